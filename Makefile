@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Servers that scripts/ install go here, behind any that the system has.
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: demo test lint browser release-check faults bench schemas
+
+demo: .venv/run
+	@$(BIN)/rating-worker demo $(ARGS)
+
+test: lint
+	scripts/need redis-server
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+browser: .venv/dev
+	scripts/need redis-server chromium
+	$(BIN)/pytest -m browser $(ARGS)
+
+release-check: .venv/dev
+	scripts/need redis-server promtool systemd-analyze docker-compose
+	$(BIN)/pytest -m slow $(ARGS)
+
+faults: .venv/dev
+	scripts/need redis-server redis-8 valkey
+	$(BIN)/python -m tests.faults.long_run $(ARGS)
+
+bench: .venv/dev
+	scripts/need redis-server
+	$(BIN)/python -m tests.benchmarks.run $(ARGS)
+
+schemas: .venv/dev
+	$(BIN)/python schemas/generate.py
+
+.venv/run: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[demo,pgn,web]'
+	touch $@
+
+.venv/dev: .venv/run
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@

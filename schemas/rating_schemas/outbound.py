@@ -1,0 +1,89 @@
+"""What the worker writes for other services to read. Readers skip fields they do not know."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from rating_schemas.fields import Seat
+
+
+class _Outbound(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Standing(_Outbound):
+    """A player's place in one pool: a value of the hash `ratings:<pool>`."""
+
+    rating: int
+    games: int
+    wins: int
+    draws: int
+    losses: int
+    peak: int
+    provisional: bool
+    log_id: str
+    """The entry that last changed this standing."""
+    exact_rating: float | None = None
+    """Glicko-2 only: the rating before rounding."""
+    deviation: float | None = None
+    """Glicko-2 only."""
+    volatility: float | None = None
+    """Glicko-2 only."""
+    played_at: datetime | None = None
+    """Glicko-2 only: the end of the latest game, from which idle time is measured."""
+
+
+class RatingChanged(_Outbound):
+    """One seat's change in one pool, from a rated game or a correction."""
+
+    type: Literal["rating.changed"] = "rating.changed"
+    event_id: str
+    """The same whenever this change is delivered: drop repeats by it."""
+    player_id: str | None
+    """Null for a guest sent without an id."""
+    pool: str
+    guest: bool
+    old_rating: int
+    new_rating: int
+    delta: int
+    games: int
+    provisional: bool
+    old_peak: int
+    was_provisional: bool
+    cause: str
+    """game, annulment, correction or set. Skip a cause that you do not know."""
+    game_id: str | None
+    seat: Seat | None
+    opponent_id: str | None
+    """Null for a guest opponent."""
+    score: float | None
+    occurred_at: datetime
+    log_id: str
+    exact_rating: float | None = None
+    """Glicko-2 only: new_rating before rounding."""
+    deviation: float | None = None
+    """Glicko-2 only."""
+    volatility: float | None = None
+    """Glicko-2 only."""
+
+
+class RatingsRebuilt(_Outbound):
+    """A replay changed standings: reload whatever you have cached."""
+
+    type: Literal["ratings.rebuilt"] = "ratings.rebuilt"
+    event_id: str
+    log_id: str
+    players_changed: int
+    occurred_at: datetime
+
+
+class DeadLetter(_Outbound):
+    """A rejected entry: the flat fields of an entry of the stream `dead`."""
+
+    log_id: str
+    game_id: str | None = None
+    error: str
+    """The field, and what to send instead."""
+    entry: str
+    """The entry's fields as a JSON object; only their start if the entry was too large."""
