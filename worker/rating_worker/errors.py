@@ -1,0 +1,36 @@
+"""Failures that are shown to people. Each message names the cause and the cure."""
+
+
+class RatingError(Exception):
+    """Not found, refused, or a check failed."""
+
+
+class SettingError(RatingError):
+    """A wrong call or setting."""
+
+
+class NotFound(RatingError):
+    """No such player, game or pool."""
+
+
+class Rejected(RatingError):
+    """An event that cannot be applied."""
+
+
+class RedisFailure(RatingError):
+    """Redis did not carry out a command. The same call may work later."""
+
+
+class Unavailable(RedisFailure):
+    """Redis is unreachable, loading, failing over or moving a slot."""
+
+
+class WrongPassword(RedisFailure):
+    """Redis did not accept the user name and password."""
+
+
+class StateDamaged(RatingError):
+    """Stored state is missing or unreadable, and only a replay can mend it."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what}. Rebuild the state from the log with `rating-worker replay`.")

@@ -1,0 +1,1 @@
+"""Rating rules: pure functions of a ruleset, a game and two standings."""

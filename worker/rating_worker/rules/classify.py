@@ -1,0 +1,90 @@
+"""Decides a game's class, and refuses an event that lacks what the ruleset requires."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from rating_schemas.fields import GameClass
+from rating_schemas.inbound import Game, RatingSet
+from rating_worker.errors import Rejected
+from rating_worker.rules.ruleset import Ruleset
+
+
+def classify(
+    ruleset: Ruleset, game: Game, last_rated: Iterable[datetime | None] = ()
+) -> tuple[GameClass, str]:
+    """The class and its reason. `last_rated` holds the end of each account's last rated game."""
+    if game.mode != "online":
+        return "offline", game.mode
+    white_kind, black_kind, termination = game.white_kind, game.black_kind, game.termination
+    white, black = game.white, game.black
+    if white is None or black is None or white == black:
+        _require_players(game)
+    if white_kind == "computer" or black_kind == "computer":
+        return "computer", "computer_seat"
+    if termination == "abandoned" or termination == "timeout_takeover":
+        return "abandoned", termination
+    if termination == "aborted":
+        return "aborted", "aborted"
+    half_moves, minimum = game.half_moves, ruleset.minimum_half_moves
+    if half_moves is not None and half_moves < minimum:
+        return "aborted", "too_few_moves"
+
+    if game.result is None:
+        raise Rejected("result: required of a finished game; send white, black or draw")
+    if not game.rated:
+        if game.rated is None:
+            raise Rejected("rated: required of a finished game; send true or false")
+        return "casual", "not_rated"
+    if (white_kind == "guest" or black_kind == "guest") and not ruleset.rate_guests:
+        return "casual", "guest"
+
+    if half_moves is None and minimum:
+        raise Rejected(
+            f"half_moves: required, since {ruleset.name} aborts games under {minimum}; "
+            "send the number of turns played"
+        )
+    if game.clock_seconds is None and ruleset.pools.by_speed:
+        raise Rejected(
+            f"clock_seconds: required, since {ruleset.name} pools by speed; "
+            "send each player's starting time, or 0 for an untimed game"
+        )
+    if interval := ruleset.seconds_between_rated_games:
+        if game.ended_at is None:
+            raise Rejected(
+                f"ended_at: required, since {ruleset.name} limits how often games are rated; "
+                "send RFC 3339 or Unix time"
+            )
+        for earlier in last_rated:
+            if earlier and abs((game.ended_at - earlier).total_seconds()) < interval:
+                return "casual", "rate_limited"
+    return "rated", "rated"
+
+
+def _require_players(game: Game) -> None:
+    for seat, player, kind in (
+        ("white", game.white, game.white_kind),
+        ("black", game.black, game.black_kind),
+    ):
+        if kind == "account" and player is None:
+            raise Rejected(
+                f"{seat}: required; send the player's id, or {seat}_kind guest or computer"
+            )
+    if game.white_kind == game.black_kind == "account":
+        raise Rejected("black: the same id as white; send two players, or mode pass_and_play")
+
+
+def check_set(ruleset: Ruleset, event: RatingSet, new_account_standing: bool) -> None:
+    if not ruleset.pools.can_have(event.pool):
+        raise Rejected(
+            f"pool: {ruleset.name} has no pool {event.pool!r}; "
+            f"send {' or '.join(ruleset.pools.named) or 'the name of a game'}"
+        )
+    if ruleset.lowest_rating is not None and event.rating < ruleset.lowest_rating:
+        raise Rejected(
+            f"rating: under {ruleset.name}'s floor; send {ruleset.lowest_rating} or more"
+        )
+    if new_account_standing and event.games is None:
+        raise Rejected(
+            "games: required for a new standing, since K depends on it; "
+            "send the number of rated games played so far"
+        )

@@ -1,0 +1,36 @@
+"""Elo's arithmetic."""
+
+from rating_worker.rules.ruleset import Elo, KTier
+from rating_worker.rules.standing import Standing
+
+# Past this the expectation is 0 or 1 to any precision, and the power would overflow.
+_WIDEST_GAP = 100_000
+
+
+def expected(yours: float, theirs: float) -> float:
+    gap = theirs - yours
+    return 0.0 if gap > _WIDEST_GAP else 1 / (1 + 10 ** (gap / 400))
+
+
+def tier(rules: Elo, standing: Standing) -> KTier:
+    for candidate in rules.tiers:
+        if (
+            (candidate.under_games is None or standing.games < candidate.under_games)
+            and (candidate.rating_at_least is None or standing.rating >= candidate.rating_at_least)
+            and (candidate.peak_at_least is None or standing.peak >= candidate.peak_at_least)
+        ):
+            break
+    return candidate
+
+
+def bonus(rules: Elo, gap: int, score: float) -> float:
+    rule = rules.favourite_bonus
+    if rule is None or score == 0 or gap <= rule.gap_over:
+        return 0.0
+    return min(gap / rule.gap_per_point, rule.at_most)
+
+
+def change(rules: Elo, mine: Standing, theirs: Standing, score: float) -> float:
+    """Before rounding."""
+    surprise = score - expected(mine.rating, theirs.rating)
+    return tier(rules, mine).k * surprise + bonus(rules, mine.rating - theirs.rating, score)

@@ -1,0 +1,35 @@
+"""Turns pydantic's errors into one line that names each field and what to do about it."""
+
+import reprlib
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+_MOST_PROBLEMS = 5
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 48
+
+
+def quoted(value: object) -> str:
+    """A user's value, short and with control characters escaped."""
+    return _brief.repr(value)
+
+
+def describe(error: ValidationError) -> str:
+    # A mistyped key also shows up as a missing one; the typo is the news.
+    problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    return "; ".join(_describe(problem) for problem in problems[:_MOST_PROBLEMS])
+
+
+def _describe(problem: ErrorDetails) -> str:
+    field = ".".join(
+        f"#{part + 1}" if isinstance(part, int) else quoted(part)[1:-1] for part in problem["loc"]
+    )
+    if problem["type"] == "missing":
+        return f"{field}: required, but missing"
+    if problem["type"] == "extra_forbidden":
+        return f"{field}: unknown key; check its spelling and the [section] it is under"
+    advice = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], dict):
+        return f"{field}: {advice}" if field else advice
+    return f"{field}: got {quoted(problem['input'])}; {advice[0].lower()}{advice[1:]}"
