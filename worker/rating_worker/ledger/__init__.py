@@ -1,0 +1,1 @@
+"""The fold: state and entries in, new state and announcements out. It knows no storage."""

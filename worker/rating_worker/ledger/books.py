@@ -1,0 +1,115 @@
+"""The working state of a fold: loads what a batch touches, and notes all that it changes."""
+
+from collections.abc import Iterable
+
+from rating_schemas import GameEnded
+from rating_schemas.fields import Cause
+from rating_worker.errors import Rejected
+from rating_worker.ledger.announcements import Step, announce
+from rating_worker.ledger.entries import Parsed
+from rating_worker.ledger.journal import Journal, Record
+from rating_worker.ledger.state import Account, Changes, Source, Totals
+from rating_worker.rules.ruleset import MAX_POOLS, Ruleset
+from rating_worker.rules.standing import Standing
+
+
+class Books:
+    def __init__(self, ruleset: Ruleset, totals: Totals, source: Source, announcing: bool) -> None:
+        self.ruleset = ruleset
+        self.totals = totals
+        self.announcing = announcing
+        self.journal = Journal(totals.records, source.page)
+        self.changes = Changes()
+        # Kept from batch to batch.
+        self.accounts: dict[str, Account] = {}
+        self._blank: list[str] = []
+        self._source = source
+        self._saved_games: dict[str, int] = {}
+        self._saved_event_ids: set[str] = set()
+
+    def open_batch(self, events: Iterable[Parsed]) -> None:
+        game_ids: list[str | None] = []
+        event_ids: list[str | None] = []
+        player_ids: list[str | None] = []
+        for event in events:
+            if type(event) is GameEnded:
+                game_ids.append(event.game_id)
+                player_ids += event.white, event.black
+            else:
+                game_ids.append(getattr(event, "game_id", None))
+                event_ids.append(getattr(event, "event_id", None))
+                player_ids.append(getattr(event, "player_id", None))
+        self.changes = Changes()
+        self._blank = []
+        self._saved_games = self._source.games(list(filter(None, game_ids)))
+        self._saved_event_ids = self._source.event_ids(list(filter(None, event_ids)))
+        self._load_accounts(set(filter(None, player_ids)).difference(self.accounts))
+
+    def close_batch(self) -> Changes:
+        self.totals.records = self.journal.length
+        self.totals.event_ids += len(self.changes.event_ids)
+        self.changes.pages = self.journal.take_unsaved()
+        # Guests and rejected entries bring endless ids, which must not pile up here.
+        for player_id in self._blank:
+            if not self.accounts[player_id].latest_record:
+                del self.accounts[player_id]
+        return self.changes
+
+    def _load_accounts(self, player_ids: set[str]) -> None:
+        self.accounts.update(self._source.accounts(player_ids))
+        for player_id in player_ids.difference(self.accounts):
+            self.accounts[player_id] = Account()
+            self._blank.append(player_id)
+
+    def account(self, player_id: str) -> Account:
+        if player_id not in self.accounts:
+            self._load_accounts({player_id})
+        return self.accounts[player_id]
+
+    def latest_record_of(self, game_id: str) -> int:
+        """0 for a game that was never seen."""
+        return self.changes.games.get(game_id) or self._saved_games.get(game_id, 0)
+
+    def has_seen(self, event_id: str | None) -> bool:
+        return event_id in self.changes.event_ids or event_id in self._saved_event_ids
+
+    def check_room_for(self, pools: list[str], field: str) -> None:
+        known = self.totals.pools
+        if len(known) + len(pools) > MAX_POOLS and len({*known, *pools}) > MAX_POOLS:
+            raise Rejected(
+                f"{field}: a realm has at most {MAX_POOLS} pools; "
+                f"send a {field} that it already has, or use another realm"
+            )
+
+    def put_standing(self, player_id: str, account: Account, pool: str, new: Standing) -> None:
+        standings = account.standings
+        if pool not in standings:
+            self.changes.former_names.setdefault(player_id, account.name)
+            if pool not in self.totals.pools:
+                self.totals.pools.append(pool)
+        standings[pool] = new
+        self.changes.pools[pool][player_id] = account
+
+    def rename(self, player_id: str, account: Account, name: str | None) -> None:
+        if name and name != account.name and not account.hidden:
+            self.changes.former_names.setdefault(player_id, account.name)
+            account.name = name
+            self.changes.accounts[player_id] = account
+
+    def write(self, record: Record, player_ids: Iterable[str | None]) -> int:
+        """Adds the record to the journal and to the history of these accounts."""
+        number = self.journal.append(record)
+        changes = self.changes
+        changes.records.append(record)
+        if record.verdict is not None:
+            changes.games[record.verdict.game_id] = number
+        for player_id in player_ids:
+            if player_id is not None and player_id not in record.previous:
+                account = changes.accounts[player_id] = self.account(player_id)
+                record.previous[player_id] = account.latest_record
+                account.latest_record = number
+        return number
+
+    def announce(self, cause: Cause, key: str, record: Record, steps: Iterable[Step]) -> None:
+        if self.announcing:
+            self.changes.announcements += [announce(cause, key, record, step) for step in steps]

@@ -1,0 +1,135 @@
+"""What each correction does to the books. Each rejects, if at all, before it changes anything."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from rating_schemas import GameAnnulled, GameCorrected, PlayerHidden, RatingSet
+from rating_worker.errors import Rejected
+from rating_worker.ledger.announcements import SEATS, Step
+from rating_worker.ledger.books import Books
+from rating_worker.ledger.entries import id_time
+from rating_worker.ledger.games import judge, rate
+from rating_worker.ledger.journal import Record, Shift, Verdict
+from rating_worker.ledger.state import Adoption
+from rating_worker.rules.arithmetic import SCORES, after_set, after_takeback, newcomer
+from rating_worker.rules.classify import check_set
+from rating_worker.rules.ruleset import Ruleset
+
+
+def annul_game(books: Books, event: GameAnnulled, log_id: str) -> str:
+    number = _known_game(books, event.game_id)
+    versions = list(books.journal.versions(number))
+    annulments = sum(version.kind == "annulment" for version in versions)
+    # Without an event id, this cannot be told from a resend of the annulment before.
+    if versions[0].kind == "annulment" or (annulments and event.event_id is None):
+        return "duplicate"
+    verdict = versions[0].verdict
+    assert verdict
+    if verdict.game_class != "rated":
+        raise Rejected(
+            f"game_id: this game's class is {verdict.game_class}, so it moved no rating; "
+            "send game.corrected to change it"
+        )
+    steps = _take_back(books, verdict, log_id)
+    if annulments:
+        steps = [replace(step, label=f"{step.label}-{annulments + 1}") for step in steps]
+    at = id_time(log_id)
+    record = Record("annulment", log_id, at, {}, verdict, _shifts(steps), number, event.reason)
+    books.write(record, verdict.accounts)
+    books.announce("annulment", event.game_id, record, steps)
+    return "correction"
+
+
+def correct_game(books: Books, event: GameCorrected, log_id: str) -> None:
+    number = _known_game(books, event.game_id)
+    verdict, pools = judge(books, event, check_interval=False)
+    former = books.journal[number]
+    assert former.verdict
+    taken_back = [] if former.kind == "annulment" else _take_back(books, former.verdict, log_id)
+    at = event.ended_at or id_time(log_id)
+    record = Record("correction", log_id, at, {}, verdict, (), number, event.reason)
+    rated = rate(books, event, record, pools) if pools else []
+
+    # A standing that is first taken back and then rated again changes once, by the difference.
+    unmatched = {(step.player_id, step.pool): step for step in taken_back}
+    by_accounts = [step for step in rated if step.seat is not None and verdict.accounts[step.seat]]
+    for step in by_accounts:
+        if earlier := unmatched.pop((step.player_id, step.pool), None):
+            step.old = earlier.old
+    for step in unmatched.values():
+        step.label = f"former-{step.label}"
+        seated = step.player_id in verdict.accounts
+        step.seat = verdict.accounts.index(step.player_id) if seated else None
+    record.shifts = _shifts([*unmatched.values(), *by_accounts])
+    in_history = [v for v in (former.verdict, verdict) if v.game_class in ("rated", "casual")]
+    books.write(record, [player for version in in_history for player in version.accounts])
+    books.announce("correction", event.event_id, record, [*unmatched.values(), *rated])
+
+
+def set_rating(books: Books, event: RatingSet, log_id: str) -> None:
+    ruleset, player_id, pool = books.ruleset, event.player_id, event.pool
+    account = books.account(player_id)
+    old = account.standings.get(pool)
+    computer = account.computer if event.kind is None else event.kind == "computer"
+    check_set(ruleset, event, new_account_standing=old is None and not computer)
+    books.check_room_for([pool], "pool")
+    if old and event.if_absent:
+        return
+    account.computer = computer
+    books.changes.accounts[player_id] = account
+    books.rename(player_id, account, event.name)
+    new = after_set(ruleset, old, event, computer, log_id)
+    if old and new == replace(old, log_id=log_id):
+        return
+    books.put_standing(player_id, account, pool, new)
+    step = Step(player_id, pool, None, "player", old or newcomer(ruleset), new)
+    record = Record("set", log_id, id_time(log_id), {}, None, _shifts([step]), 0, event.reason)
+    books.write(record, [player_id])
+    if old:
+        books.announce("set", event.event_id, record, [step])
+
+
+def hide_player(books: Books, event: PlayerHidden, log_id: str) -> None:
+    account = books.account(event.player_id)
+    if account.hidden != event.hidden:
+        books.changes.former_names.setdefault(event.player_id, account.name)
+        account.hidden, account.name = event.hidden, None
+        for pool in account.standings:
+            books.changes.pools[pool][event.player_id] = account
+        record = Record("hidden" if event.hidden else "shown", log_id, id_time(log_id), {})
+        books.write(record, [event.player_id])
+
+
+def adopt_ruleset(books: Books, ruleset: Ruleset, log_id: str) -> None:
+    books.ruleset = ruleset
+    number = books.write(Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json()), ())
+    books.totals.adoptions.append(Adoption(number, ruleset.fingerprint()))
+
+
+def _known_game(books: Books, game_id: str) -> int:
+    if number := books.latest_record_of(game_id):
+        return number
+    raise Rejected("game_id: no such game; check the id, or send the game as game.ended first")
+
+
+def _take_back(books: Books, verdict: Verdict, log_id: str) -> list[Step]:
+    steps = []
+    for pool, moves in verdict.moves.items():
+        assert verdict.result
+        for seat, player_id in enumerate(verdict.accounts):
+            if player_id is not None:
+                account = books.account(player_id)
+                old, score = account.standings[pool], SCORES[verdict.result][seat]
+                new = after_takeback(books.ruleset, old, moves[seat].delta, score, log_id)
+                books.put_standing(player_id, account, pool, new)
+                steps.append(Step(player_id, pool, seat, SEATS[seat], old, new))
+    return steps
+
+
+def _shifts(steps: Iterable[Step]) -> tuple[Shift, ...]:
+    return tuple(
+        Shift(step.player_id, step.pool, step.new.rating - step.old.rating, step.new.rating)
+        for step in steps
+        if step.player_id is not None
+    )

@@ -1,0 +1,110 @@
+"""Reads an entry of the log, whatever its bytes, as an event or as the reason why it is none."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from rating_schemas import InboundEvent
+from rating_schemas.fields import EPOCH, Id
+from rating_worker.rules.problems import describe, quoted
+
+MAX_ENTRY_BYTES = 16 * 1024
+START = "0-0"
+
+# Names and values in turn, as Redis holds them.
+Fields = list[bytes]
+Entry = tuple[str, Fields]
+
+MODELS = {model.model_fields["type"].default: model for model in get_args(InboundEvent)}
+_VALIDATORS = {name: model.__pydantic_validator__.validate_python for name, model in MODELS.items()}
+_ID = TypeAdapter(Id)
+_LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - EPOCH) // timedelta(milliseconds=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    error: str
+    game_id: str | None = None
+    # Set where the type is all that is wrong, since a ruleset may say to ignore that type.
+    unknown_type: str | None = None
+
+
+Parsed = InboundEvent | Unreadable
+
+
+def id_order(log_id: str) -> tuple[int, int]:
+    milliseconds, _, sequence = log_id.partition("-")
+    return int(milliseconds), int(sequence)
+
+
+def id_time(log_id: str) -> datetime:
+    # A producer may choose its own ids, and those need not be times at all.
+    return EPOCH + timedelta(milliseconds=min(id_order(log_id)[0], _LAST_MILLISECOND))
+
+
+def to_fields(event: InboundEvent) -> Fields:
+    given = event.model_dump_json(include=event.model_fields_set | {"type"}, exclude_none=True)
+    return [b"data", given.encode()]
+
+
+def parse(fields: Fields) -> Parsed:
+    if (size := sum(map(len, fields))) > MAX_ENTRY_BYTES:
+        return Unreadable(
+            f"entry: {size} bytes is over the limit of {MAX_ENTRY_BYTES}; "
+            "leave out what ratings do not need, such as the moves"
+        )
+    if len(fields) == 2 and fields[0] == b"data" and fields[1]:
+        return _parse_json(fields[1], "")
+    texts = [field.decode(errors="surrogateescape") for field in fields]
+    flat = dict(zip(texts[::2], texts[1::2], strict=True))
+    if data := flat.get("data"):
+        return _parse_json(data.encode(errors="surrogateescape"), _word(flat.get("type")))
+    return _validate(flat, _word(flat.get("type")))
+
+
+def _word(value: object) -> str:
+    return "" if value is None else str(value).strip().lower()
+
+
+def _parse_json(data: bytes, outer_type: str) -> Parsed:
+    if outer_type and outer_type not in MODELS:
+        return _validate({}, outer_type)
+    try:
+        body = from_json(data, cache_strings="keys")
+    except ValueError as error:
+        return Unreadable(f"data: not JSON ({error}); send one JSON object, in UTF-8")
+    if type(body) is not dict:
+        return Unreadable("data: not an object; send one JSON object")
+    inner_type = _word(body["type"]) if "type" in body else ""
+    if outer_type and inner_type and outer_type != inner_type:
+        return Unreadable(
+            f"type: {quoted(outer_type)} beside data but {quoted(inner_type)} in it; send one type",
+            _game_id(body),
+        )
+    return _validate(body, outer_type or inner_type)
+
+
+def _validate(body: dict[str, Any], type_name: str) -> Parsed:
+    validate = _VALIDATORS.get(type_name or "game.ended")
+    if validate is None:
+        return Unreadable(
+            f"type: got {quoted(type_name)}; send one of {', '.join(MODELS)}, "
+            "or list it under ignore_event_types in the ruleset",
+            _game_id(body),
+            type_name,
+        )
+    try:
+        event: InboundEvent = validate(body)
+    except ValidationError as error:
+        return Unreadable(describe(error), _game_id(body))
+    return event
+
+
+def _game_id(body: dict[str, Any]) -> str | None:
+    try:
+        return _ID.validate_python(body.get("game_id"))
+    except ValidationError:
+        return None
