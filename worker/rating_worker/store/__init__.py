@@ -1,0 +1,1 @@
+"""Everything that knows how state and streams are kept."""

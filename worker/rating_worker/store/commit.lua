@@ -1,0 +1,98 @@
+-- Applies a list of writes, all or nothing. It holds no rating rules.
+--
+-- KEYS[1] is the hash that holds the commit token; the other keys are only declared.
+-- ARGV is the expected token, the new token, then steps: a length, a verb and its arguments.
+-- A verb in lower case is defined here. Any other is a Redis command.
+--
+-- Redis keeps the writes of a script that fails midway, so all that can fail is checked first.
+
+local realm = KEYS[1]
+if (redis.call('HGET', realm, 'token') or '') ~= ARGV[1] then
+  return 'overtaken'
+end
+
+local denied
+local function check_allowed(...)
+  -- fakeredis has no ACLs.
+  if redis.acl_check_cmd and not redis.acl_check_cmd(...) then
+    denied = table.concat({...}, ' ', 1, 2)
+  end
+end
+
+local writes = {}
+local at = 3
+while at <= #ARGV do
+  local first, last = at + 1, at + tonumber(ARGV[at])
+  local verb, key, a, b = unpack(ARGV, first, first + 3)
+  if verb == 'absent' then
+    if redis.call('EXISTS', key) == 1 then return 'paused' end
+  elseif verb == 'token' then
+    if redis.call('HGET', key, 'token') ~= a then return 'overtaken' end
+  elseif verb == 'entry' then
+    -- After a failover the log may lack the batch, though the token is unchanged.
+    if #redis.call('XRANGE', key, a, a) == 0 then return 'overtaken' end
+  elseif verb == 'type' then
+    local found = redis.call('TYPE', key)['ok']
+    if found == 'none' then
+      if b == 'required' then return 'missing ' .. key end
+    elseif found ~= a then
+      return redis.error_reply('WRONGTYPE ' .. key .. ' is a ' .. found .. ', not a ' .. a)
+    end
+  else
+    if verb == 'publish' then
+      check_allowed('XADD', key, '*', 'type', a)
+    elseif verb == 'mirror' then
+      check_allowed('XGROUP', 'SETID', key, a, b)
+      check_allowed('XGROUP', 'CREATE', key, a, b)
+    elseif verb == 'move' then
+      check_allowed('RENAME', key, a)
+      check_allowed('UNLINK', a)
+      check_allowed('EXISTS', key)
+    elseif verb == 'carry' then
+      check_allowed('XADD', a, '*', 'type', '')
+      local newer = redis.call('XRANGE', key, '(' .. b, '+', 'COUNT', 1001)
+      if #newer > 1000 then return 'paused' end
+      for _, entry in ipairs(newer) do
+        if #entry[2] > 7000 then return 'paused' end
+      end
+    else
+      check_allowed(unpack(ARGV, first, math.min(last, first + 7)))
+    end
+    writes[#writes + 1] = {first, last}
+  end
+  at = last + 1
+end
+if #writes == 0 then return 'done' end
+check_allowed('HDEL', realm, 'torn')
+if denied then
+  return redis.error_reply('NOPERM the commit needs ' .. denied)
+end
+
+-- Redis refuses a script for lack of memory only at its first write, and only if that one can grow.
+-- 'torn' exposes whatever failure still slips through.
+redis.call('HSET', realm, 'torn', '1', 'token', ARGV[2])
+for _, write in ipairs(writes) do
+  local first, last = write[1], write[2]
+  local verb, key, a, b, c = unpack(ARGV, first, first + 4)
+  if verb == 'publish' then
+    for i = first + 3, last do
+      redis.call('XADD', key, '*', 'type', a, 'data', ARGV[i])
+    end
+  elseif verb == 'mirror' then
+    if redis.pcall('XGROUP', 'SETID', key, a, b, 'ENTRIESREAD', c)['err'] then
+      redis.call('XGROUP', 'CREATE', key, a, b, 'MKSTREAM', 'ENTRIESREAD', c)
+    end
+  elseif verb == 'move' then
+    -- RENAME would free the old value while everybody waits.
+    redis.call('UNLINK', a)
+    if redis.call('EXISTS', key) == 1 then redis.call('RENAME', key, a) end
+  elseif verb == 'carry' then
+    for _, entry in ipairs(redis.call('XRANGE', key, '(' .. b, '+')) do
+      redis.call('XADD', a, entry[1], unpack(entry[2]))
+    end
+  else
+    redis.call(unpack(ARGV, first, last))
+  end
+end
+redis.call('HDEL', realm, 'torn')
+return 'done'

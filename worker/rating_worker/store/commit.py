@@ -1,0 +1,98 @@
+"""Builds the one atomic, compare-and-set write that every change of state goes through."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+
+from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.store.server import Command, Server
+
+_SCRIPT = (files("rating_worker.store") / "commit.lua").read_bytes()
+# Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
+_MOST_ARGUMENTS = 4000
+_CHECKS = ("absent", "token", "entry", "type")
+
+Argument = bytes | str | int | float
+
+
+class Overtaken(RatingError):
+    """State is no longer what this work began from: forget, reload, go on."""
+
+    def __init__(self) -> None:
+        super().__init__("The realm changed under this command. Run it again.")
+
+
+def fresh_token() -> str:
+    # Random, since counters and positions repeat after a rollback or a replay.
+    return secrets.token_hex(12)
+
+
+class Commit:
+    def __init__(self, realm_key: str, token: str) -> None:
+        # A commit that only checks leaves the token as it is.
+        self.new_token = token
+        self._token = token
+        self._keys = {realm_key: None}
+        self._arguments: list[Argument] = []
+
+    def unless_exists(self, key: str) -> None:
+        self._step("absent", key)
+
+    def require_token(self, realm_key: str, token: str) -> None:
+        self._step("token", realm_key, token)
+
+    def require_entry(self, stream: str, log_id: str) -> None:
+        self._step("entry", stream, log_id)
+
+    def require_type(self, key: str, redis_type: str, must_exist: bool = False) -> None:
+        self._step("type", key, redis_type, "required" if must_exist else "optional")
+
+    def write(self, command: str, key: str, *arguments: Argument) -> None:
+        self._step(command, key, *arguments)
+
+    def write_many(self, command: str, key: str, arguments: Sequence[Argument]) -> None:
+        for start in range(0, len(arguments), _MOST_ARGUMENTS):
+            self._step(command, key, *arguments[start : start + _MOST_ARGUMENTS])
+
+    def publish(self, stream: str, event_type: str, bodies: Sequence[bytes]) -> None:
+        self.require_type(stream, "stream")
+        self._step("publish", stream, event_type, *bodies)
+
+    def mirror(self, log: str, group: str, position: str, consumed: int) -> None:
+        """Sets the consumer group to the position, and creates the group and log if need be."""
+        self.require_type(log, "stream")
+        self._step("mirror", log, group, position, consumed)
+
+    def move(self, source: str, target: str) -> None:
+        """Replaces the target. A missing source leaves no target."""
+        self._keys[target] = None
+        self._step("move", source, target)
+
+    def carry(self, source: str, target: str, after: str) -> None:
+        """Copies a stream's last few entries with their ids. With too many, nothing lands."""
+        self._keys[target] = None
+        self._step("carry", source, target, after)
+
+    def command(self) -> Command:
+        tokens = self._token, self.new_token
+        return ("EVAL", _SCRIPT, len(self._keys), *self._keys, *tokens, *self._arguments)
+
+    def run(self, server: Server, meanwhile: Callable[[], None] | None = None) -> bool:
+        """False if it has to wait, and can be run again as it is."""
+        return landed(server.pipeline([self.command()], meanwhile)[0])
+
+    def _step(self, verb: str, key: str, *arguments: Argument) -> None:
+        if self.new_token == self._token and verb not in _CHECKS:
+            self.new_token = fresh_token()
+        self._keys[key] = None
+        self._arguments += (len(arguments) + 2, verb, key)
+        self._arguments += arguments
+
+
+def landed(reply: bytes) -> bool:
+    outcome, _, key = reply.decode().partition(" ")
+    if outcome == "overtaken":
+        raise Overtaken
+    if outcome == "missing":
+        raise StateDamaged(f"The key {key} is gone")
+    return outcome == "done"

@@ -1,0 +1,62 @@
+"""The name of every key. Only the streams, `ratings`, `board` and `ruleset` are public."""
+
+import re
+
+from rating_worker.errors import SettingError
+
+DEFAULT_REALM = "default"
+
+
+class StateKeys:
+    """One generation of state: the live one, or the one that a replay or restore is building."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        # Hash: the commit token, the position, the origin and the totals.
+        self.realm = f"{prefix}realm"
+        # Hash: player id -> name, flags, pools, and the latest record of their history.
+        self.accounts = f"{prefix}accounts"
+        # Hash: game id -> the number of its latest record.
+        self.games = f"{prefix}games"
+        # Set: the event ids that have counted.
+        self.event_ids = f"{prefix}event-ids"
+        # Hash: page number -> compressed records.
+        self.journal = f"{prefix}journal"
+        # Sorted set: the ids of rejected entries, by their milliseconds. `dead` forgets; this not.
+        self.rejected = f"{prefix}rejected"
+        # Sorted set, in text order: what a search finds each listed player by.
+        self.names = f"{prefix}names"
+
+    def ratings(self, pool: str) -> str:
+        return f"{self.prefix}ratings:{pool}"
+
+    def board(self, pool: str) -> str:
+        return f"{self.prefix}board:{pool}"
+
+    def tables(self, pools: list[str]) -> list[str]:
+        """Every key that the fold fills."""
+        private = self.accounts, self.games, self.event_ids, self.journal, self.rejected, self.names
+        return [*private, *map(self.ratings, pools), *map(self.board, pools)]
+
+
+class Keys(StateKeys):
+    def __init__(self, realm: str) -> None:
+        if not re.fullmatch("[A-Za-z0-9_.-]{1,64}", realm):
+            raise SettingError(
+                f"The realm {realm!r} is not a usable name. Use 1 to 64 of a-z A-Z 0-9 _ . and -."
+            )
+        super().__init__(f"rating:{{{realm}}}:")
+        self.default_log = f"{self.prefix}events"
+        self.default_changes = f"{self.prefix}changes"
+        self.dead = f"{self.prefix}dead"
+        self.ruleset = f"{self.prefix}ruleset"
+        # While it exists, no live commit lands. It expires by itself.
+        self.pause = f"{self.prefix}pause"
+        # Exists from the start of a restore to its end, also if it is killed.
+        self.restoring = f"{self.prefix}restoring"
+        self.staged = StateKeys(f"{self.prefix}staged:")
+        self.group = f"rating-worker:{realm}"
+
+    def is_reserved(self, key: str) -> bool:
+        own = {self.realm, self.dead, self.ruleset, self.pause, self.restoring, *self.tables([])}
+        return key in own or key.startswith((self.ratings(""), self.board(""), self.staged.prefix))

@@ -1,0 +1,261 @@
+"""A realm's own record: its streams, origin, position and totals."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import msgspec
+from redis.crc import key_slot
+
+from rating_worker.errors import NotFound, RatingError, SettingError, StateDamaged, Unavailable
+from rating_worker.ledger.entries import START, id_order
+from rating_worker.ledger.state import FORMAT_VERSION, Origin, Totals
+from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.commit import Commit, Overtaken, fresh_token
+from rating_worker.store.keys import DEFAULT_REALM, Keys
+from rating_worker.store.log import Log
+from rating_worker.store.server import Server, as_dict
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The realm's record at one instant. Until a ruleset is chosen, there is no origin."""
+
+    token: str = ""
+    # Changes when a replay or restore switches the state.
+    generation: str = ""
+    origin: Origin | None = None
+    ruleset_json: str = ""
+    totals: Totals = field(default_factory=Totals)
+    position: str = START
+    # Entries of the present log up to the position, the lost ones included.
+    consumed: int = 0
+    lost: int = 0
+    torn: bool = False
+    trimmed_by_archive: bool = False
+    keep_changes_days: float | None = None
+
+    @property
+    def ruleset(self) -> Ruleset:
+        if self.origin is None:
+            raise _not_started()
+        return Ruleset.model_validate_json(self.ruleset_json)
+
+    def rulesets_had(self) -> set[str]:
+        if self.origin is None:
+            return set()
+        adopted = (adoption.fingerprint for adoption in self.totals.adoptions)
+        return {self.origin.ruleset.fingerprint(), *self.origin.earlier_rulesets, *adopted}
+
+    def check_ruleset(self, wanted: Ruleset | None) -> str | None:
+        """Refuses a ruleset that the realm never had. Returns a warning for one it had earlier."""
+        if wanted is None or self.origin is None or wanted == self.ruleset:
+            return None
+        in_force = self.ruleset.name
+        if wanted.fingerprint() in self.rulesets_had():
+            return (
+                f"This realm had these rules earlier, but now follows {in_force}, and goes on so."
+            )
+        other = "another version of " if wanted.name == in_force else ""
+        raise RatingError(
+            f"This realm follows {other}{in_force}, and never had the ruleset given. Leave "
+            "--ruleset out, change the rules from now on with `rating-worker ruleset adopt X`, "
+            "or for all history with `rating-worker replay --ruleset X`."
+        )
+
+
+class Realm:
+    """Connects on first use, so that a worker can be made before Redis is up."""
+
+    def __init__(
+        self,
+        url: str,
+        name: str = DEFAULT_REALM,
+        in_stream: str | None = None,
+        out_stream: str | None = None,
+    ) -> None:
+        self.name = name
+        self.keys = Keys(name)
+        self.server = Server(url, self.keys.realm)
+        self.given_streams = {"in_stream": in_stream, "out_stream": out_stream}
+        self._remembered_streams: dict[str, str] = {}
+        self._check_given_streams()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.server.close()
+
+    @property
+    def streams(self) -> dict[str, str]:
+        if not self._remembered_streams:
+            self.snapshot()
+        return self._remembered_streams or {
+            "in_stream": self.given_streams["in_stream"] or self.keys.default_log,
+            "out_stream": self.given_streams["out_stream"] or self.keys.default_changes,
+        }
+
+    @property
+    def log(self) -> Log:
+        return Log(self.server, self.streams["in_stream"], self.keys.group)
+
+    @property
+    def changes(self) -> str:
+        return self.streams["out_stream"]
+
+    def snapshot(self) -> Snapshot:
+        return self.decode(self.server.call("HGETALL", self.keys.realm))
+
+    def started(self) -> tuple[Snapshot, Origin]:
+        snapshot = self.snapshot()
+        if snapshot.origin is None:
+            raise self.state_lost() if self.announced_through() != START else _not_started()
+        return snapshot, snapshot.origin
+
+    def decode(self, reply: list[bytes]) -> Snapshot:
+        try:
+            stored = {name: value.decode() for name, value in as_dict(reply).items()}
+            if int(stored.get("format", 0)) > FORMAT_VERSION:
+                raise RatingError(
+                    f"This realm is in format {stored['format']}, and this version reads up to "
+                    f"{FORMAT_VERSION}. Upgrade rating-worker."
+                )
+            self._take_streams(stored)
+            return _snapshot(stored)
+        except (KeyError, ValueError, msgspec.DecodeError):
+            raise RatingError(
+                f"The key {self.keys.realm} is unreadable. Delete it, then run "
+                "`rating-worker replay --ruleset X` with the realm's ruleset."
+            ) from None
+
+    def remember_streams(self) -> None:
+        fields = self.streams.items()
+        self.server.transaction([("HSETNX", self.keys.realm, *field) for field in fields])
+        self.snapshot()
+
+    def start(self, ruleset: Ruleset | None) -> Snapshot:
+        """The realm's record, made first if the realm is new."""
+        snapshot = self.snapshot()
+        if snapshot.torn:
+            raise StateDamaged("A commit failed midway, so the state may be inconsistent")
+        if snapshot.origin is not None:
+            return snapshot
+        with suppress(Overtaken):
+            self._create(snapshot.token, ruleset)
+        return self.start(ruleset)
+
+    def _create(self, token: str, ruleset: Ruleset | None) -> None:
+        if self.announced_through() != START:
+            # Unless another process has only just made the realm.
+            raise Overtaken if self.snapshot().origin else self.state_lost(ruleset)
+        ruleset = ruleset or load_ruleset(default_preset())
+        commit = Commit(self.keys.realm, token)
+        commit.unless_exists(self.keys.restoring)
+        for key in self.keys.tables(ruleset.pools.named):
+            commit.unless_exists(key)
+        self.write_generation(commit, Origin(ruleset.to_json()), ruleset)
+        self.write_progress(commit, Totals(), START, consumed=0, lost=0)
+        if commit.run(self.server):
+            return
+        if self.server.call("EXISTS", self.keys.restoring):
+            raise Unavailable(
+                "A restore of this realm has not finished. Wait for it, or if it was killed, "
+                "run `rating-worker restore DIR` again."
+            )
+        raise RatingError(
+            f"This realm has no record and no log, but ratings are left under {self.keys.prefix}*. "
+            "Bring it back with `rating-worker restore DIR`, or delete those keys to start anew."
+        )
+
+    def announced_through(self) -> str:
+        """How far the log has been announced, by the evidence of the streams alone."""
+        mark = self.log.view(START).mirrored
+        if not mark and self.changes.startswith(self.keys.prefix):
+            for _, fields in self.server.call("XREVRANGE", self.changes, "+", "-", "COUNT", 1):
+                try:
+                    mark = json.loads(as_dict(fields)["data"])["log_id"]
+                    id_order(mark)
+                except (KeyError, TypeError, ValueError, AttributeError):
+                    mark = ""  # somebody else's entry
+        return mark or START
+
+    def state_lost(self, ruleset: Ruleset | None = None) -> RatingError:
+        name = ruleset.name if ruleset and ruleset.name in preset_names() else "X"
+        return RatingError(
+            "This realm's state is gone, but its log has been announced already, and rating it "
+            f"again would announce it twice. Recover with `rating-worker replay --ruleset {name}`, "
+            "giving the realm's first ruleset, and --keep-adoptions if it adopted others."
+        )
+
+    def write_generation(self, commit: Commit, origin: Origin, ruleset: Ruleset) -> None:
+        fields = {
+            "format": str(FORMAT_VERSION),
+            "generation": fresh_token(),
+            "origin": msgspec.json.encode(origin).decode(),
+            **self.streams,
+        }
+        commit.write("HSET", self.keys.realm, *(part for pair in fields.items() for part in pair))
+        self.write_ruleset(commit, ruleset)
+
+    def write_ruleset(self, commit: Commit, ruleset: Ruleset) -> None:
+        commit.write("HSET", self.keys.realm, "ruleset", ruleset.to_json())
+        commit.write("SET", self.keys.ruleset, ruleset.to_json())
+
+    def write_progress(
+        self, commit: Commit, totals: Totals, position: str, consumed: int, lost: int
+    ) -> None:
+        fields = ("position", position, "consumed", consumed, "lost", lost)
+        commit.write("HSET", self.keys.realm, "totals", msgspec.json.encode(totals), *fields)
+        commit.mirror(self.log.key, self.keys.group, position, consumed)
+
+    def _take_streams(self, stored: dict[str, str]) -> None:
+        if "in_stream" not in stored:
+            return
+        for setting, given in self.given_streams.items():
+            if given and given != stored[setting]:
+                raise SettingError(
+                    f"This realm uses the stream {stored[setting]!r}, not {given!r}. "
+                    f"Leave --{setting.replace('_', '-')} out, or use another --realm."
+                )
+        self._remembered_streams = {setting: stored[setting] for setting in self.given_streams}
+
+    def _check_given_streams(self) -> None:
+        log = self.given_streams["in_stream"] or self.keys.default_log
+        changes = self.given_streams["out_stream"] or self.keys.default_changes
+        for stream in (log, changes):
+            if log == changes or self.keys.is_reserved(stream):
+                raise SettingError(f"The key {stream!r} has another use. Name another stream.")
+            in_cluster = self.server.address.topology == "cluster"
+            if in_cluster and key_slot(stream.encode()) != self.server.slot:
+                raise SettingError(
+                    f"On a Cluster the stream {stream!r} must share the realm's slot. "
+                    f"Put {{{self.name}}} in its name."
+                )
+
+
+def _not_started() -> NotFound:
+    return NotFound(
+        "This realm has no ratings yet. Start it with `rating-worker run`, "
+        "or check --realm and --redis."
+    )
+
+
+def _snapshot(stored: dict[str, Any]) -> Snapshot:
+    if "origin" not in stored:
+        return Snapshot(token=stored.get("token", ""))
+    return Snapshot(
+        token=stored["token"],
+        generation=stored["generation"],
+        origin=msgspec.json.decode(stored["origin"], type=Origin),
+        ruleset_json=stored["ruleset"],
+        totals=msgspec.json.decode(stored["totals"], type=Totals),
+        position=stored["position"],
+        consumed=int(stored["consumed"]),
+        lost=int(stored["lost"]),
+        torn="torn" in stored,
+        trimmed_by_archive="trimmed_by_archive" in stored,
+        keep_changes_days=float(days) if (days := stored.get("keep_changes_days")) else None,
+    )

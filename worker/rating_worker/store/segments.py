@@ -1,0 +1,158 @@
+"""An archive on disk: gzipped JSON Lines segments, and a manifest that lists their checksums."""
+
+import base64
+import gzip
+import hashlib
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from rating_worker.errors import NotFound, RatingError
+from rating_worker.ledger.entries import START, Entry
+from rating_worker.ledger.state import FORMAT_VERSION, Origin
+from rating_worker.store.files import replacing
+from rating_worker.store.log import BATCH
+
+MANIFEST = "manifest.json"
+
+
+class _Line(msgspec.Struct, omit_defaults=True):
+    id: str
+    # Names and values in turn, since a name may repeat. In base64 if any of them is not UTF-8.
+    fields: list[str]
+    base64: bool = False
+
+
+class Segment(msgspec.Struct, frozen=True):
+    file: str
+    sha256: str
+    entries: int
+    first_id: str
+    last_id: str
+    # The size of the entries' fields, uncompressed.
+    bytes: int
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT_VERSION
+    realm: str
+    in_stream: str
+    out_stream: str
+    origin: Origin
+    # Entries that the realm applied, but that had left the log before they could be archived.
+    missing: int = 0
+    # Entries that left the log before the realm read them.
+    lost: int = 0
+    segments: list[Segment] = []
+
+    @property
+    def entries(self) -> int:
+        return sum(segment.entries for segment in self.segments)
+
+    @property
+    def last_id(self) -> str:
+        return self.segments[-1].last_id if self.segments else START
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+_encode_line = msgspec.json.Encoder().encode
+_decode_line = msgspec.json.Decoder(_Line).decode
+
+
+class Archive:
+    def __init__(self, directory: Path, manifest: Manifest) -> None:
+        self.directory = directory
+        self.manifest = manifest
+
+    @classmethod
+    def open(cls, directory: Path) -> "Archive":
+        path = directory / MANIFEST
+        try:
+            text = path.read_bytes()
+            if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT_VERSION:
+                raise RatingError(
+                    f"{directory} is in format {version}, and this version reads up to "
+                    f"{FORMAT_VERSION}. Upgrade rating-worker."
+                )
+            manifest = msgspec.json.decode(text, type=Manifest)
+            manifest.origin.ruleset.fingerprint()
+        except (FileNotFoundError, NotADirectoryError):
+            raise NotFound(
+                f"{path} does not exist. Give the folder that `rating-worker archive` wrote."
+            ) from None
+        except (msgspec.DecodeError, ValueError):
+            raise RatingError(f"{path} is damaged. Put it back from a backup.") from None
+        return cls(directory, manifest)
+
+    def check(self) -> None:
+        """Names every segment that is missing or damaged."""
+        problems = []
+        for number, segment in enumerate(self.manifest.segments, 1):
+            path = self.directory / _file_name(number)
+            if segment.file != path.name:
+                problems.append(f"{path.name} is missing from the manifest")
+                break
+            if not path.is_file():
+                problems.append(f"{path.name} is missing")
+            elif _checksum(path) != segment.sha256:
+                problems.append(f"{path.name} is damaged")
+        if problems:
+            raise RatingError(
+                f"In the archive {self.directory}, {', '.join(problems)}. "
+                "Nothing was changed. Put it back from a backup."
+            )
+
+    def batches(self) -> Iterator[list[Entry]]:
+        for segment in self.manifest.segments:
+            entries = _read(self.directory / segment.file)
+            while batch := list(islice(entries, BATCH)):
+                yield batch
+
+    def append(self, entries: Iterable[Entry]) -> None:
+        """One more segment, which counts only once it has been read back from disk."""
+        path = self.directory / _file_name(len(self.manifest.segments) + 1)
+        written, count, size, first_id, last_id = hashlib.sha256(), 0, 0, "", ""
+        with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            for last_id, fields in entries:
+                line = _line(last_id, fields)
+                packed.write(line)
+                written.update(line)
+                count, size, first_id = count + 1, size + sum(map(len, fields)), first_id or last_id
+        with gzip.open(path) as unpacked:
+            if hashlib.file_digest(unpacked, "sha256").digest() != written.digest():
+                raise RatingError(f"{path} did not read back as written. Check the disk.")
+        segment = Segment(path.name, _checksum(path), count, first_id, last_id, size)
+        self.manifest.segments.append(segment)
+        self.save_manifest()
+
+    def save_manifest(self) -> None:
+        with replacing(self.directory / MANIFEST) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
+
+
+def _file_name(number: int) -> str:
+    return f"{number:08}.jsonl.gz"
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _line(log_id: str, fields: list[bytes]) -> bytes:
+    try:
+        line = _Line(log_id, [field.decode() for field in fields])
+    except UnicodeDecodeError:
+        line = _Line(log_id, [base64.b64encode(field).decode() for field in fields], base64=True)
+    return _encode_line(line) + b"\n"
+
+
+def _read(path: Path) -> Iterator[Entry]:
+    with gzip.open(path) as lines:
+        for line in map(_decode_line, lines):
+            yield line.id, list(map(base64.b64decode if line.base64 else str.encode, line.fields))

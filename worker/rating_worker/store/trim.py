@@ -1,0 +1,36 @@
+"""Trims streams in small steps, so that no one command holds Redis for long."""
+
+from importlib.resources import files
+
+from rating_worker.store.server import Server
+
+DEFAULT_KEEP_CHANGES_DAYS = 7.0
+
+_SCRIPT = (files("rating_worker.store") / "trim.lua").read_bytes()
+_STEP = 10_000
+
+
+def now_milliseconds(server: Server) -> int:
+    """By the clock that makes stream ids."""
+    seconds, microseconds = server.call("TIME")
+    return int(seconds) * 1000 + int(microseconds) // 1000
+
+
+def id_days_ago(server: Server, days: float) -> str:
+    return f"{max(now_milliseconds(server) - int(days * 86_400_000), 0)}-0"
+
+
+def trim_step(server: Server, stream: str, before: str, ignored_group: str = "") -> int:
+    removed: int = server.call("EVAL", _SCRIPT, 1, stream, before, ignored_group, _STEP)[0]
+    return removed
+
+
+def cap_step(server: Server, stream: str, length: int) -> int:
+    """Whatever any consumer group has yet to read."""
+    removed: int = server.call("XTRIM", stream, "MAXLEN", "~", length, "LIMIT", _STEP)
+    return removed or server.call("XTRIM", stream, "MAXLEN", length)
+
+
+def groups_holding(server: Server, stream: str, before: str, ignored_group: str = "") -> list[str]:
+    _, names = server.call("EVAL", _SCRIPT, 1, stream, before, ignored_group, 0)
+    return [name.decode(errors="replace") for name in names]
