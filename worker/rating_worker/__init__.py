@@ -1,0 +1,7 @@
+"""Exactly-once ratings for two-player game sites. What is not exported here is private."""
+
+from rating_worker.client.client import Client
+from rating_worker.client.local import LocalRatings
+from rating_worker.errors import NotFound, RatingError, Unavailable
+
+__all__ = ["Client", "LocalRatings", "NotFound", "RatingError", "Unavailable"]

@@ -1,0 +1,3 @@
+from rating_worker.cli.main import main
+
+main()

@@ -1,0 +1,166 @@
+"""The real worker on a private, temporary Redis."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rating_schemas import RatingChanged
+from rating_worker.cli.files import report_reading
+from rating_worker.cli.lookup import show_board
+from rating_worker.cli.options import RULESET, Reading, flag, setting
+from rating_worker.cli.output import configure_logging, progress_bars, say, show_table
+from rating_worker.cli.run import Host, Port, serve_realm
+from rating_worker.cli.sample import club_games, one_of_each
+from rating_worker.client.client import Client
+from rating_worker.client.subscription import Change
+from rating_worker.errors import RatingError
+from rating_worker.importers.reading import read_file
+from rating_worker.importers.screening import Screen
+from rating_worker.jobs.consume import Settings, Worker
+from rating_worker.ledger.entries import START, Fields, parse
+from rating_worker.rules.loading import default_preset, load_ruleset
+from rating_worker.store.dead import dead_letters
+from rating_worker.store.embedded import embedded_server, free_port, server_program
+from rating_worker.store.realm import Realm
+
+_CLUB_GAMES = 300
+_VERDICTS_SHOWN = 11
+_CHANGES_SHOWN = 6
+_SECONDS_BETWEEN_LIVE_GAMES = 1.0
+
+
+def demo(
+    reading: Reading,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Your own games.")] = None,
+    ruleset: Annotated[str | None, setting("ruleset", "The rules to use.", RULESET)] = None,
+    serve: Annotated[
+        bool, flag("serve", "Then serve the web pages, as games keep coming.")
+    ] = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """See the worker rate games, on a temporary Redis of its own.
+
+    Examples:
+      rating-worker demo
+      rating-worker demo games.pgn --ruleset glicko2
+      rating-worker demo --serve
+    """
+    configure_logging("error")
+    rules, club = load_ruleset(ruleset or default_preset()), club_games()
+    batches = iter([one_of_each(), list(islice(club, _CLUB_GAMES))])
+    if file:
+        with progress_bars() as progress:
+            spool = read_file(file, reading.options(), Screen([rules]), progress)
+        report_reading(spool)
+        if not spool.valid:
+            raise RatingError(
+                f"{file} has no game that {rules.name} accepts. See above, or try --ruleset elo."
+            )
+        batches = ([fields for _, fields in batch] for batch in spool.batches())
+    with _temporary_redis() as url, Realm(url) as realm, Client(url) as client:
+        sent = sum(len(realm.log.append(batch)) for batch in batches)
+        Worker(realm, Settings(rules, drain=True)).run()
+        counts = realm.snapshot().totals.counts
+        tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count)
+        say(f"Sent {sent:,} entries. Under {rules.name}: {tally}.")
+        _show_verdicts(realm, client)
+        _show_changes(realm, client)
+        for pool in realm.snapshot().totals.pools:
+            say()
+            say(f"Leaderboard: {pool}")
+            show_board(client.leaderboard(pool, limit=5))
+        if serve:
+            with _games_arriving(realm, iter(()) if file else club):
+                serve_realm(realm, host, port, public=False)
+
+
+@contextmanager
+def _temporary_redis() -> Iterator[str]:
+    port = free_port()
+    url = f"redis://127.0.0.1:{port}"
+    if server_program():
+        with tempfile.TemporaryDirectory() as directory, embedded_server(Path(directory), url):
+            say("Running on a private, temporary Redis.")
+            yield url
+        return
+    try:
+        from fakeredis import TcpFakeServer
+    except ModuleNotFoundError:
+        raise RatingError(
+            "The demo needs redis-server or valkey-server on PATH, or else fakeredis. "
+            'Install a server, or in the checkout run: pip install ".[demo]"'
+        ) from None
+    with TcpFakeServer(("127.0.0.1", port)) as fake:
+        threading.Thread(target=fake.serve_forever, daemon=True).start()
+        say("No redis-server or valkey-server is on PATH, so this runs on fakeredis.")
+        try:
+            yield url
+        finally:
+            fake.shutdown()
+
+
+def _show_verdicts(realm: Realm, client: Client) -> None:
+    errors = {letter.log_id: letter.error for letter in dead_letters(realm)}
+    rows = []
+    for log_id, fields in realm.log.view(START, _VERDICTS_SHOWN).unread:
+        game_id = getattr(parse(fields), "game_id", None)
+        if log_id in errors:
+            rows.append([game_id, "rejected", errors[log_id]])
+        elif game_id:
+            game = client.game(game_id)
+            moved = ", ".join(f"{c.player_id or 'guest'} {c.delta:+}" for c in game.changes[:2])
+            if game.log_id == log_id or game.corrections:
+                rows.append([game_id, game.class_, moved or game.explanation])
+            else:
+                rows.append([game_id, "duplicate", "A repeat changes nothing."])
+    say()
+    show_table(["Game", "Verdict", ""], rows)
+
+
+def _show_changes(realm: Realm, client: Client) -> None:
+    published, received = realm.server.call("XLEN", realm.changes), 0
+    enough = threading.Event()
+
+    def show(change: Change) -> None:
+        nonlocal received
+        if isinstance(change, RatingChanged):
+            say(
+                f"{change.type}  {change.game_id}  {change.player_id or 'guest'} in {change.pool}: "
+                f"{change.old_rating} to {change.new_rating} ({change.delta:+})"
+            )
+        received += 1
+        if received == min(published, _CHANGES_SHOWN):
+            enough.set()
+
+    if published:
+        say()
+        say(f"A subscriber receives {published:,} changes, each once. The first:")
+        client.subscribe("demo", show, stop=enough)
+
+
+@contextmanager
+def _games_arriving(realm: Realm, games: Iterator[Fields]) -> Iterator[None]:
+    worker = Worker(realm, Settings())
+
+    def play() -> None:
+        for game in games:
+            if worker.stop.wait(_SECONDS_BETWEEN_LIVE_GAMES):
+                return
+            realm.log.append([game])
+
+    threads = [threading.Thread(target=job, daemon=True) for job in (worker.run, play)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        worker.stop.set()
+        for thread in threads:
+            thread.join()

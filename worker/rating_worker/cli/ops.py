@@ -1,0 +1,259 @@
+"""Commands that prove, rebuild, archive and restore."""
+
+import heapq
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from rating_worker.cli.lookup import Limit
+from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
+from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
+from rating_worker.errors import RatingError, SettingError
+from rating_worker.jobs import replay as replaying
+from rating_worker.jobs import restore as restoring
+from rating_worker.jobs import verify as verifying
+from rating_worker.jobs.archive import archive_log
+from rating_worker.jobs.differences import Difference
+from rating_worker.rules.standing import Standing
+from rating_worker.store.segments import Archive
+
+ArchiveOption = Annotated[
+    Path | None, setting("archive", "The archive that holds the log's start.", "DIR")
+]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The archive's folder.")]
+
+
+def verify(
+    where: Where, archive: ArchiveOption = None, limit: Limit = 100, as_json: Json = False
+) -> None:
+    """Recompute from the log, and name whatever differs.
+
+    It changes nothing, and exits 1 if anything differs.
+
+    Examples:
+      rating-worker verify
+      rating-worker verify --archive /var/backups/ratings
+    """
+    with where.open() as realm, progress_bars() as progress:
+        result = verifying.verify(realm, archive, progress)
+    count, shown = len(result.differences), result.differences[:limit]
+    if as_json:
+        show_json(
+            {
+                "differences": count,
+                "entries": result.entries,
+                "players": result.players,
+                "details": shown,
+            }
+        )
+    elif count:
+        rows = ([d.pool, d.player_id, d.what, *_both_values(d)] for d in shown)
+        show_table(["Pool", "Player", "What", "Live", "By the log"], rows)
+        say(f"{count:,} differences{_more(count, limit)}. `rating-worker replay` mends them.")
+    else:
+        say(f"No differences: {result.players:,} players agree with {result.entries:,} entries.")
+    if count:
+        raise typer.Exit(1)
+
+
+def replay(
+    where: Where,
+    # Never from RATING_RULESET, which is set for `run` and would silently rewrite history here.
+    ruleset: Annotated[str | None, flag("ruleset", "Rate all history by this.", RULESET)] = None,
+    keep_adoptions: Annotated[
+        bool,
+        flag("keep-adoptions", "With --ruleset: only begin by it, and follow later adoptions."),
+    ] = False,
+    archive: ArchiveOption = None,
+    dry_run: DryRun = False,
+    force: Annotated[
+        bool, flag("force", "Go on though entries are missing, newly rejected or newly accepted.")
+    ] = False,
+    archive_lost: Annotated[
+        bool, flag("archive-lost", "With --force: the log's archived start is gone for good.")
+    ] = False,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
+    """Rebuild all state from the log, and switch over to it.
+
+    Workers keep running. Nothing is announced again.
+
+    Examples:
+      rating-worker replay
+      rating-worker replay --ruleset elo --dry-run
+      rating-worker replay --archive /var/backups/ratings
+    """
+    if keep_adoptions and ruleset is None:
+        raise SettingError("--keep-adoptions goes with --ruleset. Add that, or leave it out.")
+    request = replaying.Request(
+        ruleset_or_none(ruleset), keep_adoptions, archive, archive_lost, dry_run, force
+    )
+    with where.open() as realm, progress_bars() as progress:
+        result = replaying.replay(realm, request, progress)
+    reversals = result.reversals
+    standings = (d for d in result.differences if d.what == "standing")
+    moves = heapq.nsmallest(limit, map(_move, standings), key=_largest_first)
+    if as_json:
+        show_json(
+            {
+                "players_changed": result.players_changed,
+                "switched": result.switched,
+                "ruleset": result.ruleset,
+                "entries": result.entries,
+                "missing": result.missing,
+                "newly_rejected": reversals.newly_rejected,
+                "newly_accepted": reversals.newly_accepted,
+                "reversals": reversals.listed,
+                "moves": moves,
+            }
+        )
+    else:
+        _show_replay(result, moves, limit)
+    if result.missing:
+        note(f"{result.missing:,} entries that the realm had applied are missing from this result.")
+    if reversals.count and not force:
+        refusal = (
+            f"{reversals.newly_rejected:,} entries would be newly rejected, and "
+            f"{reversals.newly_accepted:,} newly accepted. To replay all the same, add --force."
+        )
+        if not dry_run:
+            raise RatingError(refusal)
+        note(refusal)
+
+
+def archive(
+    where: Where,
+    directory: Directory,
+    trim: Annotated[bool, flag("trim", "Then remove what is archived from the log.")] = False,
+    force: Annotated[
+        bool, flag("force", "Go on though the log does not continue the archive.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Copy the log's new entries to a folder.
+
+    Examples:
+      rating-worker archive /var/backups/ratings --trim
+    """
+    with where.open() as realm, progress_bars() as progress:
+        result = archive_log(realm, directory, trim, force, progress)
+    if as_json:
+        show_json(result)
+    else:
+        say(f"Archived {result.archived:,} entries, through {result.through}.")
+        if trim:
+            say(f"Trimmed {result.trimmed:,} from the log.")
+    if result.missing:
+        note(
+            f"It lacks {result.missing:,} entries that had left the log. Look for an older archive."
+        )
+    for group in result.held_back_by:
+        note(f"The consumer group {group!r} still needs entries, so those stay in the log.")
+
+
+def restore(
+    where: Where,
+    directory: Directory,
+    trim: Annotated[bool, flag("trim", "Leave the log trimmed, to save memory.")] = False,
+    force: Annotated[bool, flag("force", "Go on though the archive has gaps.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Bring a realm back from its archive, in an empty Redis.
+
+    Stop the workers first. The realm and its streams keep their names unless you give others.
+
+    Examples:
+      rating-worker restore /var/backups/ratings
+    """
+    source = Archive.open(directory)
+    manifest = source.manifest
+    if where.realm in (None, manifest.realm):
+        where = Where(
+            where.redis,
+            manifest.realm,
+            where.in_stream or manifest.in_stream,
+            where.out_stream or manifest.out_stream,
+        )
+    with where.open() as realm, progress_bars() as progress:
+        result = restoring.restore(realm, source, trim, force, progress)
+    if as_json:
+        show_json(result)
+    else:
+        say(
+            f"Restored {result.realm} under {result.ruleset}: {result.players:,} players from "
+            f"{result.entries:,} entries, through {result.position}."
+        )
+        say("Start the workers, and have the game server resend the games since then.")
+
+
+class _Move(msgspec.Struct):
+    player_id: str
+    pool: str
+    old_rating: int | None
+    new_rating: int | None
+    delta: int | None
+
+
+def _move(difference: Difference) -> _Move:
+    old, new = (
+        s.rating if isinstance(s, Standing) else None for s in (difference.live, difference.rebuilt)
+    )
+    delta = None if old is None or new is None else new - old
+    return _Move(difference.player_id, difference.pool, old, new, delta)
+
+
+def _largest_first(move: _Move) -> tuple[int, int, str, str]:
+    return -abs(move.delta or 0), -(move.new_rating or 0), move.player_id, move.pool
+
+
+def _show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> None:
+    if listed := result.reversals.listed[:limit]:
+        verdicts = (
+            [r.log_id, r.game_id, f"rejected; {r.error}" if r.error else "accepted"] for r in listed
+        )
+        show_table(["Log id", "Game", "Newly"], verdicts)
+        say(f"{result.reversals.count:,} such entries{_more(result.reversals.count, limit)}.")
+    if moves:
+        show_table(
+            ["Player", "Pool", "From", "To", "Change"],
+            (
+                [
+                    m.player_id,
+                    m.pool,
+                    m.old_rating,
+                    m.new_rating,
+                    None if m.delta is None else f"{m.delta:+}",
+                ]
+                for m in moves
+            ),
+        )
+    summary = (
+        f"{result.entries:,} entries under {result.ruleset}: {result.players_changed:,} players"
+    )
+    say(
+        f"Replayed {summary} changed."
+        if result.switched
+        else f"{summary} would change. Nothing was changed."
+    )
+
+
+def _both_values(difference: Difference) -> list[str]:
+    live, rebuilt = difference.live, difference.rebuilt
+    if isinstance(live, Standing) and isinstance(rebuilt, Standing):
+        names = [n for n in Standing.__struct_fields__ if getattr(live, n) != getattr(rebuilt, n)]
+    else:
+        names = ["rating", "games"]
+
+    def shown(value: Standing | float | str | None) -> str:
+        if isinstance(value, Standing):
+            return " ".join(f"{name}={getattr(value, name)}" for name in names)
+        return "none" if value is None else repr(value).removesuffix(".0")
+
+    return [shown(live), shown(rebuilt)]
+
+
+def _more(count: int, limit: int) -> str:
+    return f" ({limit} shown; raise --limit for more)" if count > limit else ""

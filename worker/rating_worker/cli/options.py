@@ -1,0 +1,113 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from rating_worker.errors import SettingError
+from rating_worker.importers.rows import DateOrder, Format, Options
+from rating_worker.rules.loading import load_ruleset
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.address import DEFAULT_URL
+from rating_worker.store.keys import DEFAULT_REALM
+from rating_worker.store.realm import Realm
+
+
+def setting(name: str, help: str, metavar: str | None = None, **more: Any) -> Any:
+    """An option that its RATING_* variable can supply too."""
+    variable = more.pop("envvar", f"RATING_{name.upper().replace('-', '_')}")
+    return typer.Option(f"--{name}", help=help, metavar=metavar, envvar=variable, **more)
+
+
+def flag(name: str, help: str, metavar: str | None = None, **more: Any) -> Any:
+    """An option that says what this one call is to do, and so is never taken from a variable."""
+    return typer.Option(f"--{name}", help=help, metavar=metavar, **more)
+
+
+Json = Annotated[bool, flag("json", "Print JSON.")]
+DryRun = Annotated[bool, flag("dry-run", "Show what would happen, and change nothing.")]
+RULESET = "NAME_OR_FILE"
+
+
+def ruleset_or_none(name_or_file: str | None) -> Ruleset | None:
+    return None if name_or_file is None else load_ruleset(name_or_file)
+
+
+@dataclass(frozen=True)
+class Where:
+    redis: Annotated[str, setting("redis", "Where Redis is.", "URL", envvar="RATING_REDIS_URL")] = (
+        DEFAULT_URL
+    )
+    realm: Annotated[
+        str | None, setting("realm", "Which rating world.", "NAME", show_default=DEFAULT_REALM)
+    ] = None
+    in_stream: Annotated[str | None, setting("in-stream", "A new realm's log.", "KEY")] = None
+    out_stream: Annotated[str | None, setting("out-stream", "A new realm's changes.", "KEY")] = None
+
+    def open(self) -> Realm:
+        name = DEFAULT_REALM if self.realm is None else self.realm
+        return Realm(self.redis, name, self.in_stream, self.out_stream)
+
+
+@dataclass(frozen=True)
+class Reading:
+    format: Annotated[
+        Format | None, flag("format", "Else by the file's ending, and jsonl for stdin.")
+    ] = None
+    column: Annotated[
+        list[str] | None, flag("column", "The CSV column that holds a field.", "FIELD=HEADING")
+    ] = None
+    constants: Annotated[
+        list[str] | None, flag("set", "A field's value in rows that have none.", "FIELD=VALUE")
+    ] = None
+    event_type: Annotated[
+        str | None, flag("type", "What the rows are, such as rating.set.", "TYPE")
+    ] = None
+    date_order: Annotated[
+        DateOrder | None, flag("date-order", "Whether 03/04/2026 has the day or the month first.")
+    ] = None
+    encoding: Annotated[str, flag("encoding", "Such as cp1252.", "NAME", show_default="UTF-8")] = (
+        Options.encoding
+    )
+
+    def options(self) -> Options:
+        event_type = self.event_type.strip().lower() if self.event_type else None
+        columns, constants = (
+            field_values("--column", self.column),
+            field_values("--set", self.constants),
+        )
+        return Options(self.format, self.encoding, event_type, columns, constants, self.date_order)
+
+
+def field_values(option: str, given: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for text in given or ():
+        field, equals, value = text.partition("=")
+        if not equals:
+            raise SettingError(f"{option} got {text!r}. Write it as FIELD=VALUE.")
+        pairs[field.strip().lower()] = value.strip()
+    return pairs
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Turns each parameter of type `Where` or `Reading` into that group's options."""
+    own = inspect.signature(command).parameters
+    groups = {name: p.annotation for name, p in own.items() if p.annotation in (Where, Reading)}
+    parameters = [parameter for name, parameter in own.items() if name not in groups]
+    for group in groups.values():
+        parameters += inspect.signature(group).parameters.values()
+
+    @functools.wraps(command)
+    def gathering(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in get_type_hints(group)})
+        command(**given)
+
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+    gathering.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering

@@ -1,0 +1,99 @@
+"""The commands that keep running: the worker and the web server."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import structlog
+
+from rating_worker.cli.options import RULESET, Where, ruleset_or_none, setting
+from rating_worker.cli.output import configure_logging, note
+from rating_worker.errors import RatingError
+from rating_worker.jobs.consume import Settings, Worker
+from rating_worker.store.embedded import embedded_server
+from rating_worker.store.realm import Realm
+
+Host = Annotated[str, setting("host", "The address to serve on.", "HOST")]
+Port = Annotated[int, setting("port", "The port to serve on.", "PORT", min=0, max=65535)]
+
+
+def run(
+    where: Where,
+    ruleset: Annotated[
+        str | None, setting("ruleset", "What a new realm starts with.", RULESET)
+    ] = None,
+    drain: Annotated[bool, setting("drain", "Exit once caught up.")] = False,
+    embedded: Annotated[
+        Path | None, setting("embedded", "Run a private Redis that keeps its data here.", "DIR")
+    ] = None,
+    http: Annotated[
+        str | None, setting("http", "Serve /metrics, /healthz and /readyz.", "HOST:PORT")
+    ] = None,
+    keep_changes_days: Annotated[
+        float, setting("keep-changes-days", "How long to keep changes.", "DAYS", min=0, max=36_500)
+    ] = Settings.keep_changes_days,
+    max_changes: Annotated[
+        int | None, setting("max-changes", "A hard cap on changes, read or not.", "N", min=1)
+    ] = None,
+    allow_eviction: Annotated[
+        bool, setting("allow-eviction", "Run even though Redis may evict ratings.")
+    ] = False,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        setting("log-level", "debug adds a line for each batch.", case_sensitive=False),
+    ] = "info",
+) -> None:
+    """Rate the games in the log, and keep doing so.
+
+    Any number of workers may run on one realm: one works, and the others stand by.
+
+    Examples:
+      rating-worker run --ruleset elo
+      rating-worker run --embedded ./data --http 127.0.0.1:9464
+      rating-worker run --drain
+    """
+    configure_logging(log_level)
+    settings = Settings(
+        ruleset_or_none(ruleset), drain, allow_eviction, keep_changes_days, max_changes
+    )
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        realm = where.open()
+        worker = Worker(realm, settings)
+        if http:
+            stack.enter_context(worker.monitor.serving(http))
+        if embedded:
+            stack.enter_context(embedded_server(embedded, where.redis))
+        with realm:
+            worker.run()
+    structlog.get_logger().info("worker_stopped")
+
+
+def serve(
+    where: Where,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    public: Annotated[
+        bool, setting("public", "Serve only the leaderboards and the rules.")
+    ] = False,
+) -> None:
+    """Serve ratings as web pages and a JSON API, read-only.
+
+    There is no login. Keep it on an internal network or behind your own proxy, or use --public.
+
+    Examples:
+      rating-worker serve
+      rating-worker serve --public --host 0.0.0.0 --port 8080
+    """
+    with where.open() as realm:
+        serve_realm(realm, host, port, public)
+
+
+def serve_realm(realm: Realm, host: str, port: int, public: bool) -> None:
+    try:
+        from rating_worker.web.app import serve_forever
+    except ModuleNotFoundError:
+        raise RatingError(
+            'Serving needs the extra "web". In the checkout, run: pip install ".[web]"'
+        ) from None
+    with suppress(KeyboardInterrupt):
+        serve_forever(realm, host, port, public, lambda url: note(f"Serving {url} until Ctrl-C."))

@@ -1,0 +1,55 @@
+"""The demo's games: one of each kind to begin with, then a seeded club that plays on for ever."""
+
+import json
+import random
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from rating_worker.ledger.entries import Fields
+from rating_worker.rules.elo import expected
+
+_BIRDS = "heron plover kestrel wren magpie osprey finch raven curlew swift avocet linnet"
+_START = datetime(2026, 3, 25, 16, tzinfo=UTC)
+
+
+def _game(number: int, white: str, black: str, result: str | None, **other: object) -> Fields:
+    game = {
+        "game_id": f"g{number}",
+        "white": white,
+        "black": black,
+        "result": result,
+        "rated": True,
+        "half_moves": 41,
+        "clock_seconds": 300,
+        "ended_at": (_START + timedelta(minutes=5 * number)).isoformat(),
+    }
+    return [b"data", json.dumps(game | other).encode()]
+
+
+def one_of_each() -> list[Fields]:
+    first = _game(1, "heron", "plover", "white")
+    return [
+        first,
+        _game(2, "kestrel", "heron", "draw"),
+        first,
+        _game(3, "wren", "magpie", "black", rated=False),
+        _game(4, "osprey", "finch", None, termination="aborted", half_moves=0),
+        _game(5, "raven", "curlew", None, termination="abandoned"),
+        _game(6, "swift", "level-3", "white", black_kind="computer"),
+        _game(7, "avocet", "linnet", "white", mode="pass_and_play"),
+        _game(8, "wren", "finch", "wren"),
+        _game(9, "plover", "heron", "black", termination="walkout"),
+        first,
+    ]
+
+
+def club_games() -> Iterator[Fields]:
+    dice = random.Random(2026)
+    strength = {name: dice.gauss(1500, 200) for name in _BIRDS.split()}
+    for number in count(10):
+        white, black = dice.sample(list(strength), 2)
+        won = dice.random() < expected(strength[white], strength[black])
+        result = "draw" if dice.random() < 0.08 else "white" if won else "black"
+        clock, moves = dice.choice([300, 300, 1800]), dice.randint(20, 120)
+        yield _game(number, white, black, result, clock_seconds=clock, half_moves=moves)

@@ -1,0 +1,1 @@
+"""What other services import: emit, subscribe and look up."""

@@ -1,0 +1,153 @@
+"""Prepares corrections, sends them, and reports what the worker made of them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from rating_schemas import InboundEvent
+from rating_worker.client.history import records_of
+from rating_worker.client.view import View, look
+from rating_worker.errors import RatingError
+from rating_worker.ledger.books import Books
+from rating_worker.ledger.entries import id_order, to_fields
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.journal import Record, Shift
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.dead import dead_letters
+from rating_worker.store.log import BATCH
+from rating_worker.store.realm import Realm
+
+
+@dataclass(frozen=True)
+class Effect:
+    event: InboundEvent
+    log_id: str | None
+    outcome: Literal["applied", "foreseen", "unchanged", "rejected", "queued"]
+    changes: Sequence[Shift] = ()
+    error: str | None = None
+
+
+def send(realm: Realm, events: Sequence[InboundEvent], wait_seconds: float) -> list[Effect]:
+    log_ids: list[str] = []
+    for start in range(0, len(events), BATCH):
+        log_ids += realm.log.append([to_fields(event) for event in events[start : start + BATCH]])
+    deadline = time.monotonic() + wait_seconds
+    while True:
+        position = id_order(realm.snapshot().position)
+        done = {log_id for log_id in log_ids if id_order(log_id) <= position}
+        if len(done) == len(log_ids) or time.monotonic() >= deadline:
+            break
+        time.sleep(0.03)
+
+    records = look(realm, lambda view: _records(view, done)) if done else {}
+    errors = _errors(realm, done - records.keys())
+    effects = []
+    for event, log_id in zip(events, log_ids, strict=True):
+        if log_id in records:
+            effects.append(Effect(event, log_id, "applied", records[log_id].shifts))
+        elif log_id in errors:
+            effects.append(Effect(event, log_id, "rejected", error=errors[log_id]))
+        else:
+            effects.append(Effect(event, log_id, "unchanged" if log_id in done else "queued"))
+    return effects
+
+
+def foresee(view: View, events: Sequence[InboundEvent]) -> list[Effect]:
+    """Runs the real fold over the live state, and saves nothing."""
+    books = Books(view.ruleset, view.totals, view.tables, announcing=False)
+    log_ids = [f"0-{number}" for number in range(len(events))]
+    changes = fold(books, [(log_id, []) for log_id in log_ids], events)
+    shifts = {record.log_id: record.shifts for record in changes.records}
+    errors = {rejection.entry[0]: rejection.error for rejection in changes.rejections}
+    return [
+        Effect(
+            event,
+            None,
+            "foreseen" if log_id in shifts else "rejected" if log_id in errors else "unchanged",
+            shifts.get(log_id, ()),
+            errors.get(log_id),
+        )
+        for event, log_id in zip(events, log_ids, strict=True)
+    ]
+
+
+def _records(view: View, log_ids: set[str]) -> dict[str, Record]:
+    oldest, found = min(map(id_order, log_ids)), {}
+    for number in range(view.totals.records, 0, -1):
+        record = view.journal[number]
+        if id_order(record.log_id) < oldest:
+            break
+        if record.log_id in log_ids:
+            found[record.log_id] = record
+    return found
+
+
+def _errors(realm: Realm, log_ids: set[str]) -> dict[str, str]:
+    errors = {}
+    if log_ids:
+        oldest = min(map(id_order, log_ids))
+        for letter in dead_letters(realm):
+            if id_order(letter.log_id) < oldest:
+                break
+            errors[letter.log_id] = letter.error
+    return errors
+
+
+def rated_games_of(
+    view: View, player_id: str, since: datetime | None, until: datetime | None
+) -> list[str]:
+    """Those that stand now and ended from `since` up to, but not at, `until`. Oldest first."""
+    latest: dict[str, Record] = {}
+    for _, record in records_of(view, player_id, view.account(player_id).latest_record):
+        if record.verdict:
+            latest.setdefault(record.verdict.game_id, record)
+    return [
+        game_id
+        for game_id, record in reversed(latest.items())
+        if record.kind != "annulment"
+        and record.verdict
+        and record.verdict.game_class == "rated"
+        and player_id in record.verdict.accounts
+        and (since or record.at) <= record.at
+        and (until is None or record.at < until)
+    ]
+
+
+def check_carry_over(view: View, ruleset: Ruleset) -> None:
+    """Refuses a ruleset under which existing standings would be stranded or meaningless."""
+    pools, floor = view.totals.pools, ruleset.lowest_rating
+    problems = []
+    # A pool that an earlier adoption left behind is no reason to refuse this one.
+    in_use = [pool for pool in pools if view.ruleset.pools.can_have(pool)]
+    by_speed = {speed.pool for speed in view.ruleset.pools.by_speed}
+    for pool in in_use:
+        if pool not in ruleset.pools.named and (
+            pool in by_speed or not ruleset.pools.can_have(pool)
+        ):
+            problems.append(f"it has no pool {pool!r}")
+        elif floor is not None and (under := _players_under(view, pool, floor)):
+            problems.append(f"{under:,} players in {pool!r} are under its floor of {floor}")
+    if pools and bool(ruleset.glicko2) != bool(view.ruleset.glicko2):
+        problems.append("only Glicko-2 standings have a deviation")
+    if problems:
+        raise RatingError(
+            f"Existing standings cannot carry over to {ruleset.name}: {'; '.join(problems)}. "
+            "Change the ruleset, or recompute all history with `rating-worker replay --ruleset X`."
+        )
+
+
+def _players_under(view: View, pool: str, floor: int) -> int:
+    # Not by the board, which leaves out hidden and some provisional players.
+    under, cursor = set(), b"0"
+    while True:
+        ((cursor, pairs),) = view.tables.read(
+            [("HSCAN", view.keys.ratings(pool), cursor, "COUNT", BATCH)]
+        )
+        accounts = view.tables.accounts([player.decode(errors="replace") for player in pairs[::2]])
+        under |= {
+            id_ for id_, account in accounts.items() if account.standings[pool].rating < floor
+        }
+        if cursor == b"0":
+            return len(under)

@@ -1,0 +1,62 @@
+"""Ratings for pass-and-play: the worker's own fold, with no Redis."""
+
+import os
+import time
+
+from pydantic import ValidationError
+
+from rating_schemas import GameEnded, RatingChanged, Standing
+from rating_worker.client.players import public
+from rating_worker.errors import NotFound, Rejected
+from rating_worker.ledger.books import Books
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.state import Totals
+from rating_worker.rules.arithmetic import newcomer
+from rating_worker.rules.loading import default_preset, load_ruleset
+from rating_worker.rules.problems import describe
+from rating_worker.store.scratch import Scratch
+from rating_worker.store.tables import encode_json
+
+
+class LocalRatings:
+    """Ratings that last as long as this object. The ruleset is a preset's name or a file."""
+
+    def __init__(self, ruleset: str | os.PathLike[str] | None = None) -> None:
+        # The interval is against farming an online board, and two people at one device have none.
+        rules = load_ruleset(ruleset or default_preset())
+        rules = rules.model_copy(update={"seconds_between_rated_games": 0})
+        self._scratch = Scratch(in_memory=True)
+        self._books = Books(rules, Totals(), self._scratch, announcing=True)
+
+    def record(self, white: str, black: str, result: str, **fields: object) -> list[RatingChanged]:
+        """Rates a game. `fields` are any others of `game.ended`.
+
+        Unless they say otherwise, the game is rated, untimed and long enough to count.
+        """
+        number = self._books.totals.entries + 1
+        defaults = {
+            "game_id": f"local-{number}",
+            "rated": True,
+            "half_moves": self._books.ruleset.minimum_half_moves,
+            "clock_seconds": 0,
+        }
+        # To the fold, this object is the online site.
+        given = {"white": white, "black": black, "result": result, "mode": "online"}
+        try:
+            game = GameEnded.model_validate({**defaults, **fields, **given})
+        except ValidationError as error:
+            raise Rejected(describe(error)) from None
+        changes = fold(self._books, [(f"{time.time_ns() // 10**6}-{number}", [])], [game])
+        self._scratch.save_records(changes)
+        if changes.rejections:
+            raise Rejected(changes.rejections[0].error)
+        return [RatingChanged.model_validate_json(encode_json(a)) for a in changes.announcements]
+
+    def standing(self, player_id: str, pool: str | None = None) -> Standing:
+        """A newcomer's, before their first game. The default pool is that of an untimed game."""
+        ruleset = self._books.ruleset
+        pool = pool or ruleset.pools.of("chess", 0, 0)[0]
+        if not ruleset.pools.can_have(pool):
+            raise NotFound(f"There is no pool {pool!r}. Use {' or '.join(ruleset.pools.named)}.")
+        account = self._books.accounts.get(player_id)
+        return public((account.standings.get(pool) if account else None) or newcomer(ruleset))

@@ -1,0 +1,1 @@
+"""Files of games and ratings, read as events."""

@@ -1,0 +1,51 @@
+"""Foresees which events a realm would reject, as far as that needs no history."""
+
+from collections.abc import Callable
+
+from rating_schemas import RatingSet, RulesetAdopted
+from rating_schemas.inbound import Game
+from rating_worker.errors import Rejected
+from rating_worker.ledger.entries import Parsed, Unreadable
+from rating_worker.ledger.fold import adopted_ruleset, check_ignored
+from rating_worker.rules.classify import check_set, classify
+from rating_worker.rules.loading import load_ruleset, preset_names
+from rating_worker.rules.ruleset import Ruleset
+
+
+class Screen:
+    """Refuses what all of the rulesets reject. With none given, what all presets do."""
+
+    def __init__(
+        self, rulesets: list[Ruleset], has_standing: Callable[[str, str], bool] | None = None
+    ) -> None:
+        self._rulesets = rulesets or [load_ruleset(name) for name in preset_names()]
+        self._has_standing = has_standing
+        self._mentioned: set[str | None] = set()
+
+    def check(self, event: Parsed) -> None:
+        """Raises `Rejected`."""
+        if isinstance(event, RulesetAdopted):
+            self._rulesets = [adopted_ruleset(event)]
+        rejections = []
+        for ruleset in self._rulesets:
+            try:
+                return self._check_under(ruleset, event)
+            except Rejected as rejection:
+                rejections.append(rejection)
+        raise rejections[0]
+
+    def _check_under(self, ruleset: Ruleset, event: Parsed) -> None:
+        if isinstance(event, Unreadable):
+            check_ignored(ruleset, event)
+        elif isinstance(event, Game):
+            classify(ruleset, event)
+            self._mentioned.update((event.white, event.black))
+        elif isinstance(event, RatingSet):
+            needs_games = (
+                event.games is None
+                and event.kind != "computer"
+                and event.player_id not in self._mentioned
+                and not (self._has_standing and self._has_standing(event.pool, event.player_id))
+            )
+            check_set(ruleset, event, new_account_standing=needs_games)
+            self._mentioned.add(event.player_id)

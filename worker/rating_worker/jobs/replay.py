@@ -1,0 +1,228 @@
+"""Rebuilds all state from history beside a busy worker, then switches over in one step."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rating_schemas import RatingsRebuilt
+from rating_worker.errors import RatingError, RedisFailure, StateDamaged
+from rating_worker.jobs.differences import Difference, Differences
+from rating_worker.jobs.history import History, open_archive
+from rating_worker.jobs.refold import Destination, Refold
+from rating_worker.jobs.reversals import Reversals
+from rating_worker.ledger.books import Books
+from rating_worker.ledger.entries import START, Entry
+from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.state import Changes, Origin, Totals
+from rating_worker.progress import Progress, unwatched
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.commit import Overtaken
+from rating_worker.store.realm import Realm, Snapshot
+from rating_worker.store.scratch import Scratch
+from rating_worker.store.segments import Archive
+from rating_worker.store.staging import BYTES_A_RECORD, Staging, check_memory
+from rating_worker.store.tables import Tables
+
+_PAUSE_MILLISECONDS = 700
+# A round of catching up as short as this will fit into the pause with room to spare.
+_CLOSE_ENOUGH_SECONDS = 0.1
+_BYTES_A_STANDING = 600
+
+
+@dataclass(frozen=True)
+class Request:
+    ruleset: Ruleset | None = None
+    keep_adoptions: bool = False
+    archive_dir: Path | None = None
+    archive_lost: bool = False
+    dry_run: bool = False
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Replayed:
+    switched: bool
+    ruleset: str
+    entries: int
+    missing: int
+    reversals: Reversals
+    players_changed: int
+    differences: list[Difference] = field(repr=False)
+
+
+def replay(realm: Realm, request: Request, progress: Progress = unwatched) -> Replayed:
+    archive = open_archive(realm, request.archive_dir)
+    if request.dry_run:
+        return _Replay(realm, request, archive, Scratch(), progress).preview()
+    with Staging(realm) as staging:
+        return _Replay(realm, request, archive, staging, progress).rebuild(staging)
+
+
+class _Replay:
+    def __init__(
+        self,
+        realm: Realm,
+        request: Request,
+        archive: Archive | None,
+        destination: Destination,
+        progress: Progress,
+    ) -> None:
+        self._realm, self._request, self._progress = realm, request, progress
+        self._live = realm.snapshot()
+        if self._live.origin is None:
+            self._live = _as_announced(realm, self._live)
+        self._origin = _origin(realm, self._live, request, archive)
+        self._history = History(realm, archive)
+        self._may_lack_archive = (
+            archive or request.archive_lost or not self._live.trimmed_by_archive
+        )
+        self._reversals = Reversals(realm, self._live)
+        self._refold = Refold(self._history, self._origin, destination, progress, self._observe)
+        self._differences = Differences(realm, self._refold, self._live)
+        # Accounts that changed since they were staged -> their name then. None at first.
+        self._unsaved: dict[str, str | None] | None = None
+        if self._history.start_is_gone(self._live):
+            self._refuse_gap(None)
+
+    @property
+    def _books(self) -> Books:
+        return self._refold.books
+
+    def preview(self) -> Replayed:
+        self._advance()
+        self._differences.check_everybody(self._progress)
+        return self._report(switched=False)
+
+    def rebuild(self, staging: Staging) -> Replayed:
+        realm = self._realm
+        pools = self._differences.stored_pools
+        standings = sum(realm.server.ask("HLEN", realm.keys.ratings(pool)) or 0 for pool in pools)
+        check_memory(
+            realm, self._live.totals.entries * BYTES_A_RECORD + standings * _BYTES_A_STANDING
+        )
+        self._advance()
+        self._unsaved = {}
+        staging.save_accounts(self._books, dict.fromkeys(self._books.accounts))
+        self._differences.check_everybody(self._progress)
+        close = False
+        while self._request.force or not self._reversals.count:
+            started = time.monotonic()
+            if not close:
+                self._catch_up(staging)
+            elif self._switch(staging):
+                return self._report(switched=True)
+            close = time.monotonic() - started < _CLOSE_ENOUGH_SECONDS
+        return self._report(switched=False)
+
+    def _observe(self, entries: list[Entry], changes: Changes) -> None:
+        self._reversals.note(entries, changes.rejections)
+        if self._unsaved is not None:
+            for player_id, account in changes.accounts.items():
+                self._unsaved.setdefault(
+                    player_id, changes.former_names.get(player_id, account.name)
+                )
+
+    def _advance(self) -> None:
+        self._refold.advance(self._live)
+        if self._refold.missing:
+            self._refuse_gap(self._refold.missing)
+
+    def _refuse_gap(self, missing: int | None) -> None:
+        if not self._may_lack_archive:
+            lost = ". If that archive is lost for good, add --archive-lost --force"
+            raise self._history.gap(missing, lost)
+        if not self._request.force:
+            raise self._history.gap(missing, ", or rebuild from what is left with --force")
+
+    def _catch_up(self, staging: Staging) -> None:
+        """Folds what the realm has applied since, and compares again whoever either side moved."""
+        before, now = self._live, self._realm.snapshot()
+        if now.generation != before.generation:
+            raise Overtaken
+        if now.origin is not None:
+            self._live = now
+            self._advance()
+        unsaved, self._unsaved = self._unsaved or {}, {}
+        staging.save_accounts(self._books, unsaved)
+        self._differences.check({*unsaved, *self._moved_live(before)})
+
+    def _moved_live(self, since: Snapshot) -> set[str]:
+        tables = Tables(self._realm.server, self._realm.keys, "generation", since.generation)
+        journal = Journal(self._live.totals.records, tables.page)
+        moved: set[str] = set()
+        with suppress(StateDamaged):
+            for number in range(since.totals.records + 1, journal.length + 1):
+                moved.update(journal[number].previous)
+        return moved
+
+    def _switch(self, staging: Staging) -> bool:
+        realm = self._realm
+        realm.server.call("SET", realm.keys.pause, "replay", "PX", _PAUSE_MILLISECONDS)
+        try:
+            self._catch_up(staging)
+            if self._reversals.count and not self._request.force:
+                return False
+            live = self._live
+            position, consumed = live.position, live.consumed
+            if realm.log.view(position).was_made_again(position, consumed):
+                position, consumed = START, 0
+            commit = staging.switch(
+                live.token, self._books, [*self._differences.stored_pools, *live.totals.pools]
+            )
+            realm.write_generation(commit, self._origin, self._books.ruleset)
+            realm.write_progress(commit, self._books.totals, position, consumed, live.lost)
+            if players_changed := self._differences.players_changed:
+                event = RatingsRebuilt(
+                    event_id=f"rebuilt:{commit.new_token}",
+                    log_id=live.position,
+                    players_changed=players_changed,
+                    occurred_at=datetime.now(UTC),
+                )
+                commit.publish(realm.changes, event.type, [event.model_dump_json().encode()])
+            try:
+                return commit.run(realm.server)
+            except Overtaken:
+                # If it was only the pause that ran out, try again.
+                staging.run(staging.commit())
+                return False
+        finally:
+            with suppress(RedisFailure):
+                realm.server.call("UNLINK", realm.keys.pause)
+
+    def _report(self, switched: bool) -> Replayed:
+        return Replayed(
+            switched,
+            self._books.ruleset.name,
+            self._books.totals.entries,
+            self._refold.missing,
+            self._reversals,
+            self._differences.players_changed,
+            list(self._differences),
+        )
+
+
+def _as_announced(realm: Realm, empty: Snapshot) -> Snapshot:
+    """Stands in for a lost record: rebuild through what was announced, and leave the rest."""
+    position = realm.announced_through()
+    if position == START:
+        raise RatingError(
+            "This realm has applied nothing yet, so there is nothing to replay. Use "
+            "`rating-worker run`, or `rating-worker restore DIR` to bring back an archived realm."
+        )
+    view = realm.log.view(position)
+    consumed = view.added - sum(map(len, realm.log.batches(position, view.last_id)))
+    totals = Totals(counts={"announced": consumed})
+    return replace(empty, position=position, consumed=consumed, totals=totals)
+
+
+def _origin(realm: Realm, live: Snapshot, request: Request, archive: Archive | None) -> Origin:
+    origin = live.origin or (archive.manifest.origin if archive else None)
+    if request.ruleset is None:
+        if origin is None:
+            raise realm.state_lost()
+        return origin
+    overridden_through = START if request.keep_adoptions else live.position
+    earlier = tuple(sorted(live.rulesets_had()))
+    return Origin(request.ruleset.to_json(), overridden_through, earlier)
