@@ -12,6 +12,7 @@ MAX_ID_LENGTH = 128
 MAX_TEXT_LENGTH = 200
 MAX_RATING = 1_000_000
 MAX_COUNT = 1_000_000_000
+MAX_AMOUNT = 1e15
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # As seconds this is the year 5138, as milliseconds 1973: no real game is on the wrong side.
@@ -46,7 +47,7 @@ Termination = Literal[
 ]
 
 
-def _parse_id(value: object) -> str:
+def parse_id(value: object) -> str:
     if isinstance(value, str):
         text = value.strip()
         if 0 < len(text) <= MAX_ID_LENGTH and (
@@ -54,11 +55,11 @@ def _parse_id(value: object) -> str:
         ):
             return text
     elif type(value) is int:
-        return _parse_id(str(value))
+        return parse_id(str(value))
     raise ValueError(f"send 1 to {MAX_ID_LENGTH} characters of UTF-8, with no control characters")
 
 
-def _parse_text(value: object) -> str | None:
+def parse_text(value: object) -> str | None:
     if type(value) is int:
         value = str(value)
     if isinstance(value, str) and len(value) <= MAX_TEXT_LENGTH and not _SURROGATE.search(value):
@@ -74,7 +75,7 @@ def _parse_pool(value: object) -> str:
     raise ValueError("send 1 to 32 characters from a-z, 0-9, _ and -")
 
 
-def _parse_game(value: object) -> str:
+def parse_game(value: object) -> str:
     slug = _parse_pool(value)
     if slug == "overall":
         raise ValueError("'overall' names a pool; send the game that was played, such as chess")
@@ -102,12 +103,12 @@ def _whole(low: int, high: int) -> Callable[[object], int]:
 
 def _parse_amount(value: object) -> float:
     number = value if type(value) is int else _number(value)
-    if 0 <= number <= 1e18:
+    if 0 <= number < MAX_AMOUNT:
         return number
-    raise ValueError("send a number, 0 or more")
+    raise ValueError("send a number, 0 or more, of at most 15 digits")
 
 
-def _parse_moment(value: object) -> datetime:
+def parse_moment(value: object) -> datetime:
     try:
         if isinstance(value, str) and _RFC_3339.fullmatch(text := value.strip().upper()):
             if text[17:19] == "60":  # a leap second, which datetime cannot hold
@@ -157,6 +158,7 @@ _RESULTS = {
     "½-½": "draw",
     "*": None,
 }
+parse_result = _word(_RESULTS, "white, black or draw (or 1-0, 0-1, 1/2-1/2)")
 _parse_spelled_flag = _word(
     {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False},
     "true or false",
@@ -173,7 +175,7 @@ def _schema(**schema: object) -> WithJsonSchema:
 
 Id = Annotated[
     str,
-    BeforeValidator(_parse_id),
+    BeforeValidator(parse_id),
     _schema(
         anyOf=[
             {
@@ -186,14 +188,14 @@ Id = Annotated[
     ),
 ]
 Text = Annotated[
-    str | None, BeforeValidator(_parse_text), _schema(type="string", maxLength=MAX_TEXT_LENGTH)
+    str | None, BeforeValidator(parse_text), _schema(type="string", maxLength=MAX_TEXT_LENGTH)
 ]
 PoolName = Annotated[
     str, BeforeValidator(_parse_pool), _schema(type="string", pattern="^[A-Za-z0-9_-]{1,32}$")
 ]
 GameName = Annotated[
     str,
-    BeforeValidator(_parse_game),
+    BeforeValidator(parse_game),
     _schema(type="string", pattern="^[A-Za-z0-9_-]{1,32}$", **{"not": {"const": "overall"}}),
 ]
 Count = Annotated[
@@ -209,7 +211,7 @@ Rating = Annotated[
 Amount = Annotated[float, BeforeValidator(_parse_amount), _schema(type="number", minimum=0)]
 Moment = Annotated[
     datetime,
-    BeforeValidator(_parse_moment),
+    BeforeValidator(parse_moment),
     _schema(
         anyOf=[
             {"type": "string", "pattern": f"^{_RFC_3339.pattern}$"},
@@ -220,7 +222,7 @@ Moment = Annotated[
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 ResultWord = Annotated[
     Result | None,
-    BeforeValidator(_word(_RESULTS, "white, black or draw (or 1-0, 0-1, 1/2-1/2)")),
+    BeforeValidator(parse_result),
     _schema(enum=list(_RESULTS)),
 ]
 TerminationWord = Annotated[Termination, _one_of(*get_args(Termination))]

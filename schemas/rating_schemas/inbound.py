@@ -31,6 +31,19 @@ from rating_schemas.fields import (
 )
 
 
+def refuse_ambiguous_ending(termination: str, result: str | None) -> None:
+    if termination == "abandoned" and result in ("white", "black"):
+        raise ValueError(
+            "termination: abandoned means that nobody finished the game, so it has no winner; "
+            "send walkout if the loser left, or leave result out"
+        )
+    if termination == "walkout" and result not in ("white", "black"):
+        raise ValueError(
+            "termination: walkout needs a winner; send result white or black, "
+            "or termination abandoned if nobody finished the game"
+        )
+
+
 class _Inbound(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
@@ -91,17 +104,7 @@ class Game(_Inbound):
 
     @model_validator(mode="after")
     def _refuse_ambiguous_ending(self) -> Self:
-        termination = self.termination
-        if termination == "abandoned" and self.result in ("white", "black"):
-            raise ValueError(
-                "termination: abandoned means that nobody finished the game, so it has no winner; "
-                "send walkout if the loser left, or leave result out"
-            )
-        if termination == "walkout" and self.result not in ("white", "black"):
-            raise ValueError(
-                "termination: walkout needs a winner; send result white or black, "
-                "or termination abandoned if nobody finished the game"
-            )
+        refuse_ambiguous_ending(self.termination, self.result)
         return self
 
 

@@ -164,7 +164,7 @@ def adopt(
       rating-worker ruleset adopt my-site.toml
     """
     rules = load_ruleset(ruleset)
-    event = _event("ruleset.adopted", None, ruleset=rules.model_dump(exclude_none=True))
+    event = _event("ruleset.adopted", None, ruleset=rules.definition())
     with where.open() as realm:
         look(realm, lambda view: corrections.check_carry_over(view, rules))
         _send(realm, [event], wait, as_json)

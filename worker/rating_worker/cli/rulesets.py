@@ -43,7 +43,7 @@ def show(ruleset: RulesetArgument, as_json: Json = False) -> None:
     """
     loaded = load_ruleset(ruleset)
     if as_json:
-        show_json(loaded.model_dump(exclude_none=True))
+        show_json(loaded.definition())
     else:
         for line in ruleset_text(ruleset).expandtabs().splitlines():
             say(line)

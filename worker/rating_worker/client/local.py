@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 
 from pydantic import ValidationError
 
@@ -24,7 +25,7 @@ class LocalRatings:
     def __init__(self, ruleset: str | os.PathLike[str] | None = None) -> None:
         # The interval is against farming an online board, and two people at one device have none.
         rules = load_ruleset(ruleset or default_preset())
-        rules = rules.model_copy(update={"seconds_between_rated_games": 0})
+        rules = replace(rules, seconds_between_rated_games=0)
         self._scratch = Scratch(in_memory=True)
         self._books = Books(rules, Totals(), self._scratch, announcing=True)
 

@@ -46,7 +46,7 @@ class View:
         ]
         if not earlier:
             return self._origin.ruleset
-        return Ruleset.model_validate_json(self.journal[earlier[-1]].note or "")
+        return Ruleset.from_json(self.journal[earlier[-1]].note or "")
 
 
 def look(realm: Realm, question: Callable[[View], Answer]) -> Answer:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from rating_schemas import RatingSet, RulesetAdopted
-from rating_schemas.inbound import Game
 from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import Parsed, Unreadable
 from rating_worker.ledger.fold import adopted_ruleset, check_ignored
 from rating_worker.rules.classify import check_set, classify
 from rating_worker.rules.loading import load_ruleset, preset_names
+from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.ruleset import Ruleset
 
 
@@ -37,7 +37,7 @@ class Screen:
     def _check_under(self, ruleset: Ruleset, event: Parsed) -> None:
         if isinstance(event, Unreadable):
             check_ignored(ruleset, event)
-        elif isinstance(event, Game):
+        elif isinstance(event, AnyGame):
             classify(ruleset, event)
             self._mentioned.update((event.white, event.black))
         elif isinstance(event, RatingSet):

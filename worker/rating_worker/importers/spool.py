@@ -93,6 +93,7 @@ class Spool:
         event = parse([text.encode(errors="surrogateescape") for text in texts])
         if isinstance(event, Unreadable):
             raise Rejected(event.error)
+        assert isinstance(event, InboundEvent)
         return (
             event.model_copy(update={id_field: self._content_id(event, marks)})
             if needs_id

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rating_worker.ledger.books import Books
-from rating_worker.ledger.entries import Entry, Parsed, parse
+from rating_worker.ledger.entries import Entry, Parsed, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Totals
 from rating_worker.progress import Progress, unwatched
@@ -136,7 +136,7 @@ def compare(
     contenders = [_Contender(ruleset) for ruleset in rulesets]
     coin, done = _Scorer(), 0
     for entries in batches:
-        events = [parse(fields) for _, fields in entries]
+        events = parse_all(entries)
         forecasts = [contender.forecasts(entries, events) for contender in contenders]
         for log_id, (_, score) in forecasts[0].items():
             if all(log_id in others for others in forecasts):

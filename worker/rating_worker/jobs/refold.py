@@ -1,11 +1,11 @@
 """Folds history again, silently, keeping up with the live position and never passing it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Protocol
 
 from rating_worker.jobs.history import History
 from rating_worker.ledger.books import Books
-from rating_worker.ledger.entries import START, Entry, Parsed, id_order, parse
+from rating_worker.ledger.entries import START, Entry, Parsed, id_order, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Changes, Origin, Source, Totals
 from rating_worker.progress import Progress
@@ -43,22 +43,21 @@ class Refold:
         if id_order(live.position) < id_order(self._position):
             raise Overtaken  # by a failover that rolled the realm back
         self._position = live.position
-        self._fold(self._history.through(live.position), live.totals.entries)
-        self.missing = max(live.totals.entries - self.books.totals.entries, 0)
-
-    def _fold(self, batches: Iterator[list[Entry]], total: int) -> None:
+        books, overridden_through = self.books, self._origin.adoptions_overridden_through
+        batches = self._history.through(live.position)
         entries = next(batches, [])
         events: list[Parsed] = []
 
         def parse_entries() -> None:
-            events[:] = [parse(fields) for _, fields in entries]
+            events[:] = parse_all(entries)
 
         parse_entries()
         while entries:
-            changes = fold(self.books, entries, events, self._origin.adoptions_overridden_through)
+            changes = fold(books, entries, events, overridden_through)
             if self._observe:
                 self._observe(entries, changes)
             entries = next(batches, [])
             self._destination.save_records(changes, meanwhile=parse_entries)
-            done = self.books.totals.entries
-            self._progress("Folding the log", done, max(total, done))
+            done = books.totals.entries
+            self._progress("Folding the log", done, max(live.totals.entries, done))
+        self.missing = max(live.totals.entries - books.totals.entries, 0)

@@ -1,16 +1,18 @@
 """One unbroken run of commits by one worker: read, parse, fold, commit, and again."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import structlog
 
 from rating_worker.jobs.monitor import Monitor
 from rating_worker.ledger.books import Books
-from rating_worker.ledger.entries import START, Parsed, parse
+from rating_worker.ledger.entries import START, Parsed, parse_all
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Changes
-from rating_worker.store.commit import Commit
+from rating_worker.ledger.state import Changes, Rejection
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import write_dead_letters
 from rating_worker.store.log import BATCH, LogView
 from rating_worker.store.realm import Realm, Snapshot
@@ -25,15 +27,20 @@ from rating_worker.store.tables import (
 log = structlog.get_logger()
 
 _PAUSE_POLL_SECONDS = 0.02
+_RESEND = "have the game server resend recent games"
 
 
-@dataclass
-class _Batch:
-    view: LogView
-    events: list[Parsed]
+@dataclass(frozen=True)
+class _Folded:
+    """A batch that is ready to commit, with what to report once it has."""
 
-    def parse(self) -> None:
-        self.events = [parse(fields) for _, fields in self.view.unread]
+    commit: Commit
+    since: float
+    position: str
+    counts: dict[str, int]
+    rejections: list[Rejection]
+    adopted: Ruleset | None
+    lost: int
 
 
 def report_lag(monitor: Monitor, view: LogView, consumed: int) -> None:
@@ -52,55 +59,56 @@ class Shift:
         self._books = Books(snapshot.ruleset, snapshot.totals, self._tables, announcing=True)
         self._position, self._consumed = snapshot.position, snapshot.consumed
         self._lost = snapshot.lost
-        self._read_ahead: _Batch | None = None
+        self._token = snapshot.token
+        self._counts_landed = dict(snapshot.totals.counts)
+        self._waiting: _Folded | None = None
 
     def step(self, wait_seconds: float) -> bool:
-        """False if there was nothing to do."""
-        batch, self._read_ahead = self._read_ahead, None
-        if batch is None:
-            batch = _Batch(self._log.view(self._position, BATCH, wait_seconds), [])
-            batch.parse()
-        view = batch.view
+        """False if there was nothing to do.
+
+        Under a backlog, each batch waits one step, to commit while the next is being folded.
+        """
+        view = self._log.view(self._position, BATCH, 0 if self._waiting else wait_seconds)
+        since = time.monotonic()
         report_lag(self._monitor, view, self._consumed)
         if view.was_made_again(self._position, self._consumed):
             self._restart_log()
+            return True
+        events = parse_all(view.unread)
+        self._books.open_batch(events)
+        earlier = self._waiting
+
+        def fold_this() -> None:
+            self._waiting = self._fold(view, events, since)
+
+        if earlier:
+            self._land(earlier, meanwhile=fold_this)
         elif view.unread or not view.mirrored or view.lost(self._position, self._consumed):
-            with self._monitor.batch_seconds.time():
-                self._apply(batch)
+            fold_this()
         else:
-            self._land(self._checks())
+            self._run(self._checks())
             return False
+        if self._waiting and len(view.unread) < BATCH:
+            self._land(self._waiting)
+            self._waiting = None
         return True
 
-    def _apply(self, batch: _Batch) -> None:
-        books, entries = self._books, batch.view.unread
-        commit = self._checks()
-        lost = batch.view.lost(self._position, self._consumed)
-        counts, ruleset = dict(books.totals.counts), books.ruleset
-        changes = fold(books, entries, batch.events)
+    def _fold(self, view: LogView, events: list[Parsed], since: float) -> _Folded:
+        books, entries = self._books, view.unread
+        commit, ruleset = self._checks(), books.ruleset
+        lost = view.lost(self._position, self._consumed)
+        changes = fold(books, entries, events)
         if entries:
             self._position = entries[-1][0]
             commit.require_entry(self._log.key, self._position)
         self._consumed += len(entries) + lost
         self._lost += lost
-        if books.ruleset is not ruleset:
-            self._realm.write_ruleset(commit, books.ruleset)
+        adopted = None if books.ruleset is ruleset else books.ruleset
+        if adopted:
+            self._realm.write_ruleset(commit, adopted)
         self._write(commit, changes)
-        if len(entries) == BATCH:
-            # Parsing needs no state, so the next batch can be parsed while Redis commits this one.
-            self._read_ahead = _Batch(self._log.view(self._position, BATCH), [])
-        self._land(commit)
-
-        self._monitor.count(counts, books.totals.counts)
-        log.debug("batch_committed", entries=len(entries), position=self._position)
-        if books.ruleset is not ruleset:
-            log.info("ruleset_adopted", ruleset=books.ruleset.name)
-        if rejections := changes.rejections:
-            log_id, error = rejections[0].entry[0], rejections[0].error
-            log.warning("entries_rejected", count=len(rejections), first=log_id, error=error)
-        if lost:
-            self._monitor.lost_entries.inc(lost)
-            log.error("entries_lost", count=lost, cure="have the game server resend recent games")
+        counts = dict(books.totals.counts)
+        return _Folded(commit, since, self._position, counts, changes.rejections, adopted, lost)
 
     def _write(self, commit: Commit, changes: Changes) -> None:
         realm = self._realm
@@ -112,28 +120,43 @@ class Shift:
             bodies = list(map(encode_json, changes.announcements))
             commit.publish(realm.changes, "rating.changed", bodies)
         realm.write_progress(commit, self._books.totals, self._position, self._consumed, self._lost)
+        self._token = commit.new_token
+
+    def _land(self, batch: _Folded, meanwhile: Callable[[], None] | None = None) -> None:
+        self._run(batch.commit, meanwhile)
+        self._monitor.batch_seconds.observe(time.monotonic() - batch.since)
+        self._monitor.count(self._counts_landed, batch.counts)
+        self._counts_landed = batch.counts
+        log.debug("batch_committed", position=batch.position)
+        if batch.adopted:
+            log.info("ruleset_adopted", ruleset=batch.adopted.name)
+        if batch.rejections:
+            log_id, error = batch.rejections[0].entry[0], batch.rejections[0].error
+            log.warning("entries_rejected", count=len(batch.rejections), first=log_id, error=error)
+        if batch.lost:
+            self._monitor.lost_entries.inc(batch.lost)
+            log.error("entries_lost", count=batch.lost, cure=_RESEND)
 
     def _restart_log(self) -> None:
+        if self._waiting:
+            # Its entries are gone with the log, so it can never land.
+            raise Overtaken
         commit = self._checks()
         former_position, self._position, self._consumed = self._position, START, 0
         self._write(commit, Changes())
-        self._land(commit)
+        self._run(commit)
         self._monitor.log_restarts.inc()
-        log.error(
-            "log_recreated",
-            former_position=former_position,
-            cure="rating goes on; have the game server resend recent games",
-        )
+        log.error("log_recreated", former_position=former_position, cure=_RESEND)
 
     def _checks(self) -> Commit:
-        commit = Commit(self._realm.keys.realm, self._tables.expected)
+        commit = Commit(self._realm.keys.realm, self._token)
         commit.unless_exists(self._realm.keys.pause)
         require_tables(commit, self._realm.keys, self._books.totals)
         return commit
 
-    def _land(self, commit: Commit) -> None:
-        meanwhile = self._read_ahead.parse if self._read_ahead else None
+    def _run(self, commit: Commit, meanwhile: Callable[[], None] | None = None) -> None:
+        self._tables.expected.add(commit.new_token)
         while not commit.run(self._realm.server, meanwhile):
             meanwhile = None
             time.sleep(_PAUSE_POLL_SECONDS)
-        self._tables.expected = commit.new_token
+        self._tables.expected = {commit.new_token}

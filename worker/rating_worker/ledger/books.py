@@ -1,6 +1,6 @@
 """The working state of a fold: loads what a batch touches, and notes all that it changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rating_schemas import GameEnded
 from rating_schemas.fields import Cause
@@ -9,6 +9,7 @@ from rating_worker.ledger.announcements import Step, announce
 from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.journal import Journal, Record
 from rating_worker.ledger.state import Account, Changes, Source, Totals
+from rating_worker.rules.plain import PlainGame
 from rating_worker.rules.ruleset import MAX_POOLS, Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -24,26 +25,31 @@ class Books:
         self.accounts: dict[str, Account] = {}
         self._blank: list[str] = []
         self._source = source
-        self._saved_games: dict[str, int] = {}
-        self._saved_event_ids: set[str] = set()
+        self._open_for: Sequence[Parsed] | None = None
+        self._games: dict[str, int] = {}
+        self._event_ids: set[str] = set()
 
-    def open_batch(self, events: Iterable[Parsed]) -> None:
-        game_ids: list[str | None] = []
-        event_ids: list[str | None] = []
+    def open_batch(self, events: Sequence[Parsed]) -> None:
+        """Loads what the events touch. The batch before need not have reached the source yet."""
+        if events is self._open_for:
+            return
+        game_ids: list[str] = []
+        event_ids: list[str] = []
         player_ids: list[str | None] = []
         for event in events:
-            if type(event) is GameEnded:
+            if type(event) is PlainGame or type(event) is GameEnded:
                 game_ids.append(event.game_id)
                 player_ids += event.white, event.black
             else:
-                game_ids.append(getattr(event, "game_id", None))
-                event_ids.append(getattr(event, "event_id", None))
-                player_ids.append(getattr(event, "player_id", None))
-        self.changes = Changes()
-        self._blank = []
-        self._saved_games = self._source.games(list(filter(None, game_ids)))
-        self._saved_event_ids = self._source.event_ids(list(filter(None, event_ids)))
-        self._load_accounts(set(filter(None, player_ids)).difference(self.accounts))
+                game_ids += filter(None, [getattr(event, "game_id", None)])
+                event_ids += filter(None, [getattr(event, "event_id", None)])
+                player_ids += (
+                    getattr(event, name, None) for name in ("player_id", "white", "black")
+                )
+        self._open_for, before, self.changes = events, self.changes, Changes()
+        self._games = self._source.games(game_ids) | before.games
+        self._event_ids = self._source.event_ids(event_ids) | before.event_ids
+        self._load_accounts({id_ for id_ in player_ids if id_ and id_ not in self.accounts})
 
     def close_batch(self) -> Changes:
         self.totals.records = self.journal.length
@@ -53,25 +59,29 @@ class Books:
         for player_id in self._blank:
             if not self.accounts[player_id].latest_record:
                 del self.accounts[player_id]
+        self._open_for, self._blank = None, []
         return self.changes
 
     def _load_accounts(self, player_ids: set[str]) -> None:
-        self.accounts.update(self._source.accounts(player_ids))
-        for player_id in player_ids.difference(self.accounts):
+        found = self._source.accounts(player_ids)
+        self.accounts.update(found)
+        for player_id in player_ids.difference(found):
             self.accounts[player_id] = Account()
             self._blank.append(player_id)
 
     def account(self, player_id: str) -> Account:
-        if player_id not in self.accounts:
+        try:
+            return self.accounts[player_id]
+        except KeyError:
             self._load_accounts({player_id})
-        return self.accounts[player_id]
+            return self.accounts[player_id]
 
     def latest_record_of(self, game_id: str) -> int:
         """0 for a game that was never seen."""
-        return self.changes.games.get(game_id) or self._saved_games.get(game_id, 0)
+        return self._games.get(game_id, 0)
 
     def has_seen(self, event_id: str | None) -> bool:
-        return event_id in self.changes.event_ids or event_id in self._saved_event_ids
+        return event_id in self.changes.event_ids or event_id in self._event_ids
 
     def check_room_for(self, pools: list[str], field: str) -> None:
         known = self.totals.pools
@@ -102,14 +112,16 @@ class Books:
         changes = self.changes
         changes.records.append(record)
         if record.verdict is not None:
-            changes.games[record.verdict.game_id] = number
+            changes.games[record.verdict.game_id] = self._games[record.verdict.game_id] = number
         for player_id in player_ids:
             if player_id is not None and player_id not in record.previous:
-                account = changes.accounts[player_id] = self.account(player_id)
+                account = self.accounts.get(player_id) or self.account(player_id)
+                changes.accounts[player_id] = account
                 record.previous[player_id] = account.latest_record
                 account.latest_record = number
         return number
 
     def announce(self, cause: Cause, key: str, record: Record, steps: Iterable[Step]) -> None:
         if self.announcing:
-            self.changes.announcements += [announce(cause, key, record, step) for step in steps]
+            for step in steps:
+                self.changes.announcements.append(announce(cause, key, record, step))

@@ -49,7 +49,9 @@ def correct_game(books: Books, event: GameCorrected, log_id: str) -> None:
     taken_back = [] if former.kind == "annulment" else _take_back(books, former.verdict, log_id)
     at = event.ended_at or id_time(log_id)
     record = Record("correction", log_id, at, {}, verdict, (), number, event.reason)
-    rated = rate(books, event, record, pools) if pools else []
+    rated: list[Step] = []
+    if pools:
+        rate(books, event, record, pools, rated)
 
     # A standing that is first taken back and then rated again changes once, by the difference.
     unmatched = {(step.player_id, step.pool): step for step in taken_back}

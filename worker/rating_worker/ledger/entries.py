@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 
+import msgspec
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from rating_schemas import InboundEvent
 from rating_schemas.fields import EPOCH, Id
+from rating_worker.rules.plain import PlainGame, decode_plain_game
 from rating_worker.rules.problems import describe, quoted
 
 MAX_ENTRY_BYTES = 16 * 1024
 START = "0-0"
+_SURELY_SMALL = MAX_ENTRY_BYTES // 2
 
 # Names and values in turn, as Redis holds them.
 Fields = list[bytes]
@@ -32,7 +35,7 @@ class Unreadable:
     unknown_type: str | None = None
 
 
-Parsed = InboundEvent | Unreadable
+Parsed = InboundEvent | PlainGame | Unreadable
 
 
 def id_order(log_id: str) -> tuple[int, int]:
@@ -50,14 +53,26 @@ def to_fields(event: InboundEvent) -> Fields:
     return [b"data", given.encode()]
 
 
+def parse_all(entries: list[Entry]) -> list[Parsed]:
+    return [parse(fields) for _, fields in entries]
+
+
 def parse(fields: Fields) -> Parsed:
+    match fields:
+        case [b"data", data] | [b"type", b"game.ended", b"data", data] if len(data) < _SURELY_SMALL:
+            try:
+                return decode_plain_game(data)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                pass
+    return parse_by_model(fields)
+
+
+def parse_by_model(fields: Fields) -> Parsed:
     if (size := sum(map(len, fields))) > MAX_ENTRY_BYTES:
         return Unreadable(
             f"entry: {size} bytes is over the limit of {MAX_ENTRY_BYTES}; "
             "leave out what ratings do not need, such as the moves"
         )
-    if len(fields) == 2 and fields[0] == b"data" and fields[1]:
-        return _parse_json(fields[1], "")
     texts = [field.decode(errors="surrogateescape") for field in fields]
     flat = dict(zip(texts[::2], texts[1::2], strict=True))
     if data := flat.get("data"):

@@ -18,6 +18,7 @@ from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import START, Entry, Parsed, Unreadable, id_order
 from rating_worker.ledger.games import end_game
 from rating_worker.ledger.state import Changes, Rejection
+from rating_worker.rules.plain import PlainGame
 from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
 
@@ -28,14 +29,14 @@ def fold(
     events: Sequence[Parsed],
     adoptions_overridden_through: str = START,
 ) -> Changes:
-    """Applies the entries, parsed as `events`. The source must get the changes before the next."""
+    """Applies the entries, parsed as `events`. The source may lag one batch behind, no more."""
     books.open_batch(events)
     counts = books.totals.counts
     if entries and books.totals.first_log_id is None:
         books.totals.first_log_id = entries[0][0]
     for entry, event in zip(entries, events, strict=True):
         try:
-            if type(event) is GameEnded:
+            if type(event) is PlainGame or type(event) is GameEnded:
                 outcome = end_game(books, event, entry[0])
             else:
                 outcome = _apply_other(books, event, entry[0], adoptions_overridden_through)
@@ -54,7 +55,7 @@ def check_ignored(ruleset: Ruleset, entry: Unreadable) -> None:
 
 def adopted_ruleset(event: RulesetAdopted) -> Ruleset:
     try:
-        return Ruleset.model_validate(event.ruleset)
+        return Ruleset.from_definition(event.ruleset)
     except ValidationError as error:
         raise Rejected(f"ruleset: {describe(error)}") from None
 
@@ -63,7 +64,7 @@ def _apply_other(books: Books, event: Parsed, log_id: str, overridden_through: s
     if isinstance(event, Unreadable):
         check_ignored(books.ruleset, event)
         return "ignored"
-    assert not isinstance(event, GameEnded)
+    assert not isinstance(event, GameEnded | PlainGame)
     adopted = adopted_ruleset(event) if isinstance(event, RulesetAdopted) else None
     if books.has_seen(event.event_id):
         return "duplicate"

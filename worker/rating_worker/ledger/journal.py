@@ -6,12 +6,12 @@ so it costs no key and no write of its own.
 These structs are a storage format: add fields only at the end, with a default.
 """
 
-import zlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Literal
 
 import msgspec
+import zstandard
 
 from rating_schemas.fields import GameClass, Kind, Result, Termination
 from rating_worker.errors import StateDamaged
@@ -36,22 +36,16 @@ class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     volatility: float | None = None
     played_at: datetime | None = None
 
-    @classmethod
-    def between(cls, old: Standing, new: Standing) -> "Move":
-        return cls(
-            new.rating - old.rating,
-            old.rating,
-            old.games,
-            old.peak,
-            old.exact_rating,
-            old.deviation,
-            old.volatility,
-            old.played_at,
-        )
-
     def standing_before(self) -> Standing:
         glicko2 = self.exact_rating, self.deviation, self.volatility, self.played_at
         return Standing(self.rating, self.games, 0, 0, 0, self.peak, False, "", *glicko2)
+
+
+def move_between(old: Standing, new: Standing) -> Move:
+    if old.deviation is None:
+        return Move(new.rating - old.rating, old.rating, old.games, old.peak)
+    glicko2 = old.exact_rating, old.deviation, old.volatility, old.played_at
+    return Move(new.rating - old.rating, old.rating, old.games, old.peak, *glicko2)
 
 
 class Verdict(msgspec.Struct, array_like=True, gc=False):
@@ -103,6 +97,7 @@ class Journal:
         self.length = length
         self._load_page = load_page
         self._unsaved: dict[int, list[Record]] = {}
+        self._being_saved: dict[int, list[Record]] = {}
         self._cache: dict[int, list[Record]] = {}
 
     def __getitem__(self, number: int) -> Record:
@@ -120,31 +115,34 @@ class Journal:
             number = record.replaces
 
     def append(self, record: Record) -> int:
-        page, slot = divmod(self.length, PAGE_RECORDS)
+        page = self.length // PAGE_RECORDS
         records = self._unsaved.get(page)
         if records is None:
-            records = self._unsaved[page] = self._page(page) if slot else []
+            records = self._unsaved[page] = self._page(page) if self.length % PAGE_RECORDS else []
         records.append(record)
         self.length += 1
         return self.length
 
     def take_unsaved(self) -> dict[int, bytes]:
-        pages = {
-            page: zlib.compress(_encode_page(records), 1) for page, records in self._unsaved.items()
-        }
-        if self._unsaved:
-            self._cache = dict([self._unsaved.popitem()])
-            self._unsaved = {}
+        compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        pages = {page: compress(_encode_page(records)) for page, records in self._unsaved.items()}
+        # The next batch may begin before these have been saved.
+        self._being_saved, self._unsaved = self._unsaved, {}
+        self._cache = {}
         return pages
 
     def _page(self, page: int) -> list[Record]:
-        if records := self._unsaved.get(page) or self._cache.get(page):
+        if (
+            records := self._unsaved.get(page)
+            or self._being_saved.get(page)
+            or self._cache.get(page)
+        ):
             return records
         if len(self._cache) >= _CACHED_PAGES:
             self._cache.clear()
         try:
-            records = _decode_page(zlib.decompress(self._load_page(page) or b""))
-        except (zlib.error, msgspec.DecodeError):
+            records = _decode_page(zstandard.decompress(self._load_page(page) or b""))
+        except (zstandard.ZstdError, msgspec.DecodeError):
             raise StateDamaged(f"Page {page} of the journal is missing or unreadable") from None
         self._cache[page] = records
         return records

@@ -33,7 +33,7 @@ class Origin(msgspec.Struct, frozen=True):
 
     @property
     def ruleset(self) -> Ruleset:
-        return Ruleset.model_validate_json(self.ruleset_json)
+        return Ruleset.from_json(self.ruleset_json)
 
 
 class Adoption(msgspec.Struct, frozen=True):

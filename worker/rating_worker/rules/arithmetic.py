@@ -23,7 +23,7 @@ def whole(points: float) -> int:
 
 
 def is_provisional(ruleset: Ruleset, games: int, deviation: float | None) -> bool:
-    if counted := ruleset.elo or ruleset.flat:
+    if (counted := ruleset.elo or ruleset.flat) is not None:
         return games < counted.provisional_under_games
     assert ruleset.glicko2
     rules = ruleset.glicko2
@@ -87,7 +87,11 @@ def after_game(
         change = unlimited - before
     if walkout and score == 0:
         change -= ruleset.walkout_penalty
-    after = floored(ruleset, before + capped(ruleset, change))
+    if ruleset.largest_change is not None:
+        change = capped(ruleset, change)
+    after = before + change
+    if ruleset.lowest_rating is not None:
+        after = floored(ruleset, after)
     if deviation is None:
         rating = int(after)
     else:
@@ -96,9 +100,9 @@ def after_game(
     return Standing(
         rating,
         games,
-        mine.wins + (score == 1),
-        mine.draws + (score == 0.5),
-        mine.losses + (score == 0),
+        mine.wins + 1 if score == 1.0 else mine.wins,
+        mine.draws + 1 if score == 0.5 else mine.draws,
+        mine.losses + 1 if score == 0.0 else mine.losses,
         rating if rating > mine.peak else mine.peak,
         is_provisional(ruleset, games, deviation),
         log_id,

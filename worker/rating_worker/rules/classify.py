@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from rating_schemas.fields import GameClass
-from rating_schemas.inbound import Game, RatingSet
+from rating_schemas.inbound import RatingSet
 from rating_worker.errors import Rejected
+from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.ruleset import Ruleset
 
 
 def classify(
-    ruleset: Ruleset, game: Game, last_rated: Iterable[datetime | None] = ()
+    ruleset: Ruleset, game: AnyGame, last_rated: Iterable[datetime | None] = ()
 ) -> tuple[GameClass, str]:
     """The class and its reason. `last_rated` holds the end of each account's last rated game."""
     if game.mode != "online":
@@ -60,7 +61,7 @@ def classify(
     return "rated", "rated"
 
 
-def _require_players(game: Game) -> None:
+def _require_players(game: AnyGame) -> None:
     for seat, player, kind in (
         ("white", game.white, game.white_kind),
         ("black", game.black, game.black_kind),

@@ -9,7 +9,7 @@ _WIDEST_GAP = 100_000
 
 def expected(yours: float, theirs: float) -> float:
     gap = theirs - yours
-    return 0.0 if gap > _WIDEST_GAP else 1 / (1 + 10 ** (gap / 400))
+    return 0.0 if gap > _WIDEST_GAP else 1.0 / (1.0 + 10.0 ** (gap / 400))
 
 
 def tier(rules: Elo, standing: Standing) -> KTier:
@@ -25,9 +25,10 @@ def tier(rules: Elo, standing: Standing) -> KTier:
 
 def bonus(rules: Elo, gap: int, score: float) -> float:
     rule = rules.favourite_bonus
-    if rule is None or score == 0 or gap <= rule.gap_over:
+    if rule is None or gap <= rule.gap_over or score == 0.0:
         return 0.0
-    return min(gap / rule.gap_per_point, rule.at_most)
+    points = gap / rule.gap_per_point
+    return points if points < rule.at_most else rule.at_most
 
 
 def change(rules: Elo, mine: Standing, theirs: Standing, score: float) -> float:

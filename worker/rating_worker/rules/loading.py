@@ -45,7 +45,7 @@ def ruleset_text(name_or_file: str | os.PathLike[str]) -> str:
 
 def load_ruleset(name_or_file: str | os.PathLike[str]) -> Ruleset:
     try:
-        return Ruleset.model_validate(tomllib.loads(ruleset_text(name_or_file)))
+        return Ruleset.from_definition(tomllib.loads(ruleset_text(name_or_file)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         problem = f"not valid TOML: {error}"
     except ValidationError as error:

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 _MOST_PROBLEMS = 5
+_UNKNOWN_KEY = "unexpected_keyword_argument"
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 48
 
@@ -17,7 +18,7 @@ def quoted(value: object) -> str:
 
 def describe(error: ValidationError) -> str:
     # A mistyped key also shows up as a missing one; the typo is the news.
-    problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    problems = sorted(error.errors(), key=lambda problem: problem["type"] != _UNKNOWN_KEY)
     return "; ".join(_describe(problem) for problem in problems[:_MOST_PROBLEMS])
 
 
@@ -27,7 +28,7 @@ def _describe(problem: ErrorDetails) -> str:
     )
     if problem["type"] == "missing":
         return f"{field}: required, but missing"
-    if problem["type"] == "extra_forbidden":
+    if problem["type"] == _UNKNOWN_KEY:
         return f"{field}: unknown key; check its spelling and the [section] it is under"
     advice = problem["msg"].removeprefix("Value error, ")
     if isinstance(problem["input"], dict):

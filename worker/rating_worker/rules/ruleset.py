@@ -1,9 +1,11 @@
 """What a ruleset can say. The presets show every key in use, with comments."""
 
 import hashlib
-from typing import Annotated, Self
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter
 
 from rating_schemas.fields import MAX_COUNT, MAX_RATING
 
@@ -17,10 +19,14 @@ _Seconds = Annotated[float, Field(ge=0, le=1e9)]
 _Pool = Annotated[str, StringConstraints(pattern="^[a-z0-9_-]{1,32}$")]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+class _Section:
+    """Dataclasses, not models: the fold reads these for every seat, and slots are far quicker."""
+
+    __slots__ = ()
+    __pydantic_config__ = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class KTier(_Section):
     k: _Positive
     under_games: _Count | None = None
@@ -32,24 +38,25 @@ class KTier(_Section):
         return (self.under_games, self.rating_at_least, self.peak_at_least) == (None, None, None)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class FavouriteBonus(_Section):
     gap_over: _Points
     gap_per_point: _Positive
     at_most: _Positive
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Elo(_Section):
-    tiers: list[KTier] = Field(min_length=1)
+    tiers: Annotated[tuple[KTier, ...], Field(min_length=1)]
     provisional_under_games: _Count = 0
     favourite_bonus: FavouriteBonus | None = None
 
-    @model_validator(mode="after")
-    def _ends_with_catch_all(self) -> Self:
+    def __post_init__(self) -> None:
         if not self.tiers[-1].applies_to_all or any(t.applies_to_all for t in self.tiers[:-1]):
             raise ValueError("give every tier a condition except the last, which has only k")
-        return self
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Flat(_Section):
     win: _Rating
     draw: _Rating
@@ -57,6 +64,7 @@ class Flat(_Section):
     provisional_under_games: _Count = 0
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Glicko2(_Section):
     starting_deviation: _Positive
     lowest_deviation: _Positive
@@ -67,15 +75,14 @@ class Glicko2(_Section):
     tau: Annotated[float, Field(ge=0.01, le=5)]
     periods_per_day: Annotated[float, Field(ge=0, le=10_000)]
 
-    @model_validator(mode="after")
-    def _starts_within_limits(self) -> Self:
+    def __post_init__(self) -> None:
         if not self.lowest_deviation <= self.starting_deviation <= self.highest_deviation:
             raise ValueError("put starting_deviation from lowest_deviation to highest_deviation")
         if self.starting_volatility > self.highest_volatility:
             raise ValueError("put starting_volatility at or under highest_volatility")
-        return self
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Speed(_Section):
     pool: _Pool
     up_to_seconds: _Seconds | None = None
@@ -86,14 +93,14 @@ class Speed(_Section):
         return [limit for limit in (self.up_to_seconds, self.under_seconds) if limit is not None]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Pools(_Section):
     overall: bool = False
     per_game: bool = False
-    by_speed: list[Speed] = Field(default=[], max_length=20)
+    by_speed: Annotated[tuple[Speed, ...], Field(max_length=20)] = ()
     increment_counts_for_moves: _Points = 40
 
-    @model_validator(mode="after")
-    def _gives_every_game_a_pool(self) -> Self:
+    def __post_init__(self) -> None:
         if not (self.overall or self.per_game or self.by_speed):
             raise ValueError("set overall = true, per_game = true, or list pools by_speed")
         if self.by_speed:
@@ -107,7 +114,6 @@ class Pools(_Section):
                 raise ValueError("list the by_speed pools from the fastest to the slowest")
         if len(set(self.named)) < len(self.named):
             raise ValueError("give each pool a name of its own")
-        return self
 
     @property
     def named(self) -> list[str]:
@@ -133,6 +139,10 @@ class Pools(_Section):
         return pools
 
 
+_ONE_POOL = Pools(overall=True)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Ruleset(_Section):
     """The whole definition of how one site rates its games."""
 
@@ -145,23 +155,37 @@ class Ruleset(_Section):
     rate_guests: bool = False
     seconds_between_rated_games: _Seconds = 0.0
     name_characters_on_board: Annotated[int, Field(ge=1, le=200)] | None = None
-    ignore_event_types: list[Annotated[str, StringConstraints(to_lower=True)]] = []
-    pools: Pools = Pools(overall=True)
+    ignore_event_types: tuple[Annotated[str, StringConstraints(to_lower=True)], ...] = ()
+    pools: Pools = _ONE_POOL
     elo: Elo | None = None
     flat: Flat | None = None
     glicko2: Glicko2 | None = None
 
-    @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def __post_init__(self) -> None:
         if [self.elo, self.flat, self.glicko2].count(None) != 2:
             raise ValueError("keep exactly one of the sections [elo], [flat] and [glicko2]")
         if self.lowest_rating is not None and self.starting_rating < self.lowest_rating:
             raise ValueError("starting_rating: put it at or above lowest_rating")
-        return self
+
+    @staticmethod
+    def from_json(text: str) -> "Ruleset":
+        return RULESET_SCHEMA.validate_json(text)
+
+    @staticmethod
+    def from_definition(definition: dict[str, Any]) -> "Ruleset":
+        return Ruleset.from_json(json.dumps(definition, default=str))
 
     def to_json(self) -> str:
-        return self.model_dump_json(exclude_none=True)
+        return RULESET_SCHEMA.dump_json(self, exclude_none=True).decode()
+
+    def definition(self) -> Any:
+        return json.loads(self.to_json())
 
     def fingerprint(self) -> str:
         # Without defaults, so that a key added by a later version changes no stored fingerprint.
-        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(RULESET_SCHEMA.dump_json(self, exclude_defaults=True)).hexdigest()[
+            :16
+        ]
+
+
+RULESET_SCHEMA = TypeAdapter(Ruleset)

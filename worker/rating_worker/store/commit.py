@@ -73,13 +73,16 @@ class Commit:
         self._keys[target] = None
         self._step("carry", source, target, after)
 
-    def command(self) -> Command:
+    def _command(self) -> Command:
         tokens = self._token, self.new_token
         return ("EVAL", _SCRIPT, len(self._keys), *self._keys, *tokens, *self._arguments)
 
     def run(self, server: Server, meanwhile: Callable[[], None] | None = None) -> bool:
         """False if it has to wait, and can be run again as it is."""
-        return landed(server.pipeline([self.command()], meanwhile)[0])
+        with server.underway([self._command()]) as replies:
+            if meanwhile:
+                meanwhile()
+        return _landed(replies[0])
 
     def _step(self, verb: str, key: str, *arguments: Argument) -> None:
         if self.new_token == self._token and verb not in _CHECKS:
@@ -89,7 +92,7 @@ class Commit:
         self._arguments += arguments
 
 
-def landed(reply: bytes) -> bool:
+def _landed(reply: bytes) -> bool:
     outcome, _, key = reply.decode().partition(" ")
     if outcome == "overtaken":
         raise Overtaken

@@ -7,7 +7,7 @@ from typing import Any
 
 from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Entry, Fields, id_order
-from rating_worker.store.server import Command, Server
+from rating_worker.store.server import Command, Server, in_one_step
 
 # Large enough to make round trips cheap, small enough for a commit to hold Redis only briefly.
 BATCH = 500
@@ -67,13 +67,13 @@ class Log:
             wait = [("XREAD", "BLOCK", block, "COUNT", 1, "STREAMS", self.key, position)]
         commands = [("EVAL", _PROBE, 1, self.key, self._group, position)]
         probe, unread = self._server.checked(
-            self._server.transaction([*commands, self.read_command(position, count=count)], wait)
+            self._server.transaction([*commands, self._read(position, "+", count)], wait)
         )
         added, length, first_id, last_id, mirrored, has_position = probe
         ids = first_id.decode(), last_id.decode(), mirrored.decode()
-        return LogView(added, length, *ids, bool(has_position), as_entries(unread))
+        return LogView(added, length, *ids, bool(has_position), _as_entries(unread))
 
-    def read_command(self, after: str, through: str = "+", count: int = BATCH) -> Command:
+    def _read(self, after: str, through: str, count: int) -> Command:
         if after == LAST_POSSIBLE_ID:  # Redis refuses a range that starts past it
             return ("XRANGE", self.key, START, START)
         return ("XRANGE", self.key, f"({after}", through, "COUNT", count)
@@ -84,12 +84,14 @@ class Log:
 
     def batches(self, after: str, through: str, anchored: bool = False) -> Iterator[list[Entry]]:
         """Refuses to skip what is trimmed meanwhile. `anchored` says that `after` was there."""
+        entries: list[Entry] = []
         while id_order(after) < id_order(through):
-            anchor, reply = self._server.checked(
-                self._server.transaction(
-                    [("XRANGE", self.key, after, after), self.read_command(after, through)]
-                )
-            )
+            reads = [("XRANGE", self.key, after, after), self._read(after, through, 2 * BATCH)]
+            # The caller works on one batch while Redis fetches the next.
+            with self._server.underway(in_one_step(reads)) as replies:
+                if entries:
+                    yield entries
+            anchor, reply = self._server.checked(replies[-1])
             if anchored and not anchor:
                 raise RatingError(
                     f"The log was trimmed past {after} while it was being read. "
@@ -97,9 +99,10 @@ class Log:
                 )
             if not reply:
                 return
-            entries = as_entries(reply)
-            yield entries
+            entries = _as_entries(reply)
             after, anchored = entries[-1][0], True
+        if entries:
+            yield entries
 
     def append(self, entries: Sequence[Fields], replicas: int = 0, timeout: float = 0) -> list[str]:
         commands: list[Command] = [("XADD", self.key, "*", *fields) for fields in entries]
@@ -115,5 +118,5 @@ class Log:
         return [log_id.decode() for log_id in replies]
 
 
-def as_entries(reply: list[Any]) -> list[Entry]:
+def _as_entries(reply: list[Any]) -> list[Entry]:
     return [(log_id.decode(), fields) for log_id, fields in reply]

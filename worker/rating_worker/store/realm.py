@@ -41,7 +41,7 @@ class Snapshot:
     def ruleset(self) -> Ruleset:
         if self.origin is None:
             raise _not_started()
-        return Ruleset.model_validate_json(self.ruleset_json)
+        return Ruleset.from_json(self.ruleset_json)
 
     def rulesets_had(self) -> set[str]:
         if self.origin is None:

@@ -1,10 +1,11 @@
 """Sends commands to the primary that holds a realm, and turns Redis's failures into ours."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import hiredis
 import redis
 from redis import exceptions
 from redis.crc import key_slot
@@ -19,11 +20,17 @@ _SLOT_MOVE_PATIENCE_SECONDS = 3.0
 _REDIRECTS = (exceptions.AskError, exceptions.TryAgainError)
 _PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError, *_REDIRECTS)
 _PASSING_CODES = ("UNBLOCKED", "BUSY ", "NOREPLICAS", "MASTERDOWN")
+# Its stub allows only tuples of one length.
+_pack: Any = hiredis.pack_command
 
 
 def as_dict(pairs: Sequence[Any]) -> dict[str, Any]:
     """A reply of names and values in turn."""
     return {name.decode(): value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
+
+
+def in_one_step(commands: Sequence[Command]) -> list[Command]:
+    return [("MULTI",), *commands, ("EXEC",)]
 
 
 def backoff() -> Iterator[float]:
@@ -60,7 +67,7 @@ class Server:
 
     def transaction(self, commands: Sequence[Command], first: Sequence[Command] = ()) -> list[Any]:
         """The replies to commands that ran in one step, after `first`. Errors come as values."""
-        replies: list[Any] = self.pipeline([*first, ("MULTI",), *commands, ("EXEC",)])[-1]
+        replies: list[Any] = self.pipeline([*first, *in_one_step(commands)])[-1]
         return replies
 
     def checked(self, replies: list[Any]) -> list[Any]:
@@ -69,39 +76,47 @@ class Server:
                 raise self._explain(reply)
         return replies
 
-    def pipeline(
-        self, commands: Sequence[Command], meanwhile: Callable[[], None] | None = None
-    ) -> list[Any]:
-        """One round trip. `meanwhile` runs once, while Redis works."""
-        deadline = time.monotonic() + _SLOT_MOVE_PATIENCE_SECONDS
-        while True:
-            try:
-                replies = self._exchange(commands, meanwhile)
-            except redis.RedisError as error:
-                raise self._explain(error) from None
-            redirected = self.address.topology and any(isinstance(r, _REDIRECTS) for r in replies)
-            if not redirected or time.monotonic() > deadline:
-                return self.checked(replies)
-            # Safe to send again: reads and commits are idempotent, and a repeat counts once.
-            self._located_at, meanwhile = None, None
-            time.sleep(0.05)
+    def pipeline(self, commands: Sequence[Command]) -> list[Any]:
+        """One round trip."""
+        with self.underway(commands) as replies:
+            pass
+        return replies
 
-    def _exchange(
-        self, commands: Sequence[Command], meanwhile: Callable[[], None] | None
-    ) -> list[Any]:
+    @contextmanager
+    def underway(self, commands: Sequence[Command]) -> Iterator[list[Any]]:
+        """Redis works while the block runs. The list holds the replies once the block has ended."""
+        replies: list[Any] = []
+        # Not by redis-py, whose checks on each argument cost more than Redis's own work.
+        packed = [b"".join(_pack(tuple(command)) for command in commands)]
+        try:
+            with self._exchange(packed, len(commands), replies):
+                yield replies
+            deadline = time.monotonic() + _SLOT_MOVE_PATIENCE_SECONDS
+            while self._redirected(replies) and time.monotonic() < deadline:
+                # Safe to send again: reads and commits are idempotent, and a repeat counts once.
+                self._located_at = None
+                with self._exchange(packed, len(commands), replies):
+                    time.sleep(0.05)
+        except redis.RedisError as error:
+            raise self._explain(error) from None
+        self.checked(replies)
+
+    def _redirected(self, replies: list[Any]) -> bool:
+        return bool(self.address.topology) and any(isinstance(r, _REDIRECTS) for r in replies)
+
+    @contextmanager
+    def _exchange(self, packed: list[bytes], count: int, replies: list[Any]) -> Iterator[None]:
         pool = self._locate()
         connection: Any = pool.get_connection()
         try:
-            connection.send_packed_command(connection.pack_commands(commands))
-            if meanwhile:
-                meanwhile()
-            replies = []
-            for _ in commands:
+            connection.send_packed_command(packed)
+            yield
+            replies.clear()
+            for _ in range(count):
                 try:
                     replies.append(connection.read_response())
                 except redis.ResponseError as error:
                     replies.append(error)
-            return replies
         except BaseException:
             connection.disconnect()
             raise

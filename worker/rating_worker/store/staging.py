@@ -70,7 +70,8 @@ class Staging:
         if self._predecessor_died():
             self._clear()
         claim = self.commit()
-        self._generation = self.source.expected = fresh_token()
+        self._generation = fresh_token()
+        self.source.expected = {self._generation}
         claim.write("HSET", self.keys.realm, "generation", self._generation, "beat", 0, "pools", "")
         self.run(claim)
         self._heart.start()

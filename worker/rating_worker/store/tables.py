@@ -42,7 +42,8 @@ class Tables:
     """
 
     def __init__(self, server: Server, keys: StateKeys, field: str, expected: str) -> None:
-        self.expected = expected
+        # Two values while a commit of ours is on its way.
+        self.expected = {expected}
         self._server = server
         self._keys = keys
         self._guard = ("HGET", keys.realm, field)
@@ -50,7 +51,7 @@ class Tables:
     def read(self, commands: Sequence[Command]) -> list[Any]:
         # The guard goes last: its values never come back, so it held for all before it too.
         *replies, found = self._server.pipeline([*commands, self._guard])
-        if (found or b"").decode() != self.expected:
+        if (found or b"").decode() not in self.expected:
             raise Overtaken
         return replies
 
