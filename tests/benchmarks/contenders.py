@@ -1,0 +1,80 @@
+"""Runs one contender in a process of its own, and prints its seconds and peak memory as JSON."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from rating_worker.cli.main import invoke, tune_garbage_collector
+from rating_worker.jobs import shift
+from rating_worker.store.commit import Commit
+from rating_worker.store.log import Log
+from rating_worker.store.tables import Tables
+from tests.benchmarks import baselines
+from tests.support.servers import ROOT
+
+
+def command(server, *what):
+    return [sys.executable, "-m", __name__, server.url, *map(str, what)]
+
+
+def measure(server, *what):
+    done = subprocess.run(command(server, *what), cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def _time_stages(spent):
+    """Each stage's own time, without that of the stages inside it."""
+    inner = [0.0]
+
+    def timed(owner, name, stage):
+        function = getattr(owner, name)
+
+        def timing(*arguments):
+            inner.append(0.0)
+            started = time.perf_counter()
+            try:
+                return function(*arguments)
+            finally:
+                elapsed = time.perf_counter() - started
+                spent[stage] += elapsed - inner.pop()
+                inner[-1] += elapsed
+
+        setattr(owner, name, timing)
+
+    timed(Log, "view", "reading the log")
+    timed(shift, "parse_all", "validating")
+    timed(Tables, "read", "looking up game ids and players")
+    timed(shift, "fold", "folding")
+    timed(shift.Shift, "_write", "encoding the writes")
+    timed(Commit, "run", "sending the commit, and waiting for it")
+
+
+def _peak_mib():
+    status = Path("/proc/self/status")
+    return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) / 1024 if status.exists() else 0
+
+
+def main(url, name, *more):
+    tune_garbage_collector()
+    spent = Counter()
+    if name == "stages":
+        _time_stages(spent)
+        name, more = "run", ["--drain"]
+    started = time.perf_counter()
+    if name in ("textbook", "scripted"):
+        getattr(baselines, name)(url, drain="--drain" in more)
+    else:
+        with redirect_stdout(sys.stderr):
+            assert invoke([name, *more, "--redis", url]) == 0
+    seconds = time.perf_counter() - started
+    print(json.dumps({"seconds": seconds, "peak_mib": _peak_mib(), "stages": spent}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,181 @@
+"""`make bench`. Every comparison is between figures of this one run."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from tests.benchmarks.contenders import command, measure
+from tests.benchmarks.workload import CHANGES, LOG, fill, games
+from tests.support.servers import ROOT, RedisServer, until
+
+median = statistics.median
+
+
+def speeds(server, count, players, rounds):
+    """Games a second. Each round runs every contender once, so that drift hits them alike."""
+    rates = {name: [] for name in ("textbook", "scripted", "run", "replay", "ceiling")}
+    for _ in range(rounds):
+        for name in ("textbook", "scripted", "run"):
+            fill(server, count, players)
+            before = redis_cpu(server)
+            rates[name].append(count / measure(server, name, "--drain")["seconds"])
+            assert server.redis.xlen(CHANGES) == 2 * count
+        rates["ceiling"].append(count / (redis_cpu(server) - before))
+        rates["replay"].append(count / measure(server, "replay")["seconds"])
+    for name, each in rates.items():
+        print(f"{name}: {median(each):,.0f} games/s ({min(each):,.0f} to {max(each):,.0f})")
+    return {name: median(each) for name, each in rates.items()}
+
+
+def redis_cpu(server):
+    cpu = server.redis.info("cpu")
+    return cpu["used_cpu_sys"] + cpu["used_cpu_user"]
+
+
+def latency(server, name, count, players):
+    """The 99th percentile, in ms, from before XADD until a blocked reader has the change."""
+    server.redis.flushall()
+    lines, sent, delays = list(games(count + 1, players)), {}, {}
+    worker = subprocess.Popen(command(server, name), cwd=ROOT, stderr=subprocess.DEVNULL)
+
+    def listen(after):
+        while len(delays) < count:
+            for _, entries in server.redis.xread({CHANGES: after}, block=1000):
+                now, after = time.perf_counter(), entries[-1][0]
+                for _, fields in entries:
+                    game_id = json.loads(fields["data"])["game_id"]
+                    delays.setdefault(game_id, now - sent[game_id])
+
+    try:
+        server.redis.xadd(LOG, {"data": lines.pop()})
+        until(lambda: server.redis.xlen(CHANGES) == 2)
+        listener = threading.Thread(target=listen, args=[server.redis.xrevrange(CHANGES)[0][0]])
+        listener.start()
+        started = time.perf_counter()
+        for number, line in enumerate(lines):
+            time.sleep(max(started + number / 500 - time.perf_counter(), 0))
+            sent[json.loads(line)["game_id"]] = time.perf_counter()
+            server.redis.xadd(LOG, {"data": line})
+        listener.join()
+    finally:
+        worker.kill()
+        worker.wait()
+    return statistics.quantiles(delays.values(), n=100)[98] * 1000
+
+
+def bytes_a_game(server, count, players):
+    server.redis.flushall()
+    empty = server.redis.info("memory")["used_memory"]
+    fill(server, count, players)
+    measure(server, "run", "--drain")
+    streams = {key: server.redis.memory_usage(key, samples=0) / count for key in (LOG, CHANGES)}
+    server.redis.delete(LOG, CHANGES)
+    state = (server.redis.info("memory")["used_memory"] - empty) / count
+    print(
+        f"bytes a game: state {state:.0f}, log {streams[LOG]:.0f}, changes {streams[CHANGES]:.0f}"
+    )
+    return state
+
+
+def life_cycle(server, count, players):
+    """Import, run, replay, verify and archive: their peak memory, and their longest command."""
+    server.redis.flushall()
+    results, holds = {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "games.jsonl")
+        with file.open("w") as lines:
+            lines.writelines(f"{line}\n" for line in games(count, players))
+        for what in (
+            ["import", file],
+            ["run", "--drain"],
+            ["replay"],
+            ["verify"],
+            ["archive", Path(folder, "archive"), "--trim"],
+        ):
+            # Unlike the slow log, the latency monitor sees a MULTI block as one command.
+            server.redis.execute_command("LATENCY", "RESET")
+            results[what[0]] = measure(server, *what)
+            events = server.redis.execute_command("LATENCY", "LATEST")
+            holds[what[0]] = max((e[3] for e in events if "command" in e[0]), default=0)
+        archived = sum(path.stat().st_size for path in Path(folder, "archive").iterdir())
+    per_player = ("accounts", "names", "ratings:fast", "board:fast")
+    sizes = (server.redis.memory_usage(f"rating:{{default}}:{k}", samples=0) for k in per_player)
+    print(
+        f"{count:,} games, {players:,} players: {sum(sizes) / players:.0f} bytes a player,", end=" "
+    )
+    print(f"{archived / count:.0f} archived bytes a game")
+    for name, result in results.items():
+        print(
+            f"  {name}: {result['seconds']:.1f} s, peak {result['peak_mib']:.0f} MiB, "
+            f"longest command {holds[name]} ms"
+        )
+    return results, max(holds.values())
+
+
+def growth(server, count, players, rounds):
+    """Time a game at ten times the size, against that at the base size before and after."""
+
+    def each(games_count, players_count):
+        fill(server, games_count, players_count)
+        return measure(server, "run", "--drain")["seconds"] / games_count
+
+    small, large = [each(count, players)], []
+    for _ in range(rounds):
+        large.append(each(10 * count, 10 * players))
+        small.append(each(count, players))
+    print(
+        f"µs a game: {median(small) * 1e6:.1f} at the base size, {median(large) * 1e6:.1f} at 10x"
+    )
+    return median(large) / median(small)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--games", type=int, default=100_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    count, players, rounds = given.games, given.games // 10, given.rounds
+    sys.stdout.reconfigure(line_buffering=True)
+    with RedisServer("latency-monitor-threshold 1") as server:
+        print(f"Redis {server.redis.info()['redis_version']}, Python {sys.version.split()[0]}")
+        rate = speeds(server, count, players, rounds)
+        delays = [
+            [latency(server, name, count // 20, players) for name in ("textbook", "run")]
+            for _ in range(rounds)
+        ]
+        theirs, ours = map(median, zip(*delays, strict=True))
+        print(f"99th percentile: textbook {theirs:.2f} ms, run {ours:.2f} ms")
+        memory = bytes_a_game(server, 2 * count, players // 5)
+        fill(server, count, players)
+        profile = measure(server, "stages")
+        for stage, seconds in profile["stages"].items():
+            print(f"  {seconds / profile['seconds']:4.0%} {stage}")
+        slowdown = growth(server, count, players, rounds)
+        sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
+        hold = max(life_cycle(server, *size)[1] for size in sizes)
+
+    checks = [
+        ("Live, against textbook", rate["run"] / rate["textbook"], ">=", 10),
+        ("Live, against scripted", rate["run"] / rate["scripted"], ">=", 1),
+        ("Replay, against textbook", rate["replay"] / rate["textbook"], ">=", 20),
+        ("99th percentile delay, against textbook", ours / theirs, "<=", 3),
+        ("Bytes a game", memory, "<=", 250),
+        ("Time a game at 10x the size", slowdown, "<=", 1.3),
+        ("Longest command, ms", hold, "<=", 50),
+    ]
+    short = 0
+    for name, value, relation, limit in checks:
+        met = value >= limit if relation == ">=" else value <= limit
+        short += not met
+        print(f"{name:42}{value:8.2f}  must be {relation} {limit}  {'' if met else 'SHORT'}")
+    sys.exit(bool(short))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rating_schemas import GameEnded
+from rating_worker.ledger.entries import MAX_ENTRY_BYTES, Unreadable, parse, parse_by_model
+from rating_worker.rules.plain import PlainGame
+from tests.support.events import Ledger, as_fields, game
+
+FOUR_PM = datetime(2026, 3, 25, 16, tzinfo=UTC)
+
+
+def flat(event):
+    return [str(part).encode() for pair in event.items() for part in pair]
+
+
+def values(event):
+    if isinstance(event, Unreadable):
+        return event
+    return {name: getattr(event, name) for name in GameEnded.model_fields}
+
+
+def test_flat_fields_and_json_are_one_event():
+    event = game(extra="ignored")
+    beside = [b"type", b" Game.Ended", *as_fields(event)]
+    assert values(parse(flat(event))) == values(parse(as_fields(event))) == values(parse(beside))
+
+
+@pytest.mark.parametrize(
+    ("field", "sent", "read"),
+    [
+        ("game_id", 17, "17"),
+        ("game_id", "  Ab/ç d ", "Ab/ç d"),
+        ("game_id", "x" * 128, "x" * 128),
+        ("result", "½-½", "draw"),
+        ("result", "1/2-1/2", "draw"),
+        ("result", " BLACK ", "black"),
+        ("result", "1-0", "white"),
+        ("result", "*", None),
+        ("rated", "Yes", True),
+        ("rated", 0, False),
+        ("rated", "", None),
+        ("termination", "Insufficient-Material", "insufficient_material"),
+        ("termination", None, "normal"),
+        ("half_moves", "41", 41),
+        ("clock_seconds", "0.5", 0.5),
+        ("game", "GO", "go"),
+        ("white_name", "n" * 200, "n" * 200),
+        ("ended_at", "2026-03-25T16:00:00", FOUR_PM),
+        ("ended_at", "2026-03-25T18:00:00+02:00", FOUR_PM),
+        ("ended_at", "2026-03-25T16:00:00.000000000Z", FOUR_PM),
+        ("ended_at", 1_774_454_400, FOUR_PM),
+        ("ended_at", "1774454400000", FOUR_PM),
+    ],
+)
+def test_accepted_spellings(field, sent, read):
+    assert getattr(parse(as_fields(game() | {field: sent})), field) == read
+
+
+@pytest.mark.parametrize(
+    ("field", "sent"),
+    [
+        ("game_id", "x" * 129),
+        ("game_id", "a\nb"),
+        ("game_id", " "),
+        ("game_id", 1.5),
+        ("game_id", None),
+        ("white", True),
+        ("white", ["ana"]),
+        ("result", "ana"),
+        ("rated", 2),
+        ("termination", "flagged"),
+        ("mode", "lan"),
+        ("half_moves", -1),
+        ("half_moves", 4.5),
+        ("half_moves", True),
+        ("clock_seconds", "NaN"),
+        ("clock_seconds", 10**400),
+        ("increment_seconds", -1),
+        ("game", "overall"),
+        ("game", "a}b"),
+        ("white_name", "n" * 201),
+        ("ended_at", 0),
+        ("ended_at", "0001-01-01T00:00:00Z"),
+        ("ended_at", "yesterday"),
+        ("ended_at", 1e30),
+        ("type", "game.started"),
+    ],
+)
+def test_a_refusal_names_the_field(field, sent):
+    assert Ledger().error(game() | {field: sent}).startswith(f"{field}: ")
+
+
+def test_ambiguous_endings_say_what_to_send():
+    assert "send walkout" in Ledger().error(game(termination="abandoned"))
+    assert "abandoned" in Ledger().error(game(termination="walkout", result="draw"))
+
+
+def test_the_size_limit_is_exact():
+    fields = flat(game(moves=""))
+    fields[-1] = b"e" * (MAX_ENTRY_BYTES - sum(map(len, fields)))
+    assert Ledger().deltas(fields) == [20, -20]
+    fields[-1] += b"e"
+    assert "over the limit" in Ledger().error(fields)
+
+
+_ANYTHING = st.one_of(
+    st.none(),
+    st.booleans(),
+    st.integers(),
+    st.floats(),
+    st.text(max_size=5),
+    st.lists(st.integers(), max_size=1),
+    st.sampled_from(
+        [
+            *("", " ", "*", "1-0", "draw", " Draw", "walkout", "abandoned", "offline", "guest"),
+            *("account", "game.ended", "rating.set", "overall", "Go", "x" * 129, "x" * 201),
+            *("2026-03-25T16:00:00+01:00", 0, 7, 10**9 + 1, 1e15, 10**15 - 1, "\ud800"),
+        ]
+    ),
+)
+
+
+@settings(max_examples=1500)
+@given(st.dictionaries(st.sampled_from(list(GameEnded.model_fields)), _ANYTHING, max_size=2))
+def test_the_short_cut_never_disagrees_with_the_model(changes):
+    fields = as_fields(game("g") | changes)
+    assert values(parse(fields)) == values(parse_by_model(fields))
+
+
+def test_the_short_cut_is_taken_for_a_plain_game():
+    assert type(parse(as_fields(game(white_name="Ana")))) is PlainGame
+
+
+_NAMES = st.sampled_from([name.encode() for name in [*GameEnded.model_fields, "data"]])
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(_NAMES | st.binary(max_size=3), st.binary(max_size=30)), min_size=1))
+def test_any_bytes_get_a_verdict_or_an_error_that_can_be_stored(pairs):
+    ledger = Ledger()
+    ledger.apply([part for pair in pairs for part in pair])
+    assert sum(ledger.counts.values()) == 1
+    assert all(error.encode() for error in ledger.errors)
+
+
+@pytest.mark.parametrize(
+    "data", [b"[" * 5000, b"null", b"{", b"\xff", json.dumps(game()).encode("utf-16"), b"9" * 9000]
+)
+def test_data_that_is_no_object(data):
+    assert Ledger().error([b"data", data]).startswith("data: not")

@@ -1,0 +1,98 @@
+import csv
+import math
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rating_worker.rules.arithmetic import after_game, newcomer
+from rating_worker.rules.glicko2 import Skill, update
+from rating_worker.rules.loading import load_ruleset
+from tests.support.events import NOON, Ledger, game, rating_set
+
+DAY = 86_400
+
+
+def test_glickmans_example():
+    results = [(Skill(1400, 30, 0.06), 1), (Skill(1550, 100, 0.06), 0), (Skill(1700, 300, 0.06), 0)]
+    rating, deviation, _ = update(Skill(1500, 200, 0.06), results, tau=0.5, periods=1)
+    assert (round(rating, 2), round(deviation, 2)) == (1464.05, 151.52)
+
+
+def test_every_vector_through_the_whole_fold(data):
+    with (data / "glicko2-vectors.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 18
+    for row in rows:
+        ledger = Ledger("glicko2")
+        mine = {"deviation": row["rd"], "volatility": row["volatility"]}
+        result = {"1": "white", "0": "black", "0.5": "draw"}[row["score"]]
+        change, _ = ledger.apply(
+            rating_set("ana", "blitz", row["rating"], games=9, **mine),
+            rating_set("ben", "blitz", row["opp_rating"], games=9, deviation=row["opp_rd"]),
+            game(result=result),
+        )
+        fields = {"exact_rating": "rating", "deviation": "rd", "volatility": "volatility"}
+        for ours, theirs in fields.items():
+            expected, tolerance = float(row[f"new_{theirs}"]), float(row[f"tol_{theirs}"])
+            assert change[ours] == pytest.approx(expected, abs=tolerance), row
+        assert change["new_rating"] == round(change["exact_rating"])
+
+
+def established(idle_seconds):
+    ledger = Ledger("glicko2")
+    ledger.apply(*(rating_set(p, "blitz", 1500, games=99, deviation=60) for p in ("ana", "ben")))
+    ledger.apply(game(result="draw", ended_at=NOON))
+    before = ledger.standing("ana", "blitz")
+    ledger.apply(game(result="draw", ended_at=NOON + idle_seconds))
+    return before, ledger.standing("ana", "blitz"), ledger
+
+
+def test_deviation_grows_only_with_the_time_between_games():
+    before, at_once, _ = established(0)
+    assert at_once.deviation < before.deviation
+    assert established(-30 * DAY)[1].deviation == at_once.deviation
+
+    before, after, _ = established(100 * DAY)
+    grown = math.sqrt(before.deviation**2 + 21.436 * (before.volatility * 173.7178) ** 2)
+    idle = Skill(1500, grown, before.volatility)
+    assert after.deviation == pytest.approx(update(idle, [(idle, 0.5)], 0.75, 0).deviation)
+
+
+def test_a_provisional_rating_is_off_the_board():
+    ledger = Ledger("glicko2")
+    ledger.apply(
+        rating_set("sure", "blitz", 1500, games=1, deviation=109.99),
+        rating_set("unsure", "blitz", 1500, games=99, deviation=110),
+    )
+    assert ledger.boards == {("blitz", "sure"): 1500}
+    assert ("blitz", "ana") not in established(900 * DAY)[2].boards
+
+
+def test_the_cap_and_the_floor():
+    ledger = Ledger("glicko2")
+    ledger.apply(
+        rating_set("ana", "blitz", 500, games=0),
+        rating_set("ben", "blitz", 3000, games=0),
+        rating_set("cy", "blitz", 410, games=0),
+        rating_set("di", "blitz", 400, games=0),
+    )
+    assert ledger.deltas(game()) == [700, -700]
+    assert ledger.deltas(game(white="di", black="cy"))[1] == -10
+
+
+def test_250_000_games_between_two_players_stay_finite():
+    rules, dice = load_ruleset("glicko2"), random.Random(1)
+    a = b = newcomer(rules)
+    at = datetime(2026, 1, 1, tzinfo=UTC)
+    for number in range(250_000):
+        # Long streaks, then reversals, are what drives the volatility up.
+        score = dice.choice([0, 0.5, 1]) if number % 3000 < 1000 else number // 3000 % 2
+        at += timedelta(minutes=dice.choice([0, 5, 600]))
+        a, b = (
+            after_game(rules, a, b, score, False, at, ""),
+            after_game(rules, b, a, 1 - score, False, at, ""),
+        )
+        assert 400 <= a.exact_rating < 100_000
+        assert 45 <= a.deviation <= 500
+        assert 0 < a.volatility <= 0.1

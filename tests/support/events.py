@@ -1,0 +1,122 @@
+"""Events as dictionaries, and the fold with no Redis around it."""
+
+import json
+import random
+from itertools import count
+
+from rating_worker.ledger.books import Books
+from rating_worker.ledger.entries import START, parse_all
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.state import Totals
+from rating_worker.rules.loading import load_ruleset
+from rating_worker.store.scratch import Scratch
+from rating_worker.store.tables import encode_json
+
+PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
+NOON = 1_774_440_000
+_numbers = count(1)
+
+
+def game(game_id=None, white="ana", black="ben", result="white", **other):
+    """Rated under every preset, an hour after the one before."""
+    number = next(_numbers)
+    return {
+        "game_id": game_id or f"game-{number}",
+        "white": white,
+        "black": black,
+        "result": result,
+        "rated": True,
+        "half_moves": 41,
+        "clock_seconds": 300,
+        "ended_at": NOON + 3600 * number,
+    } | other
+
+
+def games(how_many, players=8, seed=1):
+    dice = random.Random(seed)
+    return [
+        game(
+            f"s{seed}-{number}",
+            *(f"p{player}" for player in dice.sample(range(players), 2)),
+            dice.choice(["white", "black", "draw"]),
+            ended_at=NOON + 100 * number,
+        )
+        for number in range(how_many)
+    ]
+
+
+def correction(event_type, **fields):
+    return {"type": event_type, "event_id": f"event-{next(_numbers)}"} | fields
+
+
+def rating_set(player_id, pool, rating, **other):
+    return correction("rating.set", player_id=player_id, pool=pool, rating=rating, **other)
+
+
+def annulled(game_id, **other):
+    return {"type": "game.annulled", "game_id": game_id} | other
+
+
+def adopted(preset, **changes):
+    return correction("ruleset.adopted", ruleset=load_ruleset(preset).definition() | changes)
+
+
+def as_fields(event):
+    return [b"data", json.dumps(event).encode()] if isinstance(event, dict) else event
+
+
+class Ledger:
+    def __init__(self, ruleset="petteia", overridden_through=START):
+        rules = load_ruleset(ruleset) if isinstance(ruleset, str) else ruleset
+        self._scratch, self._overridden_through = Scratch(), overridden_through
+        self.books = Books(rules, Totals(), self._scratch, announcing=True)
+
+    def fold(self, entries):
+        changes = fold(self.books, entries, parse_all(entries), self._overridden_through)
+        self._scratch.save_records(changes)
+        self.bodies = [encode_json(each).decode() for each in changes.announcements]
+        self.errors = [rejection.error for rejection in changes.rejections]
+        self.verdicts = [record.verdict for record in changes.records if record.verdict]
+
+    def apply(self, *events):
+        """Returns what they announce."""
+        first = self.books.totals.entries + 1
+        self.fold([(f"{NOON}000-{n}", as_fields(event)) for n, event in enumerate(events, first)])
+        return [json.loads(body) for body in self.bodies]
+
+    def deltas(self, *events):
+        return [change["delta"] for change in self.apply(*events)]
+
+    def verdict(self, event):
+        self.apply(event)
+        assert not self.errors
+        return self.verdicts[0].game_class, self.verdicts[0].reason
+
+    def error(self, event):
+        assert self.apply(event) == []
+        (error,) = self.errors
+        return error
+
+    def standing(self, player_id, pool):
+        return self.books.accounts[player_id].standings[pool]
+
+    @property
+    def standings(self):
+        return {
+            (pool, player_id): json.loads(encode_json(standing))
+            for player_id, account in self.books.accounts.items()
+            for pool, standing in account.standings.items()
+        }
+
+    @property
+    def boards(self):
+        return {
+            (pool, player_id): rating
+            for player_id, account in self.books.accounts.items()
+            for pool in account.standings
+            if (rating := account.board_rating(pool)) is not None
+        }
+
+    @property
+    def counts(self):
+        return {name: total for name, total in self.books.totals.counts.items() if total}

@@ -1,0 +1,70 @@
+"""Real servers on free loopback ports. RATING_TEST_SERVER picks the program."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import redis
+
+from rating_worker.store.embedded import free_port, server_program
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "rating_worker"]
+
+
+def program():
+    found = os.environ.get("RATING_TEST_SERVER") or server_program()
+    assert found, "No redis-server or valkey-server is on PATH. `make test` installs one."
+    return found
+
+
+def until(condition, seconds=30, what=None):
+    """Waits for a condition and returns its value. The limit only ends a test that would hang."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if value := condition():
+                return value
+        except (redis.RedisError, OSError):
+            pass
+        assert time.monotonic() < deadline, f"Gave up waiting for {what or condition}"
+        time.sleep(0.02)
+
+
+class RedisServer:
+    def __init__(self, *settings, sentinel=False, password=None):
+        self._directory = tempfile.TemporaryDirectory()
+        self.directory = Path(self._directory.name)
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        lines = [f"port {self.port}", "bind 127.0.0.1", "logfile server.log", *settings]
+        lines += [] if sentinel else ['save ""']
+        lines += [f'requirepass "{password}"'] if password else []
+        (self.directory / "server.conf").write_text("\n".join(lines) + "\n")
+        self._arguments = [program(), "server.conf", *["--sentinel"] * sentinel]
+        self.redis = redis.Redis.from_url(
+            self.url, password=password, protocol=2, decode_responses=True, socket_timeout=30
+        )
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self._arguments, cwd=self.directory, stdout=subprocess.DEVNULL
+        )
+        until(lambda: self.process.poll() is not None or self.redis.ping(), 120, "Redis to start")
+        assert self.process.poll() is None, (self.directory / "server.log").read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.redis.close()
+        self.kill()
+        self._directory.cleanup()

@@ -1,0 +1,58 @@
+"""Logs in which few players, games and event ids collide in every way."""
+
+from hypothesis import strategies as st
+
+from tests.support.events import NOON, PRESETS, adopted
+
+PLAYERS = ["ana", "ben", "cy", "d/é"]
+players = st.sampled_from(PLAYERS)
+game_ids = st.integers(0, 12).map("g{}".format)
+event_ids = st.integers(0, 30).map("e{}".format)
+presets = st.sampled_from(PRESETS)
+
+
+def mostly(usual, *others):
+    return st.sampled_from([usual] * 6 + list(others))
+
+
+@st.composite
+def games(draw):
+    white, black = draw(st.permutations(PLAYERS))[:2]
+    return {
+        "game_id": draw(game_ids),
+        "white": white,
+        "black": black,
+        "result": draw(st.sampled_from(["white", "black", "draw"])),
+        "rated": draw(mostly(True, False)),
+        "termination": draw(mostly("normal", "walkout", "aborted")),
+        "black_kind": draw(mostly("account", "guest")),
+        "white_name": draw(mostly(None, "One", "Two")),
+        "half_moves": draw(mostly(41, 3)),
+        "clock_seconds": draw(mostly(300, 0, None)),
+        "game": draw(mostly("chess", "go")),
+        "ended_at": NOON + draw(st.integers(0, 2000)),
+    }
+
+
+def _typed(event_type, **fields):
+    return st.fixed_dictionaries({"type": st.just(event_type), "event_id": event_ids, **fields})
+
+
+corrections = st.one_of(
+    _typed("game.annulled", game_id=game_ids, event_id=st.none() | event_ids),
+    st.builds(dict.__or__, games(), _typed("game.corrected")),
+    _typed(
+        "rating.set",
+        player_id=players,
+        pool=st.sampled_from(["fast", "overall", "blitz"]),
+        rating=st.sampled_from([5, 450, 2400]),
+        games=st.sampled_from([None, 0, 40]),
+    ),
+    _typed("player.hidden", player_id=players, hidden=st.booleans()),
+)
+adoptions = st.builds(lambda name, id_: adopted(name) | {"event_id": id_}, presets, event_ids)
+bad_entries = st.sampled_from([[b"data", b"{"], [b"game_id", b"\xff"], {"type": "chat"}])
+events = st.integers(0, 19).flatmap(
+    lambda n: games() if n < 11 else corrections if n < 18 else (adoptions, bad_entries)[n - 18]
+)
+logs = st.lists(events, min_size=15, max_size=50)
