@@ -34,6 +34,12 @@ def until(condition, seconds=30, what=None):
         time.sleep(0.02)
 
 
+def documented_users():
+    """Each one's password is its name."""
+    lines = (ROOT / "deploy" / "users.acl").read_text().splitlines()
+    return [line.replace(">CHANGE-ME", f">{line.split()[1]}") for line in lines]
+
+
 class RedisServer:
     def __init__(self, *settings, sentinel=False, password=None):
         self._directory = tempfile.TemporaryDirectory()
@@ -50,9 +56,9 @@ class RedisServer:
         )
         self.start()
 
-    def start(self):
+    def start(self, *arguments):
         self.process = subprocess.Popen(
-            self._arguments, cwd=self.directory, stdout=subprocess.DEVNULL
+            [*self._arguments, *map(str, arguments)], cwd=self.directory, stdout=subprocess.DEVNULL
         )
         until(lambda: self.process.poll() is not None or self.redis.ping(), 120, "Redis to start")
         assert self.process.poll() is None, (self.directory / "server.log").read_text()

@@ -11,7 +11,7 @@ from itertools import islice
 from rating_worker import Client
 from rating_worker.cli.main import invoke
 from rating_worker.jobs.consume import Settings, Worker
-from rating_worker.ledger.entries import START
+from rating_worker.jobs.history import History, open_archive
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Realm
 from tests.support.events import Ledger, as_fields
@@ -132,10 +132,12 @@ class Site:
         keys = self.realm.server.call("KEYS", "*")
         return {key: self.realm.server.call("DUMP", key) for key in keys}
 
-    def assert_exact(self, ruleset="petteia"):
+    def assert_exact(self, ruleset="petteia", archive=None):
         """State is a plain fold of the log, and `changes` holds just its announcements."""
         plain, published = Ledger(ruleset), self.bodies()
-        for entries in self.realm.log.batches(START, LAST_POSSIBLE_ID):
+        for entries in History(self.realm, open_archive(self.realm, archive)).through(
+            LAST_POSSIBLE_ID
+        ):
             plain.fold(entries)
             assert list(islice(published, len(plain.bodies))) == plain.bodies
         assert next(published, None) is None

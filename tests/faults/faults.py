@@ -1,0 +1,163 @@
+"""Each function does one harm to a storm, waits for proof that it was felt, and undoes it."""
+
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+from tests.support.servers import COMMAND, until
+from tests.support.topologies import ask
+
+
+@contextmanager
+def _until_a_worker_fails(storm):
+    before = storm.failures()
+    yield
+    until(lambda: storm.failures() > before, what="a worker to feel the fault")
+
+
+def kill_worker(storm):
+    worker = storm.active_worker()
+    worker.kill()
+    storm.time_takeover()
+    worker.start()
+
+
+def freeze_worker(storm):
+    worker = storm.active_worker()
+    worker.process.send_signal(signal.SIGSTOP)
+    storm.time_takeover()
+    worker.process.send_signal(signal.SIGCONT)
+
+
+def cut_before_commit(storm):
+    with _until_a_worker_fails(storm):
+        storm.proxy.cut = "before"
+
+
+def cut_before_reply(storm):
+    with _until_a_worker_fails(storm):
+        storm.proxy.cut = "after"
+
+
+def restart_redis(storm):
+    with _until_a_worker_fails(storm):
+        storm.redis_server.kill()
+    storm.redis_server.start()
+
+
+def flush_scripts(storm):
+    storm.redis_server.redis.script_flush()
+
+
+def fill_memory(storm):
+    redis, pause = storm.redis_server.redis, storm.site.key("pause")
+    # A full Redis takes no games either, so hold some back for the worker to fail on.
+    redis.set(pause, 1)
+    until(lambda: not storm.site.caught_up())
+    with _until_a_worker_fails(storm):
+        redis.config_set("maxmemory", 1)
+        redis.delete(pause)
+    redis.config_set("maxmemory", 0)
+
+
+def wrong_type(storm):
+    names = "changes", "dead", "board:fast", "ratings:fast", "games", "journal", "accounts"
+    redis, key = storm.redis_server.redis, storm.site.key(storm.dice.choice(names))
+    until(lambda: redis.exists(key))
+    with _until_a_worker_fails(storm):
+        redis.pipeline().rename(key, "aside").set(key, "oops").execute()
+    redis.rename("aside", key)
+
+
+def deny_command(storm):
+    command = storm.dice.choice(["xadd", "zadd", "hset", "hdel", "xgroup|setid", "eval", "hmget"])
+    with _until_a_worker_fails(storm):
+        ask(storm.redis_server, "ACL", "SETUSER", "worker", f"-{command}")
+    ask(storm.redis_server, "ACL", "SETUSER", "worker", f"+{command}")
+
+
+def _kill_midway(storm, arguments, has_begun, seconds):
+    command = [*COMMAND, *arguments, *storm.site.where]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        until(lambda: has_begun() or process.poll() is not None)
+        time.sleep(storm.dice.uniform(0, seconds))
+        process.kill()
+    assert process.returncode in (0, -signal.SIGKILL)
+
+
+def kill_replay(storm):
+    def claim():
+        return storm.redis_server.redis.hget(storm.site.key("staged:realm"), "generation")
+
+    former = claim()
+    arguments = ["replay", "--archive", storm.archive]
+    _kill_midway(storm, arguments, lambda: claim() not in (former, None), 1)
+
+
+def kill_archive(storm):
+    former = storm.archive.stat().st_mtime_ns
+    arguments = ["archive", storm.archive, "--trim"]
+    _kill_midway(storm, arguments, lambda: storm.archive.stat().st_mtime_ns != former, 0.1)
+
+
+def _promoted(replica):
+    until(lambda: replica.redis.info("replication")["role"] == "master", 120, "a failover")
+
+
+def sentinel_failover(storm):
+    _, replica = storm.settled()
+    until(lambda: ask(storm.topology.sentinels[0], "SENTINEL", "FAILOVER", "site"))
+    _promoted(replica)
+    until(lambda: storm.settled()[0] is replica)
+
+
+def lose_primary_and_tail(storm):
+    primary, replica = storm.settled()
+    # A wrong password keeps the replica from catching up, while it still answers its peers.
+    replica.redis.config_set("masterauth", "wrong")
+    primary.redis.client_kill_filter(_type="replica")
+    doomed = storm.wait_for_progress()
+    primary.kill()
+    replica.redis.config_set("masterauth", "")
+    _promoted(replica)
+    assert not replica.redis.xrange(storm.site.key("events"), doomed, doomed)
+    storm.rejoin(primary, replica)
+
+
+def cluster_failover(storm):
+    _, replica = storm.settled()
+    ask(replica, "CLUSTER", "FAILOVER")
+    _promoted(replica)
+
+
+def move_slot(storm):
+    slot, (source, _) = storm.site.realm.server.slot, storm.settled()
+    primaries = [storm.topology.settled(other)[0] for other in (0, 6000, 16_000)]
+    target = storm.dice.choice([node for node in primaries if node is not source])
+    ask(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+    ask(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
+    while keys := ask(source, "CLUSTER", "GETKEYSINSLOT", slot, 1):
+        ask(source, "MIGRATE", "127.0.0.1", target.port, keys[0], 0, 60_000)
+        time.sleep(storm.dice.uniform(0, 0.1))
+    for node in (target, source):
+        ask(node, "CLUSTER", "SETSLOT", slot, "NODE", target.id)
+
+
+FAULTS = {
+    "standalone": [
+        kill_worker,
+        freeze_worker,
+        cut_before_commit,
+        cut_before_reply,
+        restart_redis,
+        flush_scripts,
+        fill_memory,
+        wrong_type,
+        deny_command,
+        kill_replay,
+        kill_archive,
+    ],
+    "sentinel": [sentinel_failover, lose_primary_and_tail],
+    "cluster": [cluster_failover, move_slot, lose_primary_and_tail],
+}

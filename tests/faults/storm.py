@@ -1,0 +1,127 @@
+"""Three workers and a producer on real servers, one fault after another, then the proof."""
+
+import random
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from itertools import islice
+from pathlib import Path
+
+from rating_worker import RatingError
+from rating_worker.jobs.archive import archive_log
+from rating_worker.jobs.replay import Request, replay
+from rating_worker.ledger.entries import id_order
+from tests.faults.actors import Producer, WorkerProcess
+from tests.faults.faults import FAULTS
+from tests.faults.proxy import Proxy
+from tests.support.servers import RedisServer, documented_users, until
+from tests.support.site import Site
+from tests.support.topologies import Cluster, Sentinels
+
+
+class Storm(ExitStack):
+    def __init__(self, kind, seed):
+        super().__init__()
+        self.kind, self.seed, self.dice = kind, seed, random.Random(seed)
+        self.faults, self.takeovers = Counter(), []
+
+    def run(self, faults, games=0):
+        """Until it has had both that many faults and that many games."""
+        try:
+            with self:
+                self._begin()
+                for fault in islice(self._faults(), faults):
+                    time.sleep(self.dice.uniform(0, 0.1))
+                    fault(self)
+                    self.faults[fault.__name__] += 1
+                    self.wait_for_progress()
+                until(lambda: self.producer.games >= games, games / 100 + 30)
+                self._prove()
+        except BaseException as error:
+            error.add_note(f"Seed {self.seed} on {self.kind}, after {self.faults.total()} faults")
+            raise
+
+    def _faults(self):
+        while True:
+            yield from self.dice.sample(FAULTS[self.kind], len(FAULTS[self.kind]))
+
+    def _begin(self):
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        if self.kind == "standalone":
+            server = RedisServer("appendonly yes", *documented_users())
+            self.redis_server, self.proxy = self.enter_context(server), Proxy(server.port)
+            self.callback(self.proxy.close)
+            url, worker_url = server.url, f"redis://worker:worker@127.0.0.1:{self.proxy.port}"
+        else:
+            topology = Sentinels() if self.kind == "sentinel" else Cluster(replicas=True)
+            self.topology = self.enter_context(topology)
+            server, url, worker_url = topology.nodes[0], topology.url, topology.url
+        self.site = self.enter_context(Site(server, url))
+        self.workers = [WorkerProcess(worker_url, folder / f"{n}.log") for n in range(3)]
+        for worker in self.workers:
+            self.callback(worker.kill)
+        self.producer = Producer(url, self.seed)
+        self.callback(self.producer.stop.set)
+        self.producer.start()
+        self.wait_for_progress()
+        self.archive = folder / "archive" if self.kind == "standalone" else None
+        if self.archive:
+            archive_log(self.site.realm, self.archive)
+
+    def _prove(self):
+        self.producer.stop.set()
+        self.producer.join()
+        if self.kind != "standalone":
+            # A failover loses games that were acknowledged, so the producer is unsure of them all.
+            self.settled()
+            for batch in self.producer.batches:
+                self.producer.send(batch)
+        self._wait_for_position(lambda: self.producer.last_id)
+        plain = self.site.assert_exact(archive=self.archive)
+        assert plain.counts["rated"] == self.producer.games
+        assert self.site.status()["lost"] == 0
+        # This also clears what the killed ones left.
+        rebuilt = replay(self.site.realm, Request(archive_dir=self.archive))
+        assert (rebuilt.switched, rebuilt.players_changed) == (True, 0)
+        assert not self.site.realm.server.call("KEYS", "*:staged:*")
+
+    def wait_for_progress(self):
+        """Returns the id of a game that was sent after this call began, once it is applied."""
+        sent = len(self.producer.batches)
+        until(lambda: len(self.producer.batches) > sent + 1, 120, "the producer")
+        log_id = self.producer.last_id
+        self._wait_for_position(lambda: log_id)
+        return log_id
+
+    def _wait_for_position(self, log_id):
+        def reached():
+            assert all(w.process.poll() is None or w.process.returncode < 0 for w in self.workers)
+            with suppress(RatingError):
+                return id_order(self.site.realm.snapshot().position) >= id_order(log_id())
+
+        until(reached, 120, "the workers")
+
+    def active_worker(self):
+        def one_works_and_two_stand_by():
+            active = [worker for worker in self.workers if worker.metric("active")]
+            return len(active) == 1 and all(w.metric("ready") for w in self.workers) and active[0]
+
+        return until(one_works_and_two_stand_by)
+
+    def time_takeover(self):
+        started = time.monotonic()
+        time.sleep(0.1)  # for a commit that was already on its way
+        position = self.site.realm.snapshot().position
+        until(lambda: self.site.realm.snapshot().position != position, what="a standby")
+        self.takeovers.append(time.monotonic() - started)
+
+    def failures(self):
+        counts = (lambda w=worker: [w.metric("redis_failures_total")] for worker in self.workers)
+        return sum(until(count)[0] for count in counts)
+
+    def settled(self):
+        return self.topology.settled(self.site.realm.server.slot)
+
+    def rejoin(self, node, primary):
+        node.start(*(["--replicaof", "127.0.0.1", primary.port] if self.kind == "sentinel" else []))
