@@ -40,7 +40,10 @@ def standings(view: View, pool: str, player_ids: list[str]) -> dict[str, Standin
     return {id_: public(found) if (found := held.get(id_)) else None for id_ in player_ids}
 
 
-def leaderboard(view: View, pool: str, limit: int, offset: int, around: str | None) -> Board:
+def leaderboard(
+    view: View, pool: str, limit: int, offset: int, around: str | None, all_ids: bool = False
+) -> Board:
+    """`all_ids` gives ids even where the ruleset cuts names, for a page that links to players."""
     if limit < 1 or offset < 0:
         raise SettingError("Give a limit of 1 or more, and an offset of 0 or more.")
     pool = view.pool(pool)
@@ -75,7 +78,7 @@ def leaderboard(view: View, pool: str, limit: int, offset: int, around: str | No
                     computer=account.computer,
                     provisional=held.provisional,
                     games=held.games,
-                    player_id=None if cut else player_id,
+                    player_id=None if cut and not all_ids else player_id,
                 )
             )
     return Board(pool=pool, players=players, offset=offset, rows=rows)

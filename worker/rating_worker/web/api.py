@@ -1,0 +1,103 @@
+"""The JSON API."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, StringConstraints
+
+from rating_schemas import Standing
+from rating_schemas.fields import MAX_ID_LENGTH
+from rating_worker.client import games, players
+from rating_worker.client.history import history as history_of
+from rating_worker.client.reports import Board, Game, History, Match, Player, Preview, Status
+from rating_worker.client.status import status as status_of
+from rating_worker.client.view import look
+from rating_worker.errors import SettingError
+from rating_worker.web.parameters import (
+    MOST_ROWS,
+    Cursor,
+    Id,
+    Limit,
+    Offset,
+    OptionalId,
+    OptionalPool,
+    Pool,
+    Public,
+    SearchText,
+    ServedRealm,
+)
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    404: {"model": Problem, "description": "No such player, game or pool"},
+    422: {"model": Problem, "description": "A bad parameter"},
+    503: {"model": Problem, "description": "Redis is down, or the state needs a replay"},
+}
+_Ids = Annotated[
+    list[Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH)]],
+    Query(min_length=1, max_length=MOST_ROWS, description="Repeat it for each player."),
+]
+
+for_everyone = APIRouter(prefix="/v1", responses=_PROBLEMS)
+internal = APIRouter(prefix="/v1", responses=_PROBLEMS)
+
+
+@for_everyone.get("/leaderboard")
+def leaderboard(
+    realm: ServedRealm,
+    public: Public,
+    pool: Pool,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    around: OptionalId = None,
+) -> Board:
+    """The highest ratings first. With `around`, the rows that have that player in their middle."""
+    if public and around:
+        raise SettingError("around: a public server looks up no player. Use offset.")
+    return look(realm, lambda view: players.leaderboard(view, pool, limit, offset, around))
+
+
+@internal.get("/player")
+def player(realm: ServedRealm, id: Id) -> Player:
+    """A player's standings and ranks."""
+    return look(realm, lambda view: players.player(view, id))
+
+
+@internal.get("/standings")
+def standings(realm: ServedRealm, pool: Pool, id: _Ids) -> dict[str, Standing | None]:
+    """Many players' standings by id. Null for a player who has none in the pool."""
+    return look(realm, lambda view: players.standings(view, pool, id))
+
+
+@internal.get("/history")
+def history(realm: ServedRealm, id: Id, limit: Limit = 20, cursor: Cursor = None) -> History:
+    """A player's games and corrections, newest first."""
+    return look(realm, lambda view: history_of(view, id, limit, cursor))
+
+
+@internal.get("/game")
+def game(realm: ServedRealm, id: Id) -> Game:
+    """A game's verdict and arithmetic. It is 404 until the worker has applied the game."""
+    return look(realm, lambda view: games.game(view, id))
+
+
+@internal.get("/preview")
+def preview(realm: ServedRealm, first: Id, second: Id, pool: OptionalPool = None) -> Preview:
+    """What a win, a draw and a loss would move. An unknown id counts as a newcomer."""
+    return look(realm, lambda view: players.preview(view, first, second, pool))
+
+
+@internal.get("/search")
+def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[Match]:
+    """Players whose id or display name starts with `q`, in any letter case."""
+    return look(realm, lambda view: players.search(view, q, limit))
+
+
+@internal.get("/status")
+def status(realm: ServedRealm) -> Status:
+    """Position, lag, totals, memory and warnings."""
+    return status_of(realm)

@@ -1,0 +1,32 @@
+"""What routes take. Ids go in the query: a path cannot carry `..`, and proxies rewrite `%2F`."""
+
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
+
+from rating_schemas.fields import MAX_COUNT, MAX_ID_LENGTH, MAX_TEXT_LENGTH
+from rating_worker.store.realm import Realm
+
+MOST_ROWS = 100
+
+
+def _realm(request: Request) -> Realm:
+    realm: Realm = request.app.state.realm
+    return realm
+
+
+def _public(request: Request) -> bool:
+    return bool(request.app.state.public)
+
+
+ServedRealm = Annotated[Realm, Depends(_realm)]
+Public = Annotated[bool, Depends(_public)]
+
+Id = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
+OptionalId = Annotated[str | None, Query(min_length=1, max_length=MAX_ID_LENGTH)]
+Pool = Annotated[str, Query(min_length=1, max_length=32)]
+OptionalPool = Annotated[str | None, Query(min_length=1, max_length=32)]
+Limit = Annotated[int, Query(ge=1, le=MOST_ROWS)]
+Offset = Annotated[int, Query(ge=0, le=MAX_COUNT)]
+Cursor = Annotated[str | None, Query(max_length=40, description="The last page's next_cursor.")]
+SearchText = Annotated[str, Query(max_length=MAX_TEXT_LENGTH)]
