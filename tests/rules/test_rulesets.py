@@ -48,6 +48,7 @@ def test_every_suggestion_in_the_elo_preset_works(tmp_path):
         ("playgridia", "loss = -20", "loss = 20", "flat.loss"),
         ("playgridia", "lowest_rating = 0", "lowest_rating = 900", "at or above lowest_rating"),
         ("glicko2", "under_seconds = 180", "under_seconds = 999", "fastest to the slowest"),
+        ("glicko2", '"blitz"', '"Blitz!"', "use a short name of small letters"),
         ("glicko2", '"blitz"', '"bullet"', "a name of its own"),
     ],
 )

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import typer
+from msgspec.structs import asdict
 from pydantic import TypeAdapter, ValidationError
 
 from rating_schemas import InboundEvent
@@ -205,7 +206,8 @@ def _send(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) 
 
 def _report(effects: list[Effect], as_json: bool) -> None:
     if as_json:
-        show_json(effects)
+        # A shift is stored as an array, and would print as one.
+        show_json([vars(e) | {"changes": list(map(asdict, e.changes))} for e in effects])
     for effect in () if as_json else effects:
         event = effect.event
         subject = getattr(event, "game_id", None) or getattr(event, "player_id", "")

@@ -31,6 +31,8 @@ def _describe(problem: ErrorDetails) -> str:
     if problem["type"] == _UNKNOWN_KEY:
         return f"{field}: unknown key; check its spelling and the [section] it is under"
     advice = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "string_pattern_mismatch":
+        advice = "use a short name of small letters, digits, - and _"
     if isinstance(problem["input"], dict):
         return f"{field}: {advice}" if field else advice
     return f"{field}: got {quoted(problem['input'])}; {advice[0].lower()}{advice[1:]}"

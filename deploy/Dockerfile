@@ -1,0 +1,14 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t rating-worker .
+FROM python:3.11-slim
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md ./
+COPY schemas schemas
+COPY worker worker
+RUN pip install --no-cache-dir -c constraints.txt ".[web]"
+# A volume mounted here takes this owner.
+RUN install -d -o 10001 -g 10001 /data
+WORKDIR /data
+USER 10001:10001
+ENV PYTHONUNBUFFERED=1
+ENTRYPOINT ["rating-worker"]
+CMD ["run"]

@@ -1,0 +1,44 @@
+# docker compose -f deploy/compose.yaml up --build
+name: rating-worker
+
+x-ours: &ours
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  environment:
+    RATING_REDIS_URL: redis://redis:6379
+  depends_on: [redis]
+  restart: unless-stopped
+
+services:
+  redis:
+    image: redis:8
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    # There is no password, so only this machine may connect.
+    ports: ["127.0.0.1:6379:6379"]
+    volumes: [redis:/data]
+    restart: unless-stopped
+
+  worker:
+    <<: *ours
+    command: [run, --ruleset, petteia, --http, "0.0.0.0:9464"]
+    deploy:
+      replicas: 2
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/healthz')
+      interval: 10s
+
+  notifier:
+    <<: *ours
+    entrypoint: [python, /examples/notifier.py]
+    volumes:
+      - ../docs/examples:/examples:ro
+      - notifier:/data
+
+volumes:
+  redis:
+  notifier:

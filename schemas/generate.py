@@ -1,0 +1,122 @@
+"""Writes json/*.json and asyncapi.yaml from the models. Run it with `make schemas`."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+
+from rating_schemas import DeadLetter, RatingChanged, RatingsRebuilt, Standing
+from rating_schemas.inbound import Game
+from rating_worker.ledger.entries import MODELS
+from rating_worker.rules.ruleset import RULESET_SCHEMA
+
+Schema = dict[str, Any]
+
+_DRAFT = "http://json-schema.org/draft-07/schema#"
+_OUT: dict[str, type[BaseModel]] = {
+    "rating.changed": RatingChanged,
+    "ratings.rebuilt": RatingsRebuilt,
+}
+_WINS = {"enum": ["white", "black", "1-0", "0-1"]}
+
+
+def _having(**fields: Schema) -> Schema:
+    return {"properties": fields, "required": list(fields)}
+
+
+def _rules_of_any_game() -> list[Schema]:
+    """What every ruleset asks. What only some ask is in the fields' descriptions."""
+    unfinished = {"enum": ["aborted", "abandoned", "timeout_takeover"]}
+    offline = _having(mode={"enum": ["offline", "pass_and_play"]})
+    computer = [_having(**{f"{seat}_kind": {"const": "computer"}}) for seat in ("white", "black")]
+    named = {"type": ["string", "integer"]}
+    no_account = {"enum": ["guest", "computer"]}
+    return [
+        {"not": _having(termination={"const": "abandoned"}, result=_WINS)},
+        {"if": _having(termination={"const": "walkout"}), "then": _having(result=_WINS)},
+        *(
+            {"anyOf": [_having(**{seat: named}), _having(**{f"{seat}_kind": no_account}), offline]}
+            for seat in ("white", "black")
+        ),
+        {
+            "anyOf": [
+                _having(result={"not": {"enum": ["*", None]}}, rated={"type": "boolean"}),
+                _having(termination=unfinished),
+                offline,
+                *computer,
+            ]
+        },
+    ]
+
+
+def _inbound(name: str, model: type[BaseModel]) -> Schema:
+    schema = model.model_json_schema()
+    if name != "game.ended":
+        schema["required"].insert(0, "type")
+    for field, rule in schema["properties"].items():
+        # A null means absent.
+        if field not in schema["required"] and {"type": "null"} not in rule.get("anyOf", ()):
+            notes = {key: rule.pop(key) for key in ("default", "description") if key in rule}
+            schema["properties"][field] = {"anyOf": [rule, {"type": "null"}], **notes}
+    return {**schema, "allOf": _rules_of_any_game()} if issubclass(model, Game) else schema
+
+
+def _untitled(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _untitled(value) for key, value in node.items() if key != "title"}
+    return [_untitled(item) for item in node] if isinstance(node, list) else node
+
+
+def json_schemas() -> dict[str, Schema]:
+    ruleset = RULESET_SCHEMA.json_schema(ref_template="#/definitions/{model}")
+    ruleset["definitions"] = ruleset.pop("$defs")
+    written: dict[str, type[BaseModel]] = {**_OUT, "standing": Standing, "dead-letter": DeadLetter}
+    schemas = {
+        **{name: _inbound(name, model) for name, model in MODELS.items()},
+        **{name: model.model_json_schema() for name, model in written.items()},
+        "ruleset": ruleset,
+    }
+    return {name: {"$schema": _DRAFT, "title": name, **_untitled(s)} for name, s in schemas.items()}
+
+
+def asyncapi() -> Schema:
+    streams = {
+        "events": ("receive", list(MODELS), "The log. The payload goes in the field `data`."),
+        "changes": ("send", list(_OUT), "An entry has `type`, and the payload in `data`."),
+        "dead": ("send", ["dead-letter"], "Rejected entries. The payload is the entry's fields."),
+    }
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "rating-worker", "version": version("rating-worker")},
+        "defaultContentType": "application/json",
+        "servers": {"redis": {"host": "127.0.0.1:6379", "protocol": "redis"}},
+        "channels": {
+            stream: {
+                "address": f"rating:{{hash_tag}}:{stream}",
+                "description": description,
+                "parameters": {
+                    "hash_tag": {"description": "The realm, in braces.", "default": "{default}"}
+                },
+                "messages": {n: {"name": n, "payload": {"$ref": f"json/{n}.json"}} for n in names},
+            }
+            for stream, (_, names, description) in streams.items()
+        },
+        "operations": {
+            f"{action}_{stream}": {"action": action, "channel": {"$ref": f"#/channels/{stream}"}}
+            for stream, (action, _, _) in streams.items()
+        },
+    }
+
+
+def files() -> dict[str, str]:
+    texts = {f"json/{n}.json": json.dumps(s, indent=2) + "\n" for n, s in json_schemas().items()}
+    return {**texts, "asyncapi.yaml": yaml.safe_dump(asyncapi(), sort_keys=False)}
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        Path(__file__).with_name("json").mkdir(exist_ok=True)
+        Path(__file__).parent.joinpath(name).write_text(text)

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from rating_schemas import GameEnded
+
+LICHESS = {"Site": "https://lichess.org/abcd1234"}
+
+
+def pgn(moves="1. e4 e5 2. Nf3 1-0", **tags):
+    tags = {"Event": "Club", "White": "ana", "Black": "ben", "Result": moves.split()[-1]} | tags
+    return "".join(f'[{name} "{value}"]\n' for name, value in tags.items()) + f"\n{moves}\n\n"
+
+
+def test_a_lichess_export_gives_the_same_games_oldest_first(load, data):
+    with (data / "arena-games.jsonl").open() as file:
+        known = {event["game_id"]: GameEnded(**event) for event in map(json.loads, file)}
+    read = [GameEnded(**e) for e in load("a.pgn", (data / "arena-sample.pgn").read_bytes())]
+    assert len(read) == 400
+    assert read == [known[game.game_id] for game in read]
+    assert read == sorted(read, key=lambda game: game.ended_at)
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        (pgn("1. e4 {a (b)} e5 (1... c5 2. d4) 2. Nf3 $1 1-0"), {"half_moves": 3, "rated": True}),
+        (pgn("1-0", PlyCount="61"), {"half_moves": 61}),
+        (pgn("1-0"), {"half_moves": None}),
+        (pgn("1. e4 *"), {"termination": "abandoned"}),
+        (pgn(TimeControl="40/5400+30:1800"), {"clock_seconds": 5400, "increment_seconds": 30}),
+        (pgn(TimeControl="1/86400"), {"clock_seconds": 0}),
+        (pgn(Date="1999.??.??"), {"ended_at": None}),
+        (pgn(Termination="Abandoned", **LICHESS), {"termination": "walkout"}),
+        (pgn(Event="Casual Blitz game", **LICHESS), {"rated": False, "game_id": "abcd1234"}),
+        (pgn(Black="lichess AI level 3", **LICHESS), {"black_kind": "computer"}),
+        (pgn(WhiteTitle="BOT", **LICHESS), {"white_kind": "computer"}),
+        (
+            pgn(Termination="Time forfeit", Variant="Atomic"),
+            {"termination": "timeout", "game": "atomic"},
+        ),
+        (
+            pgn(
+                Termination="checkmate50 won by resignation",
+                Link="https://www.chess.com/game/live/123",
+                EndDate="2026.03.25",
+                EndTime="10:05:00",
+            ),
+            {
+                "termination": "resignation",
+                "game_id": "chess.com/live/123",
+                "ended_at": "2026-03-25T10:05:00Z",
+            },
+        ),
+    ],
+)
+def test_what_the_tags_mean(load, text, fields):
+    (event,) = load("a.pgn", text)
+    assert {name: event.get(name) for name in fields} == fields
+
+
+def test_loose_layout_gives_the_same_games(load):
+    clean = pgn() + pgn("1. d4 0-1") + pgn()
+    games = load("a.pgn", clean)
+    assert len({game["game_id"] for game in games}) == 3
+    assert load("b.pgn", "Spring open\n\n" + clean.replace("\n\n", "\r\n")) == games
+
+
+def test_a_game_cut_short_or_at_odds_with_itself_is_named(load):
+    assert "cut short" in load("a.pgn", pgn()[:-9], status=1)
+    assert "make them agree" in load("a.pgn", pgn(Result="0-1"), status=1)

@@ -1,0 +1,137 @@
+import json
+import subprocess
+import threading
+
+import pytest
+
+from rating_schemas import GameEnded
+from rating_worker import Client, RatingError
+from rating_worker.store.embedded import free_port
+from tests.support.events import adopted, annulled, correction, game, games
+from tests.support.servers import RedisServer, documented_users
+from tests.support.site import Site, cli
+from tests.support.topologies import Cluster, Sentinels
+
+
+def first_change(client):
+    received, stop = [], threading.Event()
+    client.subscribe("group", lambda change: (received.append(change), stop.set()), stop=stop)
+    return received[0]
+
+
+def use_everything(site, folder):
+    site.client.emit(GameEnded(**game("g")))
+    site.rate(*games(20))
+    assert first_change(site.client).new_rating == 1220
+    for command in ("player ana", "history ana", "game g", "leaderboard fast", "status", "verify"):
+        site.cli(*command.split())
+    site.cli("archive", folder, "--trim")
+    site.cli("replay", "--archive", folder)
+    site.assert_exact(archive=folder)
+    before = site.standings()
+    site.realm.server.call("DEL", *site.realm.server.call("KEYS", site.key("*")))
+    site.cli("restore", folder)
+    assert site.standings() == before
+
+
+def test_a_unix_socket_and_a_database_number(tmp_path):
+    with RedisServer("unixsocket redis.sock") as server:
+        with Site(server, f"unix://{server.directory}/redis.sock?db=3") as site:
+            use_everything(site, tmp_path)
+        assert list(server.redis.info("keyspace")) == ["db3"]
+
+
+def test_tls_checks_the_certificate(tmp_path):
+    key, certificate, port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True)
+    settings = f"tls-port {port}", f"tls-cert-file {certificate}", f"tls-key-file {key}"
+    with RedisServer(*settings, "tls-auth-clients no") as server:
+        url = f"rediss://127.0.0.1:{port}"
+        assert "certificate verify failed" in cli("status", "--redis", url, status=1).err
+        with Site(server, f"{url}?ssl_ca_certs={certificate}") as site:
+            use_everything(site, tmp_path / "archive")
+
+
+def test_sentinel_with_passwords_and_waiting_for_replicas(tmp_path):
+    with Sentinels(password="pw") as topology:
+        url = topology.url.replace("//", "//:pw@") + "?sentinel_password=pw"
+        topology.sentinels[0].kill()
+        with Site(topology.nodes[0], url) as site:
+            use_everything(site, tmp_path)
+            log_id = site.client.emit(GameEnded(**game()), replicas=1)
+            assert topology.nodes[1].redis.xrange(site.key("events"), log_id, log_id)
+            with pytest.raises(RatingError, match="Only 1 of 2 replicas"):
+                site.client.emit(GameEnded(**game()), replicas=2)
+
+
+def test_realms_spread_over_a_cluster(tmp_path):
+    with Cluster() as cluster:
+        for realm in ("a", "b", "c"):
+            with Site(cluster.nodes[0], cluster.url, realm) as site:
+                use_everything(site, tmp_path / realm)
+        assert all(node.redis.dbsize() for node in cluster.nodes)
+        plain = ["--redis", cluster.nodes[0].url, "--realm", "a"]
+        assert "redis+cluster://" in cli("status", *plain, status=2).err
+        elsewhere = ["--redis", cluster.url, "--in-stream", "games"]
+        assert "{default}" in cli("run", *elsewhere, status=2).err
+
+
+def test_each_documented_user_can_do_its_job_and_no_other(tmp_path):
+    with RedisServer(*documented_users()) as server:
+
+        def url(user):
+            return server.url.replace("//", f"//{user}:{user}@")
+
+        def run_as(user, *arguments, status=0):
+            return cli(*arguments, "--redis", url(user), status=status)
+
+        with Client(url("producer")) as producer, Client(url("consumer")) as consumer:
+            producer.emit(GameEnded(**game("g")))
+            hidden = correction("player.hidden", player_id="ben")
+            for event in (annulled("g"), hidden, adopted("petteia"), {}):
+                server.redis.xadd("rating:{default}:events", {"data": json.dumps(event)})
+            run_as("worker", "run", "--drain", "--max-changes", 99)
+            assert first_change(consumer).new_rating == 1220
+            for command in ("status", "verify", "history ana", "leaderboard fast", "dead list"):
+                run_as("reader", *command.split())
+            run_as("ops", "replay")
+            run_as("ops", "archive", tmp_path, "--trim")
+            server.redis.flushall()
+            run_as("ops", "restore", tmp_path)
+            # Newer versions of redis-py introduce themselves, and do not mind a refusal.
+            assert [e for e in server.redis.acl_log() if "setinfo" not in e["object"]] == []
+
+            for forbidden in (
+                lambda: consumer.emit(GameEnded(**game())),
+                lambda: first_change(producer),
+            ):
+                with pytest.raises(RatingError, match="denied"):
+                    forbidden()
+            assert "denied" in run_as("reader", "hide", "ana", status=1).err
+
+
+@pytest.mark.parametrize("command", ["status", "run", "leaderboard fast"])
+def test_a_wrong_password_is_one_line_that_does_not_hold_it(command):
+    with RedisServer(password="right") as server:
+        url = server.url.replace("//", "//:hunter2@")
+        (line,) = cli(*command.split(), "--redis", url, status=1).err.splitlines()
+    assert "password is wrong" in line
+    assert "hunter2" not in line
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hunter2/x@127.0.0.1:1",
+        "redis://user:hunter2",
+        "redis://:hunter2#@127.0.0.1:1",
+        "http://:hunter2@127.0.0.1:1",
+        "redis+sentinel://:hunter2@127.0.0.1:1",
+        "redis://127.0.0.1:1?pasword=hunter2",
+    ],
+)
+def test_a_malformed_url_is_not_repeated(url):
+    (line,) = cli("status", "--redis", url, status=2).err.splitlines()
+    assert "malformed" in line
+    assert "hunter2" not in line
