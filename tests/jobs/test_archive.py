@@ -49,12 +49,12 @@ def test_standard_tools_can_read_it_and_it_only_appends(site, tmp_path):
 def test_a_restore_has_the_same_state_and_announces_nothing(site, tmp_path, trim):
     site.rate(game("g"), [b"\xff", b"\x00", b"\xff", b""], adopted("pawnly"), ruleset="elo")
     site.rate(*games(1100))
-    log = site.realm.log.view("0-0", 9999).unread
+    log = site.realm.log.read("0-0", 9999).unread
     before = site.standings(), site.boards(), site.redis.get(site.key("ruleset"))
     site.cli("archive", tmp_path, "--trim")
     site.redis.flushall()
     site.cli("restore", tmp_path, *trim)
-    assert site.realm.log.view("0-0", 9999).unread == (log[-1:] if trim else log)
+    assert site.realm.log.read("0-0", 9999).unread == (log[-1:] if trim else log)
     site.rate(game("g"))
     assert (site.standings(), site.boards(), site.redis.get(site.key("ruleset"))) == before
     assert (site.changes(), site.status()["lost"]) == ([], 0)

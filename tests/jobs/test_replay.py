@@ -34,7 +34,7 @@ def busy(site):
 
 def folded(site, preset):
     plain = Ledger(preset)
-    plain.fold(site.realm.log.view("0-0", 10**6).unread)
+    plain.fold(site.realm.log.read("0-0", 10**6).unread)
     return plain
 
 

@@ -103,6 +103,14 @@ def test_changes_are_trimmed_but_never_past_a_group(site):
     assert site.redis.xlen(changes) == 1
 
 
+def test_keeping_fewer_changes_relieves_a_full_redis(own_site):
+    own_site.rate(*games(3000))
+    own_site.send(game())
+    own_site.redis.config_set("maxmemory", own_site.redis.info()["used_memory"] - 1_000_000)
+    assert "out of memory" in own_site.cli("run", "--drain", "--max-changes", 10).err
+    assert own_site.status()["counts"]["rated"] == 3001
+
+
 def test_metrics_and_probes(own_site, monkeypatch):
     address = f"127.0.0.1:{free_port()}"
 

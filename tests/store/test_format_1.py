@@ -35,7 +35,9 @@ def test_stored_state_reads_and_works_as_if_it_were_built_today(site):
     def everything():
         site.rate(annulled("g2"), game("g1"), game("new", ended_at=2e9))
         answers = [site.client.leaderboard(pool) for pool in ("fast", "overall", "blitz")]
-        answers += [site.client.game(f"g{number}") for number in range(3, 301)]
+        answers += map(
+            site.client.game, sorted(set(site.redis.hkeys(site.key("games"))) - {"g2", "new"})
+        )
         text = [answer.model_dump_json() for answer in answers]
         for player in PLAYERS:
             rows = site.client.history(player, limit=999).rows

@@ -109,7 +109,7 @@ def _temporary_redis() -> Iterator[str]:
 def _show_verdicts(realm: Realm, client: Client) -> None:
     errors = {letter.log_id: letter.error for letter in dead_letters(realm)}
     rows = []
-    for log_id, fields in realm.log.view(START, _VERDICTS_SHOWN).unread:
+    for log_id, fields in realm.log.read(START, _VERDICTS_SHOWN).unread:
         game_id = getattr(parse(fields), "game_id", None)
         if log_id in errors:
             rows.append([game_id, "rejected", errors[log_id]])

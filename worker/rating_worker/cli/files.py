@@ -205,7 +205,7 @@ def _show_comparison(result: Comparison) -> None:
             o.ruleset,
             f"{o.rated:,}",
             *scores(o.accuracy),
-            None if o.drift is None else f"{o.drift:+.1f}",
+            None if o.drift is None else f"{o.drift:+z.1f}",
         ]
         for o in result.rulesets
     ]

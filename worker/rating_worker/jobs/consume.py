@@ -2,11 +2,12 @@
 
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 
-from rating_worker.errors import RatingError, RedisFailure, WrongPassword
+from rating_worker.errors import RatingError, RedisFailure, Unavailable, WrongPassword
 from rating_worker.jobs.monitor import Monitor
 from rating_worker.jobs.shift import Shift, report_lag
 from rating_worker.rules.ruleset import Ruleset
@@ -73,8 +74,7 @@ class Worker:
             busy = shift.step(0 if self._settings.drain else _READ_WAIT_SECONDS)
             self._all_is_well()
             if self._settings.drain and not busy:
-                while self._trim_changes():
-                    self.monitor.turn()
+                self._trim_all_changes()
                 return
             if time.monotonic() >= self._trim_at:
                 self._trim_at = time.monotonic() + _TRIM_EVERY_SECONDS
@@ -142,6 +142,10 @@ class Worker:
         if str(failure) != self._failure:
             self._failure = str(failure)
             log.error("redis_failed", detail=self._failure)
+        if not isinstance(failure, Unavailable):
+            # If Redis is full, this may be just what lets rating go on.
+            with suppress(RedisFailure):
+                self._trim_all_changes()
         self.stop.wait(next(self._delays))
 
     def _all_is_well(self) -> None:
@@ -150,6 +154,10 @@ class Worker:
         if self._failing_since is not None:
             log.info("redis_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
             self._failing_since, self._failure, self._delays = None, "", backoff()
+
+    def _trim_all_changes(self) -> None:
+        while self._trim_changes():
+            self.monitor.turn()
 
     def _trim_changes(self) -> int:
         server, changes, settings = self._realm.server, self._realm.changes, self._settings

@@ -68,7 +68,7 @@ class Shift:
 
         Under a backlog, each batch waits one step, to commit while the next is being folded.
         """
-        view = self._log.view(self._position, BATCH, 0 if self._waiting else wait_seconds)
+        view = self._log.read(self._position, BATCH, 0 if self._waiting else wait_seconds)
         since = time.monotonic()
         report_lag(self._monitor, view, self._consumed)
         if view.was_made_again(self._position, self._consumed):

@@ -1,13 +1,13 @@
 """Reads and appends to the log, and works out what has gone missing from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
 from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Entry, Fields, id_order
-from rating_worker.store.server import Command, Server, in_one_step
+from rating_worker.store.server import Command, Server
 
 # Large enough to make round trips cheap, small enough for a commit to hold Redis only briefly.
 BATCH = 500
@@ -59,21 +59,24 @@ class Log:
         self._server = server
         self._group = group
 
-    def view(self, position: str, count: int = 1, wait_seconds: float = 0) -> LogView:
+    def view(self, position: str) -> LogView:
+        """With only the next entry's id. Not in MULTI, where a full Redis refuses even reads."""
+        return _as_view(self._server.call(*self._probe(position)), position)
+
+    def read(self, position: str, count: int, wait_seconds: float = 0) -> LogView:
         """With the next entries, for the first of which it may wait."""
         wait: list[Command] = []
         if wait_seconds:
             block = int(wait_seconds * 1000)
             wait = [("XREAD", "BLOCK", block, "COUNT", 1, "STREAMS", self.key, position)]
-        commands = [("EVAL", _PROBE, 1, self.key, self._group, position)]
-        probe, unread = self._server.checked(
-            self._server.transaction([*commands, self._read(position, "+", count)], wait)
-        )
-        added, length, first_id, last_id, mirrored, has_position = probe
-        ids = first_id.decode(), last_id.decode(), mirrored.decode()
-        return LogView(added, length, *ids, bool(has_position), _as_entries(unread))
+        commands = [self._probe(position), self._range(position, "+", count)]
+        probe, unread = self._server.checked(self._server.transaction(commands, wait))
+        return replace(_as_view(probe, position), unread=_as_entries(unread))
 
-    def _read(self, after: str, through: str, count: int) -> Command:
+    def _probe(self, position: str) -> Command:
+        return ("EVAL", _PROBE, 1, self.key, self._group, position)
+
+    def _range(self, after: str, through: str, count: int) -> Command:
         if after == LAST_POSSIBLE_ID:  # Redis refuses a range that starts past it
             return ("XRANGE", self.key, START, START)
         return ("XRANGE", self.key, f"({after}", through, "COUNT", count)
@@ -86,12 +89,13 @@ class Log:
         """Refuses to skip what is trimmed meanwhile. `anchored` says that `after` was there."""
         entries: list[Entry] = []
         while id_order(after) < id_order(through):
-            reads = [("XRANGE", self.key, after, after), self._read(after, through, 2 * BATCH)]
+            # If the anchor is there after the read, no trim can have come before the read.
+            reads = [self._range(after, through, 2 * BATCH), ("XRANGE", self.key, after, after)]
             # The caller works on one batch while Redis fetches the next.
-            with self._server.underway(in_one_step(reads)) as replies:
+            with self._server.underway(reads) as replies:
                 if entries:
                     yield entries
-            anchor, reply = self._server.checked(replies[-1])
+            reply, anchor = replies
             if anchored and not anchor:
                 raise RatingError(
                     f"The log was trimmed past {after} while it was being read. "
@@ -116,6 +120,13 @@ class Log:
                 "so a failover could lose it. Send it again: a repeat counts once."
             )
         return [log_id.decode() for log_id in replies]
+
+
+def _as_view(probe: list[Any], position: str) -> LogView:
+    added, length, first_id, last_id, mirrored, ahead = probe
+    ids = first_id.decode(), last_id.decode(), mirrored.decode()
+    unread: list[Entry] = [(id_.decode(), []) for id_ in ahead if id_.decode() != position]
+    return LogView(added, length, *ids, len(unread) < len(ahead), unread[:1])
 
 
 def _as_entries(reply: list[Any]) -> list[Entry]:

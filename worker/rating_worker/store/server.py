@@ -29,10 +29,6 @@ def as_dict(pairs: Sequence[Any]) -> dict[str, Any]:
     return {name.decode(): value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
 
 
-def in_one_step(commands: Sequence[Command]) -> list[Command]:
-    return [("MULTI",), *commands, ("EXEC",)]
-
-
 def backoff() -> Iterator[float]:
     """Seconds to wait before each further try."""
     yield from (0.05, 0.1, 0.2, 0.4, 0.8)
@@ -67,7 +63,7 @@ class Server:
 
     def transaction(self, commands: Sequence[Command], first: Sequence[Command] = ()) -> list[Any]:
         """The replies to commands that ran in one step, after `first`. Errors come as values."""
-        replies: list[Any] = self.pipeline([*first, *in_one_step(commands)])[-1]
+        replies: list[Any] = self.pipeline([*first, ("MULTI",), *commands, ("EXEC",)])[-1]
         return replies
 
     def checked(self, replies: list[Any]) -> list[Any]:
