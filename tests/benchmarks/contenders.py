@@ -47,7 +47,7 @@ def _time_stages(spent):
 
         setattr(owner, name, timing)
 
-    timed(Log, "view", "reading the log")
+    timed(Log, "read", "reading the log")
     timed(shift, "parse_all", "validating")
     timed(Tables, "read", "looking up game ids and players")
     timed(shift, "fold", "folding")

@@ -84,7 +84,7 @@ def bytes_a_game(server, count, players):
 
 
 def life_cycle(server, count, players):
-    """Import, run, replay, verify and archive: their peak memory, and their longest command."""
+    """Each long job in turn: its peak memory, and its longest command."""
     server.redis.flushall()
     results, holds = {}, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -97,7 +97,10 @@ def life_cycle(server, count, players):
             ["replay"],
             ["verify"],
             ["archive", Path(folder, "archive"), "--trim"],
+            ["restore", Path(folder, "archive")],
         ):
+            if what[0] == "restore":
+                server.redis.flushall()
             # Unlike the slow log, the latency monitor sees a MULTI block as one command.
             server.redis.execute_command("LATENCY", "RESET")
             results[what[0]] = measure(server, *what)
@@ -147,7 +150,8 @@ def main():
         rate = speeds(server, count, players, rounds)
         delays = [
             [latency(server, name, count // 20, players) for name in ("textbook", "run")]
-            for _ in range(rounds)
+            # A percentile swings more than a rate does.
+            for _ in range(2 * rounds + 1)
         ]
         theirs, ours = map(median, zip(*delays, strict=True))
         print(f"99th percentile: textbook {theirs:.2f} ms, run {ours:.2f} ms")

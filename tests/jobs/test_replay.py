@@ -48,6 +48,13 @@ def test_replay_and_verify_beside_a_busy_worker_repeat_and_skip_nothing(site):
     site.assert_exact()
 
 
+def test_a_replay_switches_though_no_round_of_catching_up_is_quick(site, monkeypatch):
+    monkeypatch.setattr("rating_worker.jobs.replay._CLOSE_ENOUGH_SECONDS", 0)
+    site.rate(*games(100))
+    with busy(site):
+        assert replay(site.realm, Request()).switched
+
+
 def test_new_rules_beside_a_busy_worker_and_readers_see_one_state_or_the_other(site):
     site.rate(*games(2000, players=60))
     seen, done = set(), threading.Event()

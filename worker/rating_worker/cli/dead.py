@@ -6,7 +6,7 @@ import typer
 
 from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import Json, Where, flag
-from rating_worker.cli.output import note, say, show_json, show_table
+from rating_worker.cli.output import counted, note, say, show_json, show_table
 from rating_worker.errors import SettingError
 from rating_worker.store.dead import dead_letters, find_dead_letters, original_entry
 
@@ -63,6 +63,8 @@ def retry(
     if as_json:
         show_json({"appended": appended, "skipped": skipped})
     else:
-        say(f"Appended {appended:,} entries again. Any that still fail will be in `dead list`.")
+        say(
+            f"Appended {counted(appended, 'entry')} again. Any that still fail will be in `dead list`."
+        )
     if skipped:
         raise typer.Exit(1)

@@ -18,7 +18,7 @@ from rating_worker.cli.options import (
     ruleset_or_none,
     setting,
 )
-from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
+from rating_worker.cli.output import counted, note, progress_bars, say, show_json, show_table
 from rating_worker.errors import RatingError, RedisFailure, SettingError, Unavailable
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
@@ -97,8 +97,10 @@ def import_file(
             }
         )
     elif not refused:
-        skipped = f", leaving out {spool.invalid:,} invalid rows" if spool.invalid else ""
-        say(f"{'Would append' if dry_run else 'Appended'} {spool.valid:,} events{skipped}.")
+        skipped = f", leaving out {counted(spool.invalid, 'invalid row')}" if spool.invalid else ""
+        say(
+            f"{'Would append' if dry_run else 'Appended'} {counted(spool.valid, 'event')}{skipped}."
+        )
     if refused:
         raise _invalid_rows(spool)
 

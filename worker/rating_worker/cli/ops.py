@@ -9,7 +9,7 @@ import typer
 
 from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
-from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
+from rating_worker.cli.output import counted, note, progress_bars, say, show_json, show_table
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.jobs import replay as replaying
 from rating_worker.jobs import restore as restoring
@@ -51,9 +51,11 @@ def verify(
     elif count:
         rows = ([d.pool, d.player_id, d.what, *_both_values(d)] for d in shown)
         show_table(["Pool", "Player", "What", "Live", "By the log"], rows)
-        say(f"{count:,} differences{_more(count, limit)}. `rating-worker replay` mends them.")
+        found = f"{counted(count, 'difference')}{_more(count, limit)}"
+        say(f"Found {found}. Mend the state with `rating-worker replay`.")
     else:
-        say(f"No differences: {result.players:,} players agree with {result.entries:,} entries.")
+        players, entries = counted(result.players, "player"), counted(result.entries, "entry")
+        say(f"No differences, for {players} and {entries}.")
     if count:
         raise typer.Exit(1)
 
@@ -143,7 +145,7 @@ def archive(
     if as_json:
         show_json(result)
     else:
-        say(f"Archived {result.archived:,} entries, through {result.through}.")
+        say(f"Archived {counted(result.archived, 'entry')}, through {result.through}.")
         if trim:
             say(f"Trimmed {result.trimmed:,} from the log.")
     if result.missing:
@@ -183,8 +185,8 @@ def restore(
         show_json(result)
     else:
         say(
-            f"Restored {result.realm} under {result.ruleset}: {result.players:,} players from "
-            f"{result.entries:,} entries, through {result.position}."
+            f"Restored {result.realm} under {result.ruleset}: {counted(result.players, 'player')} "
+            f"from {counted(result.entries, 'entry')}, through {result.position}."
         )
         say("Start the workers, and have the game server resend the games since then.")
 
@@ -215,7 +217,9 @@ def _show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> 
             [r.log_id, r.game_id, f"rejected; {r.error}" if r.error else "accepted"] for r in listed
         )
         show_table(["Log id", "Game", "Newly"], verdicts)
-        say(f"{result.reversals.count:,} such entries{_more(result.reversals.count, limit)}.")
+        say(
+            f"{counted(result.reversals.count, 'such entry')}{_more(result.reversals.count, limit)}."
+        )
     if moves:
         show_table(
             ["Player", "Pool", "From", "To", "Change"],
@@ -230,9 +234,8 @@ def _show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> 
                 for m in moves
             ),
         )
-    summary = (
-        f"{result.entries:,} entries under {result.ruleset}: {result.players_changed:,} players"
-    )
+    entries, players = counted(result.entries, "entry"), counted(result.players_changed, "player")
+    summary = f"{entries} under {result.ruleset}: {players}"
     say(
         f"Replayed {summary} changed."
         if result.switched

@@ -73,6 +73,10 @@ def show_csv(columns: Sequence[str], rows: Iterable[BaseModel]) -> None:
         writer.writerow([text_stays_text(fields[column]) for column in columns])
 
 
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {re.sub('y$', 'ie', noun)}s"
+
+
 def when(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S")
 

@@ -1,5 +1,6 @@
 """Rebuilds all state from history beside a busy worker, then switches over in one step."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -106,14 +107,16 @@ class _Replay:
         self._unsaved = {}
         staging.save_accounts(self._books, dict.fromkeys(self._books.accounts))
         self._differences.check_everybody(self._progress)
-        close = False
+        close, took = False, math.inf
         while self._request.force or not self._reversals.count:
             started = time.monotonic()
             if not close:
                 self._catch_up(staging)
             elif self._switch(staging):
                 return self._report(switched=True)
-            close = time.monotonic() - started < _CLOSE_ENOUGH_SECONDS
+            before, took = took, time.monotonic() - started
+            # Over a slow link, rounds stop shrinking before they are that short.
+            close = took < _CLOSE_ENOUGH_SECONDS or before <= took < _PAUSE_MILLISECONDS / 1000
         return self._report(switched=False)
 
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
