@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -113,5 +113,6 @@ class Operations(RuleBasedStateMachine):
 
 
 def test_any_order(site):
-    budget = settings(max_examples=25, stateful_step_count=20)
+    # Shrinking a failure would take minutes against a real server.
+    budget = settings(max_examples=25, stateful_step_count=20, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Operations(site), settings=budget)

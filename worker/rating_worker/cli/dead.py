@@ -63,8 +63,6 @@ def retry(
     if as_json:
         show_json({"appended": appended, "skipped": skipped})
     else:
-        say(
-            f"Appended {counted(appended, 'entry')} again. Any that still fail will be in `dead list`."
-        )
+        say(f"Appended {counted(appended, 'entry')} again. What still fails shows in `dead list`.")
     if skipped:
         raise typer.Exit(1)

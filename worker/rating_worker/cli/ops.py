@@ -217,9 +217,8 @@ def _show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> 
             [r.log_id, r.game_id, f"rejected; {r.error}" if r.error else "accepted"] for r in listed
         )
         show_table(["Log id", "Game", "Newly"], verdicts)
-        say(
-            f"{counted(result.reversals.count, 'such entry')}{_more(result.reversals.count, limit)}."
-        )
+        count = result.reversals.count
+        say(f"{counted(count, 'such entry')}{_more(count, limit)}.")
     if moves:
         show_table(
             ["Player", "Pool", "From", "To", "Change"],
