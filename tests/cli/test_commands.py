@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from rating_worker.cli.main import app
-from tests.support.events import NOON, PRESETS, adopted, game, rating_set
+from tests.support.events import NOON, PRESETS, adopted, correction, game, rating_set
 from tests.support.servers import COMMAND
 from tests.support.site import cli
 
@@ -72,6 +72,12 @@ def test_dead_letters_can_be_retried_once_the_cause_has_gone(site):
     assert site.status()["counts"]["rated"] == 2
 
 
+def test_retrying_all_does_not_bring_back_a_stale_correction(site):
+    site.rate(rating_set("ana", "fast", 1500), game())
+    assert "is a correction" in site.cli("dead", "retry", "--all").err
+    assert site.status()["lag"] == 0
+
+
 def test_a_correction_reports_its_effect_or_that_it_is_queued(site):
     site.rate(game("g"))
     assert "queued" in site.cli("hide", "ben", "--wait", 0).out
@@ -89,10 +95,11 @@ def test_a_correction_reports_its_effect_or_that_it_is_queued(site):
 
 def test_annulling_by_player_keeps_to_the_time_given(site):
     site.rate(*(game(f"g{hour}", ended_at=NOON + 3600 * hour) for hour in range(4)))
+    site.rate(correction("game.corrected", **game("g1", result="draw", ended_at=None)))
     span = "--player", "ana", "--since", "2026-03-25T13:00Z", "--until", "2026-03-25 15:00"
     before = site.dump()
     foreseen = site.cli("annul", *span, "--dry-run", "--json").json
-    assert [effect["event"]["game_id"] for effect in foreseen] == ["g1", "g2"]
+    assert [effect["event"]["game_id"] for effect in foreseen] == ["g2", "g1"]
     assert site.dump() == before
     with site.working():
         applied = site.cli("annul", *span, "--json", "--wait", 30).json

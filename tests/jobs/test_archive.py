@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import json
 import os
+import time
 
 import pytest
 
@@ -72,11 +73,17 @@ def test_games_sent_before_and_during_a_restore_are_kept(site, tmp_path):
     assert (site.status()["counts"]["rated"], len(site.changes())) == (603, 6)
 
 
-def test_an_interrupted_restore_holds_workers_back_and_can_be_run_again(site, tmp_path):
+@pytest.mark.parametrize("worker_came_first", [False, True])
+def test_an_interrupted_restore_holds_workers_back_and_can_be_run_again(
+    site, tmp_path, worker_came_first
+):
     site.rate(*games(600))
     before = site.standings()
     site.cli("archive", tmp_path)
     site.redis.flushall()
+
+    if worker_came_first:
+        site.rate()
 
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -124,6 +131,28 @@ def test_trimming_spares_what_another_group_needs(site, tmp_path):
     site.redis.xgroup_create(site.key("events"), "analytics", site.rate(*games(10))[3])
     assert "analytics" in site.cli("archive", tmp_path, "--trim").err
     assert site.redis.xlen(site.key("events")) == 6
+
+
+def test_a_running_worker_waits_for_a_restore(site, tmp_path):
+    site.rate(game())
+    site.cli("archive", tmp_path)
+    site.redis.flushall()
+
+    def send_a_game(*_):
+        site.send(game())
+        time.sleep(0.3)
+
+    with site.working():
+        restore(site.realm, Archive.open(tmp_path), progress=send_a_game)
+    assert [change["new_rating"] for change in site.changes()] == [1238, 1162]
+
+
+def test_a_mistyped_folder_does_not_split_the_history(site, tmp_path):
+    site.rate(*games(5))
+    site.cli("archive", tmp_path / "archive", "--trim")
+    site.rate(game())
+    assert "split" in site.cli("archive", tmp_path / "archvie", "--trim", status=1).err
+    assert site.cli("archive", tmp_path / "archive", "--json").json["total"] == 6
 
 
 def test_a_gap_or_another_realms_archive_is_refused(site, tmp_path):

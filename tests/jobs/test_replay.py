@@ -132,6 +132,7 @@ def test_entries_newly_rejected_or_accepted_are_listed_and_need_force(site):
     assert site.standings() == before
     site.cli("replay", "--ruleset", "pawnly", "--force")
     assert site.client.game("no-clock").class_ == "rated"
+    assert "ended_at: required" in site.cli("game", "no-time", status=1).err
 
 
 def test_a_log_without_its_start_is_refused_unless_forced(site):
@@ -197,3 +198,28 @@ def test_lost_state_is_rebuilt_and_nothing_is_announced_again(site, group_too):
     plain = folded(site, "elo")
     assert site.standings() == plain.standings
     assert [body for body in site.bodies() if "rebuilt" not in body] == plain.bodies
+
+
+def test_lost_state_does_not_hide_that_the_log_was_made_again(site):
+    site.rate(game())
+    site.redis.delete(site.key("events"))
+    site.rate(game())
+    site.redis.delete(site.key("realm"))
+    assert "--archive" in site.cli("replay", "--ruleset", "petteia", status=1).err
+
+
+def test_losing_only_the_record_keeps_the_guard_against_new_rejections(site):
+    site.rate(game(ended_at=None))
+    site.redis.delete(site.key("realm"))
+    assert "newly rejected" in site.cli("replay", "--ruleset", "pawnly", status=1).err
+
+
+def test_an_archive_knows_the_rules_and_streams_of_lost_state(site, tmp_path):
+    site.redis.xadd("{games}", {"data": json.dumps(game())})
+    site.cli("run", "--drain", "--ruleset", "elo", "--in-stream", "{games}", "--out-stream", "{o}")
+    site.cli("archive", tmp_path)
+    site.redis.delete(*site.redis.keys("rating:*"))
+    assert "--in-stream" in site.cli("replay", "--ruleset", "elo", status=1).err
+    site.cli("replay", "--archive", tmp_path)
+    site.rate(game())
+    assert (site.boards()["overall", "ana"], site.redis.xlen("{games}")) == (1538, 2)

@@ -67,6 +67,8 @@ def test_the_consumer_group_shows_true_lag_and_comes_back(site):
 def test_a_deleted_key_stops_rating_until_a_replay(site, key):
     site.rate(game("g"))
     site.redis.delete(site.key(key))
+    assert f"{key} is gone" in site.cli("status").out
+    site.cli("verify", status=1)
     site.send(game("g"), game())
     assert "rating-worker replay" in site.cli("run", "--drain", status=1).err
     site.cli("replay")

@@ -201,6 +201,8 @@ def _time(option: str, text: str | None) -> datetime | None:
 
 
 def _send(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) -> None:
+    if realm.snapshot().origin is None:
+        note(f"No worker has run on the realm {realm.name!r} yet. Check --realm and --redis.")
     _report(corrections.send(realm, events, wait), as_json)
 
 

@@ -8,6 +8,7 @@ from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import Json, Where, flag
 from rating_worker.cli.output import counted, note, say, show_json, show_table
 from rating_worker.errors import SettingError
+from rating_worker.ledger.entries import parse
 from rating_worker.store.dead import dead_letters, find_dead_letters, original_entry
 
 
@@ -32,9 +33,7 @@ def retry(
     ids: Annotated[
         list[str] | None, typer.Argument(metavar="[ID]...", help="Log ids or game ids.")
     ] = None,
-    everything: Annotated[
-        bool, flag("all", "Every dead letter, each distinct entry once.")
-    ] = False,
+    everything: Annotated[bool, flag("all", "Every dead letter but corrections.")] = False,
     as_json: Json = False,
 ) -> None:
     """Append rejected entries to the log again, unchanged.
@@ -54,12 +53,16 @@ def retry(
             if letter.entry in seen:
                 continue
             seen.add(letter.entry)
-            if fields := original_entry(realm, letter):
-                realm.log.append([fields])
-                appended += 1
-            else:
+            fields = original_entry(realm, letter)
+            if fields is None:
                 note(f"{letter.log_id} was too large to keep, and has left the log. Send it anew.")
                 skipped += 1
+            elif everything and getattr(parse(fields), "type", "game.ended") != "game.ended":
+                # It may have been sent again since in another form, and would now undo later games.
+                note(f"{letter.log_id} is a correction. If it is still right, retry it by that id.")
+            else:
+                realm.log.append([fields])
+                appended += 1
     if as_json:
         show_json({"appended": appended, "skipped": skipped})
     else:

@@ -1,6 +1,7 @@
 """Commands that prove, rebuild, archive and restore."""
 
 import heapq
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -93,6 +94,8 @@ def replay(
     request = replaying.Request(
         ruleset_or_none(ruleset), keep_adoptions, archive, archive_lost, dry_run, force
     )
+    if archive:
+        where = _with_streams_of(Archive.open(archive), where)
     with where.open() as realm, progress_bars() as progress:
         result = replaying.replay(realm, request, progress)
     reversals = result.reversals
@@ -171,15 +174,8 @@ def restore(
       rating-worker restore /var/backups/ratings
     """
     source = Archive.open(directory)
-    manifest = source.manifest
-    if where.realm in (None, manifest.realm):
-        where = Where(
-            where.redis,
-            manifest.realm,
-            where.in_stream or manifest.in_stream,
-            where.out_stream or manifest.out_stream,
-        )
-    with where.open() as realm, progress_bars() as progress:
+    where = replace(where, realm=where.realm or source.manifest.realm)
+    with _with_streams_of(source, where).open() as realm, progress_bars() as progress:
         result = restoring.restore(realm, source, trim, force, progress)
     if as_json:
         show_json(result)
@@ -189,6 +185,16 @@ def restore(
             f"from {counted(result.entries, 'entry')}, through {result.position}."
         )
         say("Start the workers, and have the game server resend the games since then.")
+
+
+def _with_streams_of(archive: Archive, where: Where) -> Where:
+    """A realm that has lost its record has lost the names of its streams too."""
+    manifest = archive.manifest
+    with where.open() as realm:
+        if realm.name != manifest.realm or realm.snapshot().totals.entries:
+            return where
+    in_stream = where.in_stream or manifest.in_stream
+    return replace(where, in_stream=in_stream, out_stream=where.out_stream or manifest.out_stream)
 
 
 class _Move(msgspec.Struct):

@@ -11,7 +11,7 @@ from rating_worker.client.history import records_of
 from rating_worker.client.view import View, look
 from rating_worker.errors import RatingError
 from rating_worker.ledger.books import Books
-from rating_worker.ledger.entries import id_order, to_fields
+from rating_worker.ledger.entries import id_order, id_time, to_fields
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.journal import Record, Shift
 from rating_worker.rules.ruleset import Ruleset
@@ -99,20 +99,24 @@ def rated_games_of(
     view: View, player_id: str, since: datetime | None, until: datetime | None
 ) -> list[str]:
     """Those that stand now and ended from `since` up to, but not at, `until`. Oldest first."""
-    latest: dict[str, Record] = {}
-    for _, record in records_of(view, player_id, view.account(player_id).latest_record):
-        if record.verdict:
-            latest.setdefault(record.verdict.game_id, record)
-    return [
-        game_id
-        for game_id, record in reversed(latest.items())
-        if record.kind != "annulment"
-        and record.verdict
-        and record.verdict.game_class == "rated"
-        and player_id in record.verdict.accounts
-        and (since or record.at) <= record.at
-        and (until is None or record.at < until)
-    ]
+    seen, found = set(), []
+    for number, record in records_of(view, player_id, view.account(player_id).latest_record):
+        verdict = record.verdict
+        if verdict is None or verdict.game_id in seen:
+            continue
+        seen.add(verdict.game_id)
+        stands = record.kind != "annulment" and verdict.game_class == "rated"
+        if stands and player_id in verdict.accounts:
+            ended = _ended_at(view, number)
+            if (since or ended) <= ended and (until is None or ended < until):
+                found.append(verdict.game_id)
+    return found[::-1]
+
+
+def _ended_at(view: View, number: int) -> datetime:
+    """A correction sent without a time bears its own, which says nothing about the game."""
+    versions = view.journal.versions(number)
+    return next(v.at for v in versions if v.kind == "game" or v.at != id_time(v.log_id))
 
 
 def check_carry_over(view: View, ruleset: Ruleset) -> None:

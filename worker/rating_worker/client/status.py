@@ -9,6 +9,7 @@ from rating_worker.store import trim
 from rating_worker.store.health import Health
 from rating_worker.store.log import LogView
 from rating_worker.store.realm import Realm, Snapshot
+from rating_worker.store.tables import find_damage
 
 _WORRYING_LAG_SECONDS = 30
 
@@ -57,16 +58,15 @@ def status(realm: Realm) -> Status:
 
 def _warnings(realm: Realm, live: Snapshot) -> Iterator[str]:
     server = realm.server
-    if server.call("EXISTS", realm.keys.restoring):
+    if not live.totals.entries and server.call("EXISTS", realm.keys.restoring):
         yield "A restore has not finished. If none is running, run `rating-worker restore` again."
     elif live.origin is None:
         lost = realm.announced_through() != START
         yield str(realm.state_lost()) if lost else "No worker has run on this realm yet."
     if live.torn:
         yield str(StateDamaged("A commit failed midway"))
-    for pool in live.totals.pools:
-        if server.call("TYPE", realm.keys.ratings(pool)) != b"hash":
-            yield str(StateDamaged(f"The key {realm.keys.ratings(pool)} is gone or no hash"))
+    if live.origin:
+        yield from map(str, find_damage(server, realm.keys, live.totals))
     days = (
         trim.DEFAULT_KEEP_CHANGES_DAYS if live.keep_changes_days is None else live.keep_changes_days
     )

@@ -46,6 +46,11 @@ def archive_log(
         anchored = realm.log.entry(manifest.last_id) is not None
         if manifest.segments and not anchored and not force:
             _refuse_gap(realm, archive, live)
+        if not manifest.segments and live.trimmed_by_archive and not force:
+            raise RatingError(
+                f"The log's start is in an archive, but not in {directory}, and a second archive "
+                "would split the history. Give that folder, or if it is lost, add --force."
+            )
         manifest.origin, manifest.lost = origin, live.lost
         archive.save_manifest()
 

@@ -41,12 +41,13 @@ class History:
 
     def start_is_gone(self, live: Snapshot) -> bool:
         """A quick look. Only counting the entries shows every gap."""
-        if self._archive or not live.totals.entries:
+        if self._archive or (live.position == START and not live.totals.entries):
             return False
         view = self._realm.log.view(START)
-        if live.totals.first_log_id is None:
-            return view.added > view.length
-        return not view.first_id or id_order(view.first_id) > id_order(live.totals.first_log_id)
+        if live.origin is None and view.added > view.length:
+            return True
+        known = live.totals.first_log_id or self._realm.announced(newest=False) or live.position
+        return not view.first_id or id_order(view.first_id) > id_order(known)
 
     def gap(self, missing: int | None, otherwise: str = "") -> RatingError:
         what = (

@@ -14,12 +14,13 @@ from rating_worker.jobs.history import History, open_archive
 from rating_worker.jobs.refold import Destination, Refold
 from rating_worker.jobs.reversals import Reversals
 from rating_worker.ledger.books import Books
-from rating_worker.ledger.entries import START, Entry
+from rating_worker.ledger.entries import START, Entry, id_order
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Changes, Origin, Totals
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Overtaken
+from rating_worker.store.dead import append_dead_letters
 from rating_worker.store.realm import Realm, Snapshot
 from rating_worker.store.scratch import Scratch
 from rating_worker.store.segments import Archive
@@ -113,6 +114,7 @@ class _Replay:
             if not close:
                 self._catch_up(staging)
             elif self._switch(staging):
+                append_dead_letters(realm, self._reversals.rejections)
                 return self._report(switched=True)
             before, took = took, time.monotonic() - started
             # Over a slow link, rounds stop shrinking before they are that short.
@@ -169,13 +171,16 @@ class _Replay:
                 return False
             live = self._live
             position, consumed = live.position, live.consumed
-            if realm.log.view(position).was_made_again(position, consumed):
+            log = realm.log.view(position)
+            if log.was_made_again(position, consumed):
                 position, consumed = START, 0
             commit = staging.switch(
                 live.token, self._books, [*self._differences.stored_pools, *live.totals.pools]
             )
             realm.write_generation(commit, self._origin, self._books.ruleset)
             realm.write_progress(commit, self._books.totals, position, consumed, live.lost)
+            if self._request.archive_dir and log.first_id != self._books.totals.first_log_id:
+                commit.write("HSET", realm.keys.realm, "trimmed_by_archive", 1)
             if players_changed := self._differences.players_changed:
                 event = RatingsRebuilt(
                     event_id=f"rebuilt:{commit.new_token}",
@@ -211,7 +216,8 @@ def _as_announced(realm: Realm, empty: Snapshot) -> Snapshot:
     position = realm.announced_through()
     if position == START:
         raise RatingError(
-            "This realm has applied nothing yet, so there is nothing to replay. Use "
+            f"Nothing in {realm.log.key} has been applied, so there is nothing to replay. If the "
+            "realm's streams have other names, give --in-stream and --out-stream. Else use "
             "`rating-worker run`, or `rating-worker restore DIR` to bring back an archived realm."
         )
     view = realm.log.view(position)
@@ -221,11 +227,16 @@ def _as_announced(realm: Realm, empty: Snapshot) -> Snapshot:
 
 
 def _origin(realm: Realm, live: Snapshot, request: Request, archive: Archive | None) -> Origin:
-    origin = live.origin or (archive.manifest.origin if archive else None)
-    if request.ruleset is None:
-        if origin is None:
-            raise realm.state_lost()
-        return origin
-    overridden_through = START if request.keep_adoptions else live.position
     earlier = tuple(sorted(live.rulesets_had()))
-    return Origin(request.ruleset.to_json(), overridden_through, earlier)
+    if request.ruleset is not None:
+        overridden_through = START if request.keep_adoptions else live.position
+        return Origin(request.ruleset.to_json(), overridden_through, earlier)
+    first = live.totals.first_log_id
+    # The record is lost, or is one that a worker made anew after Redis was.
+    if archive and (first is None or (0, 0) < id_order(archive.manifest.last_id) < id_order(first)):
+        origin = archive.manifest.origin
+        earlier = tuple(sorted({*earlier, *origin.earlier_rulesets}))
+        return Origin(origin.ruleset_json, origin.adoptions_overridden_through, earlier)
+    if live.origin is None:
+        raise realm.state_lost()
+    return live.origin

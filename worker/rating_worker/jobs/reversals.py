@@ -1,10 +1,12 @@
 """Entries that a replay rejects though the realm accepted them, or the other way round."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rating_worker.ledger.entries import Entry, id_order, parse
 from rating_worker.ledger.state import Rejection
+from rating_worker.store.dead import KEPT
 from rating_worker.store.realm import Realm, Snapshot
 
 _MOST_LISTED = 1000
@@ -23,10 +25,12 @@ class Reversals:
         self.newly_rejected = 0
         self.newly_accepted = 0
         self.listed: list[Reversal] = []
+        self.rejections: deque[Rejection] = deque(maxlen=KEPT)
         self._realm = realm
         # Where the state is lost, so is the knowledge of what was rejected.
         stored = realm.server.ask("ZCARD", realm.keys.rejected)
-        self._known = live.origin is not None and (stored or not live.totals.counts["rejected"])
+        has_state = live.origin is not None or realm.server.call("EXISTS", realm.keys.games)
+        self._known = stored or (has_state and not live.totals.counts.get("rejected"))
 
     @property
     def count(self) -> int:
@@ -41,6 +45,7 @@ class Reversals:
         errors = {rejection.entry[0]: rejection.error for rejection in rejections}
         if before == errors.keys():
             return
+        self.rejections += (each for each in rejections if each.entry[0] not in before)
         for log_id, fields in entries:
             if (log_id in before) != (log_id in errors):
                 self.newly_rejected += log_id in errors

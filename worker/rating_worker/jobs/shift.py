@@ -151,6 +151,8 @@ class Shift:
     def _checks(self) -> Commit:
         commit = Commit(self._realm.keys.realm, self._token)
         commit.unless_exists(self._realm.keys.pause)
+        if not self._books.totals.entries:
+            commit.unless_exists(self._realm.keys.restoring)
         require_tables(commit, self._realm.keys, self._books.totals)
         return commit
 

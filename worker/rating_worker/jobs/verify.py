@@ -11,6 +11,7 @@ from rating_worker.progress import Progress, unwatched
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.realm import Realm
 from rating_worker.store.scratch import Scratch
+from rating_worker.store.tables import find_damage
 
 
 @dataclass(frozen=True)
@@ -42,4 +43,6 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
     if refold.missing:
         raise history.gap(refold.missing)
     found = sorted(differences, key=lambda difference: (difference.pool, difference.player_id))
+    if not found and (damage := next(find_damage(realm.server, realm.keys, live.totals), None)):
+        raise damage
     return Verified(refold.books.totals.entries, len(refold.books.accounts), found)

@@ -1,7 +1,7 @@
 """The stream of rejected entries."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from pydantic import ValidationError
@@ -24,11 +24,21 @@ def write_dead_letters(commit: Commit, key: str, rejections: Sequence[Rejection]
         return
     commit.require_type(key, "stream")
     for rejection in rejections:
-        log_id, fields = rejection.entry
-        game_id = ("game_id", rejection.game_id) if rejection.game_id else ()
-        letter = ("log_id", log_id, *game_id, "error", rejection.error, "entry", _copy(fields))
-        commit.write("XADD", key, "*", *letter)
+        commit.write("XADD", key, "*", *_letter(rejection))
     commit.write("XTRIM", key, "MAXLEN", KEPT)
+
+
+def append_dead_letters(realm: Realm, rejections: Iterable[Rejection]) -> None:
+    """For more than one commit should hold."""
+    adds = (("XADD", realm.keys.dead, "MAXLEN", str(KEPT), "*", *_letter(r)) for r in rejections)
+    while batch := list(islice(adds, BATCH)):
+        realm.server.pipeline(batch)
+
+
+def _letter(rejection: Rejection) -> tuple[str, ...]:
+    log_id, fields = rejection.entry
+    game_id = ("game_id", rejection.game_id) if rejection.game_id else ()
+    return ("log_id", log_id, *game_id, "error", rejection.error, "entry", _copy(fields))
 
 
 def dead_letters(realm: Realm, limit: int = KEPT) -> Iterator[DeadLetter]:

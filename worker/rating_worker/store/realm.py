@@ -141,6 +141,11 @@ class Realm:
         snapshot = self.snapshot()
         if snapshot.torn:
             raise StateDamaged("A commit failed midway, so the state may be inconsistent")
+        if not snapshot.totals.entries and self.server.call("EXISTS", self.keys.restoring):
+            raise Unavailable(
+                "A restore of this realm has not finished. Wait for it, or if it was killed, "
+                "run `rating-worker restore DIR` again."
+            )
         if snapshot.origin is not None:
             return snapshot
         with suppress(Overtaken):
@@ -158,13 +163,8 @@ class Realm:
             commit.unless_exists(key)
         self.write_generation(commit, Origin(ruleset.to_json()), ruleset)
         self.write_progress(commit, Totals(), START, consumed=0, lost=0)
-        if commit.run(self.server):
+        if commit.run(self.server) or self.server.call("EXISTS", self.keys.restoring):
             return
-        if self.server.call("EXISTS", self.keys.restoring):
-            raise Unavailable(
-                "A restore of this realm has not finished. Wait for it, or if it was killed, "
-                "run `rating-worker restore DIR` again."
-            )
         raise RatingError(
             f"This realm has no record and no log, but ratings are left under {self.keys.prefix}*. "
             "Bring it back with `rating-worker restore DIR`, or delete those keys to start anew."
@@ -172,15 +172,20 @@ class Realm:
 
     def announced_through(self) -> str:
         """How far the log has been announced, by the evidence of the streams alone."""
-        mark = self.log.view(START).mirrored
-        if not mark and self.changes.startswith(self.keys.prefix):
-            for _, fields in self.server.call("XREVRANGE", self.changes, "+", "-", "COUNT", 1):
-                try:
-                    mark = json.loads(as_dict(fields)["data"])["log_id"]
-                    id_order(mark)
-                except (KeyError, TypeError, ValueError, AttributeError):
-                    mark = ""  # somebody else's entry
-        return mark or START
+        return self.log.view(START).mirrored or self.announced(newest=True) or START
+
+    def announced(self, newest: bool) -> str | None:
+        """The log id of the newest or oldest change kept, unless others may share the stream."""
+        if not self.changes.startswith(self.keys.prefix):
+            return None
+        command, *span = ("XREVRANGE", "+", "-") if newest else ("XRANGE", "-", "+")
+        for _, fields in self.server.call(command, self.changes, *span, "COUNT", 1):
+            # Any of these means somebody else's entry.
+            with suppress(KeyError, TypeError, ValueError, AttributeError):
+                log_id: str = json.loads(as_dict(fields)["data"])["log_id"]
+                id_order(log_id)
+                return log_id
+        return None
 
     def state_lost(self, ruleset: Ruleset | None = None) -> RatingError:
         name = ruleset.name if ruleset and ruleset.name in preset_names() else "X"

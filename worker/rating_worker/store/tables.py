@@ -1,7 +1,7 @@
 """How the fold's state is laid out in Redis: reading it, and writing a batch's changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -14,7 +14,7 @@ from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
 from rating_worker.rules.problems import quoted
 from rating_worker.rules.standing import Standing
 from rating_worker.store.commit import Argument, Commit, Overtaken
-from rating_worker.store.keys import StateKeys
+from rating_worker.store.keys import Keys, StateKeys
 from rating_worker.store.server import Command, Server
 
 
@@ -97,15 +97,27 @@ class Tables:
         return {field: value for field, value in zip(fields, values, strict=True) if value}
 
 
+def _implied_keys(keys: StateKeys, totals: Totals) -> dict[str, str]:
+    """With their types. Going on without one of them would rate players or games anew."""
+    candidates = [
+        (keys.games, "hash", any(totals.counts[game_class] for game_class in CLASSES)),
+        (keys.journal, "hash", totals.records > 0),
+        (keys.accounts, "hash", bool(totals.pools)),
+        (keys.event_ids, "set", totals.event_ids > 0),
+        *((keys.ratings(pool), "hash", True) for pool in totals.pools),
+    ]
+    return {key: redis_type for key, redis_type, implied in candidates if implied}
+
+
 def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
-    """Going on without a key that these totals imply would rate players or games anew."""
-    has_games = any(totals.counts[game_class] for game_class in CLASSES)
-    commit.require_type(keys.games, "hash", must_exist=has_games)
-    commit.require_type(keys.journal, "hash", must_exist=totals.records > 0)
-    commit.require_type(keys.accounts, "hash", must_exist=bool(totals.pools))
-    commit.require_type(keys.event_ids, "set", must_exist=totals.event_ids > 0)
-    for pool in totals.pools:
-        commit.require_type(keys.ratings(pool), "hash", must_exist=True)
+    for key, redis_type in _implied_keys(keys, totals).items():
+        commit.require_type(key, redis_type, must_exist=True)
+
+
+def find_damage(server: Server, keys: Keys, totals: Totals) -> Iterator[StateDamaged]:
+    for key, redis_type in {**_implied_keys(keys, totals), keys.ruleset: "string"}.items():
+        if server.call("TYPE", key) != redis_type.encode():
+            yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")
 
 
 def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
