@@ -123,6 +123,12 @@ def test_a_preview_is_what_then_happens(site):
     assert [change["delta"] for change in site.changes()[-2:]] == [mine.win, theirs.loss]
 
 
+def test_nothing_is_at_stake_against_a_computer(site):
+    site.rate(rating_set("bot", "fast", 2500, kind="computer"))
+    mine, _ = site.client.preview("ana", "bot").pools["fast"]
+    assert (mine.win, mine.draw, mine.loss) == (0, 0, 0)
+
+
 def test_what_is_unknown_is_not_found(site):
     with pytest.raises(NotFound, match="no ratings yet"):
         site.client.player("ana")

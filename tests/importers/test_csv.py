@@ -21,6 +21,8 @@ FOOTBALL = [
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("white,black,result,ended_at", " WHITE ,Black,Result,Ended At"),
         CLEAN.replace("1-0", "1 \u2013 0").replace("draw", "½:½"),
+        "Game;Type;Date;Time;White;Black;Result\n1;blitz;25.03.2026;10.00;Zoë;ben;1-0\n"
+        "2;blitz;02.04.2026;5+3;ben;cy;draw\n",
         "Date;White;Black;Result\n25.03.2026 10:00;Zoë;ben;1-0\n02.04.2026;ben;cy;Draw\n",
         "Date,Time,White,Black,Result\n4/2/2026,,ben,cy,draw\n3/25/2026,10:00 AM,Zoë,ben,1-0\n",
         'white,black,result,date\nZoë,ben,1-0,"March 25th, 2026 10:00"\nben,cy,draw,2 Apr 2026\n',
@@ -49,6 +51,8 @@ def test_a_file_as_people_save_it_is_the_clean_one_ids_and_all(load, text):
         ("white,black,result,clock_seconds\na,b,1-0,1.800\n", "thousands or a fraction"),
         ("white,black,white_score,black_score\na,b,NA,NA\n", "white_score: got 'NA'"),
         (CLEAN.encode("cp1252"), "--encoding"),
+        ("game_id,white,black,result\n1,a,b,1-0\n1,c,d,1-0\n", "line 3: game_id: an earlier"),
+        ("white,black,result\na,BYE,1-0\n", "a bye is no game"),
         ("", "empty"),
     ],
 )
@@ -62,6 +66,11 @@ def test_flags_settle_what_the_file_does_not(load):
     (event,) = load("a.csv", text, *flags.split(), "--encoding", "cp1252")
     assert (event["white"], event["result"], event["clock_seconds"]) == ("Zoë", "white", 600)
     assert event["ended_at"] == "2026-03-04T00:00:00Z"
+
+
+def test_numbers_that_repeat_can_be_passed_over(load):
+    text = "game_id,white,black,result\n1,a,b,1-0\n1,c,d,1-0\n"
+    assert len({event["game_id"] for event in load("a.csv", text, "--column", "game_id=")}) == 2
 
 
 def test_twin_games_both_count_and_a_longer_export_counts_each_once(site, load):

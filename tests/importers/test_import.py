@@ -26,10 +26,10 @@ def test_invalid_rows_are_listed_by_line_and_stop_the_import_unless_skipped(site
     assert (report["appended"], report["invalid"]) == (1, 2)
 
 
-def test_rows_that_the_ruleset_would_reject_are_reported_with_the_cure(site, load):
+def test_rows_that_the_ruleset_would_reject_are_reported_with_the_cure(site, load, tmp_path):
     text = lines(game(clock_seconds=None))
     assert "--set clock_seconds=" in load("a.jsonl", text, "--ruleset", "petteia", status=1)
-    assert len(load("a.jsonl", text)) == 1
+    assert "the default would reject" in site.cli("import", tmp_path / "a.jsonl").err
     site.rate()
     assert "--set clock_seconds=" in load("a.jsonl", text, status=1)
     assert load("a.jsonl", text, "--set", "clock_seconds=60")[0]["clock_seconds"] == "60"

@@ -27,7 +27,17 @@ def test_a_lichess_export_gives_the_same_games_oldest_first(load, data):
         (pgn("1. e4 {a (b)} e5 (1... c5 2. d4) 2. Nf3 $1 1-0"), {"half_moves": 3, "rated": True}),
         (pgn("1-0", PlyCount="61"), {"half_moves": 61}),
         (pgn("1-0"), {"half_moves": None}),
-        (pgn("1. e4 *"), {"termination": "abandoned"}),
+        (pgn("1. e4 *", Termination="Abandoned"), {"termination": "abandoned"}),
+        (pgn(TimeControl="90+30"), {"clock_seconds": None}),
+        (pgn(TimeControl="90+30", **LICHESS), {"clock_seconds": 90}),
+        (pgn(Date="25.03.2020"), {"ended_at": "2020-03-25T00:00:00Z"}),
+        (pgn(Date="2026.03.25", EndTime="20:00:00 GMT+0000"), {"ended_at": "2026-03-25T20:00:00Z"}),
+        (pgn(Event="Spring Open U1200/Unrated"), {"rated": True}),
+        (pgn(Event="Computer Game"), {"black_kind": "computer"}),
+        *(
+            (pgn(Link=f"https://www.chess.com/{path}"), {"game_id": "chess.com/live/7"})
+            for path in ("game/live/7?move=0", "live/game/7", "game/7", "analysis/game/live/7/x")
+        ),
         (pgn(TimeControl="40/5400+30:1800"), {"clock_seconds": 5400, "increment_seconds": 30}),
         (pgn(TimeControl="1/86400"), {"clock_seconds": 0}),
         (pgn(Date="1999.??.??"), {"ended_at": None}),
@@ -66,6 +76,14 @@ def test_loose_layout_gives_the_same_games(load):
     assert load("b.pgn", "Spring open\n\n" + clean.replace("\n\n", "\r\n")) == games
 
 
+def test_a_later_export_adds_only_what_is_new(site, load):
+    load("a.pgn", pgn("1-0", Round="1") + pgn("1. e4 *", **LICHESS), "--ruleset", "elo")
+    load("b.pgn", pgn(Round="1") + pgn(**LICHESS))
+    site.rate()
+    assert site.assert_exact("elo").counts == {"rated": 2, "duplicate": 1}
+
+
 def test_a_game_cut_short_or_at_odds_with_itself_is_named(load):
     assert "cut short" in load("a.pgn", pgn()[:-9], status=1)
+    assert "--date-order" in load("a.pgn", pgn(Date="03.04.2020"), status=1)
     assert "make them agree" in load("a.pgn", pgn(Result="0-1"), status=1)

@@ -82,3 +82,4 @@ def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_away(site, 
         assert not re.search("secret-id|other-id|Anastasia", public.get(path).text)
     assert "1 Anas Provisional 1220 1 2 othe Provisional" in text_of(public.get("/"))
     assert "player?id=secret-id" in web.get("/").text
+    assert web.get(board).json()["rows"][0]["player_id"] == "secret-id"

@@ -76,11 +76,15 @@ def import_file(
                 live.origin and realm.server.call("HEXISTS", realm.keys.ratings(pool), player_id)
             )
 
+        screen = Screen([in_force] if in_force else [], has_standing)
         with progress_bars() as progress:
-            spool = read_file(
-                file, options, Screen([in_force] if in_force else [], has_standing), progress
-            )
+            spool = read_file(file, options, screen, progress)
         report_reading(spool)
+        if screen.doubt:
+            note(
+                f"This realm has no ruleset yet, and the default would reject rows "
+                f"({screen.doubt}). Start it with a --ruleset that suits them."
+            )
         refused = bool(spool.invalid) and not skip_invalid
         appended = 0
         if not (refused or dry_run):

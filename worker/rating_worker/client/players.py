@@ -43,7 +43,7 @@ def standings(view: View, pool: str, player_ids: list[str]) -> dict[str, Standin
 def leaderboard(
     view: View, pool: str, limit: int, offset: int, around: str | None, all_ids: bool = False
 ) -> Board:
-    """`all_ids` gives ids even where the ruleset cuts names, for a page that links to players."""
+    """`all_ids` gives ids even where the ruleset cuts names, for an internal web server."""
     if limit < 1 or offset < 0:
         raise SettingError("Give a limit of 1 or more, and an offset of 0 or more.")
     pool = view.pool(pool)
@@ -105,13 +105,17 @@ def preview(view: View, first: str, second: str, pool: str | None) -> Preview:
     played = [name for account in accounts.values() for name in account.standings]
     possible = filter(ruleset.pools.can_have, [*ruleset.pools.named, *played])
 
+    against_computer = any(account.computer for account in accounts.values())
+
     def stakes(name: str, player_id: str, opponent_id: str) -> Stakes:
         mine, theirs = (
             accounts.get(id_, Account()).standings.get(name) or newcomer(ruleset)
             for id_ in (player_id, opponent_id)
         )
         win, draw, loss = (
-            after_game(ruleset, mine, theirs, score, False, now, "").rating - mine.rating
+            0
+            if against_computer
+            else after_game(ruleset, mine, theirs, score, False, now, "").rating - mine.rating
             for score in (1, 0.5, 0)
         )
         return Stakes(player_id=player_id, rating=mine.rating, win=win, draw=draw, loss=loss)

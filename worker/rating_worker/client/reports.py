@@ -63,7 +63,7 @@ class BoardRow(_Report):
     provisional: bool
     games: int
     player_id: str | None
-    """Null where the ruleset cuts names."""
+    """Null where the ruleset cuts names, except from a web server that is not public."""
 
 
 class Board(_Report):

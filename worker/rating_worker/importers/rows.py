@@ -34,6 +34,11 @@ class Row:
     error: str | None = None
 
 
+def note_once(notes: list[str], text: str) -> None:
+    if text not in notes:
+        notes.append(text)
+
+
 def bounded_lines(text: TextIO) -> Iterator[str]:
     number = 0
     while line := text.readline(MAX_LINE_CHARACTERS + 1):

@@ -7,7 +7,7 @@ from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import Parsed, Unreadable
 from rating_worker.ledger.fold import adopted_ruleset, check_ignored
 from rating_worker.rules.classify import check_set, classify
-from rating_worker.rules.loading import load_ruleset, preset_names
+from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
 from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.ruleset import Ruleset
 
@@ -18,7 +18,10 @@ class Screen:
     def __init__(
         self, rulesets: list[Ruleset], has_standing: Callable[[str, str], bool] | None = None
     ) -> None:
-        self._rulesets = rulesets or [load_ruleset(name) for name in preset_names()]
+        presets = dict.fromkeys([default_preset(), *preset_names()])
+        self._rulesets = rulesets or [load_ruleset(name) for name in presets]
+        # Why the first ruleset would reject an event that another accepts.
+        self.doubt: str | None = None
         self._has_standing = has_standing
         self._mentioned: set[str | None] = set()
 
@@ -29,9 +32,12 @@ class Screen:
         rejections = []
         for ruleset in self._rulesets:
             try:
-                return self._check_under(ruleset, event)
+                self._check_under(ruleset, event)
             except Rejected as rejection:
                 rejections.append(rejection)
+            else:
+                self.doubt = str(rejections[0]) if rejections else self.doubt
+                return
         raise rejections[0]
 
     def _check_under(self, ruleset: Ruleset, event: Parsed) -> None:

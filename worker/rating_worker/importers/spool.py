@@ -13,6 +13,7 @@ from rating_worker.errors import Rejected
 from rating_worker.importers.rows import Row
 from rating_worker.importers.screening import Screen
 from rating_worker.ledger.entries import MODELS, Entry, Unreadable, parse, to_fields
+from rating_worker.rules.problems import quoted
 from rating_worker.store.log import BATCH
 from rating_worker.store.scratch import temporary_database
 
@@ -42,6 +43,7 @@ class Spool:
             """
             CREATE TABLE events (time REAL, data BLOB);
             CREATE TABLE seen (content TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
+            CREATE TABLE ids (id TEXT PRIMARY KEY, content TEXT) WITHOUT ROWID;
             """
         )
 
@@ -94,11 +96,25 @@ class Spool:
         if isinstance(event, Unreadable):
             raise Rejected(event.error)
         assert isinstance(event, InboundEvent)
-        return (
-            event.model_copy(update={id_field: self._content_id(event, marks)})
-            if needs_id
-            else event
-        )
+        if event.type == "game.ended" and not needs_id:
+            self._refuse_reused_id(event)
+        elif event.type == "game.ended" and {event.white, event.black} & {"bye", "Bye", "BYE"}:
+            raise Rejected("a bye is no game; remove it, or give --skip-invalid")
+        if needs_id:
+            return event.model_copy(update={id_field: self._content_id(event, marks)})
+        return event
+
+    def _refuse_reused_id(self, game: Game) -> None:
+        content = game.model_dump_json(include=set(_GAME_IDENTITY))
+        (first,) = self._database.execute(
+            "INSERT INTO ids VALUES (?, ?) ON CONFLICT DO UPDATE SET id = id RETURNING content",
+            [game.game_id, content],
+        ).fetchone()
+        if first != content:
+            raise Rejected(
+                f"game_id: an earlier, different game has the id {quoted(game.game_id)} too; give "
+                "each its own, or in CSV have ids made from the content with --column game_id="
+            )
 
     def _content_id(self, event: InboundEvent, marks: tuple[str, ...]) -> str:
         content = event.model_dump(mode="json", exclude_defaults=True)

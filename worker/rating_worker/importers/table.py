@@ -9,12 +9,13 @@ from itertools import chain, islice
 
 from rating_worker.importers.dates import DayAndMonth, to_rfc3339
 from rating_worker.importers.header import LINES_SEARCHED, MARKS, SCORES, Header, find_header
-from rating_worker.importers.rows import DateOrder, Options, Row
+from rating_worker.importers.rows import DateOrder, Options, Row, note_once
 from rating_worker.rules.problems import quoted
 
 _NUMBER_FIELD = re.compile(r".*(seconds|moves|rating|games|peak|wins|draws|losses|deviation|score)")
 _ID_FIELDS = ("game_id", "event_id", "player_id", "white", "black")
 _RESULT = re.compile(r"(1|0|½|1/2|0?[.,]5) ?[-:\u2010-\u2015\u2212] ?(1|0|½|1/2|0?[.,]5)")
+_SHORT_TIME = re.compile(r"(\d\d?)(?:[.h](\d\d)|(?= ?[ap]m))( ?[ap]m)?", re.IGNORECASE)
 _SHORT_FLAGS = {
     "y": "yes",
     "n": "no",
@@ -41,8 +42,10 @@ def read_csv(lines: Iterator[str], options: Options, notes: list[str]) -> Iterat
 
     # The last row may be the one that settles the order of day and month, so read all rows first.
     dates = DayAndMonth()
+    dates.see(options.constants.get("ended_at", ""), header.line)
     with tempfile.TemporaryFile("w+") as spool:
         for line, cells, error in _records(chain(top[header.line :], lines), header):
+            _drop_namesakes(cells, options, notes)
             dates.see(cells.get("ended_at", ""), line)
             spool.write(json.dumps([line, cells, error]) + "\n")
         order = options.date_order or dates.settle()
@@ -78,9 +81,22 @@ def _records(lines: Iterator[str], header: Header) -> Iterator[tuple[int, dict[s
         yield line, {name: cells[i] for name, i in columns if i < len(cells) and cells[i]}, error
 
 
+def _drop_namesakes(cells: dict[str, str], options: Options, notes: list[str]) -> None:
+    """Columns headed like a field that, in a club's file, more often mean something else."""
+    if match := _SHORT_TIME.fullmatch(cells.get("time", "")):
+        cells["time"] = f"{match[1]}:{match[2] or '00'}{match[3] or ''}"
+    for name, is_namesake, holds in (
+        ("game", cells.get("game", "").isdecimal() and "game" not in options.columns, "numbers"),
+        ("type", "." not in cells.get("type", "."), "no type of event"),
+        ("time", ":" not in cells.get("time", ":"), "no time of day"),
+    ):
+        if is_namesake:
+            del cells[name]
+            note_once(notes, f"The column {name!r} is not used where it holds {holds}.")
+
+
 def _row(line: int, cells: dict[str, str], defaults: dict[str, str], order: DateOrder) -> Row:
-    # A column headed "type" more often says "blitz" than names an event.
-    if "." in cells.get("type", "") and cells["type"].lower() != defaults["type"]:
+    if cells.get("type", defaults["type"]).lower() != defaults["type"]:
         raise ValueError(f"type: got {quoted(cells['type'])}; import each type with its own --type")
     cells.pop("type", None)
     for name, value in cells.items():
@@ -103,7 +119,7 @@ def _row(line: int, cells: dict[str, str], defaults: dict[str, str], order: Date
     fields, time = defaults | cells, cells.get("time", "")
     fields.pop("time", None)
     if date := fields.get("ended_at"):
-        joined = f"{date} {time}" if ":" in time and ":" not in date else date
+        joined = f"{date} {time}" if time and ":" not in date else date
         fields["ended_at"] = to_rfc3339(joined, order)
     return Row(line, fields, tuple(marks))
 

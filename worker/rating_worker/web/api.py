@@ -58,7 +58,10 @@ def leaderboard(
     """The highest ratings first. With `around`, the rows that have that player in their middle."""
     if public and around:
         raise SettingError("around: a public server looks up no player. Use offset.")
-    return look(realm, lambda view: players.leaderboard(view, pool, limit, offset, around))
+    return look(
+        realm,
+        lambda view: players.leaderboard(view, pool, limit, offset, around, all_ids=not public),
+    )
 
 
 @internal.get("/player")

@@ -24,9 +24,13 @@ _LONGEST_REQUEST_BYTES = 256 * 1024
 
 
 def create_app(realm: Realm, public: bool) -> FastAPI:
-    # The interactive docs would load from another host.
+    # The interactive docs would load from another host, and a redirect would lose a proxy's path.
     app = FastAPI(
-        title="rating-worker", version=version("rating-worker"), docs_url=None, redoc_url=None
+        title="rating-worker",
+        version=version("rating-worker"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
     )
     app.state.realm, app.state.public = realm, public
     for module in (api, pages):

@@ -57,7 +57,7 @@ def render(request: Request, template: str, code: int = 200, **facts: object) ->
     return HTMLResponse(page.render(public=request.app.state.public, top=top, **facts), code)
 
 
-@for_everyone.get("/")
+@for_everyone.api_route("/", methods=["GET", "HEAD"])
 def leaderboard(
     request: Request,
     realm: ServedRealm,
