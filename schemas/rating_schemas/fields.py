@@ -22,6 +22,7 @@ _CONTROL_OR_SURROGATE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?", re.A)
+_ROUNDS_UP = re.compile(r"\.\d{6}[5-9]")
 _SLUG = re.compile("[a-z0-9_-]{1,32}")
 
 Seat = Literal["white", "black"]
@@ -114,6 +115,8 @@ def parse_moment(value: object) -> datetime:
             if text[17:19] == "60":  # a leap second, which datetime cannot hold
                 text = f"{text[:17]}59{text[19:]}"
             moment = datetime.fromisoformat(text)
+            if _ROUNDS_UP.search(text):
+                moment += timedelta(microseconds=1)
             if moment.tzinfo is not UTC:
                 moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         elif isinstance(value, datetime):

@@ -131,6 +131,22 @@ def test_the_short_cut_never_disagrees_with_the_model(changes):
     assert values(parse(fields)) == values(parse_by_model(fields))
 
 
+@settings(max_examples=1000)
+@given(
+    st.from_regex(
+        r"(0001|1969|1970|2026|9999)-(01-01|02-29|12-31)[Tt _]"
+        r"(00:00:00|23:59:59|23:59:60|24:00:00|10:00)"
+        r"([.,]9{0,6}[0459]{0,4})?([Zz]|[+-](00|01|23|24)(:?(00|30|60))?)?",
+        fullmatch=True,
+    )
+)
+def test_nor_on_any_time(text):
+    fields = as_fields(game("g", ended_at=text))
+    assert repr(getattr(parse(fields), "ended_at", None)) == repr(
+        getattr(parse_by_model(fields), "ended_at", None)
+    )
+
+
 def test_the_short_cut_is_taken_for_a_plain_game():
     assert type(parse(as_fields(game(white_name="Ana")))) is PlainGame
 

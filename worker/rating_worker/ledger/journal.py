@@ -97,6 +97,8 @@ class Journal:
         self.length = length
         self._load_page = load_page
         self._unsaved: dict[int, list[Record]] = {}
+        self._packed: dict[int, bytes] = {}
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._being_saved: dict[int, list[Record]] = {}
         self._cache: dict[int, list[Record]] = {}
 
@@ -118,18 +120,25 @@ class Journal:
         page = self.length // PAGE_RECORDS
         records = self._unsaved.get(page)
         if records is None:
+            # While the page before is still in the processor's cache.
+            if full := self._unsaved.get(page - 1):
+                self._packed[page - 1] = self._pack(full)
             records = self._unsaved[page] = self._page(page) if self.length % PAGE_RECORDS else []
         records.append(record)
         self.length += 1
         return self.length
 
     def take_unsaved(self) -> dict[int, bytes]:
-        compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        pages = {page: compress(_encode_page(records)) for page, records in self._unsaved.items()}
+        pages, self._packed = self._packed, {}
+        for page in self._unsaved.keys() - pages.keys():
+            pages[page] = self._pack(self._unsaved[page])
         # The next batch may begin before these have been saved.
         self._being_saved, self._unsaved = self._unsaved, {}
         self._cache = {}
         return pages
+
+    def _pack(self, records: list[Record]) -> bytes:
+        return self._compressor.compress(_encode_page(records))
 
     def _page(self, page: int) -> list[Record]:
         if (

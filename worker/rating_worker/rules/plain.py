@@ -1,14 +1,16 @@
 """A short cut for the entry that a busy site sends all day: a game between accounts, as typed JSON.
 
-It accepts only what `GameEnded` accepts, with the same values and by the same field parsers, and a
-property test holds it to that. It rejects nothing: whatever it does not take goes to the model.
+It accepts only what `GameEnded` accepts, with the same values, and property tests hold it to that.
+It rejects nothing: whatever it does not take goes to the model.
 """
 
-from typing import Annotated, Any, ClassVar, Literal
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import msgspec
 
 from rating_schemas.fields import (
+    EPOCH,
     MAX_AMOUNT,
     MAX_COUNT,
     Mode,
@@ -22,19 +24,25 @@ from rating_schemas.fields import (
 from rating_schemas.inbound import Game, refuse_ambiguous_ending
 
 _Amount = Annotated[float, msgspec.Meta(ge=0, lt=MAX_AMOUNT)]
+if TYPE_CHECKING:
+    _Result = Any
+    _Moment = Any
+else:  # as sent; `__post_init__` narrows them
+    _Result = Literal["white", "black", "draw", "1-0", "0-1", "1/2-1/2"]
+    _Moment = datetime | float | None
 
 
 class PlainGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     game_id: str
     white: str
     black: str
-    result: Any
+    result: _Result
     rated: bool
     termination: Termination = "normal"
     half_moves: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)] | None = None
     clock_seconds: _Amount | None = None
     increment_seconds: _Amount = 0
-    ended_at: Any = None
+    ended_at: _Moment = None
     type: Literal["game.ended"] = "game.ended"
     mode: Mode = "online"
     game: str = "chess"
@@ -53,9 +61,11 @@ class PlainGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         self.game_id = parse_id(self.game_id)
         self.white = parse_id(self.white)
         self.black = parse_id(self.black)
-        self.result = parse_result(self.result)
-        if self.ended_at is not None:
-            self.ended_at = parse_moment(self.ended_at)
+        if self.result not in ("white", "black", "draw"):
+            self.result = parse_result(self.result)
+        end = self.ended_at
+        if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
+            self.ended_at = parse_moment(end)
         if self.game != "chess":
             self.game = parse_game(self.game)
         if self.white_name is not None:

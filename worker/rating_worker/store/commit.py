@@ -77,7 +77,7 @@ class Commit:
         tokens = self._token, self.new_token
         return ("EVAL", _SCRIPT, len(self._keys), *self._keys, *tokens, *self._arguments)
 
-    def run(self, server: Server, meanwhile: Callable[[], None] | None = None) -> bool:
+    def run(self, server: Server, meanwhile: Callable[[], object] | None = None) -> bool:
         """False if it has to wait, and can be run again as it is."""
         with server.underway([self._command()]) as replies:
             if meanwhile:

@@ -47,7 +47,7 @@ class Scratch:
         row = self._database.execute("SELECT page FROM pages WHERE number = ?", [number]).fetchone()
         return row[0] if row else None
 
-    def save_records(self, changes: Changes, meanwhile: Callable[[], None] | None = None) -> None:
+    def save_records(self, changes: Changes, meanwhile: Callable[[], object] | None = None) -> None:
         write = self._database.executemany
         write("REPLACE INTO games VALUES (?, ?)", changes.games.items())
         write("REPLACE INTO event_ids VALUES (?)", zip(changes.event_ids, strict=True))

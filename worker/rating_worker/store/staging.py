@@ -95,7 +95,7 @@ class Staging:
     def commit(self) -> Commit:
         return Commit(self.keys.realm, self._token)
 
-    def run(self, commit: Commit, meanwhile: Callable[[], None] | None = None) -> None:
+    def run(self, commit: Commit, meanwhile: Callable[[], object] | None = None) -> None:
         try:
             commit.run(self._server, meanwhile)
         except Overtaken:
@@ -105,7 +105,7 @@ class Staging:
             ) from None
         self._token = commit.new_token
 
-    def save_records(self, changes: Changes, meanwhile: Callable[[], None]) -> None:
+    def save_records(self, changes: Changes, meanwhile: Callable[[], object] | None = None) -> None:
         commit = self.commit()
         write_records(commit, self.keys, changes)
         self.run(commit, meanwhile)
