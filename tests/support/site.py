@@ -129,8 +129,16 @@ class Site:
         return totals
 
     def dump(self):
-        keys = self.realm.server.call("KEYS", "*")
-        return {key: self.realm.server.call("DUMP", key) for key in keys}
+        """Every key's content. Not by DUMP, whose order changes when Redis rehashes."""
+        call = self.realm.server.call
+        readers = {
+            b"string": lambda key: call("GET", key),
+            b"hash": lambda key: {field: call("HGET", key, field) for field in call("HKEYS", key)},
+            b"set": lambda key: set(call("SMEMBERS", key)),
+            b"zset": lambda key: call("ZRANGE", key, 0, -1, "WITHSCORES"),
+            b"stream": lambda key: (call("XRANGE", key, "-", "+"), call("XINFO", "GROUPS", key)),
+        }
+        return {key: readers[call("TYPE", key)](key) for key in call("KEYS", "*")}
 
     def assert_exact(self, ruleset="petteia", archive=None):
         """State is a plain fold of the log, and `changes` holds just its announcements."""
