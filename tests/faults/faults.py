@@ -30,14 +30,25 @@ def freeze_worker(storm):
     worker.process.send_signal(signal.SIGCONT)
 
 
+def _cut(storm, when):
+    before = storm.failures()
+
+    def felt():
+        # A worker that is losing a race drops its connection unread, and so misses a cut.
+        if storm.proxy.cut is None and storm.failures() > before:
+            return True
+        storm.proxy.cut = when
+        return False
+
+    until(lambda: felt() or time.sleep(0.2), what="a commit to cut")
+
+
 def cut_before_commit(storm):
-    with _until_a_worker_fails(storm):
-        storm.proxy.cut = "before"
+    _cut(storm, "before")
 
 
 def cut_before_reply(storm):
-    with _until_a_worker_fails(storm):
-        storm.proxy.cut = "after"
+    _cut(storm, "after")
 
 
 def restart_redis(storm):
