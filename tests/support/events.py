@@ -72,11 +72,13 @@ class Ledger:
         self.books = Books(rules, Totals(), self._scratch, announcing=True)
 
     def fold(self, entries):
+        records_before = self.books.journal.length
         changes = fold(self.books, entries, parse_all(entries), self._overridden_through)
         self._scratch.save_records(changes)
-        self.bodies = [encode_json(each).decode() for each in changes.announcements]
+        self.bodies = [body.decode() for body in changes.announcements]
         self.errors = [rejection.error for rejection in changes.rejections]
-        self.verdicts = [record.verdict for record in changes.records if record.verdict]
+        records = self.books.journal.after(records_before)
+        self.verdicts = [record.verdict for record in records if record.verdict]
 
     def apply(self, *events):
         """Returns what they announce."""

@@ -58,8 +58,9 @@ def foresee(view: View, events: Sequence[InboundEvent]) -> list[Effect]:
     """Runs the real fold over the live state, and saves nothing."""
     books = Books(view.ruleset, view.totals, view.tables, announcing=False)
     log_ids = [f"0-{number}" for number in range(len(events))]
+    records_before = books.journal.length
     changes = fold(books, [(log_id, []) for log_id in log_ids], events)
-    shifts = {record.log_id: record.shifts for record in changes.records}
+    shifts = {record.log_id: record.shifts for record in books.journal.after(records_before)}
     errors = {rejection.entry[0]: rejection.error for rejection in changes.rejections}
     return [
         Effect(

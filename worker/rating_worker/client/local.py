@@ -16,7 +16,6 @@ from rating_worker.rules.arithmetic import newcomer
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.problems import describe
 from rating_worker.store.scratch import Scratch
-from rating_worker.store.tables import encode_json
 
 
 class LocalRatings:
@@ -51,7 +50,7 @@ class LocalRatings:
         self._scratch.save_records(changes)
         if changes.rejections:
             raise Rejected(changes.rejections[0].error)
-        return [RatingChanged.model_validate_json(encode_json(a)) for a in changes.announcements]
+        return [RatingChanged.model_validate_json(body) for body in changes.announcements]
 
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""

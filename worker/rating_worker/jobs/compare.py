@@ -87,12 +87,13 @@ class _Contender:
         self, entries: list[Entry], events: list[Parsed]
     ) -> dict[str, tuple[float, float]]:
         """Log id -> white's expected and real score, for each game that it rates."""
+        records_before = self._books.journal.length
         changes = fold(self._books, entries, events, adoptions_overridden_through=LAST_POSSIBLE_ID)
         self._scratch.save_records(changes)
         if changes.rejections and not self._first_error:
             self._first_error = changes.rejections[0].error
         found = {}
-        for record in changes.records:
+        for record in self._books.journal.after(records_before):
             verdict = record.verdict
             if record.kind == "game" and verdict and verdict.moves and verdict.result:
                 white, black = (

@@ -158,8 +158,8 @@ class _Replay:
         journal = Journal(self._live.totals.records, tables.page)
         moved: set[str] = set()
         with suppress(StateDamaged):
-            for number in range(since.totals.records + 1, journal.length + 1):
-                moved.update(journal[number].previous)
+            for record in journal.after(since.totals.records):
+                moved.update(record.previous)
         return moved
 
     def _switch(self, staging: Staging) -> bool:

@@ -16,13 +16,7 @@ from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import write_dead_letters
 from rating_worker.store.log import BATCH, LogView
 from rating_worker.store.realm import Realm, Snapshot
-from rating_worker.store.tables import (
-    Tables,
-    encode_json,
-    require_tables,
-    write_accounts,
-    write_records,
-)
+from rating_worker.store.tables import Tables, require_tables, write_accounts, write_records
 
 log = structlog.get_logger()
 
@@ -117,8 +111,7 @@ class Shift:
         # Announcements go last. If a commit is torn before them, the batch can be made again.
         write_dead_letters(commit, realm.keys.dead, changes.rejections)
         if changes.announcements:
-            bodies = list(map(encode_json, changes.announcements))
-            commit.publish(realm.changes, "rating.changed", bodies)
+            commit.publish(realm.changes, "rating.changed", changes.announcements)
         realm.write_progress(commit, self._books.totals, self._position, self._consumed, self._lost)
         self._token = commit.new_token
 

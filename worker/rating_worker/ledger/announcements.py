@@ -51,7 +51,10 @@ class Step(msgspec.Struct, gc=False):
     new: Standing
 
 
-def announce(cause: Cause, key: str, record: Record, step: Step) -> Announcement:
+_encode = msgspec.json.Encoder().encode
+
+
+def announce(cause: Cause, key: str, record: Record, step: Step) -> bytes:
     """`key` is the id that makes the cause count once. It goes last, as it may hold any text."""
     verdict, seat, old, new = record.verdict, step.seat, step.old, step.new
     guest, seat_name, opponent, score = False, None, None, None
@@ -59,7 +62,7 @@ def announce(cause: Cause, key: str, record: Record, step: Step) -> Announcement
         guest = verdict.kinds[seat] == "guest"
         seat_name, opponent = SEATS[seat], verdict.accounts[1 - seat]
         score = SCORES[verdict.result][seat] if verdict.result else None
-    return Announcement(
+    event = Announcement(
         f"{cause}:{step.pool}:{step.label}:{key}",
         step.player_id,
         step.pool,
@@ -82,3 +85,4 @@ def announce(cause: Cause, key: str, record: Record, step: Step) -> Announcement
         new.deviation,
         new.volatility,
     )
+    return _encode(event)

@@ -108,9 +108,8 @@ class Books:
 
     def write(self, record: Record, player_ids: Iterable[str | None]) -> int:
         """Adds the record to the journal and to the history of these accounts."""
-        number = self.journal.append(record)
+        number = self.journal.length + 1
         changes = self.changes
-        changes.records.append(record)
         if record.verdict is not None:
             changes.games[record.verdict.game_id] = self._games[record.verdict.game_id] = number
         for player_id in player_ids:
@@ -119,6 +118,7 @@ class Books:
                 changes.accounts[player_id] = account
                 record.previous[player_id] = account.latest_record
                 account.latest_record = number
+        self.journal.append(record)
         return number
 
     def announce(self, cause: Cause, key: str, record: Record, steps: Iterable[Step]) -> None:

@@ -91,15 +91,17 @@ _decode_page = msgspec.msgpack.Decoder(list[Record]).decode
 
 
 class Journal:
-    """Records are numbered from 1."""
+    """Records are numbered from 1. A page is packed as it fills, while it is still in cache."""
 
     def __init__(self, length: int, load_page: Callable[[int], bytes | None]) -> None:
         self.length = length
         self._load_page = load_page
-        self._unsaved: dict[int, list[Record]] = {}
-        self._packed: dict[int, bytes] = {}
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self._being_saved: dict[int, list[Record]] = {}
+        # The page that has room, from the first append on.
+        self._open: list[Record] | None = None
+        self._taken_through = length
+        self._unsaved: dict[int, bytes] = {}
+        self._being_saved: dict[int, bytes] = {}
         self._cache: dict[int, list[Record]] = {}
 
     def __getitem__(self, number: int) -> Record:
@@ -109,6 +111,10 @@ class Journal:
             raise StateDamaged(f"Record {number} of the journal is missing")
         return records[slot]
 
+    def after(self, number: int) -> Iterator[Record]:
+        """Oldest first."""
+        return map(self.__getitem__, range(number + 1, self.length + 1))
+
     def versions(self, number: int) -> Iterator[Record]:
         """One game's records, from this one back to the first."""
         while number:
@@ -116,41 +122,40 @@ class Journal:
             yield record
             number = record.replaces
 
-    def append(self, record: Record) -> int:
-        page = self.length // PAGE_RECORDS
-        records = self._unsaved.get(page)
+    def append(self, record: Record) -> None:
+        records = self._open
         if records is None:
-            # While the page before is still in the processor's cache.
-            if full := self._unsaved.get(page - 1):
-                self._packed[page - 1] = self._pack(full)
-            records = self._unsaved[page] = self._page(page) if self.length % PAGE_RECORDS else []
+            records = self._open = list(self.after(self.length - self.length % PAGE_RECORDS))
+            self._cache.clear()
         records.append(record)
         self.length += 1
-        return self.length
+        if len(records) == PAGE_RECORDS:
+            self._pack(records)
+            records.clear()
 
     def take_unsaved(self) -> dict[int, bytes]:
-        pages, self._packed = self._packed, {}
-        for page in self._unsaved.keys() - pages.keys():
-            pages[page] = self._pack(self._unsaved[page])
+        if self._open and self.length > self._taken_through:
+            self._pack(self._open)
         # The next batch may begin before these have been saved.
         self._being_saved, self._unsaved = self._unsaved, {}
-        self._cache = {}
-        return pages
+        self._taken_through = self.length
+        self._cache.clear()
+        return self._being_saved
 
-    def _pack(self, records: list[Record]) -> bytes:
-        return self._compressor.compress(_encode_page(records))
+    def _pack(self, last_page: list[Record]) -> None:
+        packed = self._compressor.compress(_encode_page(last_page))
+        self._unsaved[(self.length - 1) // PAGE_RECORDS] = packed
 
     def _page(self, page: int) -> list[Record]:
-        if (
-            records := self._unsaved.get(page)
-            or self._being_saved.get(page)
-            or self._cache.get(page)
-        ):
+        if self._open is not None and page == self.length // PAGE_RECORDS:
+            return self._open
+        if records := self._cache.get(page):
             return records
         if len(self._cache) >= _CACHED_PAGES:
             self._cache.clear()
+        packed = self._unsaved.get(page) or self._being_saved.get(page) or self._load_page(page)
         try:
-            records = _decode_page(zstandard.decompress(self._load_page(page) or b""))
+            records = _decode_page(zstandard.decompress(packed or b""))
         except (zstandard.ZstdError, msgspec.DecodeError):
             raise StateDamaged(f"Page {page} of the journal is missing or unreadable") from None
         self._cache[page] = records

@@ -9,9 +9,7 @@ from typing import Protocol, get_args
 import msgspec
 
 from rating_schemas.fields import GameClass
-from rating_worker.ledger.announcements import Announcement
 from rating_worker.ledger.entries import START, Entry
-from rating_worker.ledger.journal import Record
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -87,8 +85,8 @@ class Changes:
     games: dict[str, int] = field(default_factory=dict)
     event_ids: set[str] = field(default_factory=set)
     pages: dict[int, bytes] = field(default_factory=dict)
-    records: list[Record] = field(default_factory=list)
-    announcements: list[Announcement] = field(default_factory=list)
+    # Each is the JSON of a `rating.changed`.
+    announcements: list[bytes] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
 
 
