@@ -23,10 +23,11 @@ class Books:
         self.changes = Changes()
         # Kept from batch to batch.
         self.accounts: dict[str, Account] = {}
+        # Each known game that the batch names -> the number of its latest record.
+        self.games: dict[str, int] = {}
         self._blank: list[str] = []
         self._source = source
         self._open_for: Sequence[Parsed] | None = None
-        self._games: dict[str, int] = {}
         self._event_ids: set[str] = set()
 
     def open_batch(self, events: Sequence[Parsed]) -> None:
@@ -47,9 +48,9 @@ class Books:
                     getattr(event, name, None) for name in ("player_id", "white", "black")
                 )
         self._open_for, before, self.changes = events, self.changes, Changes()
-        self._games = self._source.games(game_ids) | before.games
+        self.games = self._source.games(game_ids) | before.games
         self._event_ids = self._source.event_ids(event_ids) | before.event_ids
-        self._load_accounts({id_ for id_ in player_ids if id_ and id_ not in self.accounts})
+        self._bring_in(player_ids)
 
     def close_batch(self) -> Changes:
         self.totals.records = self.journal.length
@@ -58,27 +59,29 @@ class Books:
         # Guests and rejected entries bring endless ids, which must not pile up here.
         for player_id in self._blank:
             if not self.accounts[player_id].latest_record:
-                del self.accounts[player_id]
+                del self.accounts[player_id], self.changes.accounts[player_id]
         self._open_for, self._blank = None, []
         return self.changes
 
-    def _load_accounts(self, player_ids: set[str]) -> None:
-        found = self._source.accounts(player_ids)
-        self.accounts.update(found)
-        for player_id in player_ids.difference(found):
-            self.accounts[player_id] = Account()
+    def _bring_in(self, player_ids: Iterable[str | None]) -> None:
+        kept, in_batch, unknown = self.accounts, self.changes.accounts, set()
+        for player_id in player_ids:
+            if player_id is not None:
+                try:
+                    in_batch[player_id] = kept[player_id]
+                except KeyError:
+                    unknown.add(player_id)
+        found = self._source.accounts(unknown)
+        for player_id in unknown.difference(found):
+            found[player_id] = Account()
             self._blank.append(player_id)
+        kept.update(found)
+        in_batch.update(found)
 
     def account(self, player_id: str) -> Account:
-        try:
-            return self.accounts[player_id]
-        except KeyError:
-            self._load_accounts({player_id})
-            return self.accounts[player_id]
-
-    def latest_record_of(self, game_id: str) -> int:
-        """0 for a game that was never seen."""
-        return self._games.get(game_id, 0)
+        if player_id not in self.changes.accounts:
+            self._bring_in([player_id])
+        return self.changes.accounts[player_id]
 
     def has_seen(self, event_id: str | None) -> bool:
         return event_id in self.changes.event_ids or event_id in self._event_ids
@@ -91,32 +94,33 @@ class Books:
                 f"send a {field} that it already has, or use another realm"
             )
 
-    def put_standing(self, player_id: str, account: Account, pool: str, new: Standing) -> None:
-        standings = account.standings
-        if pool not in standings:
-            self.changes.former_names.setdefault(player_id, account.name)
-            if pool not in self.totals.pools:
-                self.totals.pools.append(pool)
-        standings[pool] = new
-        self.changes.pools[pool][player_id] = account
+    def join_pool(self, player_id: str, pool: str) -> None:
+        """Call before an account gets its first standing there."""
+        self.changes.former_names.setdefault(player_id, self.account(player_id).name)
+        if pool not in self.totals.pools:
+            self.totals.pools.append(pool)
 
-    def rename(self, player_id: str, account: Account, name: str | None) -> None:
-        if name and name != account.name and not account.hidden:
-            self.changes.former_names.setdefault(player_id, account.name)
-            account.name = name
-            self.changes.accounts[player_id] = account
+    def put_standing(self, player_id: str, pool: str, new: Standing) -> None:
+        self.account(player_id).standings[pool] = new
+        self.changes.pools[pool].append(player_id)
+
+    def rename(self, player_id: str | None, name: str | None) -> None:
+        if player_id and name:
+            account = self.account(player_id)
+            if name != account.name and not account.hidden:
+                self.changes.former_names.setdefault(player_id, account.name)
+                account.name = name
 
     def write(self, record: Record, player_ids: Iterable[str | None]) -> int:
         """Adds the record to the journal and to the history of these accounts."""
-        number = self.journal.length + 1
+        number, previous = self.journal.length + 1, record.previous
         changes = self.changes
         if record.verdict is not None:
-            changes.games[record.verdict.game_id] = self._games[record.verdict.game_id] = number
+            changes.games[record.verdict.game_id] = self.games[record.verdict.game_id] = number
         for player_id in player_ids:
-            if player_id is not None and player_id not in record.previous:
-                account = self.accounts.get(player_id) or self.account(player_id)
-                changes.accounts[player_id] = account
-                record.previous[player_id] = account.latest_record
+            if player_id is not None and player_id not in previous:
+                account = changes.accounts.get(player_id) or self.account(player_id)
+                previous[player_id] = account.latest_record
                 account.latest_record = number
         self.journal.append(record)
         return number

@@ -79,12 +79,13 @@ def set_rating(books: Books, event: RatingSet, log_id: str) -> None:
     if old and event.if_absent:
         return
     account.computer = computer
-    books.changes.accounts[player_id] = account
-    books.rename(player_id, account, event.name)
+    books.rename(player_id, event.name)
     new = after_set(ruleset, old, event, computer, log_id)
     if old and new == replace(old, log_id=log_id):
         return
-    books.put_standing(player_id, account, pool, new)
+    if not old:
+        books.join_pool(player_id, pool)
+    books.put_standing(player_id, pool, new)
     step = Step(player_id, pool, None, "player", old or newcomer(ruleset), new)
     record = Record("set", log_id, id_time(log_id), {}, None, _shifts([step]), 0, event.reason)
     books.write(record, [player_id])
@@ -98,7 +99,7 @@ def hide_player(books: Books, event: PlayerHidden, log_id: str) -> None:
         books.changes.former_names.setdefault(event.player_id, account.name)
         account.hidden, account.name = event.hidden, None
         for pool in account.standings:
-            books.changes.pools[pool][event.player_id] = account
+            books.changes.pools[pool].append(event.player_id)
         record = Record("hidden" if event.hidden else "shown", log_id, id_time(log_id), {})
         books.write(record, [event.player_id])
 
@@ -110,7 +111,7 @@ def adopt_ruleset(books: Books, ruleset: Ruleset, log_id: str) -> None:
 
 
 def _known_game(books: Books, game_id: str) -> int:
-    if number := books.latest_record_of(game_id):
+    if number := books.games.get(game_id):
         return number
     raise Rejected("game_id: no such game; check the id, or send the game as game.ended first")
 
@@ -124,7 +125,7 @@ def _take_back(books: Books, verdict: Verdict, log_id: str) -> list[Step]:
                 account = books.account(player_id)
                 old, score = account.standings[pool], SCORES[verdict.result][seat]
                 new = after_takeback(books.ruleset, old, moves[seat].delta, score, log_id)
-                books.put_standing(player_id, account, pool, new)
+                books.put_standing(player_id, pool, new)
                 steps.append(Step(player_id, pool, seat, SEATS[seat], old, new))
     return steps
 

@@ -7,14 +7,16 @@ from rating_worker.ledger.announcements import Step
 from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.journal import Record, Verdict, move_between
+from rating_worker.ledger.state import Account
 from rating_worker.rules.arithmetic import SCORES, after_game, newcomer
 from rating_worker.rules.classify import classify
 from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.problems import quoted
+from rating_worker.rules.standing import Standing
 
 
 def end_game(books: Books, game: AnyGame, log_id: str) -> str:
-    if number := books.latest_record_of(game.game_id):
+    if number := books.games.get(game.game_id):
         *_, first = books.journal.versions(number)
         assert first.verdict
         _refuse_conflict(first.verdict, game)
@@ -65,38 +67,50 @@ def rate(
     ruleset, verdict, at, log_id = books.ruleset, record.verdict, record.at, record.log_id
     assert verdict and verdict.result
     white_id, black_id = verdict.accounts
-    white = books.accounts[white_id] if white_id else None
-    black = books.accounts[black_id] if black_id else None
+    # A guest's account lasts for this one game.
+    white = books.changes.accounts[white_id] if white_id else Account()
+    black = books.changes.accounts[black_id] if black_id else Account()
     white_score, black_score = SCORES[verdict.result]
     walkout = verdict.termination == "walkout"
     for pool in pools:
-        # The rating and games of the event are None for every seat but a guest's.
-        white_old = (white.standings.get(pool) if white else None) or newcomer(
-            ruleset, game.white_rating, game.white_games
-        )
-        black_old = (black.standings.get(pool) if black else None) or newcomer(
-            ruleset, game.black_rating, game.black_games
-        )
+        try:
+            white_old, black_old = white.standings[pool], black.standings[pool]
+        except KeyError:
+            white_old = _seated(books, white_id, pool, game.white_rating, game.white_games)
+            black_old = _seated(books, black_id, pool, game.black_rating, game.black_games)
         white_new = after_game(ruleset, white_old, black_old, white_score, walkout, at, log_id)
         black_new = after_game(ruleset, black_old, white_old, black_score, walkout, at, log_id)
-        if white_id and white:
-            books.put_standing(white_id, white, pool, white_new)
-        if black_id and black:
-            books.put_standing(black_id, black, pool, black_new)
+        white.standings[pool], black.standings[pool] = white_new, black_new
+        books.changes.pools[pool] += verdict.accounts
         verdict.moves[pool] = move_between(white_old, white_new), move_between(black_old, black_new)
         if steps is not None:
             steps.append(Step(game.white, pool, 0, "white", white_old, white_new))
             steps.append(Step(game.black, pool, 1, "black", black_old, black_new))
-    # Correcting an old game must not make room for a new one inside the interval.
-    is_new = record.kind == "game"
-    if white_id and white:
-        white.last_rated_at = at if is_new else max(at, white.last_rated_at or at)
-        if game.white_name:
-            books.rename(white_id, white, game.white_name)
-    if black_id and black:
-        black.last_rated_at = at if is_new else max(at, black.last_rated_at or at)
-        if game.black_name:
-            books.rename(black_id, black, game.black_name)
+    if record.kind == "game":
+        white.last_rated_at = black.last_rated_at = at
+    else:
+        # Correcting an old game must not make room for a new one inside the interval.
+        for account in white, black:
+            account.last_rated_at = max(at, account.last_rated_at or at)
+    if game.white_name or game.black_name:
+        books.rename(white_id, game.white_name)
+        books.rename(black_id, game.black_name)
+
+
+def _seated(
+    books: Books,
+    player_id: str | None,
+    pool: str,
+    guest_rating: int | None,
+    guest_games: int | None,
+) -> Standing:
+    """The standing that a seat brings to a game, where it may have none yet."""
+    if player_id is None:
+        return newcomer(books.ruleset, guest_rating, guest_games)
+    if standing := books.account(player_id).standings.get(pool):
+        return standing
+    books.join_pool(player_id, pool)
+    return newcomer(books.ruleset)
 
 
 def _accounts(game: AnyGame) -> tuple[str | None, str | None]:

@@ -76,9 +76,10 @@ class Rejection:
 
 @dataclass(slots=True)
 class Changes:
+    # All that the batch names. To write the few that stay the same is cheaper than to track them.
     accounts: dict[str, Account] = field(default_factory=dict)
-    # Pool -> the accounts whose standing or board row there must be written.
-    pools: defaultdict[str, dict[str, Account]] = field(default_factory=lambda: defaultdict(dict))
+    # Pool -> the accounts whose standing or board row there must be written, with repeats.
+    pools: defaultdict[str, list[str | None]] = field(default_factory=lambda: defaultdict(list))
     # Accounts that a search must now find differently -> the name that they had before.
     former_names: dict[str, str | None] = field(default_factory=dict)
     # Game id -> the number of its latest record.

@@ -119,7 +119,7 @@ class Staging:
                 account = books.accounts[player_id]
                 changes.accounts[player_id] = account
                 for pool in account.standings:
-                    changes.pools[pool][player_id] = account
+                    changes.pools[pool].append(player_id)
             commit = self.commit()
             commit.write("HSET", self.keys.realm, "pools", " ".join(books.totals.pools))
             write_accounts(commit, self.keys, changes)

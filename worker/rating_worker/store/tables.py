@@ -146,11 +146,12 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes) -> None:
         rows += player_id, _encode_row(row)
     _write(commit, "HSET", keys.accounts, rows)
 
-    for pool, accounts in changes.pools.items():
+    for pool, player_ids in changes.pools.items():
         standings: list[Argument] = []
         listed: list[Argument] = []
         unlisted: list[Argument] = []
-        for player_id, account in accounts.items():
+        for player_id in filter(None, dict.fromkeys(player_ids)):
+            account = changes.accounts[player_id]
             standings += player_id, encode_json(account.standings[pool])
             if (rating := account.board_rating(pool)) is None:
                 unlisted.append(player_id)
