@@ -101,6 +101,8 @@ class Shift:
         if adopted:
             self._realm.write_ruleset(commit, adopted)
         self._write(commit, changes)
+        # While Redis is still busy with the batch before.
+        commit.seal()
         counts = dict(books.totals.counts)
         return _Folded(commit, since, self._position, counts, changes.rejections, adopted, lost)
 

@@ -13,6 +13,7 @@ from rating_schemas.fields import (
     EPOCH,
     MAX_AMOUNT,
     MAX_COUNT,
+    MAX_ID_LENGTH,
     Mode,
     Termination,
     parse_game,
@@ -23,6 +24,7 @@ from rating_schemas.fields import (
 )
 from rating_schemas.inbound import Game, refuse_ambiguous_ending
 
+_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, lt=MAX_AMOUNT)]
 if TYPE_CHECKING:
     _Result = Any
@@ -33,9 +35,9 @@ else:  # as sent; `__post_init__` narrows them
 
 
 class PlainGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    game_id: str
-    white: str
-    black: str
+    game_id: _Id
+    white: _Id
+    black: _Id
     result: _Result
     rated: bool
     termination: Termination = "normal"
@@ -58,10 +60,13 @@ class PlainGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     black_games: ClassVar[None] = None
 
     def __post_init__(self) -> None:
-        self.game_id = parse_id(self.game_id)
-        self.white = parse_id(self.white)
-        self.black = parse_id(self.black)
-        if self.result not in ("white", "black", "draw"):
+        ids = f"{self.game_id}{self.white}{self.black}"
+        # Else there is nothing to strip or refuse: the space is the only printable blank.
+        if " " in ids or not ids.isprintable():
+            self.game_id = parse_id(self.game_id)
+            self.white = parse_id(self.white)
+            self.black = parse_id(self.black)
+        if self.result not in {"white", "black", "draw"}:
             self.result = parse_result(self.result)
         end = self.ended_at
         if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
@@ -72,7 +77,7 @@ class PlainGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
             self.white_name = parse_text(self.white_name)
         if self.black_name is not None:
             self.black_name = parse_text(self.black_name)
-        if self.termination in ("abandoned", "walkout"):
+        if self.termination in {"abandoned", "walkout"}:
             refuse_ambiguous_ending(self.termination, self.result)
 
 

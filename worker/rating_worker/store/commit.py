@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from importlib.resources import files
 
 from rating_worker.errors import RatingError, StateDamaged
-from rating_worker.store.server import Command, Server
+from rating_worker.store.server import Command, Server, pack
 
 _SCRIPT = (files("rating_worker.store") / "commit.lua").read_bytes()
 # Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
@@ -34,6 +34,7 @@ class Commit:
         self._token = token
         self._keys = {realm_key: None}
         self._arguments: list[Argument] = []
+        self._packed = b""
 
     def unless_exists(self, key: str) -> None:
         self._step("absent", key)
@@ -73,18 +74,31 @@ class Commit:
         self._keys[target] = None
         self._step("carry", source, target, after)
 
-    def _command(self) -> Command:
-        tokens = self._token, self.new_token
-        return ("EVAL", _SCRIPT, len(self._keys), *self._keys, *tokens, *self._arguments)
+    def seal(self) -> None:
+        """Does now all the work of sending but the sending. No step may follow."""
+        if not self._packed:
+            head: Command = (
+                "EVAL",
+                _SCRIPT,
+                len(self._keys),
+                *self._keys,
+                self._token,
+                self.new_token,
+            )
+            self._arguments[:0] = head
+            self._packed = pack(self._arguments)
+            self._arguments = []
 
     def run(self, server: Server, meanwhile: Callable[[], object] | None = None) -> bool:
         """False if it has to wait, and can be run again as it is."""
-        with server.underway([self._command()]) as replies:
+        self.seal()
+        with server.underway(self._packed) as replies:
             if meanwhile:
                 meanwhile()
         return _landed(replies[0])
 
     def _step(self, verb: str, key: str, *arguments: Argument) -> None:
+        assert not self._packed
         if self.new_token == self._token and verb not in _CHECKS:
             self.new_token = fresh_token()
         self._keys[key] = None

@@ -7,7 +7,7 @@ from typing import Any
 
 from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Entry, Fields, id_order
-from rating_worker.store.server import Command, Server
+from rating_worker.store.server import Command, Server, pack
 
 # Large enough to make round trips cheap, small enough for a commit to hold Redis only briefly.
 BATCH = 500
@@ -92,7 +92,7 @@ class Log:
             # If the anchor is there after the read, no trim can have come before the read.
             reads = [self._range(after, through, 2 * BATCH), ("XRANGE", self.key, after, after)]
             # The caller works on one batch while Redis fetches the next.
-            with self._server.underway(reads) as replies:
+            with self._server.underway(*map(pack, reads)) as replies:
                 if entries:
                     yield entries
             reply, anchor = replies

@@ -24,6 +24,12 @@ _PASSING_CODES = ("UNBLOCKED", "BUSY ", "NOREPLICAS", "MASTERDOWN")
 _pack: Any = hiredis.pack_command
 
 
+def pack(command: Command) -> bytes:
+    # Not by redis-py, whose checks on each argument cost more than Redis's own work.
+    packed: bytes = _pack(tuple(command))
+    return packed
+
+
 def as_dict(pairs: Sequence[Any]) -> dict[str, Any]:
     """A reply of names and values in turn."""
     return {name.decode(): value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
@@ -74,16 +80,15 @@ class Server:
 
     def pipeline(self, commands: Sequence[Command]) -> list[Any]:
         """One round trip."""
-        with self.underway(commands) as replies:
+        with self.underway(*map(pack, commands)) as replies:
             pass
         return replies
 
     @contextmanager
-    def underway(self, commands: Sequence[Command]) -> Iterator[list[Any]]:
-        """Redis works while the block runs. The list holds the replies once the block has ended."""
+    def underway(self, *commands: bytes) -> Iterator[list[Any]]:
+        """Redis works on packed commands while the block runs. The list then gets the replies."""
         replies: list[Any] = []
-        # Not by redis-py, whose checks on each argument cost more than Redis's own work.
-        packed = [b"".join(_pack(tuple(command)) for command in commands)]
+        packed = [b"".join(commands)]
         try:
             with self._exchange(packed, len(commands), replies):
                 yield replies
