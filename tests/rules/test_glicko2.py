@@ -5,9 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rating_worker.rules.arithmetic import after_game, newcomer
+from rating_worker.rules.arithmetic import newcomer
 from rating_worker.rules.glicko2 import Skill, update
 from rating_worker.rules.loading import load_ruleset
+from rating_worker.rules.rater import Rater
 from tests.support.events import NOON, Ledger, game, rating_set
 
 DAY = 86_400
@@ -83,6 +84,7 @@ def test_the_cap_and_the_floor():
 
 def test_250_000_games_between_two_players_stay_finite():
     rules, dice = load_ruleset("glicko2"), random.Random(1)
+    rater = Rater(rules)
     a = b = newcomer(rules)
     at = datetime(2026, 1, 1, tzinfo=UTC)
     for number in range(250_000):
@@ -90,8 +92,8 @@ def test_250_000_games_between_two_players_stay_finite():
         score = dice.choice([0, 0.5, 1]) if number % 3000 < 1000 else number // 3000 % 2
         at += timedelta(minutes=dice.choice([0, 5, 600]))
         a, b = (
-            after_game(rules, a, b, score, False, at, ""),
-            after_game(rules, b, a, 1 - score, False, at, ""),
+            rater.after_game(a, b, score, False, at, ""),
+            rater.after_game(b, a, 1 - score, False, at, ""),
         )
         assert 400 <= a.exact_rating < 100_000
         assert 45 <= a.deviation <= 500

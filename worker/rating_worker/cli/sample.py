@@ -49,7 +49,7 @@ def club_games() -> Iterator[Fields]:
     strength = {name: dice.gauss(1500, 200) for name in _BIRDS.split()}
     for number in count(10):
         white, black = dice.sample(list(strength), 2)
-        won = dice.random() < expected(strength[white], strength[black])
+        won = dice.random() < expected(strength[white] - strength[black])
         result = "draw" if dice.random() < 0.08 else "white" if won else "black"
         clock, moves = dice.choice([300, 300, 1800]), dice.randint(20, 120)
         yield _game(number, white, black, result, clock_seconds=clock, half_moves=moves)

@@ -10,7 +10,8 @@ from rating_worker.client.view import View
 from rating_worker.errors import NotFound, SettingError
 from rating_worker.ledger.state import Account
 from rating_worker.rules import standing
-from rating_worker.rules.arithmetic import after_game, newcomer
+from rating_worker.rules.arithmetic import newcomer
+from rating_worker.rules.rater import Rater
 from rating_worker.store.log import BATCH
 
 
@@ -115,7 +116,7 @@ def preview(view: View, first: str, second: str, pool: str | None) -> Preview:
         win, draw, loss = (
             0
             if against_computer
-            else after_game(ruleset, mine, theirs, score, False, now, "").rating - mine.rating
+            else Rater(ruleset).after_game(mine, theirs, score, False, now, "").rating - mine.rating
             for score in (1, 0.5, 0)
         )
         return Stakes(player_id=player_id, rating=mine.rating, win=win, draw=draw, loss=loss)

@@ -10,13 +10,14 @@ from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.journal import Journal, Record
 from rating_worker.ledger.state import Account, Changes, Source, Totals
 from rating_worker.rules.plain import PlainGame
+from rating_worker.rules.rater import Rater
 from rating_worker.rules.ruleset import MAX_POOLS, Ruleset
 from rating_worker.rules.standing import Standing
 
 
 class Books:
     def __init__(self, ruleset: Ruleset, totals: Totals, source: Source, announcing: bool) -> None:
-        self.ruleset = ruleset
+        self.adopt(ruleset)
         self.totals = totals
         self.announcing = announcing
         self.journal = Journal(totals.records, source.page)
@@ -29,6 +30,9 @@ class Books:
         self._source = source
         self._open_for: Sequence[Parsed] | None = None
         self._event_ids: set[str] = set()
+
+    def adopt(self, ruleset: Ruleset) -> None:
+        self.ruleset, self.rater = ruleset, Rater(ruleset)
 
     def open_batch(self, events: Sequence[Parsed]) -> None:
         """Loads what the events touch. The batch before need not have reached the source yet."""

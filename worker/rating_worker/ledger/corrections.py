@@ -105,7 +105,7 @@ def hide_player(books: Books, event: PlayerHidden, log_id: str) -> None:
 
 
 def adopt_ruleset(books: Books, ruleset: Ruleset, log_id: str) -> None:
-    books.ruleset = ruleset
+    books.adopt(ruleset)
     number = books.write(Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json()), ())
     books.totals.adoptions.append(Adoption(number, ruleset.fingerprint()))
 

@@ -8,7 +8,7 @@ from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.journal import Record, Verdict, move_between
 from rating_worker.ledger.state import Account
-from rating_worker.rules.arithmetic import SCORES, after_game, newcomer
+from rating_worker.rules.arithmetic import SCORES, newcomer
 from rating_worker.rules.classify import classify
 from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.problems import quoted
@@ -64,7 +64,7 @@ def rate(
     books: Books, game: AnyGame, record: Record, pools: list[str], steps: list[Step] | None
 ) -> None:
     """Moves both seats in each pool, and fills in the verdict's moves and, if wanted, the steps."""
-    ruleset, verdict, at, log_id = books.ruleset, record.verdict, record.at, record.log_id
+    rater, verdict, at, log_id = books.rater, record.verdict, record.at, record.log_id
     assert verdict and verdict.result
     white_id, black_id = verdict.accounts
     # A guest's account lasts for this one game.
@@ -78,8 +78,8 @@ def rate(
         except KeyError:
             white_old = _seated(books, white_id, pool, game.white_rating, game.white_games)
             black_old = _seated(books, black_id, pool, game.black_rating, game.black_games)
-        white_new = after_game(ruleset, white_old, black_old, white_score, walkout, at, log_id)
-        black_new = after_game(ruleset, black_old, white_old, black_score, walkout, at, log_id)
+        white_new = rater.after_game(white_old, black_old, white_score, walkout, at, log_id)
+        black_new = rater.after_game(black_old, white_old, black_score, walkout, at, log_id)
         white.standings[pool], black.standings[pool] = white_new, black_new
         books.changes.pools[pool] += verdict.accounts
         verdict.moves[pool] = move_between(white_old, white_new), move_between(black_old, black_new)

@@ -1,4 +1,4 @@
-"""Every way in which a standing comes about or changes."""
+"""The arithmetic of a standing: its start, its limits, and what corrections do to it."""
 
 import math
 from datetime import datetime
@@ -65,54 +65,6 @@ def floored(ruleset: Ruleset, rating: float) -> float:
     return rating if floor is None or rating > floor else floor
 
 
-def after_game(
-    ruleset: Ruleset,
-    mine: Standing,
-    theirs: Standing,
-    score: float,
-    walkout: bool,
-    at: datetime,
-    log_id: str,
-) -> Standing:
-    exact = deviation = volatility = played_at = None
-    before: float = mine.rating
-    change: float
-    if rules := ruleset.elo:
-        change = whole(elo.change(rules, mine, theirs, score))
-    elif ruleset.flat:
-        change = flat_points(ruleset, score)
-    else:
-        before = mine.rating if mine.exact_rating is None else mine.exact_rating
-        unlimited, deviation, volatility = skill_after(ruleset, mine, theirs, score, at)
-        change = unlimited - before
-    if walkout and score == 0:
-        change -= ruleset.walkout_penalty
-    if ruleset.largest_change is not None:
-        change = capped(ruleset, change)
-    after = before + change
-    if ruleset.lowest_rating is not None:
-        after = floored(ruleset, after)
-    if deviation is None:
-        rating = int(after)
-    else:
-        rating, exact, played_at = whole(after), float(after), max(at, mine.played_at or at)
-    games = mine.games + 1
-    return Standing(
-        rating,
-        games,
-        mine.wins + 1 if score == 1.0 else mine.wins,
-        mine.draws + 1 if score == 0.5 else mine.draws,
-        mine.losses + 1 if score == 0.0 else mine.losses,
-        rating if rating > mine.peak else mine.peak,
-        is_provisional(ruleset, games, deviation),
-        log_id,
-        exact,
-        deviation,
-        volatility,
-        played_at,
-    )
-
-
 def after_takeback(
     ruleset: Ruleset, standing: Standing, delta: int, score: float, log_id: str
 ) -> Standing:
@@ -170,4 +122,4 @@ def forecast(ruleset: Ruleset, mine: Standing, theirs: Standing, at: datetime) -
     if rules := ruleset.glicko2:
         me, them = glicko2.skill_at(rules, mine, at), glicko2.skill_at(rules, theirs, at)
         return glicko2.expected(me.rating - them.rating, math.hypot(me.deviation, them.deviation))
-    return elo.expected(mine.rating, theirs.rating)
+    return elo.expected(mine.rating - theirs.rating)

@@ -7,9 +7,9 @@ from rating_worker.rules.standing import Standing
 _WIDEST_GAP = 100_000
 
 
-def expected(yours: float, theirs: float) -> float:
-    gap = theirs - yours
-    return 0.0 if gap > _WIDEST_GAP else 1.0 / (1.0 + 10.0 ** (gap / 400))
+def expected(lead: float) -> float:
+    """The lead is one's own rating less the opponent's."""
+    return 0.0 if lead < -_WIDEST_GAP else 1.0 / (1.0 + 10.0 ** (-lead / 400))
 
 
 def tier(rules: Elo, standing: Standing) -> KTier:
@@ -23,15 +23,14 @@ def tier(rules: Elo, standing: Standing) -> KTier:
     return candidate
 
 
-def bonus(rules: Elo, gap: int, score: float) -> float:
+def bonus(rules: Elo, lead: int, score: float) -> float:
     rule = rules.favourite_bonus
-    if rule is None or gap <= rule.gap_over or score == 0.0:
+    if rule is None or lead <= rule.gap_over or score == 0.0:
         return 0.0
-    points = gap / rule.gap_per_point
+    points = lead / rule.gap_per_point
     return points if points < rule.at_most else rule.at_most
 
 
-def change(rules: Elo, mine: Standing, theirs: Standing, score: float) -> float:
+def change(rules: Elo, k: float, lead: int, score: float) -> float:
     """Before rounding."""
-    surprise = score - expected(mine.rating, theirs.rating)
-    return tier(rules, mine).k * surprise + bonus(rules, mine.rating - theirs.rating, score)
+    return k * (score - expected(lead)) + bonus(rules, lead, score)

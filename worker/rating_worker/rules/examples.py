@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from rating_schemas import RatingSet
 from rating_schemas.fields import EPOCH, MAX_RATING
-from rating_worker.rules.arithmetic import after_game, after_set, newcomer
+from rating_worker.rules.arithmetic import after_set, newcomer
+from rating_worker.rules.rater import Rater
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -48,7 +49,7 @@ def _regular(ruleset: Ruleset, above_start: int) -> Standing:
 
 def _example(ruleset: Ruleset, pairing: str, mine: Standing, theirs: Standing) -> Example:
     win, draw, loss, walkout = (
-        after_game(ruleset, mine, theirs, score, left, EPOCH, "").rating - mine.rating
+        Rater(ruleset).after_game(mine, theirs, score, left, EPOCH, "").rating - mine.rating
         for score, left in ((1, False), (0.5, False), (0, False), (0, True))
     )
     return Example(pairing, mine.rating, theirs.rating, win, draw, loss, walkout)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from rating_worker.rules import arithmetic, elo, glicko2
+from rating_worker.rules.rater import Rater
 from rating_worker.rules.ruleset import KTier, Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -63,7 +64,7 @@ def explain_change(
         steps.append(f"One game moves at most {ruleset.largest_change}: {limited:+g}.")
     if arithmetic.floored(ruleset, before + limited) != before + limited:
         steps.append(f"No rating falls under {ruleset.lowest_rating}.")
-    after = arithmetic.after_game(ruleset, mine, theirs, score, walkout, at, "").rating
+    after = Rater(ruleset).after_game(mine, theirs, score, walkout, at, "").rating
     steps.append(f"New rating: {mine.rating} to {after} ({after - mine.rating:+}).")
     return steps
 
@@ -73,18 +74,17 @@ def _elo_steps(
 ) -> tuple[list[str], int]:
     rules = ruleset.elo
     assert rules
-    expected = elo.expected(mine.rating, theirs.rating)
-    tier = elo.tier(rules, mine)
-    gap = mine.rating - theirs.rating
+    lead = mine.rating - theirs.rating
+    expected, tier = elo.expected(lead), elo.tier(rules, mine)
     steps = [
         f"Expected score: 1 / (1 + 10^(({theirs.rating} - {mine.rating}) / 400)) = {expected:.4f}.",
         f"K is {tier.k:g}: {describe_tier(tier)} (rated games before this one: {mine.games}).",
     ]
     formula = f"{tier.k:g} x ({score:g} - {expected:.4f})"
-    if bonus := elo.bonus(rules, gap, score):
-        steps.append(f"Bonus for the favourite by {gap}: {bonus:g}.")
+    if bonus := elo.bonus(rules, lead, score):
+        steps.append(f"Bonus for the favourite by {lead}: {bonus:g}.")
         formula += f" + {bonus:g}"
-    unrounded = elo.change(rules, mine, theirs, score)
+    unrounded = elo.change(rules, tier.k, lead, score)
     change = arithmetic.whole(unrounded)
     steps.append(
         f"A {OUTCOMES[score]} scores {score:g}: {formula} = {unrounded:+.3f}, "
