@@ -4,13 +4,14 @@ import json
 import random
 from itertools import count
 
+import msgspec
+
 from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import START, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Totals
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.store.scratch import Scratch
-from rating_worker.store.tables import encode_json
 
 PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
 NOON = 1_774_440_000
@@ -105,7 +106,7 @@ class Ledger:
     @property
     def standings(self):
         return {
-            (pool, player_id): json.loads(encode_json(standing))
+            (pool, player_id): json.loads(msgspec.json.encode(standing))
             for player_id, account in self.books.accounts.items()
             for pool, standing in account.standings.items()
         }

@@ -9,6 +9,7 @@ from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import START, Entry, id_order, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Changes, Origin, Source, Totals
+from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.progress import Progress
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.realm import Snapshot
@@ -18,9 +19,7 @@ class Destination(Protocol):
     @property
     def source(self) -> Source: ...
 
-    def save_records(
-        self, changes: Changes, meanwhile: Callable[[], object] | None = None
-    ) -> None: ...
+    def save_records(self, changes: Changes, meanwhile: Meanwhile = idle) -> None: ...
 
 
 class Refold:

@@ -1,7 +1,6 @@
 """One unbroken run of commits by one worker: read, parse, fold, commit, and again."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import structlog
@@ -11,6 +10,7 @@ from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import START, Parsed, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Changes, Rejection
+from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import write_dead_letters
@@ -117,7 +117,7 @@ class Shift:
         realm.write_progress(commit, self._books.totals, self._position, self._consumed, self._lost)
         self._token = commit.new_token
 
-    def _land(self, batch: _Folded, meanwhile: Callable[[], None] | None = None) -> None:
+    def _land(self, batch: _Folded, meanwhile: Meanwhile = idle) -> None:
         self._run(batch.commit, meanwhile)
         self._monitor.batch_seconds.observe(time.monotonic() - batch.since)
         self._monitor.count(self._counts_landed, batch.counts)
@@ -151,9 +151,9 @@ class Shift:
         require_tables(commit, self._realm.keys, self._books.totals)
         return commit
 
-    def _run(self, commit: Commit, meanwhile: Callable[[], None] | None = None) -> None:
+    def _run(self, commit: Commit, meanwhile: Meanwhile = idle) -> None:
         self._tables.expected.add(commit.new_token)
         while not commit.run(self._realm.server, meanwhile):
-            meanwhile = None
+            meanwhile = idle
             time.sleep(_PAUSE_POLL_SECONDS)
         self._tables.expected = {commit.new_token}

@@ -52,9 +52,8 @@ class Books:
                     getattr(event, name, None) for name in ("player_id", "white", "black")
                 )
         self._open_for, before, self.changes = events, self.changes, Changes()
-        self.games = self._source.games(game_ids) | before.games
+        self.games = self._source.games(game_ids, lambda: self._bring_in(player_ids)) | before.games
         self._event_ids = self._source.event_ids(event_ids) | before.event_ids
-        self._bring_in(player_ids)
 
     def close_batch(self) -> Changes:
         self.totals.records = self.journal.length

@@ -10,6 +10,7 @@ import msgspec
 
 from rating_schemas.fields import GameClass
 from rating_worker.ledger.entries import START, Entry
+from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -96,7 +97,7 @@ class Source(Protocol):
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]: ...
 
-    def games(self, game_ids: Collection[str]) -> dict[str, int]: ...
+    def games(self, game_ids: Collection[str], meanwhile: Meanwhile = idle) -> dict[str, int]: ...
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]: ...
 

@@ -19,6 +19,18 @@ local function check_allowed(...)
   end
 end
 
+local function lines(text)
+  local find, sub = string.find, string.sub
+  local found, count, from = {}, 0, 1
+  while from <= #text do
+    local stop = find(text, '\n', from, true) or #text + 1
+    count = count + 1
+    found[count] = sub(text, from, stop - 1)
+    from = stop + 1
+  end
+  return found
+end
+
 local writes = {}
 local at = 3
 while at <= #ARGV do
@@ -41,6 +53,8 @@ while at <= #ARGV do
   else
     if verb == 'publish' then
       check_allowed('XADD', key, '*', 'type', a)
+    elseif verb == 'pairs' then
+      check_allowed(a, key, '0', '0')
     elseif verb == 'mirror' then
       check_allowed('XGROUP', 'SETID', key, a, b)
       check_allowed('XGROUP', 'CREATE', key, a, b)
@@ -77,6 +91,16 @@ for _, write in ipairs(writes) do
   if verb == 'publish' then
     for i = first + 3, last do
       redis.call('XADD', key, '*', 'type', a, 'data', ARGV[i])
+    end
+  elseif verb == 'pairs' then
+    local lefts, rights = lines(b), lines(c)
+    -- unpack fails at 8,000 values.
+    for before = 0, #lefts - 1, 2000 do
+      local some = {}
+      for i = 1, math.min(#lefts - before, 2000) do
+        some[2 * i - 1], some[2 * i] = lefts[before + i], rights[before + i]
+      end
+      redis.call(a, key, unpack(some))
     end
   elseif verb == 'mirror' then
     if redis.pcall('XGROUP', 'SETID', key, a, b, 'ENTRIESREAD', c)['err'] then

@@ -1,10 +1,11 @@
 """Builds the one atomic, compare-and-set write that every change of state goes through."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 
 from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.store.server import Command, Server, pack
 
 _SCRIPT = (files("rating_worker.store") / "commit.lua").read_bytes()
@@ -55,6 +56,10 @@ class Commit:
         for start in range(0, len(arguments), _MOST_ARGUMENTS):
             self._step(command, key, *arguments[start : start + _MOST_ARGUMENTS])
 
+    def write_pairs(self, command: str, key: str, lefts: bytes | str, rights: bytes | str) -> None:
+        """Each column is one argument with a value a line: far cheaper to send than each value."""
+        self._step("pairs", key, command, lefts, rights)
+
     def publish(self, stream: str, event_type: str, bodies: Sequence[bytes]) -> None:
         self.require_type(stream, "stream")
         self._step("publish", stream, event_type, *bodies)
@@ -89,12 +94,11 @@ class Commit:
             self._packed = pack(self._arguments)
             self._arguments = []
 
-    def run(self, server: Server, meanwhile: Callable[[], object] | None = None) -> bool:
+    def run(self, server: Server, meanwhile: Meanwhile = idle) -> bool:
         """False if it has to wait, and can be run again as it is."""
         self.seal()
         with server.underway(self._packed) as replies:
-            if meanwhile:
-                meanwhile()
+            meanwhile()
         return _landed(replies[0])
 
     def _step(self, verb: str, key: str, *arguments: Argument) -> None:

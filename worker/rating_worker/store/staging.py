@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Self
@@ -10,7 +10,8 @@ from typing import Self
 from rating_worker.errors import RatingError, RedisFailure
 from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import Entry
-from rating_worker.ledger.state import Changes
+from rating_worker.ledger.state import Account, Changes
+from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.store.commit import Commit, Overtaken, fresh_token
 from rating_worker.store.health import Health
 from rating_worker.store.log import BATCH
@@ -53,6 +54,12 @@ def pools_with_keys(realm: Realm) -> list[str]:
             return sorted(pools)
 
 
+class _StagedTables(Tables):
+    def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
+        """The fold began from nothing and keeps every account, so there is none to load."""
+        return {}
+
+
 class Staging:
     """Only one exists at a time. Its token fences out a predecessor that was merely frozen."""
 
@@ -64,7 +71,7 @@ class Staging:
         self._generation = ""
         self._done = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
-        self.source = Tables(self._server, self.keys, "generation", "")
+        self.source = _StagedTables(self._server, self.keys, "generation", "")
 
     def __enter__(self) -> Self:
         if self._predecessor_died():
@@ -95,7 +102,9 @@ class Staging:
     def commit(self) -> Commit:
         return Commit(self.keys.realm, self._token)
 
-    def run(self, commit: Commit, meanwhile: Callable[[], object] | None = None) -> None:
+    def run(self, commit: Commit, meanwhile: Meanwhile = idle) -> None:
+        # First, so that `meanwhile` can build the next commit. No failure here is outlived.
+        self._token = commit.new_token
         try:
             commit.run(self._server, meanwhile)
         except Overtaken:
@@ -103,15 +112,20 @@ class Staging:
                 "Another replay or restore took over, or Redis lost this one's work. "
                 "Live state is untouched. Run it again once no other is running."
             ) from None
-        self._token = commit.new_token
 
-    def save_records(self, changes: Changes, meanwhile: Callable[[], object] | None = None) -> None:
+    def save_records(self, changes: Changes, meanwhile: Meanwhile = idle) -> None:
         commit = self.commit()
         write_records(commit, self.keys, changes)
         self.run(commit, meanwhile)
 
     def save_accounts(self, books: Books, unsaved: dict[str, str | None]) -> None:
         """`unsaved` maps each account to its name when it was last saved."""
+        commits = self._account_commits(books, unsaved)
+        ready = list(islice(commits, 1))
+        while ready:
+            self.run(ready.pop(), meanwhile=lambda: ready.extend(islice(commits, 1)))
+
+    def _account_commits(self, books: Books, unsaved: dict[str, str | None]) -> Iterator[Commit]:
         remaining = iter(unsaved.items())
         while former_names := dict(islice(remaining, BATCH)):
             changes = Changes(former_names=former_names)
@@ -123,7 +137,8 @@ class Staging:
             commit = self.commit()
             commit.write("HSET", self.keys.realm, "pools", " ".join(books.totals.pools))
             write_accounts(commit, self.keys, changes)
-            self.run(commit)
+            commit.seal()
+            yield commit
 
     def append(self, entries: list[Entry]) -> None:
         """To the staged log, with their own ids. Not by script, which cannot take every entry."""

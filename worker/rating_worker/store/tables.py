@@ -1,7 +1,7 @@
 """How the fold's state is laid out in Redis: reading it, and writing a batch's changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -11,6 +11,7 @@ import msgspec
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.entries import id_order
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
+from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.rules.problems import quoted
 from rating_worker.rules.standing import Standing
 from rating_worker.store.commit import Argument, Commit, Overtaken
@@ -29,9 +30,11 @@ class _AccountRow(msgspec.Struct, array_like=True, gc=False):
     pools: list[str]
 
 
+_TYPES = {"H": "hash", "S": "set", "Z": "zset"}
+
 _encode_row = msgspec.msgpack.Encoder().encode
 _decode_row = msgspec.msgpack.Decoder(_AccountRow).decode
-encode_json = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 decode_standing = msgspec.json.Decoder(Standing).decode
 
 
@@ -48,9 +51,9 @@ class Tables:
         self._keys = keys
         self._guard = ("HGET", keys.realm, field)
 
-    def read(self, commands: Sequence[Command]) -> list[Any]:
+    def read(self, commands: Sequence[Command], meanwhile: Meanwhile = idle) -> list[Any]:
         # The guard goes last: its values never come back, so it held for all before it too.
-        *replies, found = self._server.pipeline([*commands, self._guard])
+        *replies, found = self._server.pipeline([*commands, self._guard], meanwhile)
         if (found or b"").decode() not in self.expected:
             raise Overtaken
         return replies
@@ -74,8 +77,8 @@ class Tables:
             raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
         return accounts
 
-    def games(self, game_ids: Collection[str]) -> dict[str, int]:
-        found = self._fields(self._keys.games, game_ids)
+    def games(self, game_ids: Collection[str], meanwhile: Meanwhile = idle) -> dict[str, int]:
+        found = self._fields(self._keys.games, game_ids, meanwhile)
         return {game_id: int(number) for game_id, number in found.items()}
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]:
@@ -88,10 +91,13 @@ class Tables:
         page: bytes | None = self.read([("HGET", self._keys.journal, number)])[0]
         return page
 
-    def _fields(self, key: str, fields: Collection[str]) -> dict[str, bytes]:
+    def _fields(
+        self, key: str, fields: Collection[str], meanwhile: Meanwhile = idle
+    ) -> dict[str, bytes]:
         if not fields:
+            meanwhile()
             return {}
-        (values,) = self.read([("HMGET", key, *fields)])
+        (values,) = self.read([("HMGET", key, *fields)], meanwhile)
         if not any(values):
             return {}
         return {field: value for field, value in zip(fields, values, strict=True) if value}
@@ -122,7 +128,7 @@ def find_damage(server: Server, keys: Keys, totals: Totals) -> Iterator[StateDam
 
 def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     """All that grows with the number of entries."""
-    _write(commit, "HSET", keys.games, list(chain.from_iterable(changes.games.items())))
+    _write_values(commit, "HSET", keys.games, changes.games)
     _write(commit, "HSET", keys.journal, list(chain.from_iterable(changes.pages.items())))
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
@@ -147,18 +153,18 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     _write(commit, "HSET", keys.accounts, rows)
 
     for pool, player_ids in changes.pools.items():
-        standings: list[Argument] = []
-        listed: list[Argument] = []
+        standings: dict[str, Standing] = {}
+        listed: dict[str, int] = {}
         unlisted: list[Argument] = []
-        for player_id in filter(None, dict.fromkeys(player_ids)):
+        for player_id in filter(None, player_ids):
             account = changes.accounts[player_id]
-            standings += player_id, encode_json(account.standings[pool])
+            standings[player_id] = account.standings[pool]
             if (rating := account.board_rating(pool)) is None:
                 unlisted.append(player_id)
             else:
-                listed += rating, player_id
-        _write(commit, "HSET", keys.ratings(pool), standings)
-        _write(commit, "ZADD", keys.board(pool), listed)
+                listed[player_id] = rating
+        _write_values(commit, "HSET", keys.ratings(pool), standings)
+        _write_values(commit, "ZADD", keys.board(pool), listed)
         _write(commit, "ZREM", keys.board(pool), unlisted)
 
     stale: list[Argument] = []
@@ -180,5 +186,13 @@ def _search_terms(player_id: str, name: str | None) -> list[str]:
 
 def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]) -> None:
     if arguments:
-        commit.require_type(key, {"H": "hash", "S": "set", "Z": "zset"}[command[0]])
+        commit.require_type(key, _TYPES[command[0]])
         commit.write_many(command, key, arguments)
+
+
+def _write_values(commit: Commit, command: str, key: str, values: Mapping[str, object]) -> None:
+    """As JSON, by id. Neither that nor an id can hold a line break."""
+    if values:
+        commit.require_type(key, _TYPES[command[0]])
+        ids, texts = "\n".join(values), _encode_lines(values.values())
+        commit.write_pairs(command, key, *((texts, ids) if command == "ZADD" else (ids, texts)))
