@@ -11,9 +11,9 @@ from pathlib import Path
 
 from rating_worker.cli.main import invoke, tune_garbage_collector
 from rating_worker.jobs import shift
+from rating_worker.ledger.books import Books
 from rating_worker.store.commit import Commit
 from rating_worker.store.log import Log
-from rating_worker.store.tables import Tables
 from tests.benchmarks import baselines
 from tests.support.servers import ROOT
 
@@ -49,9 +49,10 @@ def _time_stages(spent):
 
     timed(Log, "read", "reading the log")
     timed(shift, "parse_all", "validating")
-    timed(Tables, "read", "looking up game ids and players")
+    timed(Books, "open_batch", "looking up game ids and players")
     timed(shift, "fold", "folding")
     timed(shift.Shift, "_write", "encoding the writes")
+    timed(Commit, "seal", "encoding the writes")
     timed(Commit, "run", "sending the commit, and waiting for it")
 
 

@@ -126,3 +126,10 @@ def test_entries_after_an_adoption_follow_the_new_rules():
     changes = ledger.apply(game(), adopted("playgridia"), game())
     assert [c["new_rating"] for c in changes] == [1520, 1480, 1540, 1460, 820, 780]
     assert ledger.error(adopted("elo", typo=1)).startswith("ruleset: typo: unknown key")
+
+
+def test_a_pairing_seen_before_an_adoption_is_worked_out_anew():
+    ledger = Ledger("elo")
+    assert ledger.deltas(game()) == [20, -20]
+    same_pairing = game(white="cy", black="di")
+    assert ledger.deltas(adopted("elo", largest_change=7), same_pairing) == [7, -7]

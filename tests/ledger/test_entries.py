@@ -1,4 +1,5 @@
 import json
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -145,6 +146,15 @@ def test_nor_on_any_time(text):
     assert repr(getattr(parse(fields), "ended_at", None)) == repr(
         getattr(parse_by_model(fields), "ended_at", None)
     )
+
+
+@pytest.mark.parametrize("field", ["game_id", "white", "black"])
+def test_nor_on_any_blank_or_control_character_in_an_id(field):
+    every = map(chr, range(sys.maxunicode + 1))
+    for character in (each for each in every if each.isspace() or each <= "\xff"):
+        for text in (character, f"{character}x", f"x{character}", f"x{character}x"):
+            fields = as_fields(game("g") | {field: text})
+            assert values(parse(fields)) == values(parse_by_model(fields))
 
 
 def test_the_short_cut_is_taken_for_a_plain_game():

@@ -129,3 +129,9 @@ def test_the_starting_rating_counts_toward_the_peak():
     ledger.apply(game())
     loser = ledger.standing("ben", "overall")
     assert (loser.rating, loser.peak, loser.losses, loser.provisional) == (780, 800, 1, False)
+
+
+@pytest.mark.parametrize("rating", [-5000, 19, 20, 3979, 3980, 5000])
+def test_only_the_difference_in_ratings_matters(rating):
+    changes = seated("petteia", (rating, 0), (rating, 0)).apply(game())
+    assert [change["new_rating"] for change in changes] == [rating + 20, rating - 20]

@@ -1,12 +1,14 @@
 """The commit lands whole, or not at all."""
 
+from itertools import pairwise
+
 import pytest
 
 from rating_worker.errors import RedisFailure
 from rating_worker.jobs.monitor import Monitor
 from rating_worker.jobs.shift import Shift
 from rating_worker.store.commit import Commit, Overtaken
-from tests.support.events import game, games
+from tests.support.events import correction, game, games
 
 
 def next_shift(site):
@@ -54,3 +56,46 @@ def test_a_failure_that_slips_through_is_exposed(site):
     site.cli("replay")
     site.rate(game())
     site.assert_exact()
+
+
+def test_columns_longer_than_lua_can_unpack_land_whole(site):
+    ids = [f"player {number}" for number in range(4001)]
+    commit = Commit(site.key("realm"), "")
+    commit.write_pairs("HSET", site.key("table"), "\n".join(ids), "\n".join(reversed(ids)) + "\n")
+    assert commit.run(site.realm.server)
+    assert site.redis.hgetall(site.key("table")) == dict(zip(ids, reversed(ids), strict=True))
+
+
+def test_ids_that_look_like_separators_keep_their_own_values(site):
+    ids = ["a\\nb", "a\u2028b", "a b", '"', "é", "%s", "0", "1e3"]
+    site.rate(*(game(white, white, black) for white, black in pairwise(ids)))
+    site.assert_exact()
+    assert [site.client.game(id_).white for id_ in ids[:-1]] == ids[:-1]
+
+
+def test_a_player_who_is_only_named_is_not_stored(site):
+    site.rate(
+        game(),
+        game(black="visitor", black_kind="guest"),
+        game(white="cy", black="di", termination="aborted"),
+        game(white="eve", black="eve"),
+    )
+    assert sorted(site.redis.hkeys(site.key("accounts"))) == ["ana", "ben"]
+
+
+def test_a_denied_command_is_found_before_the_first_write(own_site):
+    own_site.rate(game())
+    shift = next_shift(own_site)
+    # Between known players, so that the board is all that needs ZADD.
+    own_site.send(game())
+    own_site.redis.execute_command("ACL", "SETUSER", "default", "-zadd")
+    before = own_site.dump()
+    with pytest.raises(RedisFailure, match="needs ZADD"):
+        shift.step(0)
+    assert own_site.dump() == before
+
+
+def test_correcting_a_casual_game_reaches_its_former_players_after_a_restart(site):
+    site.rate(game("g", rated=False))
+    site.rate(correction("game.corrected", **game("g", "cy", "di")))
+    assert [row.class_ for row in site.client.history("ana").rows] == ["correction", "casual"]

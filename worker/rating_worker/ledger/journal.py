@@ -97,7 +97,7 @@ class Journal:
         self.length = length
         self._load_page = load_page
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        # The page that has room, from the first append on.
+        # The last page, while it has room. None until the first append loads it.
         self._open: list[Record] | None = None
         self._taken_through = length
         self._unsaved: dict[int, bytes] = {}

@@ -61,7 +61,7 @@ class PlainGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
     def __post_init__(self) -> None:
         ids = f"{self.game_id}{self.white}{self.black}"
-        # Else there is nothing to strip or refuse: the space is the only printable blank.
+        # Most ids have nothing to strip or refuse. The space is the only printable blank.
         if " " in ids or not ids.isprintable():
             self.game_id = parse_id(self.game_id)
             self.white = parse_id(self.white)

@@ -17,10 +17,13 @@ from rating_worker.rules.standing import Standing
 
 _REMEMBERED_CASES = 2**14
 # One object for each common rating stays in the processor's cache; one for each player does not.
-_COMMON_RATINGS = tuple(range(4000))
+_COMMON_UNDER = 4000
+_COMMON_RATINGS = tuple(range(_COMMON_UNDER))
 
 
 class Rater:
+    """Keep one for many games: under Elo or flat points, it works each case out only once."""
+
     def __init__(self, ruleset: Ruleset) -> None:
         self._ruleset = ruleset
         self._whole_points = lru_cache(_REMEMBERED_CASES)(partial(_whole_points, ruleset))
@@ -38,9 +41,8 @@ class Rater:
         exact = deviation = volatility = played_at = None
         if ruleset.glicko2 is None:
             k = 0 if ruleset.elo is None else elo.tier(ruleset.elo, mine).k
-            rating = mine.rating + self._whole_points(
-                k, mine.rating - theirs.rating, score, walkout
-            )
+            lead = mine.rating - theirs.rating
+            rating = mine.rating + self._whole_points(k, lead, score, walkout)
             if ruleset.lowest_rating is not None:
                 rating = int(floored(ruleset, rating))
         else:
@@ -49,7 +51,7 @@ class Rater:
             change = _settled(ruleset, unlimited - before, score, walkout)
             exact = float(floored(ruleset, before + change))
             rating, played_at = whole(exact), max(at, mine.played_at or at)
-        if 0 <= rating < 4000:
+        if 0 <= rating < _COMMON_UNDER:
             rating = _COMMON_RATINGS[rating]
         games = mine.games + 1
         return Standing(

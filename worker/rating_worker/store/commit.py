@@ -80,18 +80,10 @@ class Commit:
         self._step("carry", source, target, after)
 
     def seal(self) -> None:
-        """Does now all the work of sending but the sending. No step may follow."""
+        """Packs it for sending ahead of time. No step may follow."""
         if not self._packed:
-            head: Command = (
-                "EVAL",
-                _SCRIPT,
-                len(self._keys),
-                *self._keys,
-                self._token,
-                self.new_token,
-            )
-            self._arguments[:0] = head
-            self._packed = pack(self._arguments)
+            script: Command = "EVAL", _SCRIPT, len(self._keys), *self._keys
+            self._packed = pack((*script, self._token, self.new_token, *self._arguments))
             self._arguments = []
 
     def run(self, server: Server, meanwhile: Meanwhile = idle) -> bool:

@@ -191,8 +191,10 @@ def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]
 
 
 def _write_values(commit: Commit, command: str, key: str, values: Mapping[str, object]) -> None:
-    """As JSON, by id. Neither that nor an id can hold a line break."""
+    """Each as JSON, under its id."""
     if values:
         commit.require_type(key, _TYPES[command[0]])
         ids, texts = "\n".join(values), _encode_lines(values.values())
+        # No id holds a line break. One that did would give every later value to the wrong id.
+        assert ids.count("\n") == len(values) - 1
         commit.write_pairs(command, key, *((texts, ids) if command == "ZADD" else (ids, texts)))
