@@ -1,4 +1,4 @@
-"""Work that a caller wants done while Redis is busy with its request. It runs exactly once."""
+"""Work that a caller wants done while Redis is busy with its request."""
 
 from collections.abc import Callable
 

@@ -58,7 +58,9 @@ def foresee(view: View, events: Sequence[InboundEvent]) -> list[Effect]:
     """Runs the real fold over the live state, and saves nothing."""
     books = Books(view.ruleset, view.totals, view.tables, announcing=False)
     log_ids = [f"0-{number}" for number in range(len(events))]
-    records_before = books.journal.length
+    books.open_batch(events)
+    # A busy worker may have recorded some of these games since the view was taken.
+    records_before = books.journal.length = max([books.journal.length, *books.games.values()])
     changes = fold(books, [(log_id, []) for log_id in log_ids], events)
     shifts = {record.log_id: record.shifts for record in books.journal.after(records_before)}
     errors = {rejection.entry[0]: rejection.error for rejection in changes.rejections}

@@ -52,8 +52,11 @@ class Books:
                     getattr(event, name, None) for name in ("player_id", "white", "black")
                 )
         self._open_for, before, self.changes = events, self.changes, Changes()
-        self.games = self._source.games(game_ids, lambda: self._bring_in(player_ids)) | before.games
+        unknown: set[str] = set()
+        games = self._source.games(game_ids, lambda: unknown.update(self._take_kept(player_ids)))
+        self.games = games | before.games
         self._event_ids = self._source.event_ids(event_ids) | before.event_ids
+        self._load_accounts(unknown)
 
     def close_batch(self) -> Changes:
         self.totals.records = self.journal.length
@@ -66,7 +69,8 @@ class Books:
         self._open_for, self._blank = None, []
         return self.changes
 
-    def _bring_in(self, player_ids: Iterable[str | None]) -> None:
+    def _take_kept(self, player_ids: Iterable[str | None]) -> set[str]:
+        """Adds to the batch the accounts that are in memory, and returns the ids of the others."""
         kept, in_batch, unknown = self.accounts, self.changes.accounts, set()
         for player_id in player_ids:
             if player_id is not None:
@@ -74,16 +78,19 @@ class Books:
                     in_batch[player_id] = kept[player_id]
                 except KeyError:
                     unknown.add(player_id)
-        found = self._source.accounts(unknown)
-        for player_id in unknown.difference(found):
+        return unknown
+
+    def _load_accounts(self, player_ids: set[str]) -> None:
+        found = self._source.accounts(player_ids)
+        for player_id in player_ids.difference(found):
             found[player_id] = Account()
             self._blank.append(player_id)
-        kept.update(found)
-        in_batch.update(found)
+        self.accounts.update(found)
+        self.changes.accounts.update(found)
 
     def account(self, player_id: str) -> Account:
         if player_id not in self.changes.accounts:
-            self._bring_in([player_id])
+            self._load_accounts(self._take_kept([player_id]))
         return self.changes.accounts[player_id]
 
     def has_seen(self, event_id: str | None) -> bool:

@@ -104,7 +104,7 @@ def _seated(
     guest_rating: int | None,
     guest_games: int | None,
 ) -> Standing:
-    """The standing that a seat brings to a game, where it may have none yet."""
+    """The standing that a seat brings to a game. An account without one joins the pool."""
     if player_id is None:
         return newcomer(books.ruleset, guest_rating, guest_games)
     if standing := books.account(player_id).standings.get(pool):

@@ -91,7 +91,7 @@ _decode_page = msgspec.msgpack.Decoder(list[Record]).decode
 
 
 class Journal:
-    """Records are numbered from 1. A page is packed as it fills, while it is still in cache."""
+    """Records are numbered from 1. Packing each page as it fills is quicker than all at the end."""
 
     def __init__(self, length: int, load_page: Callable[[int], bytes | None]) -> None:
         self.length = length

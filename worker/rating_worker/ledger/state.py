@@ -77,9 +77,9 @@ class Rejection:
 
 @dataclass(slots=True)
 class Changes:
-    # All that the batch names. To write the few that stay the same is cheaper than to track them.
+    # Each that the batch names and that exists. Tracking which of them changed would cost more.
     accounts: dict[str, Account] = field(default_factory=dict)
-    # Pool -> the accounts whose standing or board row there must be written, with repeats.
+    # Pool -> whose standing or board row there must be written, with repeats. None is a guest.
     pools: defaultdict[str, list[str | None]] = field(default_factory=lambda: defaultdict(list))
     # Accounts that a search must now find differently -> the name that they had before.
     former_names: dict[str, str | None] = field(default_factory=dict)

@@ -103,7 +103,7 @@ class Staging:
         return Commit(self.keys.realm, self._token)
 
     def run(self, commit: Commit, meanwhile: Meanwhile = idle) -> None:
-        # First, so that `meanwhile` can build the next commit. No failure here is outlived.
+        # Early, so that `meanwhile` can build the next commit. Any failure ends this staging.
         self._token = commit.new_token
         try:
             commit.run(self._server, meanwhile)
@@ -123,6 +123,7 @@ class Staging:
         commits = self._account_commits(books, unsaved)
         ready = list(islice(commits, 1))
         while ready:
+            # Each is built while Redis runs the one before, from the token that that one sets.
             self.run(ready.pop(), meanwhile=lambda: ready.extend(islice(commits, 1)))
 
     def _account_commits(self, books: Books, unsaved: dict[str, str | None]) -> Iterator[Commit]:

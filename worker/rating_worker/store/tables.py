@@ -197,4 +197,5 @@ def _write_values(commit: Commit, command: str, key: str, values: Mapping[str, o
         ids, texts = "\n".join(values), _encode_lines(values.values())
         # No id holds a line break. One that did would give every later value to the wrong id.
         assert ids.count("\n") == len(values) - 1
-        commit.write_pairs(command, key, *((texts, ids) if command == "ZADD" else (ids, texts)))
+        score_first = command == "ZADD"
+        commit.write_pairs(command, key, *((texts, ids) if score_first else (ids, texts)))
