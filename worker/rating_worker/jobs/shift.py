@@ -24,6 +24,20 @@ _PAUSE_POLL_SECONDS = 0.02
 _RESEND = "have the game server resend recent games"
 
 
+@dataclass
+class _Read:
+    """A batch as it was read. Its parsing can be put off until Redis is busy."""
+
+    view: LogView
+    since: float
+    events: list[Parsed] | None = None
+
+    def parse(self) -> list[Parsed]:
+        if self.events is None:
+            self.events = parse_all(self.view.unread)
+        return self.events
+
+
 @dataclass(frozen=True)
 class _Folded:
     """A batch that is ready to commit, with what to report once it has."""
@@ -56,24 +70,29 @@ class Shift:
         self._token = snapshot.token
         self._counts_landed = dict(snapshot.totals.counts)
         self._waiting: _Folded | None = None
+        self._ahead: _Read | None = None
 
     def step(self, wait_seconds: float) -> bool:
         """False if there was nothing to do.
 
-        Under a backlog, each batch waits one step, to commit while the next is being folded.
+        Under a backlog, Redis commits one batch while the next is folded and a third is parsed.
         """
-        view = self._log.read(self._position, BATCH, 0 if self._waiting else wait_seconds)
-        since = time.monotonic()
+        batch = self._ahead or self._read(self._position, 0 if self._waiting else wait_seconds)
+        view, earlier, self._ahead = batch.view, self._waiting, None
         report_lag(self._monitor, view, self._consumed)
         if view.was_made_again(self._position, self._consumed):
             self._restart_log()
             return True
-        events = parse_all(view.unread)
-        self._books.open_batch(events)
-        earlier = self._waiting
+        self._books.open_batch(batch.parse())
+        backlog = len(view.unread) == BATCH
+        if earlier and backlog:
+            # Now, since Redis answers nobody during a commit.
+            self._ahead = self._read(view.unread[-1][0])
 
         def fold_this() -> None:
-            self._waiting = self._fold(view, events, since)
+            self._waiting = self._fold(batch)
+            if self._ahead:
+                self._ahead.parse()
 
         if earlier:
             self._land(earlier, meanwhile=fold_this)
@@ -82,16 +101,19 @@ class Shift:
         else:
             self._run(self._checks())
             return False
-        if self._waiting and len(view.unread) < BATCH:
+        if self._waiting and not backlog:
             self._land(self._waiting)
             self._waiting = None
         return True
 
-    def _fold(self, view: LogView, events: list[Parsed], since: float) -> _Folded:
-        books, entries = self._books, view.unread
+    def _read(self, position: str, wait_seconds: float = 0) -> _Read:
+        return _Read(self._log.read(position, BATCH, wait_seconds), time.monotonic())
+
+    def _fold(self, batch: _Read) -> _Folded:
+        books, view, entries = self._books, batch.view, batch.view.unread
         commit, ruleset = self._checks(), books.ruleset
         lost = view.lost(self._position, self._consumed)
-        changes = fold(books, entries, events)
+        changes = fold(books, entries, batch.parse())
         if entries:
             self._position = entries[-1][0]
             commit.require_entry(self._log.key, self._position)
@@ -104,7 +126,9 @@ class Shift:
         # While Redis is still busy with the batch before.
         commit.seal()
         counts = dict(books.totals.counts)
-        return _Folded(commit, since, self._position, counts, changes.rejections, adopted, lost)
+        return _Folded(
+            commit, batch.since, self._position, counts, changes.rejections, adopted, lost
+        )
 
     def _write(self, commit: Commit, changes: Changes) -> None:
         realm = self._realm

@@ -19,7 +19,10 @@ local function check_allowed(...)
   end
 end
 
+-- Remembered, since a pool's standings and its board usually have the same column of ids.
+local already_split = {}
 local function lines(text)
+  if already_split[text] then return already_split[text] end
   local find, sub = string.find, string.sub
   local found, count, from = {}, 0, 1
   while from <= #text do
@@ -28,6 +31,7 @@ local function lines(text)
     found[count] = sub(text, from, stop - 1)
     from = stop + 1
   end
+  already_split[text] = found
   return found
 end
 
