@@ -108,6 +108,8 @@ def preview(view: View, first: str, second: str, pool: str | None) -> Preview:
 
     against_computer = any(account.computer for account in accounts.values())
 
+    rater = Rater(ruleset)
+
     def stakes(name: str, player_id: str, opponent_id: str) -> Stakes:
         mine, theirs = (
             accounts.get(id_, Account()).standings.get(name) or newcomer(ruleset)
@@ -116,7 +118,7 @@ def preview(view: View, first: str, second: str, pool: str | None) -> Preview:
         win, draw, loss = (
             0
             if against_computer
-            else Rater(ruleset).after_game(mine, theirs, score, False, now, "").rating - mine.rating
+            else rater.after_game(mine, theirs, score, False, now, "").rating - mine.rating
             for score in (1, 0.5, 0)
         )
         return Stakes(player_id=player_id, rating=mine.rating, win=win, draw=draw, loss=loss)

@@ -111,7 +111,10 @@ class Books:
             self.totals.pools.append(pool)
 
     def put_standing(self, player_id: str, pool: str, new: Standing) -> None:
-        self.account(player_id).standings[pool] = new
+        standings = self.account(player_id).standings
+        if pool not in standings:
+            self.join_pool(player_id, pool)
+        standings[pool] = new
         self.changes.pools[pool].append(player_id)
 
     def rename(self, player_id: str | None, name: str | None) -> None:

@@ -83,8 +83,6 @@ def set_rating(books: Books, event: RatingSet, log_id: str) -> None:
     new = after_set(ruleset, old, event, computer, log_id)
     if old and new == replace(old, log_id=log_id):
         return
-    if not old:
-        books.join_pool(player_id, pool)
     books.put_standing(player_id, pool, new)
     step = Step(player_id, pool, None, "player", old or newcomer(ruleset), new)
     record = Record("set", log_id, id_time(log_id), {}, None, _shifts([step]), 0, event.reason)

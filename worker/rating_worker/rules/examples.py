@@ -48,8 +48,9 @@ def _regular(ruleset: Ruleset, above_start: int) -> Standing:
 
 
 def _example(ruleset: Ruleset, pairing: str, mine: Standing, theirs: Standing) -> Example:
+    rater = Rater(ruleset)
     win, draw, loss, walkout = (
-        Rater(ruleset).after_game(mine, theirs, score, left, EPOCH, "").rating - mine.rating
+        rater.after_game(mine, theirs, score, left, EPOCH, "").rating - mine.rating
         for score, left in ((1, False), (0.5, False), (0, False), (0, True))
     )
     return Example(pairing, mine.rating, theirs.rating, win, draw, loss, walkout)
