@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel
 
 from rating_schemas import DeadLetter, RatingChanged, RatingsRebuilt, Standing
-from rating_schemas.inbound import Game
+from rating_schemas.inbound import GameFields
 from rating_worker.ledger.entries import MODELS
 from rating_worker.rules.ruleset import RULESET_SCHEMA
 
@@ -61,7 +61,7 @@ def _inbound(name: str, model: type[BaseModel]) -> Schema:
         if field not in schema["required"] and {"type": "null"} not in rule.get("anyOf", ()):
             notes = {key: rule.pop(key) for key in ("default", "description") if key in rule}
             schema["properties"][field] = {"anyOf": [rule, {"type": "null"}], **notes}
-    return {**schema, "allOf": _rules_of_any_game()} if issubclass(model, Game) else schema
+    return {**schema, "allOf": _rules_of_any_game()} if issubclass(model, GameFields) else schema
 
 
 def _untitled(node: Any) -> Any:

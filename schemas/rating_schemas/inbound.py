@@ -60,7 +60,7 @@ class _Inbound(BaseModel):
         return data
 
 
-class Game(_Inbound):
+class GameFields(_Inbound):
     """The fields that `game.ended` and `game.corrected` share."""
 
     game_id: Id
@@ -108,13 +108,13 @@ class Game(_Inbound):
         return self
 
 
-class GameEnded(Game):
+class GameEnded(GameFields):
     """A game is over."""
 
     type: Literal["game.ended"] = "game.ended"
 
 
-class GameCorrected(Game):
+class GameCorrected(GameFields):
     """Takes back what a game moved, then judges this version of it."""
 
     type: Literal["game.corrected"] = "game.corrected"

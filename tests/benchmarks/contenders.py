@@ -10,10 +10,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from rating_worker.cli.main import invoke, tune_garbage_collector
-from rating_worker.jobs import shift
-from rating_worker.ledger.books import Books
+from rating_worker.ledger.working import WorkingState
 from rating_worker.store.commit import Commit
 from rating_worker.store.log import Log
+from rating_worker.worker import loop
 from tests.benchmarks import baselines
 from tests.support.servers import ROOT
 
@@ -48,12 +48,12 @@ def _time_stages(spent):
         setattr(owner, name, timing)
 
     timed(Log, "read", "reading the log")
-    timed(shift, "parse_all", "validating")
-    timed(Books, "open_batch", "looking up game ids and players")
-    timed(shift, "fold", "folding")
-    timed(shift.Shift, "_write", "encoding the writes")
+    timed(loop, "parse_all", "validating")
+    timed(WorkingState, "open_batch", "looking up game ids and players")
+    timed(loop, "fold", "folding")
+    timed(loop.CommitLoop, "_write", "encoding the writes")
     timed(Commit, "seal", "encoding the writes")
-    timed(Commit, "run", "sending the commit, and waiting for it")
+    timed(loop.CommitLoop, "step", "sending the commit, and waiting for it")
 
 
 def _peak_mib():

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rating_worker.jobs.monitor import Monitor
+from rating_worker.worker.monitor import Monitor
 from tests.support.docs import PAGES, blocks, sections
 from tests.support.servers import ROOT, until
 
@@ -84,7 +84,7 @@ def test_every_metric_and_log_event_is_documented():
     page = (ROOT / "docs" / "deploy.md").read_text()
     metrics = {m.name for m in Monitor("x").registry.collect() if m.name.startswith("rating_")}
     assert set(re.findall(r"`(rating_\w+?)(?:_total)?`", page)) == metrics
-    source = "".join(path.read_text() for path in ROOT.glob("worker/rating_worker/jobs/*.py"))
+    source = "".join(path.read_text() for path in ROOT.glob("worker/rating_worker/worker/*.py"))
     events = re.findall(r'log\.(?:debug|info|warning|error)\("(\w+)"', source)
     assert len(events) > 10
     assert [event for event in events if f"`{event}`" not in page] == []

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from rating_worker import RatingError
-from rating_worker.jobs.archive import archive_log
-from rating_worker.jobs.replay import Request, replay
 from rating_worker.ledger.entries import id_order
+from rating_worker.maintenance.archive import archive_log
+from rating_worker.maintenance.replay import Request, replay
 from tests.faults.actors import Producer, WorkerProcess
 from tests.faults.faults import FAULTS
 from tests.faults.proxy import Proxy
@@ -98,7 +98,7 @@ class Storm(ExitStack):
         def reached():
             assert all(w.process.poll() is None or w.process.returncode < 0 for w in self.workers)
             with suppress(RatingError):
-                return id_order(self.site.realm.snapshot().position) >= id_order(log_id())
+                return id_order(self.site.realm.checkpoint().position) >= id_order(log_id())
 
         until(reached, 120, "the workers")
 
@@ -112,8 +112,8 @@ class Storm(ExitStack):
     def time_takeover(self):
         started = time.monotonic()
         time.sleep(0.1)  # for a commit that was already on its way
-        position = self.site.realm.snapshot().position
-        until(lambda: self.site.realm.snapshot().position != position, what="a standby")
+        position = self.site.realm.checkpoint().position
+        until(lambda: self.site.realm.checkpoint().position != position, what="a standby")
         self.takeovers.append(time.monotonic() - started)
 
     def failures(self):

@@ -116,9 +116,9 @@ def test_what_a_set_refuses():
 def test_a_hidden_player_stays_off_boards_and_nameless_until_put_back(ledger):
     ledger.apply(game(white_name="Ana"), correction("player.hidden", player_id="ana"))
     ledger.apply(game(white_name="Ana"), annulled("g"), rating_set("ana", "fast", 9, name="A"))
-    assert (list(ledger.boards), ledger.books.accounts["ana"].name) == ([("fast", "ben")], None)
+    assert (list(ledger.boards), ledger.state.accounts["ana"].name) == ([("fast", "ben")], None)
     ledger.apply(correction("player.hidden", player_id="ana", hidden=False))
-    assert (ledger.boards["fast", "ana"], ledger.books.accounts["ana"].name) == (9, None)
+    assert (ledger.boards["fast", "ana"], ledger.state.accounts["ana"].name) == (9, None)
 
 
 def test_entries_after_an_adoption_follow_the_new_rules():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rating_schemas import GameEnded
 from rating_worker.ledger.entries import MAX_ENTRY_BYTES, Unreadable, parse, parse_by_model
-from rating_worker.rules.plain import PlainGame
+from rating_worker.rules.typed_json import TypedJsonGame
 from tests.support.events import Ledger, as_fields, game
 
 FOUR_PM = datetime(2026, 3, 25, 16, tzinfo=UTC)
@@ -158,7 +158,7 @@ def test_nor_on_any_blank_or_control_character_in_an_id(field):
 
 
 def test_the_short_cut_is_taken_for_a_plain_game():
-    assert type(parse(as_fields(game(white_name="Ana")))) is PlainGame
+    assert type(parse(as_fields(game(white_name="Ana")))) is TypedJsonGame
 
 
 _NAMES = st.sampled_from([name.encode() for name in [*GameEnded.model_fields, "data"]])

@@ -14,8 +14,8 @@ def test_the_result_does_not_depend_on_batch_size(preset, log, size):
     whole, cut = Ledger(preset), Ledger(preset)
     announced = [c for at in range(0, len(log), size) for c in cut.apply(*log[at : at + size])]
     assert announced == whole.apply(*log)
-    assert cut.books.accounts == whole.books.accounts
-    assert cut.books.totals == whole.books.totals
+    assert cut.state.accounts == whole.state.accounts
+    assert cut.state.totals == whole.state.totals
 
 
 @quick
@@ -25,9 +25,9 @@ def test_repeats_change_nothing(preset, log):
     for event in log:
         ledger.apply(event)
         accepted += [] if ledger.errors else [event]
-    before = ledger.standings, ledger.boards, ledger.books.ruleset
+    before = ledger.standings, ledger.boards, ledger.state.ruleset
     assert ledger.apply(*accepted) == []
-    assert (ledger.standings, ledger.boards, ledger.books.ruleset) == before
+    assert (ledger.standings, ledger.boards, ledger.state.ruleset) == before
 
 
 @quick

@@ -12,8 +12,8 @@ import httpx
 import pytest
 import yaml
 
-from rating_worker.jobs.monitor import Monitor
 from rating_worker.store.embedded import free_port
+from rating_worker.worker.monitor import Monitor
 from tests.support.docs import sections
 from tests.support.events import game
 from tests.support.servers import COMMAND, ROOT, RedisServer, until

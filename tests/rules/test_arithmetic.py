@@ -11,7 +11,7 @@ from tests.support.events import Ledger, game, rating_set
 def seated(ruleset, white, black, **white_extra):
     """Two players, each given as (rating, games), in the pool that a five-minute game moves."""
     ledger = Ledger(ruleset)
-    for pool in ledger.books.ruleset.pools.of("chess", 300, 0):
+    for pool in ledger.state.ruleset.pools.of("chess", 300, 0):
         ledger.apply(
             rating_set("ana", pool, white[0], games=white[1], **white_extra),
             rating_set("ben", pool, black[0], games=black[1]),

@@ -92,4 +92,4 @@ def test_a_guest_is_rated_from_the_event_and_has_no_interval():
     assert (black["opponent_id"], black["guest"], black["delta"]) == (None, False, -10)
     named = [game(white="visitor", black=account, **guest) for account in ("cy", "di")]
     assert ledger.deltas(*named) == [5, -10, 5, -10]
-    assert "visitor" not in ledger.books.accounts
+    assert "visitor" not in ledger.state.accounts

@@ -5,19 +5,19 @@ from itertools import pairwise
 import pytest
 
 from rating_worker.errors import RedisFailure
-from rating_worker.jobs.monitor import Monitor
-from rating_worker.jobs.shift import Shift
 from rating_worker.store.commit import Commit, Overtaken
+from rating_worker.worker.loop import CommitLoop
+from rating_worker.worker.monitor import Monitor
 from tests.support.events import correction, game, games
 
 
-def next_shift(site):
-    return Shift(site.realm, site.realm.start(None), Monitor("default"))
+def next_loop(site):
+    return CommitLoop(site.realm, site.realm.start(None), Monitor("default"))
 
 
 def test_a_worker_that_slept_through_another_commit_lands_nothing(site):
     site.send(*games(600))
-    sleeper = next_shift(site)
+    sleeper = next_loop(site)
     sleeper.step(0)  # folds a full batch, and holds its commit back for the next step
     site.rate()
     with pytest.raises(Overtaken):
@@ -27,28 +27,28 @@ def test_a_worker_that_slept_through_another_commit_lands_nothing(site):
 
 def test_a_batch_whose_last_entry_was_rolled_back_does_not_land(site):
     log_ids = site.send(*games(500))
-    shift = next_shift(site)
-    shift.step(0)
+    loop = next_loop(site)
+    loop.step(0)
     site.redis.xdel(site.key("events"), log_ids[-1])
     with pytest.raises(Overtaken):
-        shift.step(0)
+        loop.step(0)
     assert site.changes() == []
 
 
 @pytest.mark.parametrize("key", ["changes", "dead", "board:fast", "names", "rejected"])
 def test_a_key_of_the_wrong_type_is_found_before_the_first_write(site, key):
-    shift = next_shift(site)
+    loop = next_loop(site)
     site.send(game(), {})
     site.redis.set(site.key(key), "oops")
     before = site.dump()
     with pytest.raises(RedisFailure, match=f"{key} is a string"):
-        shift.step(0)
+        loop.step(0)
     assert site.dump() == before
 
 
 def test_a_failure_that_slips_through_is_exposed(site):
     site.rate(game())
-    commit = Commit(site.key("realm"), site.realm.snapshot().token)
+    commit = Commit(site.key("realm"), site.realm.checkpoint().token)
     commit.write("INCR", site.key("ruleset"))
     with pytest.raises(RedisFailure):
         commit.run(site.realm.server)
@@ -85,13 +85,13 @@ def test_a_player_who_is_only_named_is_not_stored(site):
 
 def test_a_denied_command_is_found_before_the_first_write(own_site):
     own_site.rate(game())
-    shift = next_shift(own_site)
+    loop = next_loop(own_site)
     # Between known players, so that the board is all that needs ZADD.
     own_site.send(game())
     own_site.redis.execute_command("ACL", "SETUSER", "default", "-zadd")
     before = own_site.dump()
     with pytest.raises(RedisFailure, match="needs ZADD"):
-        shift.step(0)
+        loop.step(0)
     assert own_site.dump() == before
 
 

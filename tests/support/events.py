@@ -6,10 +6,10 @@ from itertools import count
 
 import msgspec
 
-from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import START, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Totals
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.store.scratch import Scratch
 
@@ -70,20 +70,20 @@ class Ledger:
     def __init__(self, ruleset="petteia", overridden_through=START):
         rules = load_ruleset(ruleset) if isinstance(ruleset, str) else ruleset
         self._scratch, self._overridden_through = Scratch(), overridden_through
-        self.books = Books(rules, Totals(), self._scratch, announcing=True)
+        self.state = WorkingState(rules, Totals(), self._scratch, announcing=True)
 
     def fold(self, entries):
-        records_before = self.books.journal.length
-        changes = fold(self.books, entries, parse_all(entries), self._overridden_through)
+        records_before = self.state.journal.length
+        changes = fold(self.state, entries, parse_all(entries), self._overridden_through)
         self._scratch.save_records(changes)
         self.bodies = [body.decode() for body in changes.announcements]
         self.errors = [rejection.error for rejection in changes.rejections]
-        records = self.books.journal.after(records_before)
+        records = self.state.journal.after(records_before)
         self.verdicts = [record.verdict for record in records if record.verdict]
 
     def apply(self, *events):
         """Returns what they announce."""
-        first = self.books.totals.entries + 1
+        first = self.state.totals.entries + 1
         self.fold([(f"{NOON}000-{n}", as_fields(event)) for n, event in enumerate(events, first)])
         return [json.loads(body) for body in self.bodies]
 
@@ -101,13 +101,13 @@ class Ledger:
         return error
 
     def standing(self, player_id, pool):
-        return self.books.accounts[player_id].standings[pool]
+        return self.state.accounts[player_id].standings[pool]
 
     @property
     def standings(self):
         return {
             (pool, player_id): json.loads(msgspec.json.encode(standing))
-            for player_id, account in self.books.accounts.items()
+            for player_id, account in self.state.accounts.items()
             for pool, standing in account.standings.items()
         }
 
@@ -115,11 +115,11 @@ class Ledger:
     def boards(self):
         return {
             (pool, player_id): rating
-            for player_id, account in self.books.accounts.items()
+            for player_id, account in self.state.accounts.items()
             for pool in account.standings
             if (rating := account.board_rating(pool)) is not None
         }
 
     @property
     def counts(self):
-        return {name: total for name, total in self.books.totals.counts.items() if total}
+        return {name: total for name, total in self.state.totals.counts.items() if total}

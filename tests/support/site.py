@@ -10,10 +10,10 @@ from itertools import islice
 
 from rating_worker import Client
 from rating_worker.cli.main import invoke
-from rating_worker.jobs.consume import Settings, Worker
-from rating_worker.jobs.history import History, open_archive
+from rating_worker.maintenance.full_log import FullLog, open_archive
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Realm
+from rating_worker.worker.consume import Settings, Worker
 from tests.support.events import Ledger, as_fields
 from tests.support.servers import COMMAND, until
 
@@ -68,7 +68,7 @@ class Site:
         return self.cli("status", "--json").json
 
     def caught_up(self):
-        live = self.realm.snapshot()
+        live = self.realm.checkpoint()
         return live.origin and not self.realm.log.view(live.position).unread
 
     @contextmanager
@@ -108,7 +108,7 @@ class Site:
 
     def _table(self, name, command, *arguments):
         found = {}
-        for pool in self.realm.snapshot().totals.pools:
+        for pool in self.realm.checkpoint().totals.pools:
             reply = self.realm.server.call(command, self.key(f"{name}:{pool}"), *arguments)
             found |= {(pool, k.decode()): v for k, v in zip(reply[::2], reply[1::2], strict=True)}
         return found
@@ -143,7 +143,7 @@ class Site:
     def assert_exact(self, ruleset="petteia", archive=None):
         """State is a plain fold of the log, and `changes` holds just its announcements."""
         plain, published = Ledger(ruleset), self.bodies()
-        for entries in History(self.realm, open_archive(self.realm, archive)).through(
+        for entries in FullLog(self.realm, open_archive(self.realm, archive)).through(
             LAST_POSSIBLE_ID
         ):
             plain.fold(entries)
@@ -151,5 +151,5 @@ class Site:
         assert next(published, None) is None
         assert self.standings() == plain.standings
         assert self.boards() == plain.boards
-        assert self.realm.snapshot().totals == plain.books.totals
+        assert self.realm.checkpoint().totals == plain.state.totals
         return plain

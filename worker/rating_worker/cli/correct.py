@@ -14,12 +14,12 @@ from rating_worker.cli.lookup import GameId, PlayerId
 from rating_worker.cli.options import DryRun, Json, Where, field_values, flag, setting
 from rating_worker.cli.output import note, say, show_json
 from rating_worker.cli.rulesets import RulesetArgument
-from rating_worker.client import corrections
-from rating_worker.client.corrections import Effect
-from rating_worker.client.view import look
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.dates import DayAndMonth, to_rfc3339
 from rating_worker.ledger.entries import MODELS
+from rating_worker.maintenance import corrections
+from rating_worker.maintenance.corrections import Effect
+from rating_worker.queries.reader import look
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.problems import describe
 from rating_worker.store.realm import Realm
@@ -59,7 +59,7 @@ def annul(
     with where.open() as realm:
         if player is not None:
             game_ids = look(
-                realm, lambda view: corrections.rated_games_of(view, player, start, end)
+                realm, lambda reader: corrections.rated_games_of(reader, player, start, end)
             )
         # With an event id, a game that a correction brought back can be annulled again.
         events = [
@@ -69,7 +69,7 @@ def annul(
         if not events:
             note("This player has no rated game to annul in that time.")
         if dry_run:
-            _report(look(realm, lambda view: corrections.foresee(view, events)), as_json)
+            _report(look(realm, lambda reader: corrections.foresee(reader, events)), as_json)
         else:
             _send(realm, events, wait, as_json)
 
@@ -167,14 +167,14 @@ def adopt(
     rules = load_ruleset(ruleset)
     event = _event("ruleset.adopted", None, ruleset=rules.definition())
     with where.open() as realm:
-        look(realm, lambda view: corrections.check_carry_over(view, rules))
+        look(realm, lambda reader: corrections.check_carry_over(reader, rules))
         _send(realm, [event], wait, as_json)
 
 
 def _set_hidden(where: Where, player_id: str, hidden: bool, wait: float, as_json: bool) -> None:
     event = _event("player.hidden", None, player_id=player_id, hidden=hidden)
     with where.open() as realm:
-        if not look(realm, lambda view: view.tables.accounts([player_id])):
+        if not look(realm, lambda reader: reader.stored.accounts([player_id])):
             note(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
         _send(realm, [event], wait, as_json)
 
@@ -201,7 +201,7 @@ def _time(option: str, text: str | None) -> datetime | None:
 
 
 def _send(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) -> None:
-    if realm.snapshot().origin is None:
+    if realm.checkpoint().origin is None:
         note(f"No worker has run on the realm {realm.name!r} yet. Check --realm and --redis.")
     _report(corrections.send(realm, events, wait), as_json)
 

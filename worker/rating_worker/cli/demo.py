@@ -22,12 +22,12 @@ from rating_worker.client.subscription import Change
 from rating_worker.errors import RatingError
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
-from rating_worker.jobs.consume import Settings, Worker
 from rating_worker.ledger.entries import START, Fields, parse
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.store.dead import dead_letters
 from rating_worker.store.embedded import embedded_server, free_port, server_program
 from rating_worker.store.realm import Realm
+from rating_worker.worker.consume import Settings, Worker
 
 _CLUB_GAMES = 300
 _VERDICTS_SHOWN = 11
@@ -67,12 +67,12 @@ def demo(
     with _temporary_redis() as url, Realm(url) as realm, Client(url) as client:
         sent = sum(len(realm.log.append(batch)) for batch in batches)
         Worker(realm, Settings(rules, drain=True)).run()
-        counts = realm.snapshot().totals.counts
+        counts = realm.checkpoint().totals.counts
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count)
         say(f"Sent {sent:,} entries. Under {rules.name}: {tally}.")
         _show_verdicts(realm, client)
         _show_changes(realm, client)
-        for pool in realm.snapshot().totals.pools:
+        for pool in realm.checkpoint().totals.pools:
             say()
             say(f"Leaderboard: {pool}")
             show_board(client.leaderboard(pool, limit=5))

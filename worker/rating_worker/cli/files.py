@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from rating_worker.analysis.compare import Accuracy, Comparison, compare
 from rating_worker.cli.ops import ArchiveOption
 from rating_worker.cli.options import (
     RULESET,
@@ -23,10 +24,9 @@ from rating_worker.errors import RatingError, RedisFailure, SettingError, Unavai
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
-from rating_worker.jobs.compare import Accuracy, Comparison, compare
-from rating_worker.jobs.history import History, open_archive
+from rating_worker.maintenance.full_log import FullLog, open_archive
 from rating_worker.rules.loading import load_ruleset
-from rating_worker.store.realm import Realm, Snapshot
+from rating_worker.store.realm import Checkpoint, Realm
 
 SkipInvalid = Annotated[bool, flag("skip-invalid", "Leave invalid rows out, and take the rest.")]
 
@@ -60,12 +60,12 @@ def import_file(
     rules, options = ruleset_or_none(ruleset), reading.options()
     with where.open() as realm:
         try:
-            live = realm.snapshot()
+            live = realm.checkpoint()
         except Unavailable:
             if not dry_run:
                 raise
             note("Redis is unreachable, so the file is checked without the realm.")
-            live = Snapshot()
+            live = Checkpoint()
         # A dry run may ask about any rules at all.
         if not dry_run and (warning := live.check_ruleset(rules)):
             note(warning)
@@ -180,7 +180,7 @@ def compare_rulesets(
         if reading != Reading():
             raise SettingError("The options that describe a file go with --file. Add that.")
         with where.open() as realm, progress_bars() as progress:
-            history, live = History(realm, open_archive(realm, archive)), realm.snapshot()
+            history, live = FullLog(realm, open_archive(realm, archive)), realm.checkpoint()
             if history.start_is_gone(live):
                 note(f"{history.gap(None)} Comparing on what is left.")
             log = realm.log.view(live.position)

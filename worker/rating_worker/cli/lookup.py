@@ -6,12 +6,12 @@ import typer
 
 from rating_worker.cli.options import Json, Where, flag
 from rating_worker.cli.output import say, show_csv, show_json, show_table, sparkline, when
-from rating_worker.client import games, players
-from rating_worker.client.history import history as history_of
-from rating_worker.client.reports import Board, BoardRow, HistoryRow
-from rating_worker.client.status import status as status_of
-from rating_worker.client.view import look
 from rating_worker.errors import SettingError
+from rating_worker.queries import games, players
+from rating_worker.queries.history import history as history_of
+from rating_worker.queries.reader import look
+from rating_worker.queries.reports import Board, BoardRow, HistoryRow
+from rating_worker.queries.status import status as status_of
 
 PlayerId = Annotated[str, typer.Argument(metavar="ID", help="The player's id.")]
 GameId = Annotated[str, typer.Argument(metavar="ID", help="The game's id.")]
@@ -28,7 +28,7 @@ def player(where: Where, player_id: PlayerId, as_json: Json = False) -> None:
       rating-worker player ana
     """
     with where.open() as realm:
-        found = look(realm, lambda view: players.player(view, player_id))
+        found = look(realm, lambda reader: players.player(reader, player_id))
     if as_json:
         return show_json(found)
     tags = [tag for tag, on in (("computer", found.computer), ("hidden", found.hidden)) if on]
@@ -65,7 +65,7 @@ def history(
     """
     _one_format(as_json, as_csv)
     with where.open() as realm:
-        rows = look(realm, lambda view: history_of(view, player_id, limit, None)).rows
+        rows = look(realm, lambda reader: history_of(reader, player_id, limit, None)).rows
     if as_json:
         return show_json(rows)
     if as_csv:
@@ -101,7 +101,7 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
       rating-worker game g1
     """
     with where.open() as realm:
-        found = look(realm, lambda view: games.game(view, game_id))
+        found = look(realm, lambda reader: games.game(reader, game_id))
     if as_json:
         return show_json(found)
     seats = found.white or f"({found.white_kind})", found.black or f"({found.black_kind})"
@@ -135,7 +135,7 @@ def leaderboard(
     """
     _one_format(as_json, as_csv)
     with where.open() as realm:
-        board = look(realm, lambda view: players.leaderboard(view, pool, limit, 0, None))
+        board = look(realm, lambda reader: players.leaderboard(reader, pool, limit, 0, None))
     if as_json:
         show_json(board.rows)
     elif as_csv:
@@ -177,7 +177,7 @@ def preview(
       rating-worker preview ana ben --pool fast
     """
     with where.open() as realm:
-        found = look(realm, lambda view: players.preview(view, first, second, pool))
+        found = look(realm, lambda reader: players.preview(reader, first, second, pool))
     if as_json:
         return show_json(found)
     return show_table(

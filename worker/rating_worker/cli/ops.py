@@ -12,11 +12,11 @@ from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
 from rating_worker.cli.output import counted, note, progress_bars, say, show_json, show_table
 from rating_worker.errors import RatingError, SettingError
-from rating_worker.jobs import replay as replaying
-from rating_worker.jobs import restore as restoring
-from rating_worker.jobs import verify as verifying
-from rating_worker.jobs.archive import archive_log
-from rating_worker.jobs.differences import Difference
+from rating_worker.maintenance import replay as replaying
+from rating_worker.maintenance import restore as restoring
+from rating_worker.maintenance import verify as verifying
+from rating_worker.maintenance.archive import archive_log
+from rating_worker.maintenance.differences import Difference
 from rating_worker.rules.standing import Standing
 from rating_worker.store.segments import Archive
 
@@ -191,7 +191,7 @@ def _with_streams_of(archive: Archive, where: Where) -> Where:
     """A realm that has lost its record has lost the names of its streams too."""
     manifest = archive.manifest
     with where.open() as realm:
-        if realm.name != manifest.realm or realm.snapshot().totals.entries:
+        if realm.name != manifest.realm or realm.checkpoint().totals.entries:
             return where
     in_stream = where.in_stream or manifest.in_stream
     return replace(where, in_stream=in_stream, out_stream=where.out_stream or manifest.out_stream)

@@ -9,9 +9,9 @@ import structlog
 from rating_worker.cli.options import RULESET, Where, ruleset_or_none, setting
 from rating_worker.cli.output import configure_logging, note
 from rating_worker.errors import RatingError
-from rating_worker.jobs.consume import Settings, Worker
 from rating_worker.store.embedded import embedded_server
 from rating_worker.store.realm import Realm
+from rating_worker.worker.consume import Settings, Worker
 
 Host = Annotated[str, setting("host", "The address to serve on.", "HOST")]
 Port = Annotated[int, setting("port", "The port to serve on.", "PORT", min=0, max=65535)]

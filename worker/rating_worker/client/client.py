@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from rating_schemas import InboundEvent, RatingChanged, RatingsRebuilt, Standing
-from rating_worker.client import games, history, players
-from rating_worker.client.reports import Board, Game, History, Player, Preview
 from rating_worker.client.subscription import Subscription
-from rating_worker.client.view import look
 from rating_worker.errors import SettingError
 from rating_worker.ledger.entries import to_fields
+from rating_worker.queries import games, history, players
+from rating_worker.queries.reader import look
+from rating_worker.queries.reports import Board, Game, History, Player, Preview
 from rating_worker.store.address import DEFAULT_URL
 from rating_worker.store.keys import DEFAULT_REALM
 from rating_worker.store.realm import Realm
@@ -75,25 +75,25 @@ class Client:
         if isinstance(player_ids, str):
             raise SettingError(f"Give a list of ids, such as [{player_ids!r}].")
         ids = list(player_ids)
-        return look(self._realm, lambda view: players.standings(view, pool, ids))
+        return look(self._realm, lambda reader: players.standings(reader, pool, ids))
 
     def player(self, player_id: str) -> Player:
-        return look(self._realm, lambda view: players.player(view, player_id))
+        return look(self._realm, lambda reader: players.player(reader, player_id))
 
     def history(self, player_id: str, *, limit: int = 20, cursor: str | None = None) -> History:
-        return look(self._realm, lambda view: history.history(view, player_id, limit, cursor))
+        return look(self._realm, lambda reader: history.history(reader, player_id, limit, cursor))
 
     def leaderboard(
         self, pool: str, *, limit: int = 20, offset: int = 0, around: str | None = None
     ) -> Board:
         """With `around`, the rows that have this player in their middle."""
         return look(
-            self._realm, lambda view: players.leaderboard(view, pool, limit, offset, around)
+            self._realm, lambda reader: players.leaderboard(reader, pool, limit, offset, around)
         )
 
     def game(self, game_id: str) -> Game:
-        return look(self._realm, lambda view: games.game(view, game_id))
+        return look(self._realm, lambda reader: games.game(reader, game_id))
 
     def preview(self, first: str, second: str, *, pool: str | None = None) -> Preview:
         """What a win, a draw and a loss would move now. An unknown id counts as a newcomer."""
-        return look(self._realm, lambda view: players.preview(view, first, second, pool))
+        return look(self._realm, lambda reader: players.preview(reader, first, second, pool))

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from rating_schemas import GameEnded, RatingChanged, Standing
-from rating_worker.client.players import public
 from rating_worker.errors import NotFound, Rejected
-from rating_worker.ledger.books import Books
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Totals
+from rating_worker.ledger.working import WorkingState
+from rating_worker.queries.players import public
 from rating_worker.rules.arithmetic import newcomer
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.problems import describe
@@ -26,18 +26,18 @@ class LocalRatings:
         rules = load_ruleset(ruleset or default_preset())
         rules = replace(rules, seconds_between_rated_games=0)
         self._scratch = Scratch(in_memory=True)
-        self._books = Books(rules, Totals(), self._scratch, announcing=True)
+        self._state = WorkingState(rules, Totals(), self._scratch, announcing=True)
 
     def record(self, white: str, black: str, result: str, **fields: object) -> list[RatingChanged]:
         """Rates a game. `fields` are any others of `game.ended`.
 
         Unless they say otherwise, the game is rated, untimed and long enough to count.
         """
-        number = self._books.totals.entries + 1
+        number = self._state.totals.entries + 1
         defaults = {
             "game_id": f"local-{number}",
             "rated": True,
-            "half_moves": self._books.ruleset.minimum_half_moves,
+            "half_moves": self._state.ruleset.minimum_half_moves,
             "clock_seconds": 0,
         }
         # To the fold, this object is the online site.
@@ -46,7 +46,7 @@ class LocalRatings:
             game = GameEnded.model_validate({**defaults, **fields, **given})
         except ValidationError as error:
             raise Rejected(describe(error)) from None
-        changes = fold(self._books, [(f"{time.time_ns() // 10**6}-{number}", [])], [game])
+        changes = fold(self._state, [(f"{time.time_ns() // 10**6}-{number}", [])], [game])
         self._scratch.save_records(changes)
         if changes.rejections:
             raise Rejected(changes.rejections[0].error)
@@ -54,9 +54,9 @@ class LocalRatings:
 
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""
-        ruleset = self._books.ruleset
+        ruleset = self._state.ruleset
         pool = pool or ruleset.pools.of("chess", 0, 0)[0]
         if not ruleset.pools.can_have(pool):
             raise NotFound(f"There is no pool {pool!r}. Use {' or '.join(ruleset.pools.named)}.")
-        account = self._books.accounts.get(player_id)
+        account = self._state.accounts.get(player_id)
         return public((account.standings.get(pool) if account else None) or newcomer(ruleset))

@@ -11,7 +11,7 @@ from rating_worker.ledger.entries import MODELS
 from rating_worker.rules.problems import quoted
 
 LINES_SEARCHED = 50
-SCORES = ("white_score", "black_score")
+SCORE_COLUMNS = ("white_score", "black_score")
 # No part of an event, but they tell apart the games of one pair on one day.
 MARKS = ("round", "board", "event", "tournament")
 
@@ -38,7 +38,7 @@ def plain(heading: str) -> str:
 
 def fields_of(event_type: str) -> list[str]:
     fields = list(MODELS[event_type].model_fields)
-    return [*fields, *SCORES, *MARKS, "time"] if "white" in fields else fields
+    return [*fields, *SCORE_COLUMNS, *MARKS, "time"] if "white" in fields else fields
 
 
 def find_header(

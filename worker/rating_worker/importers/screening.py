@@ -8,8 +8,8 @@ from rating_worker.ledger.entries import Parsed, Unreadable
 from rating_worker.ledger.fold import adopted_ruleset, check_ignored
 from rating_worker.rules.classify import check_set, classify
 from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
-from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.typed_json import AnyGame
 
 
 class Screen:

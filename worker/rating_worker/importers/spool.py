@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rating_schemas import InboundEvent
-from rating_schemas.inbound import Game
+from rating_schemas.inbound import GameFields
 from rating_worker.errors import Rejected
 from rating_worker.importers.rows import Row
 from rating_worker.importers.screening import Screen
@@ -79,7 +79,7 @@ class Spool:
             return data
         event = self._event(row.content, row.marks)
         self._screen.check(event)
-        if isinstance(event, Game) and event.ended_at:
+        if isinstance(event, GameFields) and event.ended_at:
             time, last = event.ended_at.timestamp(), self._last_time
             self._trend += 0 if last is None else (time > last) - (time < last)
             self._last_time = time
@@ -104,7 +104,7 @@ class Spool:
             return event.model_copy(update={id_field: self._content_id(event, marks)})
         return event
 
-    def _refuse_reused_id(self, game: Game) -> None:
+    def _refuse_reused_id(self, game: GameFields) -> None:
         content = game.model_dump_json(include=set(_GAME_IDENTITY))
         (first,) = self._database.execute(
             "INSERT INTO ids VALUES (?, ?) ON CONFLICT DO UPDATE SET id = id RETURNING content",

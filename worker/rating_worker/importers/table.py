@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from rating_worker.importers.dates import DayAndMonth, to_rfc3339
-from rating_worker.importers.header import LINES_SEARCHED, MARKS, SCORES, Header, find_header
+from rating_worker.importers.header import LINES_SEARCHED, MARKS, SCORE_COLUMNS, Header, find_header
 from rating_worker.importers.rows import DateOrder, Options, Row, note_once
 from rating_worker.rules.problems import quoted
 
@@ -111,9 +111,11 @@ def _row(line: int, cells: dict[str, str], defaults: dict[str, str], order: Date
     if match := _RESULT.fullmatch(cells.get("result", "")):
         cells["result"] = "-".join(part if part in ("0", "1") else "1/2" for part in match.groups())
     marks = [cells.pop(name, "").casefold() for name in MARKS]
-    scores = [cells.pop(name, "") for name in SCORES]
+    scores = [cells.pop(name, "") for name in SCORE_COLUMNS]
     if any(scores) and "result" not in cells:
-        white, black = (_score(name, value) for name, value in zip(SCORES, scores, strict=True))
+        white, black = (
+            _score(name, value) for name, value in zip(SCORE_COLUMNS, scores, strict=True)
+        )
         cells["result"] = "white" if white > black else "black" if black > white else "draw"
         marks.append(f"{white:g}-{black:g}")
     fields, time = defaults | cells, cells.get("time", "")

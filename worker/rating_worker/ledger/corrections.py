@@ -1,4 +1,4 @@
-"""What each correction does to the books. Each rejects, if at all, before it changes anything."""
+"""What each correction does to the state. Each rejects, if at all, before it changes anything."""
 
 from collections.abc import Iterable
 
@@ -7,19 +7,19 @@ from msgspec.structs import replace
 from rating_schemas import GameAnnulled, GameCorrected, PlayerHidden, RatingSet
 from rating_worker.errors import Rejected
 from rating_worker.ledger.announcements import SEATS, Step
-from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.games import judge, rate
-from rating_worker.ledger.journal import Record, Shift, Verdict
+from rating_worker.ledger.journal import Adjustment, Record, Verdict
 from rating_worker.ledger.state import Adoption
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.arithmetic import SCORES, after_set, after_takeback, newcomer
 from rating_worker.rules.classify import check_set
 from rating_worker.rules.ruleset import Ruleset
 
 
-def annul_game(books: Books, event: GameAnnulled, log_id: str) -> str:
-    number = _known_game(books, event.game_id)
-    versions = list(books.journal.versions(number))
+def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> str:
+    number = _known_game(state, event.game_id)
+    versions = list(state.journal.versions(number))
     annulments = sum(version.kind == "annulment" for version in versions)
     # Without an event id, this cannot be told from a resend of the annulment before.
     if versions[0].kind == "annulment" or (annulments and event.event_id is None):
@@ -31,27 +31,27 @@ def annul_game(books: Books, event: GameAnnulled, log_id: str) -> str:
             f"game_id: this game's class is {verdict.game_class}, so it moved no rating; "
             "send game.corrected to change it"
         )
-    steps = _take_back(books, verdict, log_id)
+    steps = _take_back(state, verdict, log_id)
     if annulments:
         steps = [replace(step, label=f"{step.label}-{annulments + 1}") for step in steps]
     at = id_time(log_id)
-    record = Record("annulment", log_id, at, {}, verdict, _shifts(steps), number, event.reason)
-    books.write(record, verdict.accounts)
-    books.announce("annulment", event.game_id, record, steps)
+    record = Record("annulment", log_id, at, {}, verdict, _adjustments(steps), number, event.reason)
+    state.write(record, verdict.accounts)
+    state.announce("annulment", event.game_id, record, steps)
     return "correction"
 
 
-def correct_game(books: Books, event: GameCorrected, log_id: str) -> None:
-    number = _known_game(books, event.game_id)
-    verdict, pools = judge(books, event, check_interval=False)
-    former = books.journal[number]
+def correct_game(state: WorkingState, event: GameCorrected, log_id: str) -> None:
+    number = _known_game(state, event.game_id)
+    verdict, pools = judge(state, event, check_interval=False)
+    former = state.journal[number]
     assert former.verdict
-    taken_back = [] if former.kind == "annulment" else _take_back(books, former.verdict, log_id)
+    taken_back = [] if former.kind == "annulment" else _take_back(state, former.verdict, log_id)
     at = event.ended_at or id_time(log_id)
     record = Record("correction", log_id, at, {}, verdict, (), number, event.reason)
     rated: list[Step] = []
     if pools:
-        rate(books, event, record, pools, rated)
+        rate(state, event, record, pools, rated)
 
     # A standing that is first taken back and then rated again changes once, by the difference.
     unmatched = {(step.player_id, step.pool): step for step in taken_back}
@@ -63,74 +63,74 @@ def correct_game(books: Books, event: GameCorrected, log_id: str) -> None:
         step.label = f"former-{step.label}"
         seated = step.player_id in verdict.accounts
         step.seat = verdict.accounts.index(step.player_id) if seated else None
-    record.shifts = _shifts([*unmatched.values(), *by_accounts])
+    record.adjustments = _adjustments([*unmatched.values(), *by_accounts])
     in_history = [v for v in (former.verdict, verdict) if v.game_class in ("rated", "casual")]
-    books.write(record, [player for version in in_history for player in version.accounts])
-    books.announce("correction", event.event_id, record, [*unmatched.values(), *rated])
+    state.write(record, [player for version in in_history for player in version.accounts])
+    state.announce("correction", event.event_id, record, [*unmatched.values(), *rated])
 
 
-def set_rating(books: Books, event: RatingSet, log_id: str) -> None:
-    ruleset, player_id, pool = books.ruleset, event.player_id, event.pool
-    account = books.account(player_id)
+def set_rating(state: WorkingState, event: RatingSet, log_id: str) -> None:
+    ruleset, player_id, pool = state.ruleset, event.player_id, event.pool
+    account = state.account(player_id)
     old = account.standings.get(pool)
     computer = account.computer if event.kind is None else event.kind == "computer"
     check_set(ruleset, event, new_account_standing=old is None and not computer)
-    books.check_room_for([pool], "pool")
+    state.check_room_for([pool], "pool")
     if old and event.if_absent:
         return
     account.computer = computer
-    books.rename(player_id, event.name)
+    state.rename(player_id, event.name)
     new = after_set(ruleset, old, event, computer, log_id)
     if old and new == replace(old, log_id=log_id):
         return
-    books.put_standing(player_id, pool, new)
+    state.put_standing(player_id, pool, new)
     step = Step(player_id, pool, None, "player", old or newcomer(ruleset), new)
-    record = Record("set", log_id, id_time(log_id), {}, None, _shifts([step]), 0, event.reason)
-    books.write(record, [player_id])
+    record = Record("set", log_id, id_time(log_id), {}, None, _adjustments([step]), 0, event.reason)
+    state.write(record, [player_id])
     if old:
-        books.announce("set", event.event_id, record, [step])
+        state.announce("set", event.event_id, record, [step])
 
 
-def hide_player(books: Books, event: PlayerHidden, log_id: str) -> None:
-    account = books.account(event.player_id)
+def hide_player(state: WorkingState, event: PlayerHidden, log_id: str) -> None:
+    account = state.account(event.player_id)
     if account.hidden != event.hidden:
-        books.changes.former_names.setdefault(event.player_id, account.name)
+        state.changes.former_names.setdefault(event.player_id, account.name)
         account.hidden, account.name = event.hidden, None
         for pool in account.standings:
-            books.changes.pools[pool].append(event.player_id)
+            state.changes.pools[pool].append(event.player_id)
         record = Record("hidden" if event.hidden else "shown", log_id, id_time(log_id), {})
-        books.write(record, [event.player_id])
+        state.write(record, [event.player_id])
 
 
-def adopt_ruleset(books: Books, ruleset: Ruleset, log_id: str) -> None:
-    books.adopt(ruleset)
-    number = books.write(Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json()), ())
-    books.totals.adoptions.append(Adoption(number, ruleset.fingerprint()))
+def adopt_ruleset(state: WorkingState, ruleset: Ruleset, log_id: str) -> None:
+    state.adopt(ruleset)
+    number = state.write(Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json()), ())
+    state.totals.adoptions.append(Adoption(number, ruleset.fingerprint()))
 
 
-def _known_game(books: Books, game_id: str) -> int:
-    if number := books.games.get(game_id):
+def _known_game(state: WorkingState, game_id: str) -> int:
+    if number := state.games.get(game_id):
         return number
     raise Rejected("game_id: no such game; check the id, or send the game as game.ended first")
 
 
-def _take_back(books: Books, verdict: Verdict, log_id: str) -> list[Step]:
+def _take_back(state: WorkingState, verdict: Verdict, log_id: str) -> list[Step]:
     steps = []
     for pool, moves in verdict.moves.items():
         assert verdict.result
         for seat, player_id in enumerate(verdict.accounts):
             if player_id is not None:
-                account = books.account(player_id)
+                account = state.account(player_id)
                 old, score = account.standings[pool], SCORES[verdict.result][seat]
-                new = after_takeback(books.ruleset, old, moves[seat].delta, score, log_id)
-                books.put_standing(player_id, pool, new)
+                new = after_takeback(state.ruleset, old, moves[seat].delta, score, log_id)
+                state.put_standing(player_id, pool, new)
                 steps.append(Step(player_id, pool, seat, SEATS[seat], old, new))
     return steps
 
 
-def _shifts(steps: Iterable[Step]) -> tuple[Shift, ...]:
+def _adjustments(steps: Iterable[Step]) -> tuple[Adjustment, ...]:
     return tuple(
-        Shift(step.player_id, step.pool, step.new.rating - step.old.rating, step.new.rating)
+        Adjustment(step.player_id, step.pool, step.new.rating - step.old.rating, step.new.rating)
         for step in steps
         if step.player_id is not None
     )

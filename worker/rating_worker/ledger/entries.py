@@ -10,8 +10,8 @@ from pydantic_core import from_json
 
 from rating_schemas import InboundEvent
 from rating_schemas.fields import EPOCH, Id
-from rating_worker.rules.plain import PlainGame, decode_plain_game
 from rating_worker.rules.problems import describe, quoted
+from rating_worker.rules.typed_json import TypedJsonGame, decode_typed_json_game
 
 MAX_ENTRY_BYTES = 16 * 1024
 START = "0-0"
@@ -35,7 +35,7 @@ class Unreadable:
     unknown_type: str | None = None
 
 
-Parsed = InboundEvent | PlainGame | Unreadable
+Parsed = InboundEvent | TypedJsonGame | Unreadable
 
 
 def id_order(log_id: str) -> tuple[int, int]:
@@ -61,7 +61,7 @@ def parse(fields: Fields) -> Parsed:
     match fields:
         case [b"data", data] | [b"type", b"game.ended", b"data", data] if len(data) < _SURELY_SMALL:
             try:
-                return decode_plain_game(data)
+                return decode_typed_json_game(data)
             except (msgspec.DecodeError, ValueError, RecursionError):
                 pass
     return parse_by_model(fields)

@@ -14,38 +14,38 @@ from rating_schemas import (
 )
 from rating_worker.errors import Rejected
 from rating_worker.ledger import corrections
-from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import START, Entry, Parsed, Unreadable, id_order
 from rating_worker.ledger.games import end_game
 from rating_worker.ledger.state import Changes, Rejection
-from rating_worker.rules.plain import PlainGame
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.typed_json import TypedJsonGame
 
 
 def fold(
-    books: Books,
+    state: WorkingState,
     entries: Sequence[Entry],
     events: Sequence[Parsed],
     adoptions_overridden_through: str = START,
 ) -> Changes:
     """Applies the entries, parsed as `events`. The source may lag one batch behind, no more."""
-    books.open_batch(events)
-    counts = books.totals.counts
-    if entries and books.totals.first_log_id is None:
-        books.totals.first_log_id = entries[0][0]
+    state.open_batch(events)
+    counts = state.totals.counts
+    if entries and state.totals.first_log_id is None:
+        state.totals.first_log_id = entries[0][0]
     for entry, event in zip(entries, events, strict=True):
         try:
-            if type(event) is PlainGame or type(event) is GameEnded:
-                outcome = end_game(books, event, entry[0])
+            if type(event) is TypedJsonGame or type(event) is GameEnded:
+                outcome = end_game(state, event, entry[0])
             else:
-                outcome = _apply_other(books, event, entry[0], adoptions_overridden_through)
+                outcome = _apply_other(state, event, entry[0], adoptions_overridden_through)
         except Rejected as rejection:
             outcome = "rejected"
             game_id = getattr(event, "game_id", None)
-            books.changes.rejections.append(Rejection(entry, game_id, str(rejection)))
+            state.changes.rejections.append(Rejection(entry, game_id, str(rejection)))
         counts[outcome] += 1
-    return books.close_batch()
+    return state.close_batch()
 
 
 def check_ignored(ruleset: Ruleset, entry: Unreadable) -> None:
@@ -60,26 +60,26 @@ def adopted_ruleset(event: RulesetAdopted) -> Ruleset:
         raise Rejected(f"ruleset: {describe(error)}") from None
 
 
-def _apply_other(books: Books, event: Parsed, log_id: str, overridden_through: str) -> str:
+def _apply_other(state: WorkingState, event: Parsed, log_id: str, overridden_through: str) -> str:
     if isinstance(event, Unreadable):
-        check_ignored(books.ruleset, event)
+        check_ignored(state.ruleset, event)
         return "ignored"
-    assert not isinstance(event, GameEnded | PlainGame)
+    assert not isinstance(event, GameEnded | TypedJsonGame)
     adopted = adopted_ruleset(event) if isinstance(event, RulesetAdopted) else None
-    if books.has_seen(event.event_id):
+    if state.has_seen(event.event_id):
         return "duplicate"
     outcome = "correction"
     match event:
         case GameAnnulled():
-            outcome = corrections.annul_game(books, event, log_id)
+            outcome = corrections.annul_game(state, event, log_id)
         case GameCorrected():
-            corrections.correct_game(books, event, log_id)
+            corrections.correct_game(state, event, log_id)
         case RatingSet():
-            corrections.set_rating(books, event, log_id)
+            corrections.set_rating(state, event, log_id)
         case PlayerHidden():
-            corrections.hide_player(books, event, log_id)
+            corrections.hide_player(state, event, log_id)
         case RulesetAdopted() if adopted and id_order(log_id) > id_order(overridden_through):
-            corrections.adopt_ruleset(books, adopted, log_id)
+            corrections.adopt_ruleset(state, adopted, log_id)
     if event.event_id is not None:
-        books.changes.event_ids.add(event.event_id)
+        state.changes.event_ids.add(event.event_id)
     return outcome

@@ -63,7 +63,7 @@ class Verdict(msgspec.Struct, array_like=True, gc=False):
     moves: dict[str, tuple[Move, Move]]
 
 
-class Shift(msgspec.Struct, array_like=True, gc=False):
+class Adjustment(msgspec.Struct, array_like=True, gc=False):
     """What a correction did to one standing, all told."""
 
     player_id: str
@@ -79,7 +79,7 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     # Account -> the number of its record before this one, or 0.
     previous: dict[str, int]
     verdict: Verdict | None = None
-    shifts: tuple[Shift, ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
     # The number of the game's record that this one annuls or corrects, or 0.
     replaces: int = 0
     # The reason given for a correction, or an adopted ruleset as JSON.

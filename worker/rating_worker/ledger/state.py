@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol, get_args
@@ -10,7 +11,6 @@ import msgspec
 
 from rating_schemas.fields import GameClass
 from rating_worker.ledger.entries import START, Entry
-from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -97,7 +97,8 @@ class Source(Protocol):
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]: ...
 
-    def games(self, game_ids: Collection[str], meanwhile: Meanwhile = idle) -> dict[str, int]: ...
+    def finding_games(self, game_ids: Collection[str]) -> AbstractContextManager[dict[str, int]]:
+        """The look-up runs beside the block, and the dictionary is filled when that ends."""
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]: ...
 

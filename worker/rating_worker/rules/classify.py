@@ -6,8 +6,8 @@ from datetime import datetime
 from rating_schemas.fields import GameClass
 from rating_schemas.inbound import RatingSet
 from rating_worker.errors import Rejected
-from rating_worker.rules.plain import AnyGame
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.typed_json import AnyGame
 
 
 def classify(

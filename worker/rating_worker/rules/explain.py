@@ -7,7 +7,7 @@ from rating_worker.rules.rater import Rater
 from rating_worker.rules.ruleset import KTier, Ruleset
 from rating_worker.rules.standing import Standing
 
-OUTCOMES = {1.0: "win", 0.5: "draw", 0.0: "loss"}
+RESULT_WORDS = {1.0: "win", 0.5: "draw", 0.0: "loss"}
 
 
 def explain_reason(ruleset: Ruleset, reason: str) -> str:
@@ -55,7 +55,7 @@ def explain_change(
         steps, change = _glicko2_steps(ruleset, mine, theirs, score, at)
     else:
         change = arithmetic.flat_points(ruleset, score)
-        steps = [f"A {OUTCOMES[score]} is worth {change:+}."]
+        steps = [f"A {RESULT_WORDS[score]} is worth {change:+}."]
     if walkout and score == 0 and ruleset.walkout_penalty:
         change -= ruleset.walkout_penalty
         steps.append(f"Leaving the game costs {ruleset.walkout_penalty} more: {change:+g}.")
@@ -87,7 +87,7 @@ def _elo_steps(
     unrounded = elo.change(rules, tier.k, lead, score)
     change = arithmetic.whole(unrounded)
     steps.append(
-        f"A {OUTCOMES[score]} scores {score:g}: {formula} = {unrounded:+.3f}, "
+        f"A {RESULT_WORDS[score]} scores {score:g}: {formula} = {unrounded:+.3f}, "
         f"rounded to {change:+}."
     )
     return steps, change
@@ -107,6 +107,6 @@ def _glicko2_steps(
         f"after {glicko2.idle_days(mine, at):.1f} idle days.",
         f"Expected score against {them.rating:.2f} with deviation {them.deviation:.2f}: "
         f"{expected:.4f}.",
-        f"A {OUTCOMES[score]} scores {score:g}, which moves the rating by {change:+.2f}.",
+        f"A {RESULT_WORDS[score]} scores {score:g}, which moves the rating by {change:+.2f}.",
         f"The deviation becomes {after.deviation:.2f}, and the volatility {after.volatility:.5f}.",
     ], change

@@ -1,11 +1,11 @@
 """Builds the one atomic, compare-and-set write that every change of state goes through."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.resources import files
 
 from rating_worker.errors import RatingError, StateDamaged
-from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.store.server import Command, Server, pack
 
 _SCRIPT = (files("rating_worker.store") / "commit.lua").read_bytes()
@@ -32,6 +32,7 @@ class Commit:
     def __init__(self, realm_key: str, token: str) -> None:
         # A commit that only checks leaves the token as it is.
         self.new_token = token
+        self.landed = False
         self._token = token
         self._keys = {realm_key: None}
         self._arguments: list[Argument] = []
@@ -86,12 +87,19 @@ class Commit:
             self._packed = pack((*script, self._token, self.new_token, *self._arguments))
             self._arguments = []
 
-    def run(self, server: Server, meanwhile: Meanwhile = idle) -> bool:
+    def run(self, server: Server) -> bool:
         """False if it has to wait, and can be run again as it is."""
+        with self.underway(server):
+            pass
+        return self.landed
+
+    @contextmanager
+    def underway(self, server: Server) -> Iterator[None]:
+        """Redis runs the commit beside the block. Afterwards `landed` says what `run` would."""
         self.seal()
         with server.underway(self._packed) as replies:
-            meanwhile()
-        return _landed(replies[0])
+            yield
+        self.landed = _landed(replies[0])
 
     def _step(self, verb: str, key: str, *arguments: Argument) -> None:
         assert not self._packed

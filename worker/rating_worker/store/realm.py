@@ -20,7 +20,7 @@ from rating_worker.store.server import Server, as_dict
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Checkpoint:
     """The realm's record at one instant. Until a ruleset is chosen, there is no origin."""
 
     token: str = ""
@@ -92,7 +92,7 @@ class Realm:
     @property
     def streams(self) -> dict[str, str]:
         if not self._remembered_streams:
-            self.snapshot()
+            self.checkpoint()
         return self._remembered_streams or {
             "in_stream": self.given_streams["in_stream"] or self.keys.default_log,
             "out_stream": self.given_streams["out_stream"] or self.keys.default_changes,
@@ -106,16 +106,16 @@ class Realm:
     def changes(self) -> str:
         return self.streams["out_stream"]
 
-    def snapshot(self) -> Snapshot:
+    def checkpoint(self) -> Checkpoint:
         return self.decode(self.server.call("HGETALL", self.keys.realm))
 
-    def started(self) -> tuple[Snapshot, Origin]:
-        snapshot = self.snapshot()
-        if snapshot.origin is None:
+    def started(self) -> tuple[Checkpoint, Origin]:
+        checkpoint = self.checkpoint()
+        if checkpoint.origin is None:
             raise self.state_lost() if self.announced_through() != START else _not_started()
-        return snapshot, snapshot.origin
+        return checkpoint, checkpoint.origin
 
-    def decode(self, reply: list[bytes]) -> Snapshot:
+    def decode(self, reply: list[bytes]) -> Checkpoint:
         try:
             stored = {name: value.decode() for name, value in as_dict(reply).items()}
             if int(stored.get("format", 0)) > FORMAT_VERSION:
@@ -124,7 +124,7 @@ class Realm:
                     f"{FORMAT_VERSION}. Upgrade rating-worker."
                 )
             self._take_streams(stored)
-            return _snapshot(stored)
+            return _checkpoint(stored)
         except (KeyError, ValueError, msgspec.DecodeError):
             raise RatingError(
                 f"The key {self.keys.realm} is unreadable. Delete it, then run "
@@ -134,28 +134,28 @@ class Realm:
     def remember_streams(self) -> None:
         fields = self.streams.items()
         self.server.transaction([("HSETNX", self.keys.realm, *field) for field in fields])
-        self.snapshot()
+        self.checkpoint()
 
-    def start(self, ruleset: Ruleset | None) -> Snapshot:
+    def start(self, ruleset: Ruleset | None) -> Checkpoint:
         """The realm's record, made first if the realm is new."""
-        snapshot = self.snapshot()
-        if snapshot.torn:
+        checkpoint = self.checkpoint()
+        if checkpoint.torn:
             raise StateDamaged("A commit failed midway, so the state may be inconsistent")
-        if not snapshot.totals.entries and self.server.call("EXISTS", self.keys.restoring):
+        if not checkpoint.totals.entries and self.server.call("EXISTS", self.keys.restoring):
             raise Unavailable(
                 "A restore of this realm has not finished. Wait for it, or if it was killed, "
                 "run `rating-worker restore DIR` again."
             )
-        if snapshot.origin is not None:
-            return snapshot
+        if checkpoint.origin is not None:
+            return checkpoint
         with suppress(Overtaken):
-            self._create(snapshot.token, ruleset)
+            self._create(checkpoint.token, ruleset)
         return self.start(ruleset)
 
     def _create(self, token: str, ruleset: Ruleset | None) -> None:
         if self.announced_through() != START:
             # Unless another process has only just made the realm.
-            raise Overtaken if self.snapshot().origin else self.state_lost(ruleset)
+            raise Overtaken if self.checkpoint().origin else self.state_lost(ruleset)
         ruleset = ruleset or load_ruleset(default_preset())
         commit = Commit(self.keys.realm, token)
         commit.unless_exists(self.keys.restoring)
@@ -248,10 +248,10 @@ def _not_started() -> NotFound:
     )
 
 
-def _snapshot(stored: dict[str, Any]) -> Snapshot:
+def _checkpoint(stored: dict[str, Any]) -> Checkpoint:
     if "origin" not in stored:
-        return Snapshot(token=stored.get("token", ""))
-    return Snapshot(
+        return Checkpoint(token=stored.get("token", ""))
+    return Checkpoint(
         token=stored["token"],
         generation=stored["generation"],
         origin=msgspec.json.decode(stored["origin"], type=Origin),

@@ -3,9 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 
 from rating_worker.ledger.state import Account, Changes, Source
-from rating_worker.meanwhile import Meanwhile, idle
 
 
 def temporary_database(schema: str, in_memory: bool = False) -> sqlite3.Connection:
@@ -38,9 +38,8 @@ class Scratch:
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
         return {}
 
-    def games(self, game_ids: Collection[str], meanwhile: Meanwhile = idle) -> dict[str, int]:
-        meanwhile()
-        return dict(self._select("games", game_ids))
+    def finding_games(self, game_ids: Collection[str]) -> AbstractContextManager[dict[str, int]]:
+        return nullcontext(dict(self._select("games", game_ids)))
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]:
         return {event_id for (event_id,) in self._select("event_ids", event_ids)}
@@ -49,12 +48,15 @@ class Scratch:
         row = self._database.execute("SELECT page FROM pages WHERE number = ?", [number]).fetchone()
         return row[0] if row else None
 
-    def save_records(self, changes: Changes, meanwhile: Meanwhile = idle) -> None:
+    def save_records(self, changes: Changes) -> None:
         write = self._database.executemany
         write("REPLACE INTO games VALUES (?, ?)", changes.games.items())
         write("REPLACE INTO event_ids VALUES (?)", zip(changes.event_ids, strict=True))
         write("REPLACE INTO pages VALUES (?, ?)", changes.pages.items())
-        meanwhile()
+
+    def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
+        self.save_records(changes)
+        return nullcontext()
 
     def _select(self, table: str, ids: Collection[str]) -> sqlite3.Cursor:
         query = f"SELECT * FROM {table} WHERE id IN (SELECT value FROM json_each(?))"

@@ -11,7 +11,6 @@ from redis import exceptions
 from redis.crc import key_slot
 
 from rating_worker.errors import RedisFailure, SettingError, Unavailable, WrongPassword
-from rating_worker.meanwhile import Meanwhile, idle
 from rating_worker.store.address import Node, parse_address
 
 Command = Sequence[bytes | str | int | float]
@@ -79,10 +78,10 @@ class Server:
                 raise self._explain(reply)
         return replies
 
-    def pipeline(self, commands: Sequence[Command], meanwhile: Meanwhile = idle) -> list[Any]:
+    def pipeline(self, commands: Sequence[Command]) -> list[Any]:
         """One round trip."""
         with self.underway(*map(pack, commands)) as replies:
-            meanwhile()
+            pass
         return replies
 
     @contextmanager

@@ -3,20 +3,19 @@
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from typing import Self
 
 from rating_worker.errors import RatingError, RedisFailure
-from rating_worker.ledger.books import Books
 from rating_worker.ledger.entries import Entry
 from rating_worker.ledger.state import Account, Changes
-from rating_worker.meanwhile import Meanwhile, idle
+from rating_worker.ledger.working import WorkingState
 from rating_worker.store.commit import Commit, Overtaken, fresh_token
 from rating_worker.store.health import Health
 from rating_worker.store.log import BATCH
 from rating_worker.store.realm import Realm
-from rating_worker.store.tables import Tables, require_tables, write_accounts, write_records
+from rating_worker.store.stored import StoredState, require_tables, write_accounts, write_records
 
 # A generous figure for the state that one entry leaves.
 BYTES_A_RECORD = 200
@@ -54,7 +53,7 @@ def pools_with_keys(realm: Realm) -> list[str]:
             return sorted(pools)
 
 
-class _StagedTables(Tables):
+class _StagedState(StoredState):
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
         """The fold began from nothing and keeps every account, so there is none to load."""
         return {}
@@ -71,7 +70,7 @@ class Staging:
         self._generation = ""
         self._done = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
-        self.source = _StagedTables(self._server, self.keys, "generation", "")
+        self.source = _StagedState(self._server, self.keys, "generation", "")
 
     def __enter__(self) -> Self:
         if self._predecessor_died():
@@ -102,41 +101,50 @@ class Staging:
     def commit(self) -> Commit:
         return Commit(self.keys.realm, self._token)
 
-    def run(self, commit: Commit, meanwhile: Meanwhile = idle) -> None:
-        # Early, so that `meanwhile` can build the next commit. Any failure ends this staging.
+    def run(self, commit: Commit) -> None:
+        with self._underway(commit):
+            pass
+
+    @contextmanager
+    def _underway(self, commit: Commit) -> Iterator[None]:
+        # Early, so that the block can build the next commit. Any failure ends this staging.
         self._token = commit.new_token
         try:
-            commit.run(self._server, meanwhile)
+            with commit.underway(self._server):
+                yield
         except Overtaken:
             raise RatingError(
                 "Another replay or restore took over, or Redis lost this one's work. "
                 "Live state is untouched. Run it again once no other is running."
             ) from None
 
-    def save_records(self, changes: Changes, meanwhile: Meanwhile = idle) -> None:
+    def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
         commit = self.commit()
         write_records(commit, self.keys, changes)
-        self.run(commit, meanwhile)
+        return self._underway(commit)
 
-    def save_accounts(self, books: Books, unsaved: dict[str, str | None]) -> None:
+    def save_accounts(self, state: WorkingState, unsaved: dict[str, str | None]) -> None:
         """`unsaved` maps each account to its name when it was last saved."""
-        commits = self._account_commits(books, unsaved)
+        commits = self._account_commits(state, unsaved)
         ready = list(islice(commits, 1))
         while ready:
             # Each is built while Redis runs the one before, from the token that that one sets.
-            self.run(ready.pop(), meanwhile=lambda: ready.extend(islice(commits, 1)))
+            with self._underway(ready.pop()):
+                ready += islice(commits, 1)
 
-    def _account_commits(self, books: Books, unsaved: dict[str, str | None]) -> Iterator[Commit]:
+    def _account_commits(
+        self, state: WorkingState, unsaved: dict[str, str | None]
+    ) -> Iterator[Commit]:
         remaining = iter(unsaved.items())
         while former_names := dict(islice(remaining, BATCH)):
             changes = Changes(former_names=former_names)
             for player_id in former_names:
-                account = books.accounts[player_id]
+                account = state.accounts[player_id]
                 changes.accounts[player_id] = account
                 for pool in account.standings:
                     changes.pools[pool].append(player_id)
             commit = self.commit()
-            commit.write("HSET", self.keys.realm, "pools", " ".join(books.totals.pools))
+            commit.write("HSET", self.keys.realm, "pools", " ".join(state.totals.pools))
             write_accounts(commit, self.keys, changes)
             commit.seal()
             yield commit
@@ -148,13 +156,13 @@ class Staging:
             [("XADD", self.log_key, log_id, *fields) for log_id, fields in entries]
         )
 
-    def switch(self, live_token: str, books: Books, stale_pools: list[str]) -> Commit:
+    def switch(self, live_token: str, state: WorkingState, stale_pools: list[str]) -> Commit:
         """The start of the commit that makes this generation the live one."""
         live = self._realm.keys
         commit = Commit(live.realm, live_token)
         commit.require_token(self.keys.realm, self._token)
-        require_tables(commit, self.keys, books.totals)
-        pools = sorted({*books.totals.pools, *stale_pools})
+        require_tables(commit, self.keys, state.totals)
+        pools = sorted({*state.totals.pools, *stale_pools})
         for source, target in zip(self.keys.tables(pools), live.tables(pools), strict=True):
             commit.move(source, target)
         commit.write("UNLINK", self.keys.realm)

@@ -7,12 +7,12 @@ from pydantic import BaseModel, StringConstraints
 
 from rating_schemas import Standing
 from rating_schemas.fields import MAX_ID_LENGTH
-from rating_worker.client import games, players
-from rating_worker.client.history import history as history_of
-from rating_worker.client.reports import Board, Game, History, Match, Player, Preview, Status
-from rating_worker.client.status import status as status_of
-from rating_worker.client.view import look
 from rating_worker.errors import SettingError
+from rating_worker.queries import games, players
+from rating_worker.queries.history import history as history_of
+from rating_worker.queries.reader import look
+from rating_worker.queries.reports import Board, FoundPlayer, Game, History, Player, Preview, Status
+from rating_worker.queries.status import status as status_of
 from rating_worker.web.parameters import (
     MOST_ROWS,
     Cursor,
@@ -60,44 +60,44 @@ def leaderboard(
         raise SettingError("around: a public server looks up no player. Use offset.")
     return look(
         realm,
-        lambda view: players.leaderboard(view, pool, limit, offset, around, all_ids=not public),
+        lambda reader: players.leaderboard(reader, pool, limit, offset, around, all_ids=not public),
     )
 
 
 @internal.get("/player")
 def player(realm: ServedRealm, id: Id) -> Player:
     """A player's standings and ranks."""
-    return look(realm, lambda view: players.player(view, id))
+    return look(realm, lambda reader: players.player(reader, id))
 
 
 @internal.get("/standings")
 def standings(realm: ServedRealm, pool: Pool, id: _Ids) -> dict[str, Standing | None]:
     """Many players' standings by id. Null for a player who has none in the pool."""
-    return look(realm, lambda view: players.standings(view, pool, id))
+    return look(realm, lambda reader: players.standings(reader, pool, id))
 
 
 @internal.get("/history")
 def history(realm: ServedRealm, id: Id, limit: Limit = 20, cursor: Cursor = None) -> History:
     """A player's games and corrections, newest first."""
-    return look(realm, lambda view: history_of(view, id, limit, cursor))
+    return look(realm, lambda reader: history_of(reader, id, limit, cursor))
 
 
 @internal.get("/game")
 def game(realm: ServedRealm, id: Id) -> Game:
     """A game's verdict and arithmetic. It is 404 until the worker has applied the game."""
-    return look(realm, lambda view: games.game(view, id))
+    return look(realm, lambda reader: games.game(reader, id))
 
 
 @internal.get("/preview")
 def preview(realm: ServedRealm, first: Id, second: Id, pool: OptionalPool = None) -> Preview:
     """What a win, a draw and a loss would move. An unknown id counts as a newcomer."""
-    return look(realm, lambda view: players.preview(view, first, second, pool))
+    return look(realm, lambda reader: players.preview(reader, first, second, pool))
 
 
 @internal.get("/search")
-def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[Match]:
+def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[FoundPlayer]:
     """Players whose id or display name starts with `q`, in any letter case."""
-    return look(realm, lambda view: players.search(view, q, limit))
+    return look(realm, lambda reader: players.search(reader, q, limit))
 
 
 @internal.get("/status")

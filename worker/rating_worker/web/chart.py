@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from rating_worker.client.reports import HistoryRow
+from rating_worker.queries.reports import HistoryRow
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rating_worker.client import games, players
-from rating_worker.client.history import history
-from rating_worker.client.status import status as status_of
-from rating_worker.client.view import View, look
+from rating_worker.queries import games, players
+from rating_worker.queries.history import history
+from rating_worker.queries.reader import Reader, look
+from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
 from rating_worker.rules.explain import describe_tier
 from rating_worker.store.dead import dead_letters
@@ -68,13 +68,13 @@ def leaderboard(
 ) -> HTMLResponse:
     around = None if public else around
 
-    def page(view: View) -> HTMLResponse:
-        sizes = view.tables.read([("ZCARD", view.keys.board(name)) for name in view.pools])
-        fullest = view.pools[sizes.index(max(sizes))] if sizes else "chess"
+    def page(reader: Reader) -> HTMLResponse:
+        sizes = reader.stored.read([("ZCARD", reader.keys.board(name)) for name in reader.pools])
+        fullest = reader.pools[sizes.index(max(sizes))] if sizes else "chess"
         board = players.leaderboard(
-            view, pool or fullest, _ROWS, offset, around, all_ids=not public
+            reader, pool or fullest, _ROWS, offset, around, all_ids=not public
         )
-        facts = {"pools": view.pools, "ruleset": view.ruleset, "around": around, "step": _ROWS}
+        facts = {"pools": reader.pools, "ruleset": reader.ruleset, "around": around, "step": _ROWS}
         return render(request, "leaderboard.html", 200, board=board, **facts)
 
     return look(realm, page)
@@ -82,22 +82,22 @@ def leaderboard(
 
 @for_everyone.get("/rules")
 def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
-    ruleset = look(realm, lambda view: view.ruleset)
+    ruleset = look(realm, lambda reader: reader.ruleset)
     return render(request, "rules.html", rules=ruleset, examples=worked_examples(ruleset))
 
 
 @internal.get("/search")
 def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResponse:
-    matches = look(realm, lambda view: players.search(view, q, _ROWS))
+    matches = look(realm, lambda reader: players.search(reader, q, _ROWS))
     return render(request, "search.html", query=q, matches=matches, more=len(matches) == _ROWS)
 
 
 @internal.get("/player")
 def player(request: Request, realm: ServedRealm, id: Id, cursor: Cursor = None) -> HTMLResponse:
-    def page(view: View) -> HTMLResponse:
-        found, past = players.player(view, id), history(view, id, MOST_ROWS, cursor)
+    def page(reader: Reader) -> HTMLResponse:
+        found, past = players.player(reader, id), history(reader, id, MOST_ROWS, cursor)
         charts = {pool: chart(past.rows, pool) for pool in found.pools}
-        names = _names(view, (row.opponent_id for row in past.rows))
+        names = _names(reader, (row.opponent_id for row in past.rows))
         facts = {"player": found, "history": past, "charts": charts, "names": names}
         return render(request, "player.html", 200, paged=cursor is not None, **facts)
 
@@ -106,9 +106,9 @@ def player(request: Request, realm: ServedRealm, id: Id, cursor: Cursor = None) 
 
 @internal.get("/game")
 def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
-    def page(view: View) -> HTMLResponse:
-        found = games.game(view, id)
-        names = _names(view, [found.white, found.black])
+    def page(reader: Reader) -> HTMLResponse:
+        found = games.game(reader, id)
+        names = _names(reader, [found.white, found.black])
         return render(request, "game.html", game=found, names=names)
 
     return look(realm, page)
@@ -120,7 +120,7 @@ def status(request: Request, realm: ServedRealm) -> HTMLResponse:
     return render(request, "status.html", status=status_of(realm), letters=letters)
 
 
-def _names(view: View, player_ids: Iterable[str | None]) -> dict[str, str]:
+def _names(reader: Reader, player_ids: Iterable[str | None]) -> dict[str, str]:
     """Of those who have a page: a player whose only games were aborted has none."""
-    accounts = view.tables.accounts({player_id for player_id in player_ids if player_id})
+    accounts = reader.stored.accounts({player_id for player_id in player_ids if player_id})
     return {player_id: account.name or player_id for player_id, account in accounts.items()}

@@ -1,0 +1,1 @@
+"""Reads history to answer questions about it. It changes nothing."""

@@ -1,0 +1,1 @@
+"""What ops and support do to a realm, beside its workers."""

@@ -1,0 +1,64 @@
+"""Folds history again, silently, keeping up with the live position and never passing it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol
+
+from rating_worker.ledger.entries import START, Entry, id_order, parse_all
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.state import Changes, Origin, Source, Totals
+from rating_worker.ledger.working import WorkingState
+from rating_worker.maintenance.full_log import FullLog
+from rating_worker.progress import Progress
+from rating_worker.store.commit import Overtaken
+from rating_worker.store.realm import Checkpoint
+
+
+class Destination(Protocol):
+    @property
+    def source(self) -> Source: ...
+
+    def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
+        """They are saved by the time that the block ends."""
+
+
+class Refold:
+    def __init__(
+        self,
+        history: FullLog,
+        origin: Origin,
+        destination: Destination,
+        progress: Progress,
+        observe: Callable[[list[Entry], Changes], None] | None = None,
+    ) -> None:
+        self.state = WorkingState(origin.ruleset, Totals(), destination.source, announcing=False)
+        # Entries that the realm applied and that history no longer has.
+        self.missing = 0
+        self._history = history
+        self._overridden_through = origin.adoptions_overridden_through
+        self._destination = destination
+        self._progress = progress
+        self._observe = observe
+        self._position = START
+
+    def advance(self, live: Checkpoint) -> None:
+        if id_order(live.position) < id_order(self._position):
+            raise Overtaken  # by a failover that rolled the realm back
+        self._position = live.position
+        state = self.state
+        unsaved: Changes | None = None
+        for entries in self._history.through(live.position):
+            events = parse_all(entries)
+            state.open_batch(events)
+            # Redis saves one batch while the next is folded.
+            with self._destination.saving_records(unsaved) if unsaved else nullcontext():
+                changes = fold(state, entries, events, self._overridden_through)
+            unsaved = changes
+            if self._observe:
+                self._observe(entries, changes)
+            done = state.totals.entries
+            self._progress("Folding the log", done, max(live.totals.entries, done))
+        if unsaved is not None:
+            with self._destination.saving_records(unsaved):
+                pass
+        self.missing = max(live.totals.entries - state.totals.entries, 0)

@@ -1,0 +1,110 @@
+"""Brings a realm back from its archive, announcing nothing."""
+
+from dataclasses import dataclass
+
+from rating_worker.errors import RatingError
+from rating_worker.ledger.entries import START, Entry, id_order
+from rating_worker.ledger.state import Changes, Totals
+from rating_worker.maintenance.full_log import FullLog
+from rating_worker.maintenance.refold import Refold
+from rating_worker.progress import Progress, unwatched
+from rating_worker.store.commit import Overtaken
+from rating_worker.store.log import LAST_POSSIBLE_ID
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.segments import Archive
+from rating_worker.store.staging import BYTES_A_RECORD, Staging, check_memory, pools_with_keys
+
+
+@dataclass(frozen=True)
+class Restored:
+    realm: str
+    ruleset: str
+    entries: int
+    players: int
+    position: str
+    missing: int
+
+
+def restore(
+    realm: Realm,
+    archive: Archive,
+    trim_log: bool = False,
+    force: bool = False,
+    progress: Progress = unwatched,
+) -> Restored:
+    manifest = archive.manifest
+    archive.check()
+    if manifest.missing and not force:
+        raise RatingError(
+            f"This archive lacks {manifest.missing:,} entries that the realm had applied, so the "
+            "ratings would differ. Use a fuller archive, or accept that with --force."
+        )
+    _require_empty(realm, archive)
+    with Staging(realm) as staging:
+        log_bytes = 0 if trim_log else sum(segment.bytes for segment in manifest.segments)
+        check_memory(realm, manifest.entries * BYTES_A_RECORD + log_bytes)
+        # Keeps a worker from starting the realm anew. It stays if this is killed, on purpose.
+        realm.server.call("SET", realm.keys.restoring, 1)
+        try:
+            return _restore(realm, archive, staging, trim_log, progress)
+        except Overtaken:
+            raise RatingError(
+                "A worker changed this realm during the restore, which has changed nothing. "
+                "Stop all workers, then run it again."
+            ) from None
+
+
+def _restore(
+    realm: Realm, archive: Archive, staging: Staging, trim_log: bool, progress: Progress
+) -> Restored:
+    manifest, position = archive.manifest, archive.manifest.last_id
+
+    def copy(entries: list[Entry], _: Changes) -> None:
+        staging.append(entries if not trim_log else [e for e in entries if e[0] == position])
+
+    refold = Refold(FullLog(realm, archive), manifest.origin, staging, progress, copy)
+    refold.advance(Checkpoint(totals=Totals(counts={"archived": manifest.entries})))
+    state = refold.state
+    staging.save_accounts(state, dict.fromkeys(state.accounts))
+    if manifest.entries:
+        counting = staging.commit()
+        counting.write("XSETID", staging.log_key, position, "ENTRIESADDED", manifest.entries)
+        staging.run(counting)
+
+    # A game server may be sending games all the while. They go after the archive's.
+    copied_through, landed = position, False
+    while not landed:
+        live = _require_empty(realm, archive)
+        stale_pools = pools_with_keys(realm)
+        for entries in realm.log.batches(copied_through, LAST_POSSIBLE_ID):
+            staging.append(entries)
+            copied_through = entries[-1][0]
+        commit = staging.switch(live.token, state, stale_pools)
+        commit.carry(realm.log.key, staging.log_key, copied_through)
+        commit.move(staging.log_key, realm.log.key)
+        realm.write_generation(commit, manifest.origin, state.ruleset)
+        realm.write_progress(commit, state.totals, position, manifest.entries, manifest.lost)
+        if trim_log:
+            commit.write("HSET", realm.keys.realm, "trimmed_by_archive", 1)
+        commit.write("UNLINK", realm.keys.restoring)
+        landed = commit.run(realm.server)
+    players, ruleset = len(state.accounts), state.ruleset.name
+    return Restored(realm.name, ruleset, manifest.entries, players, position, manifest.missing)
+
+
+def _require_empty(realm: Realm, archive: Archive) -> Checkpoint:
+    live, log = realm.checkpoint(), realm.log.view(START)
+    overlaps = log.first_id and id_order(log.first_id) <= id_order(archive.manifest.last_id)
+    if live.totals.entries or overlaps or log.mirrored not in ("", START):
+        raise RatingError(
+            f"The realm {realm.name!r} is not empty in this Redis, and nothing was changed. "
+            "Restore into an empty one, or rebuild this one with "
+            f"`rating-worker replay --archive {archive.directory}`."
+        )
+    groups = realm.server.ask("XINFO", "GROUPS", realm.log.key) or []
+    if len(groups) > bool(log.mirrored):
+        raise RatingError(
+            f"Another consumer group reads {realm.log.key}, and a restore would remove it. "
+            "Stop that consumer and destroy its group, then restore."
+        )
+    return live

@@ -1,0 +1,86 @@
+"""Why a game counted or did not. The working is derived when asked, not stored."""
+
+from rating_worker.errors import NotFound
+from rating_worker.ledger.announcements import SEATS
+from rating_worker.ledger.journal import Record
+from rating_worker.queries.reader import Reader
+from rating_worker.queries.reports import Game, GameCorrection, SeatChange
+from rating_worker.rules.arithmetic import SCORES
+from rating_worker.rules.explain import explain_change, explain_reason
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.dead import dead_letters
+
+_DEAD_LETTERS_SEARCHED = 1000
+
+
+def game(reader: Reader, game_id: str) -> Game:
+    latest = reader.stored.game(game_id)
+    if latest is None:
+        raise _not_found(reader, game_id)
+    versions = list(reader.journal.versions(latest))
+    annulled = versions[0].kind == "annulment"
+    number = versions[0].replaces if annulled else latest
+    record, ruleset = reader.journal[number], reader.ruleset_at(number)
+    verdict = record.verdict
+    assert verdict
+    return Game(
+        game_id=game_id,
+        class_=verdict.game_class,
+        reason=verdict.reason,
+        explanation=explain_reason(ruleset, verdict.reason),
+        annulled=annulled,
+        ruleset=ruleset.name,
+        white=verdict.accounts[0],
+        black=verdict.accounts[1],
+        white_kind=verdict.kinds[0],
+        black_kind=verdict.kinds[1],
+        result=verdict.result,
+        termination=verdict.termination,
+        half_moves=verdict.half_moves,
+        occurred_at=record.at,
+        log_id=record.log_id,
+        changes=_changes(ruleset, record),
+        corrections=[
+            GameCorrection(kind=version.kind, note=version.note, log_id=version.log_id)
+            for version in reversed(versions[:-1])
+        ],
+    )
+
+
+def _changes(ruleset: Ruleset, record: Record) -> list[SeatChange]:
+    verdict = record.verdict
+    if not verdict or not verdict.result:
+        return []
+    scores, walkout = SCORES[verdict.result], verdict.termination == "walkout"
+    return [
+        SeatChange(
+            seat=SEATS[seat],
+            player_id=verdict.accounts[seat],
+            pool=pool,
+            old_rating=move.rating,
+            new_rating=move.rating + move.delta,
+            delta=move.delta,
+            steps=explain_change(
+                ruleset,
+                move.standing_before(),
+                pair[1 - seat].standing_before(),
+                scores[seat],
+                walkout,
+                record.at,
+            ),
+        )
+        for pool, pair in verdict.moves.items()
+        for seat, move in enumerate(pair)
+    ]
+
+
+def _not_found(reader: Reader, game_id: str) -> NotFound:
+    for letter in dead_letters(reader.realm, _DEAD_LETTERS_SEARCHED):
+        if letter.game_id == game_id:
+            return NotFound(
+                f"The game {game_id!r} was rejected at {letter.log_id}: {letter.error}."
+            )
+    return NotFound(
+        f"There is no game {game_id!r}. It was never sent, is still waiting in the log, "
+        "or is an older dead letter."
+    )

@@ -1,0 +1,149 @@
+"""The answers to look-ups. The client returns them, and `--json` and the web API serialise them."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rating_schemas import Standing
+from rating_schemas.fields import GameClass, Kind, Result, Seat, Termination
+from rating_worker.rules.explain import RESULT_WORDS
+
+
+class _Report(BaseModel):
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True, use_attribute_docstrings=True)
+
+
+class Player(_Report):
+    player_id: str
+    name: str | None
+    hidden: bool
+    computer: bool
+    pools: dict[str, Standing]
+    ranks: dict[str, int | None]
+    """Null in a pool whose board does not list the player."""
+
+
+class FoundPlayer(_Report):
+    player_id: str
+    name: str
+
+
+class HistoryRow(_Report):
+    class_: str = Field(serialization_alias="class")
+    """rated or casual for a game; else annulment, correction, set, hidden, shown or ruleset."""
+    game_id: str | None = None
+    pool: str | None = None
+    delta: int = 0
+    rating: int | None = None
+    """After this row."""
+    score: float | None = None
+    opponent_id: str | None = None
+    note: str | None = None
+    """The reason given for a correction, or the name of an adopted ruleset."""
+    occurred_at: datetime
+    log_id: str
+
+    @property
+    def outcome(self) -> str | None:
+        return None if self.score is None else RESULT_WORDS[self.score]
+
+
+class History(_Report):
+    rows: list[HistoryRow]
+    """Newest first."""
+    next_cursor: str | None
+    """Gives the rows before these. Null on the last page."""
+
+
+class BoardRow(_Report):
+    rank: int
+    name: str
+    rating: int
+    computer: bool
+    provisional: bool
+    games: int
+    player_id: str | None
+    """Null where the ruleset cuts names, except from a web server that is not public."""
+
+
+class Board(_Report):
+    pool: str
+    players: int
+    offset: int
+    rows: list[BoardRow]
+
+
+class SeatChange(_Report):
+    seat: Seat
+    player_id: str | None
+    pool: str
+    old_rating: int
+    new_rating: int
+    delta: int
+    steps: list[str]
+
+
+class GameCorrection(_Report):
+    kind: str
+    """annulment or correction."""
+    note: str | None
+    log_id: str
+
+
+class Game(_Report):
+    game_id: str
+    class_: GameClass = Field(serialization_alias="class")
+    reason: str
+    explanation: str
+    annulled: bool
+    ruleset: str
+    """The ruleset that judged it."""
+    white: str | None
+    """Null unless the seat was an account's."""
+    black: str | None
+    white_kind: Kind
+    black_kind: Kind
+    result: Result | None
+    termination: Termination
+    half_moves: int | None
+    occurred_at: datetime
+    log_id: str
+    changes: list[SeatChange]
+    """What it moved when it was last judged. An annulment has since taken that back."""
+    corrections: list[GameCorrection]
+    """Oldest first."""
+
+
+class Stakes(_Report):
+    player_id: str
+    rating: int
+    win: int
+    draw: int
+    loss: int
+
+
+class Preview(_Report):
+    pools: dict[str, list[Stakes]]
+    """For the first player, then the second."""
+
+
+class Memory(_Report):
+    used_bytes: int | None
+    """Of the whole Redis server."""
+    limit_bytes: int | None
+
+
+class Status(_Report):
+    realm: str
+    ruleset: str | None
+    position: str
+    lag: int
+    lag_seconds: float
+    lost: int
+    counts: dict[str, int]
+    pools: dict[str, int]
+    """Players with a standing."""
+    streams: dict[str, int]
+    """Entries in log, changes and dead."""
+    memory: Memory
+    warnings: list[str]

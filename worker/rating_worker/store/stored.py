@@ -1,0 +1,214 @@
+"""How the fold's state is laid out in Redis: reading it, and writing a batch's changes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from rating_worker.errors import StateDamaged
+from rating_worker.ledger.entries import id_order
+from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
+from rating_worker.rules.problems import quoted
+from rating_worker.rules.standing import Standing
+from rating_worker.store.commit import Argument, Commit, Overtaken
+from rating_worker.store.keys import Keys, StateKeys
+from rating_worker.store.server import Command, Server, pack
+
+
+class _AccountRow(msgspec.Struct, array_like=True, gc=False):
+    """A storage format: add fields only at the end, with a default."""
+
+    name: str | None
+    hidden: bool
+    computer: bool
+    last_rated_at: datetime | None
+    latest_record: int
+    pools: list[str]
+
+
+_TYPES = {"H": "hash", "S": "set", "Z": "zset"}
+
+_encode_row = msgspec.msgpack.Encoder().encode
+_decode_row = msgspec.msgpack.Decoder(_AccountRow).decode
+_encode_lines = msgspec.json.Encoder().encode_lines
+decode_standing = msgspec.json.Decoder(Standing).decode
+
+
+class StoredState:
+    """A `Source` in Redis. Each read fails unless the realm's `field` still holds `expected`.
+
+    So no read can come from a lagging replica, or from after a switch, unnoticed.
+    """
+
+    def __init__(self, server: Server, keys: StateKeys, field: str, expected: str) -> None:
+        # Two values while a commit of ours is on its way.
+        self.expected = {expected}
+        self._server = server
+        self._keys = keys
+        self._guard = ("HGET", keys.realm, field)
+
+    def read(self, commands: Sequence[Command]) -> list[Any]:
+        with self._reading(commands) as replies:
+            pass
+        return replies
+
+    @contextmanager
+    def _reading(self, commands: Sequence[Command]) -> Iterator[list[Any]]:
+        # The guard goes last: its values never come back, so it held for all before it too.
+        with self._server.underway(*map(pack, [*commands, self._guard])) as replies:
+            yield replies
+        if (replies.pop() or b"").decode() not in self.expected:
+            raise Overtaken
+
+    def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
+        accounts = {}
+        members = defaultdict(list)
+        try:
+            for player_id, packed in self._fields(self._keys.accounts, player_ids).items():
+                row = _decode_row(packed)
+                accounts[player_id] = Account(
+                    row.name, row.hidden, row.computer, row.last_rated_at, row.latest_record
+                )
+                for pool in row.pools:
+                    members[pool].append(player_id)
+            commands = [("HMGET", self._keys.ratings(pool), *ids) for pool, ids in members.items()]
+            for pool, values in zip(members, self.read(commands) if members else [], strict=True):
+                for player_id, value in zip(members[pool], values, strict=True):
+                    accounts[player_id].standings[pool] = decode_standing(value or b"")
+        except msgspec.DecodeError:
+            raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
+        return accounts
+
+    @contextmanager
+    def finding_games(self, game_ids: Collection[str]) -> Iterator[dict[str, int]]:
+        found: dict[str, int] = {}
+        if not game_ids:
+            yield found
+            return
+        with self._reading([("HMGET", self._keys.games, *game_ids)]) as replies:
+            yield found
+        if any(replies[0]):
+            found.update((id_, int(n)) for id_, n in zip(game_ids, replies[0], strict=True) if n)
+
+    def game(self, game_id: str) -> int | None:
+        """The number of its latest record."""
+        (number,) = self.read([("HGET", self._keys.games, game_id)])
+        return int(number) if number else None
+
+    def event_ids(self, event_ids: Collection[str]) -> set[str]:
+        if not event_ids:
+            return set()
+        (found,) = self.read([("SMISMEMBER", self._keys.event_ids, *event_ids)])
+        return {event_id for event_id, seen in zip(event_ids, found, strict=True) if seen}
+
+    def page(self, number: int) -> bytes | None:
+        page: bytes | None = self.read([("HGET", self._keys.journal, number)])[0]
+        return page
+
+    def _fields(self, key: str, fields: Collection[str]) -> dict[str, bytes]:
+        if not fields:
+            return {}
+        (values,) = self.read([("HMGET", key, *fields)])
+        return {field: value for field, value in zip(fields, values, strict=True) if value}
+
+
+def _implied_keys(keys: StateKeys, totals: Totals) -> dict[str, str]:
+    """With their types. Going on without one of them would rate players or games anew."""
+    candidates = [
+        (keys.games, "hash", any(totals.counts[game_class] for game_class in CLASSES)),
+        (keys.journal, "hash", totals.records > 0),
+        (keys.accounts, "hash", bool(totals.pools)),
+        (keys.event_ids, "set", totals.event_ids > 0),
+        *((keys.ratings(pool), "hash", True) for pool in totals.pools),
+    ]
+    return {key: redis_type for key, redis_type, implied in candidates if implied}
+
+
+def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
+    for key, redis_type in _implied_keys(keys, totals).items():
+        commit.require_type(key, redis_type, must_exist=True)
+
+
+def find_damage(server: Server, keys: Keys, totals: Totals) -> Iterator[StateDamaged]:
+    for key, redis_type in {**_implied_keys(keys, totals), keys.ruleset: "string"}.items():
+        if server.call("TYPE", key) != redis_type.encode():
+            yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")
+
+
+def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
+    """All that grows with the number of entries."""
+    _write_values(commit, "HSET", keys.games, changes.games)
+    _write(commit, "HSET", keys.journal, list(chain.from_iterable(changes.pages.items())))
+    _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
+    rejected: list[Argument] = []
+    for rejection in changes.rejections:
+        rejected += id_order(rejection.entry[0])[0], rejection.entry[0]
+    _write(commit, "ZADD", keys.rejected, rejected)
+
+
+def write_accounts(commit: Commit, keys: StateKeys, changes: Changes) -> None:
+    """All that grows with the number of players. Each is written once, however often it moved."""
+    rows: list[Argument] = []
+    for player_id, account in changes.accounts.items():
+        row = _AccountRow(
+            account.name,
+            account.hidden,
+            account.computer,
+            account.last_rated_at,
+            account.latest_record,
+            [*account.standings],
+        )
+        rows += player_id, _encode_row(row)
+    _write(commit, "HSET", keys.accounts, rows)
+
+    for pool, player_ids in changes.pools.items():
+        standings: dict[str, Standing] = {}
+        listed: dict[str, int] = {}
+        unlisted: list[Argument] = []
+        for player_id in filter(None, player_ids):
+            account = changes.accounts[player_id]
+            standings[player_id] = account.standings[pool]
+            if (rating := account.board_rating(pool)) is None:
+                unlisted.append(player_id)
+            else:
+                listed[player_id] = rating
+        _write_values(commit, "HSET", keys.ratings(pool), standings)
+        _write_values(commit, "ZADD", keys.board(pool), listed)
+        _write(commit, "ZREM", keys.board(pool), unlisted)
+
+    stale: list[Argument] = []
+    current: list[Argument] = []
+    for player_id, former_name in changes.former_names.items():
+        account = changes.accounts[player_id]
+        stale += _search_terms(player_id, former_name) if former_name or account.hidden else ()
+        if account.standings and not account.hidden:
+            for term in _search_terms(player_id, account.name):
+                current += 0, term
+    _write(commit, "ZREM", keys.names, stale)
+    _write(commit, "ZADD", keys.names, current)
+
+
+def _search_terms(player_id: str, name: str | None) -> list[str]:
+    # No id holds a NUL, so what follows the last one is the id.
+    return [f"{text.casefold()}\0{player_id}" for text in (player_id, name) if text]
+
+
+def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]) -> None:
+    if arguments:
+        commit.require_type(key, _TYPES[command[0]])
+        commit.write_many(command, key, arguments)
+
+
+def _write_values(commit: Commit, command: str, key: str, values: Mapping[str, object]) -> None:
+    """Each as JSON, under its id."""
+    if values:
+        commit.require_type(key, _TYPES[command[0]])
+        ids, texts = "\n".join(values), _encode_lines(values.values())
+        # No id holds a line break. One that did would give every later value to the wrong id.
+        assert ids.count("\n") == len(values) - 1
+        score_first = command == "ZADD"
+        commit.write_pairs(command, key, *((texts, ids) if score_first else (ids, texts)))

@@ -1,0 +1,169 @@
+"""The long-running worker: works while it wins, stands by when it loses, and outlasts faults."""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from rating_worker.errors import RatingError, RedisFailure, Unavailable, WrongPassword
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store import trim
+from rating_worker.store.commit import Overtaken
+from rating_worker.store.health import Health
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.server import backoff
+from rating_worker.worker.loop import CommitLoop, report_lag
+from rating_worker.worker.monitor import Monitor
+
+log = structlog.get_logger()
+
+_READ_WAIT_SECONDS = 0.5
+_STANDBY_POLL_SECONDS = 0.2
+# Lag with no commit for this long means that nobody is working on it.
+_TAKEOVER_SECONDS = 1.0
+_DRAIN_PATIENCE_SECONDS = 10.0
+_TRIM_EVERY_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    ruleset: Ruleset | None = None
+    drain: bool = False
+    allow_eviction: bool = False
+    keep_changes_days: float = trim.DEFAULT_KEEP_CHANGES_DAYS
+    max_changes: int | None = None
+
+
+class Worker:
+    def __init__(self, realm: Realm, settings: Settings) -> None:
+        self.monitor = Monitor(realm.name)
+        self.stop = threading.Event()
+        self._realm = realm
+        self._settings = settings
+        self._seen: Checkpoint | None = None
+        self._failing_since: float | None = None
+        self._failure = ""
+        self._delays = backoff()
+        self._trim_at = 0.0
+
+    def run(self) -> None:
+        """Until `stop` is set or, when draining, until it has caught up."""
+        overtaken = False
+        while not self.stop.is_set():
+            self.monitor.turn()
+            try:
+                if overtaken:
+                    overtaken = False
+                    self._stand_by()
+                self._work()
+                return
+            except Overtaken:
+                overtaken = True
+                self.monitor.lost_races.inc()
+            except RedisFailure as failure:
+                self._wait_out(failure)
+            finally:
+                self.monitor.active.set(0)
+
+    def _work(self) -> None:
+        loop = CommitLoop(self._realm, self._load(), self.monitor)
+        self.monitor.active.set(1)
+        while not self.stop.is_set():
+            busy = loop.step(0 if self._settings.drain else _READ_WAIT_SECONDS)
+            self._all_is_well()
+            if self._settings.drain and not busy:
+                self._trim_all_changes()
+                return
+            if time.monotonic() >= self._trim_at:
+                self._trim_at = time.monotonic() + _TRIM_EVERY_SECONDS
+                if self._trim_changes():
+                    self._trim_at = 0
+
+    def _load(self) -> Checkpoint:
+        realm, settings, seen = self._realm, self._settings, self._seen
+        if seen is None:
+            self._check_server()
+        checkpoint = realm.start(seen.ruleset if seen else settings.ruleset)
+        if seen is None:
+            if warning := checkpoint.check_ruleset(settings.ruleset):
+                log.warning("ruleset_outdated", detail=warning)
+            ruleset, position = checkpoint.ruleset.name, checkpoint.position
+            log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
+        elif seen.totals.entries and not checkpoint.totals.entries:
+            log.error("realm_vanished", cure="stop the workers and run `rating-worker restore DIR`")
+        self._seen = checkpoint
+        if checkpoint.keep_changes_days != settings.keep_changes_days:
+            # So that `status` can tell which groups hold trimming back.
+            days = settings.keep_changes_days
+            realm.server.call("HSET", realm.keys.realm, "keep_changes_days", days)
+        return checkpoint
+
+    def _check_server(self) -> None:
+        health = Health.of(self._realm.server)
+        if health.eviction_warning and not self._settings.allow_eviction:
+            raise RatingError(f"{health.eviction_warning} Or accept that with --allow-eviction.")
+        for warning in health.warnings:
+            log.warning("redis_unsafe", detail=warning)
+
+    def _stand_by(self) -> None:
+        token, waiting_since, announced = None, time.monotonic(), False
+        while not self.stop.is_set():
+            now = self._realm.checkpoint()
+            # After a switch every worker is overtaken, and by nobody who will go on working.
+            if self._seen is None or now.generation != self._seen.generation or now.torn:
+                return
+            if not announced:
+                announced = True
+                log.info("standing_by")
+            view = self._realm.log.view(now.position)
+            report_lag(self.monitor, view, now.consumed)
+            self._all_is_well()
+            work_waits = view.unread or view.added != now.consumed or not view.mirrored
+            if self._settings.drain and not work_waits:
+                return
+            if now.token != token or not work_waits:
+                token, waiting_since = now.token, time.monotonic()
+            elif time.monotonic() - waiting_since >= _TAKEOVER_SECONDS:
+                log.info("taking_over", position=now.position)
+                return
+            self.stop.wait(_STANDBY_POLL_SECONDS)
+
+    def _wait_out(self, failure: RedisFailure) -> None:
+        self.monitor.ready = False
+        self.monitor.redis_failures.inc()
+        self._failing_since = self._failing_since or time.monotonic()
+        out_of_patience = time.monotonic() - self._failing_since >= _DRAIN_PATIENCE_SECONDS
+        if (isinstance(failure, WrongPassword) and not self._seen) or (
+            self._settings.drain and out_of_patience
+        ):
+            raise failure
+        if str(failure) != self._failure:
+            self._failure = str(failure)
+            log.error("redis_failed", detail=self._failure)
+        if not isinstance(failure, Unavailable):
+            # If Redis is full, this may be just what lets rating go on.
+            with suppress(RedisFailure):
+                self._trim_all_changes()
+        self.stop.wait(next(self._delays))
+
+    def _all_is_well(self) -> None:
+        self.monitor.turn()
+        self.monitor.ready = True
+        if self._failing_since is not None:
+            log.info("redis_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
+            self._failing_since, self._failure, self._delays = None, "", backoff()
+
+    def _trim_all_changes(self) -> None:
+        while self._trim_changes():
+            self.monitor.turn()
+
+    def _trim_changes(self) -> int:
+        server, changes, settings = self._realm.server, self._realm.changes, self._settings
+        removed = trim.trim_step(
+            server, changes, trim.id_days_ago(server, settings.keep_changes_days)
+        )
+        if settings.max_changes is not None:
+            removed += trim.cap_step(server, changes, settings.max_changes)
+        return removed

@@ -1,0 +1,194 @@
+"""One unbroken run of commits by one worker: read, parse, fold, commit, and again."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+import structlog
+
+from rating_worker.ledger.entries import START, Parsed, parse_all
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.state import Changes, Rejection
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.commit import Commit, Overtaken
+from rating_worker.store.dead import write_dead_letters
+from rating_worker.store.log import BATCH, LogView
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.stored import StoredState, require_tables, write_accounts, write_records
+from rating_worker.worker.monitor import Monitor
+
+log = structlog.get_logger()
+
+_PAUSE_POLL_SECONDS = 0.02
+_RESEND = "have the game server resend recent games"
+
+
+@dataclass
+class _Read:
+    """A batch as it was read. Its parsing can be put off until Redis is busy."""
+
+    view: LogView
+    since: float
+    events: list[Parsed] | None = None
+
+    def parse(self) -> list[Parsed]:
+        if self.events is None:
+            self.events = parse_all(self.view.unread)
+        return self.events
+
+
+@dataclass(frozen=True)
+class _Folded:
+    """A batch that is ready to commit, with what to report once it has."""
+
+    commit: Commit
+    since: float
+    position: str
+    counts: dict[str, int]
+    rejections: list[Rejection]
+    adopted: Ruleset | None
+    lost: int
+
+
+def report_lag(monitor: Monitor, view: LogView, consumed: int) -> None:
+    monitor.lag_entries.set(view.lag(consumed))
+    monitor.lag_seconds.set(view.lag_seconds(time.time()))
+
+
+class CommitLoop:
+    """Its memory of the state holds only while the token is its own. After any error, drop it."""
+
+    def __init__(self, realm: Realm, checkpoint: Checkpoint, monitor: Monitor) -> None:
+        self._realm = realm
+        self._log = realm.log
+        self._monitor = monitor
+        self._stored = StoredState(realm.server, realm.keys, "token", checkpoint.token)
+        self._state = WorkingState(
+            checkpoint.ruleset, checkpoint.totals, self._stored, announcing=True
+        )
+        self._position, self._consumed = checkpoint.position, checkpoint.consumed
+        self._lost = checkpoint.lost
+        self._token = checkpoint.token
+        self._counts_landed = dict(checkpoint.totals.counts)
+        self._waiting: _Folded | None = None
+        self._ahead: _Read | None = None
+
+    def step(self, wait_seconds: float) -> bool:
+        """False if there was nothing to do.
+
+        Under a backlog, Redis commits one batch while the next is folded and a third is parsed.
+        """
+        batch = self._ahead or self._read(self._position, 0 if self._waiting else wait_seconds)
+        view, earlier, self._ahead = batch.view, self._waiting, None
+        report_lag(self._monitor, view, self._consumed)
+        if view.was_made_again(self._position, self._consumed):
+            self._restart_log()
+            return True
+        self._state.open_batch(batch.parse())
+        backlog = len(view.unread) == BATCH
+        if earlier and backlog:
+            # Now, since Redis answers nobody during a commit.
+            self._ahead = self._read(view.unread[-1][0])
+        lost = view.lost(self._position, self._consumed)
+        if not (earlier or view.unread or lost) and view.mirrored:
+            self._run(self._checks())
+            return False
+        with self._landing(earlier) if earlier else nullcontext():
+            self._waiting = self._fold(batch)
+            if self._ahead:
+                self._ahead.parse()
+        if not backlog:
+            self._land(self._waiting)
+            self._waiting = None
+        return True
+
+    def _read(self, position: str, wait_seconds: float = 0) -> _Read:
+        return _Read(self._log.read(position, BATCH, wait_seconds), time.monotonic())
+
+    def _fold(self, batch: _Read) -> _Folded:
+        state, view, entries = self._state, batch.view, batch.view.unread
+        commit, ruleset = self._checks(), state.ruleset
+        lost = view.lost(self._position, self._consumed)
+        changes = fold(state, entries, batch.parse())
+        if entries:
+            self._position = entries[-1][0]
+            commit.require_entry(self._log.key, self._position)
+        self._consumed += len(entries) + lost
+        self._lost += lost
+        adopted = None if state.ruleset is ruleset else state.ruleset
+        if adopted:
+            self._realm.write_ruleset(commit, adopted)
+        self._write(commit, changes)
+        # While Redis is still busy with the batch before.
+        commit.seal()
+        counts = dict(state.totals.counts)
+        return _Folded(
+            commit, batch.since, self._position, counts, changes.rejections, adopted, lost
+        )
+
+    def _write(self, commit: Commit, changes: Changes) -> None:
+        realm = self._realm
+        write_records(commit, realm.keys, changes)
+        write_accounts(commit, realm.keys, changes)
+        # Announcements go last. If a commit is torn before them, the batch can be made again.
+        write_dead_letters(commit, realm.keys.dead, changes.rejections)
+        if changes.announcements:
+            commit.publish(realm.changes, "rating.changed", changes.announcements)
+        realm.write_progress(commit, self._state.totals, self._position, self._consumed, self._lost)
+        self._token = commit.new_token
+
+    def _land(self, batch: _Folded) -> None:
+        with self._landing(batch):
+            pass
+
+    @contextmanager
+    def _landing(self, batch: _Folded) -> Iterator[None]:
+        with self._underway(batch.commit):
+            yield
+        self._monitor.batch_seconds.observe(time.monotonic() - batch.since)
+        self._monitor.count(self._counts_landed, batch.counts)
+        self._counts_landed = batch.counts
+        log.debug("batch_committed", position=batch.position)
+        if batch.adopted:
+            log.info("ruleset_adopted", ruleset=batch.adopted.name)
+        if batch.rejections:
+            log_id, error = batch.rejections[0].entry[0], batch.rejections[0].error
+            log.warning("entries_rejected", count=len(batch.rejections), first=log_id, error=error)
+        if batch.lost:
+            self._monitor.lost_entries.inc(batch.lost)
+            log.error("entries_lost", count=batch.lost, cure=_RESEND)
+
+    def _restart_log(self) -> None:
+        if self._waiting:
+            # Its entries are gone with the log, so it can never land.
+            raise Overtaken
+        commit = self._checks()
+        former_position, self._position, self._consumed = self._position, START, 0
+        self._write(commit, Changes())
+        self._run(commit)
+        self._monitor.log_restarts.inc()
+        log.error("log_recreated", former_position=former_position, cure=_RESEND)
+
+    def _checks(self) -> Commit:
+        commit = Commit(self._realm.keys.realm, self._token)
+        commit.unless_exists(self._realm.keys.pause)
+        if not self._state.totals.entries:
+            commit.unless_exists(self._realm.keys.restoring)
+        require_tables(commit, self._realm.keys, self._state.totals)
+        return commit
+
+    def _run(self, commit: Commit) -> None:
+        with self._underway(commit):
+            pass
+
+    @contextmanager
+    def _underway(self, commit: Commit) -> Iterator[None]:
+        self._stored.expected.add(commit.new_token)
+        with commit.underway(self._realm.server):
+            yield
+        while not commit.landed:
+            time.sleep(_PAUSE_POLL_SECONDS)
+            commit.run(self._realm.server)
+        self._stored.expected = {commit.new_token}
