@@ -13,14 +13,12 @@ from rating_schemas.fields import Moment
 from rating_worker.cli.lookup import GameId, PlayerId
 from rating_worker.cli.options import DryRun, Json, Where, field_values, flag, setting
 from rating_worker.cli.output import note, say, show_json
-from rating_worker.cli.rulesets import RulesetArgument
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.dates import DayAndMonth, to_rfc3339
 from rating_worker.ledger.entries import MODELS
 from rating_worker.maintenance import corrections
 from rating_worker.maintenance.corrections import Effect
 from rating_worker.queries.reader import look
-from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.problems import describe
 from rating_worker.store.realm import Realm
 
@@ -29,7 +27,7 @@ Reason = Annotated[str | None, flag("reason", "Shown in the players' history.", 
 EventId = Annotated[
     str | None, flag("event-id", "Makes running this again safe: an id counts once.", "ID")
 ]
-_WAIT = 3.0
+DEFAULT_WAIT = 3.0
 
 
 def annul(
@@ -40,7 +38,7 @@ def annul(
     until: Annotated[str | None, flag("until", "That ended before this.", "TIME")] = None,
     reason: Reason = None,
     dry_run: DryRun = False,
-    wait: Wait = _WAIT,
+    wait: Wait = DEFAULT_WAIT,
     as_json: Json = False,
 ) -> None:
     """Take back the points that games moved.
@@ -63,7 +61,7 @@ def annul(
             )
         # With an event id, a game that a correction brought back can be annulled again.
         events = [
-            _event("game.annulled", None, game_id=game_id, reason=reason)
+            new_event("game.annulled", None, game_id=game_id, reason=reason)
             for game_id in dict.fromkeys(game_ids or ())
         ]
         if not events:
@@ -71,7 +69,7 @@ def annul(
         if dry_run:
             _report(look(realm, lambda reader: corrections.foresee(reader, events)), as_json)
         else:
-            _send(realm, events, wait, as_json)
+            send_and_report(realm, events, wait, as_json)
 
 
 def correct(
@@ -83,7 +81,7 @@ def correct(
     ],
     reason: Reason = None,
     event_id: EventId = None,
-    wait: Wait = _WAIT,
+    wait: Wait = DEFAULT_WAIT,
     as_json: Json = False,
 ) -> None:
     """Take back what a game moved, and judge the right version.
@@ -98,9 +96,9 @@ def correct(
     known = [n for n in MODELS["game.ended"].model_fields if n not in ("type", "game_id")]
     if unknown := sorted(set(given) - set(known)):
         raise SettingError(f"A game has no field {unknown[0]!r}. Use {', '.join(known)}.")
-    event = _event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
+    event = new_event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
     with where.open() as realm:
-        _send(realm, [event], wait, as_json)
+        send_and_report(realm, [event], wait, as_json)
 
 
 def set_rating(
@@ -121,7 +119,7 @@ def set_rating(
     if_absent: Annotated[bool, flag("if-absent", "Leave an existing standing alone.")] = False,
     reason: Reason = None,
     event_id: EventId = None,
-    wait: Wait = _WAIT,
+    wait: Wait = DEFAULT_WAIT,
     as_json: Json = False,
 ) -> None:
     """Set a standing, or list a computer player.
@@ -133,12 +131,14 @@ def set_rating(
     counts = {"games": games, "wins": wins, "draws": draws, "losses": losses, "peak": peak}
     about = {"name": name, "kind": kind, "if_absent": if_absent, "reason": reason}
     standing = {"player_id": player_id, "pool": pool, "rating": rating, "deviation": deviation}
-    event = _event("rating.set", event_id, **standing, **counts, **about)
+    event = new_event("rating.set", event_id, **standing, **counts, **about)
     with where.open() as realm:
-        _send(realm, [event], wait, as_json)
+        send_and_report(realm, [event], wait, as_json)
 
 
-def hide(where: Where, player_id: PlayerId, wait: Wait = _WAIT, as_json: Json = False) -> None:
+def hide(
+    where: Where, player_id: PlayerId, wait: Wait = DEFAULT_WAIT, as_json: Json = False
+) -> None:
     """Take a player off every board, and forget their display name.
 
     Examples:
@@ -147,7 +147,9 @@ def hide(where: Where, player_id: PlayerId, wait: Wait = _WAIT, as_json: Json = 
     _set_hidden(where, player_id, True, wait, as_json)
 
 
-def unhide(where: Where, player_id: PlayerId, wait: Wait = _WAIT, as_json: Json = False) -> None:
+def unhide(
+    where: Where, player_id: PlayerId, wait: Wait = DEFAULT_WAIT, as_json: Json = False
+) -> None:
     """Put a hidden player back on the boards.
 
     Examples:
@@ -156,30 +158,15 @@ def unhide(where: Where, player_id: PlayerId, wait: Wait = _WAIT, as_json: Json 
     _set_hidden(where, player_id, False, wait, as_json)
 
 
-def adopt(
-    where: Where, ruleset: RulesetArgument, wait: Wait = _WAIT, as_json: Json = False
-) -> None:
-    """Follow another ruleset from now on. Past games stay as they were rated.
-
-    Examples:
-      rating-worker ruleset adopt my-site.toml
-    """
-    rules = load_ruleset(ruleset)
-    event = _event("ruleset.adopted", None, ruleset=rules.definition())
-    with where.open() as realm:
-        look(realm, lambda reader: corrections.check_carry_over(reader, rules))
-        _send(realm, [event], wait, as_json)
-
-
 def _set_hidden(where: Where, player_id: str, hidden: bool, wait: float, as_json: bool) -> None:
-    event = _event("player.hidden", None, player_id=player_id, hidden=hidden)
+    event = new_event("player.hidden", None, player_id=player_id, hidden=hidden)
     with where.open() as realm:
         if not look(realm, lambda reader: reader.stored.accounts([player_id])):
             note(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
-        _send(realm, [event], wait, as_json)
+        send_and_report(realm, [event], wait, as_json)
 
 
-def _event(event_type: str, event_id: str | None, **fields: Any) -> InboundEvent:
+def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEvent:
     try:
         event: InboundEvent = MODELS[event_type](event_id=event_id or uuid.uuid4().hex, **fields)
     except ValidationError as error:
@@ -200,7 +187,7 @@ def _time(option: str, text: str | None) -> datetime | None:
         ) from None
 
 
-def _send(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) -> None:
+def send_and_report(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) -> None:
     if realm.checkpoint().origin is None:
         note(f"No worker has run on the realm {realm.name!r} yet. Check --realm and --redis.")
     _report(corrections.send(realm, events, wait), as_json)

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli import correct, dead, demo, files, lookup, ops, rulesets, run
+from rating_worker.cli import adopt, correct, dead, demo, files, lookup, ops, rulesets, run
 from rating_worker.cli.options import with_option_groups
 from rating_worker.cli.output import note, say
 from rating_worker.errors import RatingError, SettingError
@@ -63,7 +63,7 @@ app = _group(
 app.add_typer(
     _group(
         "List, show or change the rules.",
-        {"list": rulesets.list_presets, "show": rulesets.show, "adopt": correct.adopt},
+        {"list": rulesets.list_presets, "show": rulesets.show, "adopt": adopt.adopt},
     ),
     name="ruleset",
 )
