@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rating_schemas import GameEnded
-from rating_worker.ledger.entries import MAX_ENTRY_BYTES, Unreadable, parse, parse_by_model
-from rating_worker.rules.typed_json import TypedJsonGame
+from rating_worker.ledger.entries import MAX_ENTRY_BYTES, as_parsed, parse, read_event
+from rating_worker.rules.typed_json import match_from_typed_json
 from tests.support.events import Ledger, as_fields, game
 
 FOUR_PM = datetime(2026, 3, 25, 16, tzinfo=UTC)
@@ -18,16 +18,14 @@ def flat(event):
     return [str(part).encode() for pair in event.items() for part in pair]
 
 
-def values(event):
-    if isinstance(event, Unreadable):
-        return event
-    return {name: getattr(event, name) for name in GameEnded.model_fields}
+def by_the_model(fields):
+    return as_parsed(read_event(fields))
 
 
 def test_flat_fields_and_json_are_one_event():
     event = game(extra="ignored")
     beside = [b"type", b" Game.Ended", *as_fields(event)]
-    assert values(parse(flat(event))) == values(parse(as_fields(event))) == values(parse(beside))
+    assert parse(flat(event)) == parse(as_fields(event)) == parse(beside)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +56,7 @@ def test_flat_fields_and_json_are_one_event():
     ],
 )
 def test_accepted_spellings(field, sent, read):
-    assert getattr(parse(as_fields(game() | {field: sent})), field) == read
+    assert getattr(read_event(as_fields(game() | {field: sent})), field) == read
 
 
 @pytest.mark.parametrize(
@@ -129,7 +127,7 @@ _ANYTHING = st.one_of(
 @given(st.dictionaries(st.sampled_from(list(GameEnded.model_fields)), _ANYTHING, max_size=2))
 def test_the_short_cut_never_disagrees_with_the_model(changes):
     fields = as_fields(game("g") | changes)
-    assert values(parse(fields)) == values(parse_by_model(fields))
+    assert parse(fields) == by_the_model(fields)
 
 
 @settings(max_examples=1000)
@@ -144,7 +142,7 @@ def test_the_short_cut_never_disagrees_with_the_model(changes):
 def test_nor_on_any_time(text):
     fields = as_fields(game("g", ended_at=text))
     assert repr(getattr(parse(fields), "ended_at", None)) == repr(
-        getattr(parse_by_model(fields), "ended_at", None)
+        getattr(by_the_model(fields), "ended_at", None)
     )
 
 
@@ -154,11 +152,11 @@ def test_nor_on_any_blank_or_control_character_in_an_id(field):
     for character in (each for each in every if each.isspace() or each <= "\xff"):
         for text in (character, f"{character}x", f"x{character}", f"x{character}x"):
             fields = as_fields(game("g") | {field: text})
-            assert values(parse(fields)) == values(parse_by_model(fields))
+            assert parse(fields) == by_the_model(fields)
 
 
 def test_the_short_cut_is_taken_for_a_plain_game():
-    assert type(parse(as_fields(game(white_name="Ana")))) is TypedJsonGame
+    assert match_from_typed_json(as_fields(game(white_name="Ana"))[1])
 
 
 _NAMES = st.sampled_from([name.encode() for name in [*GameEnded.model_fields, "data"]])

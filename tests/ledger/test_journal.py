@@ -2,7 +2,8 @@ import pytest
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import StateDamaged
-from rating_worker.ledger.journal import PAGE_RECORDS, Journal, Record
+from rating_worker.ledger.journal import PAGE_RECORDS, Journal
+from rating_worker.ledger.records import Record
 
 
 def record(number):

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from rating_worker.rules.arithmetic import whole
 from rating_worker.rules.loading import load_ruleset
+from rating_worker.rules.models.base import whole
 from tests.support.events import Ledger, game, rating_set
 
 

@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rating_worker.rules.arithmetic import newcomer
-from rating_worker.rules.glicko2 import Skill, update
 from rating_worker.rules.loading import load_ruleset
-from rating_worker.rules.rater import Rater
+from rating_worker.rules.models.glicko2_maths import Skill, update, weigh
+from rating_worker.rules.seats import duel
 from tests.support.events import NOON, Ledger, game, rating_set
 
 DAY = 86_400
@@ -16,7 +15,7 @@ DAY = 86_400
 
 def test_glickmans_example():
     results = [(Skill(1400, 30, 0.06), 1), (Skill(1550, 100, 0.06), 0), (Skill(1700, 300, 0.06), 0)]
-    rating, deviation, _ = update(Skill(1500, 200, 0.06), results, tau=0.5, periods=1)
+    rating, deviation, _ = update(Skill(1500, 200, 0.06), weigh(1500, results), tau=0.5, periods=1)
     assert (round(rating, 2), round(deviation, 2)) == (1464.05, 151.52)
 
 
@@ -57,7 +56,9 @@ def test_deviation_grows_only_with_the_time_between_games():
     before, after, _ = established(100 * DAY)
     grown = math.sqrt(before.deviation**2 + 21.436 * (before.volatility * 173.7178) ** 2)
     idle = Skill(1500, grown, before.volatility)
-    assert after.deviation == pytest.approx(update(idle, [(idle, 0.5)], 0.75, 0).deviation)
+    assert after.deviation == pytest.approx(
+        update(idle, weigh(1500, [(idle, 0.5)]), 0.75, 0).deviation
+    )
 
 
 def test_a_provisional_rating_is_off_the_board():
@@ -84,17 +85,14 @@ def test_the_cap_and_the_floor():
 
 def test_250_000_games_between_two_players_stay_finite():
     rules, dice = load_ruleset("glicko2"), random.Random(1)
-    rater = Rater(rules)
-    a = b = newcomer(rules)
+    model, results = rules.model, {1: "white", 0.5: "draw", 0: "black"}
+    a = b = model.start()
     at = datetime(2026, 1, 1, tzinfo=UTC)
     for number in range(250_000):
         # Long streaks, then reversals, are what drives the volatility up.
         score = dice.choice([0, 0.5, 1]) if number % 3000 < 1000 else number // 3000 % 2
         at += timedelta(minutes=dice.choice([0, 5, 600]))
-        a, b = (
-            rater.after_game(a, b, score, False, at, ""),
-            rater.after_game(b, a, 1 - score, False, at, ""),
-        )
+        a, b = model.rate([a, b], duel(results[score]), at, "")
         assert 400 <= a.exact_rating < 100_000
         assert 45 <= a.deviation <= 500
         assert 0 < a.volatility <= 0.1

@@ -8,9 +8,10 @@ import msgspec
 
 from rating_worker.ledger.entries import START, parse_all
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Totals
+from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.loading import load_ruleset
+from rating_worker.store.announcements import announcements
 from rating_worker.store.scratch import Scratch
 
 PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
@@ -69,14 +70,17 @@ def as_fields(event):
 class Ledger:
     def __init__(self, ruleset="petteia", overridden_through=START):
         rules = load_ruleset(ruleset) if isinstance(ruleset, str) else ruleset
-        self._scratch, self._overridden_through = Scratch(), overridden_through
-        self.state = WorkingState(rules, Totals(), self._scratch, announcing=True)
+        self._scratch = Scratch()
+        self.state = WorkingState(
+            Origin(rules.to_json(), overridden_through), Totals(), self._scratch
+        )
 
     def fold(self, entries):
         records_before = self.state.journal.length
-        changes = fold(self.state, entries, parse_all(entries), self._overridden_through)
+        events = parse_all(entries)
+        changes = fold(self.state, entries, events)
         self._scratch.save_records(changes)
-        self.bodies = [body.decode() for body in changes.announcements]
+        self.bodies = [body.decode() for body in announcements(events, changes.outcomes)]
         self.errors = [rejection.error for rejection in changes.rejections]
         records = self.state.journal.after(records_before)
         self.verdicts = [record.verdict for record in records if record.verdict]
@@ -117,7 +121,7 @@ class Ledger:
             (pool, player_id): rating
             for player_id, account in self.state.accounts.items()
             for pool in account.standings
-            if (rating := account.board_rating(pool)) is not None
+            if (rating := self.state.board_rating(player_id, account, pool)) is not None
         }
 
     @property

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from rating_worker.ledger.entries import Entry, Parsed, parse_all
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Totals
+from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.progress import Progress, unwatched
-from rating_worker.rules.arithmetic import SCORES, forecast
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.scratch import Scratch
@@ -80,27 +79,26 @@ class _Contender:
     def __init__(self, ruleset: Ruleset) -> None:
         self.scorer = _Scorer()
         self._scratch = Scratch()
-        self._state = WorkingState(ruleset, Totals(), self._scratch, announcing=False)
+        self._state = WorkingState(
+            Origin(ruleset.to_json(), LAST_POSSIBLE_ID), Totals(), self._scratch
+        )
         self._first_error: str | None = None
 
     def forecasts(
         self, entries: list[Entry], events: list[Parsed]
     ) -> dict[str, tuple[float, float]]:
-        """Log id -> white's expected and real score, for each game that it rates."""
-        records_before = self._state.journal.length
-        changes = fold(self._state, entries, events, adoptions_overridden_through=LAST_POSSIBLE_ID)
+        """Log id -> the first side's expected and real score, for each game that it rates."""
+        changes = fold(self._state, entries, events)
         self._scratch.save_records(changes)
         if changes.rejections and not self._first_error:
             self._first_error = changes.rejections[0].error
         found = {}
-        for record in self._state.journal.after(records_before):
-            verdict = record.verdict
-            if record.kind == "game" and verdict and verdict.moves and verdict.result:
-                white, black = (
-                    move.standing_before() for move in next(iter(verdict.moves.values()))
-                )
-                chance = forecast(self._state.ruleset, white, black, record.at)
-                found[record.log_id] = chance, SCORES[verdict.result][0]
+        for outcome in changes.outcomes:
+            if outcome.name == "rated" and (record := outcome.record) and record.verdict:
+                contest = record.verdict.contest
+                before = [move.before for move in next(iter(record.verdict.moves.values()))]
+                chance = self._state.model.predict(before, contest, record.at)[0][1]
+                found[record.log_id] = chance, contest.scores[0]
         return found
 
     def outcome(self) -> RulesetScore:
@@ -114,7 +112,7 @@ class _Contender:
         rows = (
             (rating, player_id)
             for player_id, account in accounts.items()
-            if pool and (rating := account.board_rating(pool)) is not None
+            if pool and (rating := self._state.board_rating(player_id, account, pool)) is not None
         )
         return RulesetScore(
             ruleset.name,

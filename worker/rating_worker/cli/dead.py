@@ -8,7 +8,7 @@ from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import Json, Where, flag
 from rating_worker.cli.output import counted, note, say, show_json, show_table
 from rating_worker.errors import SettingError
-from rating_worker.ledger.entries import parse
+from rating_worker.ledger.entries import read_event
 from rating_worker.store.dead import dead_letters, find_dead_letters, original_entry
 
 
@@ -57,7 +57,7 @@ def retry(
             if fields is None:
                 note(f"{letter.log_id} was too large to keep, and has left the log. Send it anew.")
                 skipped += 1
-            elif everything and getattr(parse(fields), "type", "game.ended") != "game.ended":
+            elif everything and getattr(read_event(fields), "type", "game.ended") != "game.ended":
                 # It may have been sent again since in another form, and would now undo later games.
                 note(f"{letter.log_id} is a correction. If it is still right, retry it by that id.")
             else:

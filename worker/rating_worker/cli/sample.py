@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from rating_worker.ledger.entries import Fields
-from rating_worker.rules.elo import expected
+from rating_worker.rules.models.base import expected
 
 _BIRDS = "heron plover kestrel wren magpie osprey finch raven curlew swift avocet linnet"
 _START = datetime(2026, 3, 25, 16, tzinfo=UTC)

@@ -8,13 +8,14 @@ from pydantic import ValidationError
 
 from rating_schemas import GameEnded, RatingChanged, Standing
 from rating_worker.errors import NotFound, Rejected
+from rating_worker.ledger.entries import as_parsed
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Totals
+from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.players import public
-from rating_worker.rules.arithmetic import newcomer
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.problems import describe
+from rating_worker.store.announcements import announcements
 from rating_worker.store.scratch import Scratch
 
 
@@ -24,9 +25,9 @@ class LocalRatings:
     def __init__(self, ruleset: str | os.PathLike[str] | None = None) -> None:
         # The interval is against farming an online board, and two people at one device have none.
         rules = load_ruleset(ruleset or default_preset())
-        rules = replace(rules, seconds_between_rated_games=0)
+        rules = replace(rules, seconds_between_rated_games=0.0)
         self._scratch = Scratch(in_memory=True)
-        self._state = WorkingState(rules, Totals(), self._scratch, announcing=True)
+        self._state = WorkingState(Origin(rules.to_json()), Totals(), self._scratch)
 
     def record(self, white: str, black: str, result: str, **fields: object) -> list[RatingChanged]:
         """Rates a game. `fields` are any others of `game.ended`.
@@ -46,11 +47,12 @@ class LocalRatings:
             game = GameEnded.model_validate({**defaults, **fields, **given})
         except ValidationError as error:
             raise Rejected(describe(error)) from None
-        changes = fold(self._state, [(f"{time.time_ns() // 10**6}-{number}", [])], [game])
+        events = [as_parsed(game)]
+        changes = fold(self._state, [(f"{time.time_ns() // 10**6}-{number}", [])], events)
         self._scratch.save_records(changes)
         if changes.rejections:
             raise Rejected(changes.rejections[0].error)
-        return [RatingChanged.model_validate_json(body) for body in changes.announcements]
+        return list(map(RatingChanged.model_validate_json, announcements(events, changes.outcomes)))
 
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""
@@ -59,4 +61,4 @@ class LocalRatings:
         if not ruleset.pools.can_have(pool):
             raise NotFound(f"There is no pool {pool!r}. Use {' or '.join(ruleset.pools.named)}.")
         account = self._state.accounts.get(player_id)
-        return public((account.standings.get(pool) if account else None) or newcomer(ruleset))
+        return public((account.standings.get(pool) if account else None) or ruleset.model.start())

@@ -8,8 +8,8 @@ from rating_worker.ledger.entries import Parsed, Unreadable
 from rating_worker.ledger.fold import adopted_ruleset, check_ignored
 from rating_worker.rules.classify import check_set, classify
 from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
+from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.rules.typed_json import AnyGame
 
 
 class Screen:
@@ -43,9 +43,9 @@ class Screen:
     def _check_under(self, ruleset: Ruleset, event: Parsed) -> None:
         if isinstance(event, Unreadable):
             check_ignored(ruleset, event)
-        elif isinstance(event, AnyGame):
+        elif isinstance(event, Match):
             classify(ruleset, event)
-            self._mentioned.update((event.white, event.black))
+            self._mentioned.update(event.player_ids)
         elif isinstance(event, RatingSet):
             needs_games = (
                 event.games is None

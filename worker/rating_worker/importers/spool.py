@@ -12,7 +12,15 @@ from rating_schemas.inbound import GameFields
 from rating_worker.errors import Rejected
 from rating_worker.importers.rows import Row
 from rating_worker.importers.screening import Screen
-from rating_worker.ledger.entries import MODELS, Entry, Unreadable, parse, to_fields
+from rating_worker.ledger.entries import (
+    MODELS,
+    Entry,
+    Unreadable,
+    as_parsed,
+    parse,
+    read_event,
+    to_fields,
+)
 from rating_worker.rules.problems import quoted
 from rating_worker.store.log import BATCH
 from rating_worker.store.scratch import temporary_database
@@ -78,7 +86,7 @@ class Spool:
             self._screen.check(parse([b"data", data]))
             return data
         event = self._event(row.content, row.marks)
-        self._screen.check(event)
+        self._screen.check(as_parsed(event))
         if isinstance(event, GameFields) and event.ended_at:
             time, last = event.ended_at.timestamp(), self._last_time
             self._trend += 0 if last is None else (time > last) - (time < last)
@@ -92,10 +100,9 @@ class Spool:
         texts = (
             str(part) for pair in {id_field: "-" * needs_id, **fields}.items() for part in pair
         )
-        event = parse([text.encode(errors="surrogateescape") for text in texts])
+        event = read_event([text.encode(errors="surrogateescape") for text in texts])
         if isinstance(event, Unreadable):
             raise Rejected(event.error)
-        assert isinstance(event, InboundEvent)
         if event.type == "game.ended" and not needs_id:
             self._refuse_reused_id(event)
         elif event.type == "game.ended" and {event.white, event.black} & {"bye", "Bye", "BYE"}:

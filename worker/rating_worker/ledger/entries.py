@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 
-import msgspec
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from rating_schemas import InboundEvent
+from rating_schemas import GameCorrected, GameEnded, InboundEvent
 from rating_schemas.fields import EPOCH, Id
+from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe, quoted
-from rating_worker.rules.typed_json import TypedJsonGame, decode_typed_json_game
+from rating_worker.rules.seats import match_of
+from rating_worker.rules.typed_json import match_from_typed_json
 
 MAX_ENTRY_BYTES = 16 * 1024
 START = "0-0"
@@ -35,7 +36,8 @@ class Unreadable:
     unknown_type: str | None = None
 
 
-Parsed = InboundEvent | TypedJsonGame | Unreadable
+# A game, or a corrected version of one, is always a match.
+Parsed = Match | InboundEvent | Unreadable
 
 
 def id_order(log_id: str) -> tuple[int, int]:
@@ -60,14 +62,17 @@ def parse_all(entries: list[Entry]) -> list[Parsed]:
 def parse(fields: Fields) -> Parsed:
     match fields:
         case [b"data", data] | [b"type", b"game.ended", b"data", data] if len(data) < _SURELY_SMALL:
-            try:
-                return decode_typed_json_game(data)
-            except (msgspec.DecodeError, ValueError, RecursionError):
-                pass
-    return parse_by_model(fields)
+            if found := match_from_typed_json(data):
+                return found
+    return as_parsed(read_event(fields))
 
 
-def parse_by_model(fields: Fields) -> Parsed:
+def as_parsed(event: InboundEvent | Unreadable) -> Parsed:
+    return match_of(event) if isinstance(event, GameEnded | GameCorrected) else event
+
+
+def read_event(fields: Fields) -> InboundEvent | Unreadable:
+    """By the public models, with no short cut."""
     if (size := sum(map(len, fields))) > MAX_ENTRY_BYTES:
         return Unreadable(
             f"entry: {size} bytes is over the limit of {MAX_ENTRY_BYTES}; "
@@ -84,7 +89,7 @@ def _word(value: object) -> str:
     return "" if value is None else str(value).strip().lower()
 
 
-def _parse_json(data: bytes, outer_type: str) -> Parsed:
+def _parse_json(data: bytes, outer_type: str) -> InboundEvent | Unreadable:
     if outer_type and outer_type not in MODELS:
         return _validate({}, outer_type)
     try:
@@ -102,7 +107,7 @@ def _parse_json(data: bytes, outer_type: str) -> Parsed:
     return _validate(body, outer_type or inner_type)
 
 
-def _validate(body: dict[str, Any], type_name: str) -> Parsed:
+def _validate(body: dict[str, Any], type_name: str) -> InboundEvent | Unreadable:
     validate = _VALIDATORS.get(type_name or "game.ended")
     if validate is None:
         return Unreadable(

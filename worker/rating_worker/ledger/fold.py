@@ -4,47 +4,37 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from rating_schemas import (
-    GameAnnulled,
-    GameCorrected,
-    GameEnded,
-    PlayerHidden,
-    RatingSet,
-    RulesetAdopted,
-)
+from rating_schemas import GameAnnulled, PlayerHidden, RatingSet, RulesetAdopted
 from rating_worker.errors import Rejected
-from rating_worker.ledger import corrections
-from rating_worker.ledger.entries import START, Entry, Parsed, Unreadable, id_order
-from rating_worker.ledger.games import end_game
-from rating_worker.ledger.state import Changes, Rejection
+from rating_worker.ledger import corrections, games, players
+from rating_worker.ledger.entries import Entry, Parsed, Unreadable, id_order, id_time
+from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.records import Record
+from rating_worker.ledger.state import Adoption, Changes, Rejection
 from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.rules.typed_json import TypedJsonGame
 
 
-def fold(
-    state: WorkingState,
-    entries: Sequence[Entry],
-    events: Sequence[Parsed],
-    adoptions_overridden_through: str = START,
-) -> Changes:
+def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]) -> Changes:
     """Applies the entries, parsed as `events`. The source may lag one batch behind, no more."""
     state.open_batch(events)
-    counts = state.totals.counts
+    counts, outcomes = state.totals.counts, state.changes.outcomes
     if entries and state.totals.first_log_id is None:
         state.totals.first_log_id = entries[0][0]
     for entry, event in zip(entries, events, strict=True):
         try:
-            if type(event) is TypedJsonGame or type(event) is GameEnded:
-                outcome = end_game(state, event, entry[0])
+            if type(event) is Match and event.event_id is None:
+                outcome = games.end_game(state, event, entry[0])
             else:
-                outcome = _apply_other(state, event, entry[0], adoptions_overridden_through)
+                outcome = _apply_once(state, event, entry[0])
         except Rejected as rejection:
-            outcome = "rejected"
+            outcome = Outcome("rejected", error=str(rejection))
             game_id = getattr(event, "game_id", None)
             state.changes.rejections.append(Rejection(entry, game_id, str(rejection)))
-        counts[outcome] += 1
+        outcomes.append(outcome)
+        counts[outcome.name] = counts.get(outcome.name, 0) + 1
     return state.close_batch()
 
 
@@ -60,26 +50,42 @@ def adopted_ruleset(event: RulesetAdopted) -> Ruleset:
         raise Rejected(f"ruleset: {describe(error)}") from None
 
 
-def _apply_other(state: WorkingState, event: Parsed, log_id: str, overridden_through: str) -> str:
+def _apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
+    """For all that count once by their `event_id`."""
     if isinstance(event, Unreadable):
         check_ignored(state.ruleset, event)
-        return "ignored"
-    assert not isinstance(event, GameEnded | TypedJsonGame)
-    adopted = adopted_ruleset(event) if isinstance(event, RulesetAdopted) else None
-    if state.has_seen(event.event_id):
-        return "duplicate"
-    outcome = "correction"
-    match event:
-        case GameAnnulled():
-            outcome = corrections.annul_game(state, event, log_id)
-        case GameCorrected():
-            corrections.correct_game(state, event, log_id)
-        case RatingSet():
-            corrections.set_rating(state, event, log_id)
-        case PlayerHidden():
-            corrections.hide_player(state, event, log_id)
-        case RulesetAdopted() if adopted and id_order(log_id) > id_order(overridden_through):
-            corrections.adopt_ruleset(state, adopted, log_id)
-    if event.event_id is not None:
-        state.changes.event_ids.add(event.event_id)
+        return Outcome("ignored")
+    if isinstance(event, RulesetAdopted):
+        adopted_ruleset(event)  # form is checked before repeats
+    event_id = getattr(event, "event_id", None)
+    if state.has_seen(event_id):
+        return Outcome("duplicate")
+    outcome = _apply(state, event, log_id)
+    if event_id is not None:
+        state.changes.event_ids.add(event_id)
     return outcome
+
+
+def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
+    """Each of these rejects, if at all, before it changes anything."""
+    match event:
+        case Match():
+            return corrections.correct_game(state, event, log_id)
+        case GameAnnulled():
+            return corrections.annul_game(state, event, log_id)
+        case RatingSet():
+            return players.set_rating(state, event, log_id)
+        case PlayerHidden():
+            return players.hide(state, event, log_id)
+        case RulesetAdopted():
+            return _adopt(state, adopted_ruleset(event), log_id)
+    raise AssertionError(f"The fold has no case for {type(event).__name__}")
+
+
+def _adopt(state: WorkingState, ruleset: Ruleset, log_id: str) -> Outcome:
+    if id_order(log_id) <= id_order(state.origin.adoptions_overridden_through):
+        return Outcome("correction")
+    state.adopt(ruleset)
+    record = Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json())
+    state.totals.adoptions.append(Adoption(state.write(record, (), ()), ruleset.fingerprint()))
+    return Outcome("correction", record)

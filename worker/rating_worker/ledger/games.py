@@ -1,60 +1,63 @@
-"""What a `game.ended` does to the state."""
+"""What a `game.ended` does."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from rating_worker.errors import Rejected
-from rating_worker.ledger.announcements import Step
 from rating_worker.ledger.entries import id_time
-from rating_worker.ledger.journal import Record, Verdict, move_between
-from rating_worker.ledger.state import Account
+from rating_worker.ledger.outcome import Outcome, Step
+from rating_worker.ledger.records import Move, Record, Verdict
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.arithmetic import SCORES, newcomer
 from rating_worker.rules.classify import classify
+from rating_worker.rules.match import Match
 from rating_worker.rules.problems import quoted
+from rating_worker.rules.seats import identity
 from rating_worker.rules.standing import Standing
-from rating_worker.rules.typed_json import AnyGame
 
 
-def end_game(state: WorkingState, game: AnyGame, log_id: str) -> str:
-    if number := state.games.get(game.game_id):
+def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
+    if number := state.games.get(match.game_id):
         *_, first = state.journal.versions(number)
         assert first.verdict
-        _refuse_conflict(first.verdict, game)
-        return "duplicate"
-    verdict, pools = judge(state, game)
-    record = Record("game", log_id, game.ended_at or id_time(log_id), {}, verdict)
-    game_class = verdict.game_class
-    if pools:
-        steps: list[Step] | None = [] if state.announcing else None
-        rate(state, game, record, pools, steps)
-        if steps:
-            state.announce("game", game.game_id, record, steps)
-    state.write(record, verdict.accounts if game_class in ("rated", "casual") else ())
-    return game_class
+        _refuse_conflict(first.verdict, match)
+        return Outcome("duplicate")
+    time = at = match.ended_at or id_time(log_id)
+    verdict, pools = judge(state, match)
+    record = Record("game", log_id, at, {}, verdict)
+    if not pools:
+        state.write(record, (), verdict.in_history)
+        return Outcome(verdict.game_class, record)
+    steps: list[Step] = []
+    for pool in pools:
+        steps += rate(state, verdict, pool, seated(state, match, pool), time, log_id)
+    state.write(record, steps, verdict.accounts)
+    accounts = state.changes.accounts
+    for player_id in verdict.accounts:
+        if player_id is not None:
+            accounts[player_id].last_rated_at = at
+    if match.names:
+        take_names(state, match)
+    return Outcome("rated", record, steps)
 
 
-def judge(
-    state: WorkingState, game: AnyGame, check_interval: bool = True
-) -> tuple[Verdict, list[str]]:
+def judge(state: WorkingState, match: Match) -> tuple[Verdict, Sequence[str]]:
     """The verdict, as yet without moves, and the pools to rate it in. Changes nothing."""
     ruleset = state.ruleset
-    accounts = _accounts(game)
-    last_rated: list[datetime | None] = []
-    if check_interval and ruleset.seconds_between_rated_games:
-        last_rated = [state.account(player).last_rated_at for player in accounts if player]
-    game_class, reason = classify(ruleset, game, last_rated)
-    pools = []
+    last_rated: Sequence[datetime | None] = ()
+    # A correction is not held to the interval.
+    if ruleset.seconds_between_rated_games and match.event_id is None:
+        last_rated = [state.account(player).last_rated_at for player in match.accounts if player]
+    game_class, reason = classify(ruleset, match, last_rated)
+    pools: Sequence[str] = ()
     if game_class == "rated":
-        pools = ruleset.pools.of(game.game, game.clock_seconds or 0, game.increment_seconds)
-        state.check_room_for(pools, "game")
+        pools = state.pools_of(match.game, match.clock_seconds or 0, match.increment_seconds)
     verdict = Verdict(
-        game.game_id,
-        accounts,
-        (game.white_kind, game.black_kind),
-        game.result,
-        game.rated,
-        game.termination,
-        game.half_moves,
+        match.game_id,
+        match.accounts,
+        match.contest,
+        match.rated,
+        match.termination,
+        match.half_moves,
         game_class,
         reason,
         {},
@@ -62,78 +65,50 @@ def judge(
     return verdict, pools
 
 
+def seated(state: WorkingState, match: Match, pool: str) -> list[Standing]:
+    """The standing that each seat brings to the game."""
+    accounts = state.changes.accounts
+    standings: list[Standing] = []
+    for player_id in match.accounts:
+        if player_id is None:
+            standings.append(state.model.start(*match.brought[len(standings)]))
+        else:
+            standings.append(accounts[player_id].standings.get(pool) or state.model.start())
+    return standings
+
+
 def rate(
-    state: WorkingState, game: AnyGame, record: Record, pools: list[str], steps: list[Step] | None
-) -> None:
-    """Moves both seats in each pool, and fills in the verdict's moves and, if wanted, the steps."""
-    rater, verdict, at, log_id = state.rater, record.verdict, record.at, record.log_id
-    assert verdict and verdict.result
-    white_id, black_id = verdict.accounts
-    # A guest's account lasts for this one game.
-    white = state.changes.accounts[white_id] if white_id else Account()
-    black = state.changes.accounts[black_id] if black_id else Account()
-    white_score, black_score = SCORES[verdict.result]
-    walkout = verdict.termination == "walkout"
-    for pool in pools:
-        try:
-            white_old, black_old = white.standings[pool], black.standings[pool]
-        except KeyError:
-            white_old = _seated(state, white_id, pool, game.white_rating, game.white_games)
-            black_old = _seated(state, black_id, pool, game.black_rating, game.black_games)
-        white_new = rater.after_game(white_old, black_old, white_score, walkout, at, log_id)
-        black_new = rater.after_game(black_old, white_old, black_score, walkout, at, log_id)
-        white.standings[pool], black.standings[pool] = white_new, black_new
-        state.changes.pools[pool] += verdict.accounts
-        verdict.moves[pool] = move_between(white_old, white_new), move_between(black_old, black_new)
-        if steps is not None:
-            steps.append(Step(game.white, pool, 0, "white", white_old, white_new))
-            steps.append(Step(game.black, pool, 1, "black", black_old, black_new))
-    if record.kind == "game":
-        white.last_rated_at = black.last_rated_at = at
-    else:
-        # Correcting an old game must not make room for a new one inside the interval.
-        for account in white, black:
-            account.last_rated_at = max(at, account.last_rated_at or at)
-    if game.white_name or game.black_name:
-        state.rename(white_id, game.white_name)
-        state.rename(black_id, game.black_name)
-
-
-def _seated(
     state: WorkingState,
-    player_id: str | None,
+    verdict: Verdict,
     pool: str,
-    guest_rating: int | None,
-    guest_games: int | None,
-) -> Standing:
-    """The standing that a seat brings to a game. An account without one joins the pool."""
-    if player_id is None:
-        return newcomer(state.ruleset, guest_rating, guest_games)
-    if standing := state.account(player_id).standings.get(pool):
-        return standing
-    state.join_pool(player_id, pool)
-    return newcomer(state.ruleset)
+    before: list[Standing],
+    time: datetime,
+    log_id: str,
+) -> list[Step]:
+    """A step for each seat. It fills in the verdict's moves, and changes nothing else."""
+    steps, accounts = [], verdict.accounts
+    moves = verdict.moves[pool] = []
+    for seat, new in enumerate(state.model.rate(before, verdict.contest, time, log_id)):
+        old = before[seat]
+        moves.append(Move(new.rating - old.rating, old))
+        steps.append(Step(accounts[seat], pool, seat, old, new))
+    return steps
 
 
-def _accounts(game: AnyGame) -> tuple[str | None, str | None]:
-    return (
-        game.white if game.white_kind == "account" else None,
-        game.black if game.black_kind == "account" else None,
-    )
+def take_names(state: WorkingState, match: Match) -> None:
+    for player_id, name in zip(match.accounts, match.names, strict=False):
+        state.rename(player_id, name)
 
 
-def _refuse_conflict(first: Verdict, game: AnyGame) -> None:
-    white, black = _accounts(game)
+def _refuse_conflict(first: Verdict, match: Match) -> None:
+    then = identity(first.contest, first.accounts)
+    then |= {"rated": first.rated, "termination": first.termination}
+    now = identity(match.contest, match.accounts)
+    now |= {"rated": match.rated, "termination": match.termination}
     differences = [
-        f"{field} {quoted(then)}, not {quoted(now)}"
-        for field, then, now in (
-            ("white", first.accounts[0], white),
-            ("black", first.accounts[1], black),
-            ("result", first.result, game.result),
-            ("rated", first.rated, game.rated),
-            ("termination", first.termination, game.termination),
-        )
-        if then != now
+        f"{field} {quoted(then[field])}, not {quoted(now[field])}"
+        for field in then
+        if then[field] != now[field]
     ]
     if differences:
         raise Rejected(

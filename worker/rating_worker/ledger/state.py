@@ -11,10 +11,12 @@ import msgspec
 
 from rating_schemas.fields import GameClass
 from rating_worker.ledger.entries import START, Entry
+from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.records import Record
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
-# Of stored state, of archives, and of the fold's behaviour.
 FORMAT_VERSION = 1
 
 CLASSES: tuple[str, ...] = get_args(GameClass)
@@ -43,6 +45,7 @@ class Adoption(msgspec.Struct, frozen=True):
 class Totals(msgspec.Struct):
     """The part of the state that belongs to no one player or game."""
 
+    # By the name of the outcome. A name that is not among the first ones appears when it occurs.
     counts: dict[str, int] = msgspec.field(default_factory=lambda: dict.fromkeys(OUTCOMES, 0))
     first_log_id: str | None = None
     records: int = 0
@@ -55,6 +58,12 @@ class Totals(msgspec.Struct):
         return sum(self.counts.values())
 
 
+def ruleset_at(origin: Origin, totals: Totals, journal: Journal, record: int) -> Ruleset:
+    """The ruleset that was in force once the record with this number had been written."""
+    earlier = [adoption.record for adoption in totals.adoptions if adoption.record <= record]
+    return Ruleset.from_json(journal[earlier[-1]].note or "") if earlier else origin.ruleset
+
+
 class Account(msgspec.Struct, gc=False):
     name: str | None = None
     hidden: bool = False
@@ -62,10 +71,6 @@ class Account(msgspec.Struct, gc=False):
     last_rated_at: datetime | None = None
     latest_record: int = 0
     standings: dict[str, Standing] = {}
-
-    def board_rating(self, pool: str) -> int | None:
-        standing = self.standings.get(pool)
-        return standing.rating if standing and standing.listed and not self.hidden else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,16 +84,16 @@ class Rejection:
 class Changes:
     # Each that the batch names and that exists. Tracking which of them changed would cost more.
     accounts: dict[str, Account] = field(default_factory=dict)
-    # Pool -> whose standing or board row there must be written, with repeats. None is a guest.
-    pools: defaultdict[str, list[str | None]] = field(default_factory=lambda: defaultdict(list))
+    # Pool -> whose standing or board row there must be written, with repeats.
+    pools: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     # Accounts that a search must now find differently -> the name that they had before.
     former_names: dict[str, str | None] = field(default_factory=dict)
     # Game id -> the number of its latest record.
     games: dict[str, int] = field(default_factory=dict)
     event_ids: set[str] = field(default_factory=set)
-    pages: dict[int, bytes] = field(default_factory=dict)
-    # Each is the JSON of a `rating.changed`.
-    announcements: list[bytes] = field(default_factory=list)
+    pages: dict[int, list[Record]] = field(default_factory=dict)
+    # One for each entry, in order.
+    outcomes: list[Outcome] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
 
 
@@ -102,4 +107,5 @@ class Source(Protocol):
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]: ...
 
-    def page(self, number: int) -> bytes | None: ...
+    def page(self, number: int) -> list[Record]:
+        """Raises `StateDamaged` if it is missing or unreadable."""

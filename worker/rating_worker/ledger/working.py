@@ -1,25 +1,22 @@
 """The working state of a fold: loads what a batch touches, and notes all that it changes."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from rating_schemas import GameEnded
-from rating_schemas.fields import Cause
 from rating_worker.errors import Rejected
-from rating_worker.ledger.announcements import Step, announce
 from rating_worker.ledger.entries import Parsed
-from rating_worker.ledger.journal import Journal, Record
-from rating_worker.ledger.state import Account, Changes, Source, Totals
-from rating_worker.rules.rater import Rater
+from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.outcome import Step
+from rating_worker.ledger.records import Record
+from rating_worker.ledger.state import Account, Changes, Origin, Source, Totals, ruleset_at
+from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import MAX_POOLS, Ruleset
-from rating_worker.rules.standing import Standing
-from rating_worker.rules.typed_json import TypedJsonGame
 
 
 class WorkingState:
-    def __init__(self, ruleset: Ruleset, totals: Totals, source: Source, announcing: bool) -> None:
-        self.adopt(ruleset)
+    def __init__(self, origin: Origin, totals: Totals, source: Source) -> None:
+        self.origin = origin
         self.totals = totals
-        self.announcing = announcing
         self.journal = Journal(totals.records, source.page)
         self.changes = Changes()
         # Kept from batch to batch.
@@ -30,9 +27,14 @@ class WorkingState:
         self._source = source
         self._open_for: Sequence[Parsed] | None = None
         self._event_ids: set[str] = set()
+        self.adopt(self.ruleset_at(totals.records))
 
     def adopt(self, ruleset: Ruleset) -> None:
-        self.ruleset, self.rater = ruleset, Rater(ruleset)
+        self.ruleset, self.model = ruleset, ruleset.model
+        self._pools_of = lru_cache(1024)(ruleset.pools.of)
+
+    def ruleset_at(self, record: int) -> Ruleset:
+        return ruleset_at(self.origin, self.totals, self.journal, record)
 
     def open_batch(self, events: Sequence[Parsed]) -> None:
         """Loads what the events touch. The batch before need not have reached the source yet."""
@@ -42,15 +44,15 @@ class WorkingState:
         event_ids: list[str] = []
         player_ids: list[str | None] = []
         for event in events:
-            if type(event) is TypedJsonGame or type(event) is GameEnded:
+            if type(event) is Match:
                 game_ids.append(event.game_id)
-                player_ids += event.white, event.black
+                player_ids += event.accounts
+                if event.event_id:
+                    event_ids.append(event.event_id)
             else:
                 game_ids += filter(None, [getattr(event, "game_id", None)])
                 event_ids += filter(None, [getattr(event, "event_id", None)])
-                player_ids += (
-                    getattr(event, name, None) for name in ("player_id", "white", "black")
-                )
+                player_ids.append(getattr(event, "player_id", None))
         self._open_for, before, self.changes = events, self.changes, Changes()
         with self._source.finding_games(game_ids) as games:
             unknown = self._take_kept(player_ids)
@@ -96,7 +98,12 @@ class WorkingState:
     def has_seen(self, event_id: str | None) -> bool:
         return event_id in self.changes.event_ids or event_id in self._event_ids
 
-    def check_room_for(self, pools: list[str], field: str) -> None:
+    def pools_of(self, game: str, clock: float, increment: float) -> Sequence[str]:
+        pools = self._pools_of(game, clock, increment)
+        self.check_room_for(pools, "game")
+        return pools
+
+    def check_room_for(self, pools: Sequence[str], field: str) -> None:
         known = self.totals.pools
         if len(known) + len(pools) > MAX_POOLS and len({*known, *pools}) > MAX_POOLS:
             raise Rejected(
@@ -104,18 +111,12 @@ class WorkingState:
                 f"send a {field} that it already has, or use another realm"
             )
 
-    def join_pool(self, player_id: str, pool: str) -> None:
-        """Call before an account gets its first standing there."""
-        self.changes.former_names.setdefault(player_id, self.account(player_id).name)
-        if pool not in self.totals.pools:
-            self.totals.pools.append(pool)
-
-    def put_standing(self, player_id: str, pool: str, new: Standing) -> None:
-        standings = self.account(player_id).standings
-        if pool not in standings:
-            self.join_pool(player_id, pool)
-        standings[pool] = new
-        self.changes.pools[pool].append(player_id)
+    def board_rating(self, player_id: str, account: Account, pool: str) -> int | None:
+        """What the pool's board should show. None if it should not list the account."""
+        standing = account.standings.get(pool)
+        if standing is None or account.hidden or not self.model.lists(standing):
+            return None
+        return standing.rating
 
     def rename(self, player_id: str | None, name: str | None) -> None:
         if player_id and name:
@@ -124,21 +125,25 @@ class WorkingState:
                 self.changes.former_names.setdefault(player_id, account.name)
                 account.name = name
 
-    def write(self, record: Record, player_ids: Iterable[str | None]) -> int:
-        """Adds the record to the journal and to the history of these accounts."""
-        number, previous = self.journal.length + 1, record.previous
-        changes = self.changes
-        if record.verdict is not None:
-            changes.games[record.verdict.game_id] = self.games[record.verdict.game_id] = number
-        for player_id in player_ids:
+    def write(self, record: Record, steps: Iterable[Step], members: Iterable[str | None]) -> int:
+        """Moves the standings, and adds the record to the journal and to the members' history."""
+        number, previous, changes = self.journal.length + 1, record.previous, self.changes
+        accounts = changes.accounts
+        for step in steps:
+            if (player_id := step.account) is not None:
+                account, pool = accounts[player_id], step.pool
+                if pool not in account.standings:
+                    changes.former_names.setdefault(player_id, account.name)
+                    if pool not in self.totals.pools:
+                        self.totals.pools.append(pool)
+                account.standings[pool] = step.new
+                changes.pools[pool].append(player_id)
+        for player_id in members:
             if player_id is not None and player_id not in previous:
-                account = changes.accounts.get(player_id) or self.account(player_id)
+                account = accounts.get(player_id) or self.account(player_id)
                 previous[player_id] = account.latest_record
                 account.latest_record = number
+        if record.verdict is not None:
+            changes.games[record.verdict.game_id] = self.games[record.verdict.game_id] = number
         self.journal.append(record)
         return number
-
-    def announce(self, cause: Cause, key: str, record: Record, steps: Iterable[Step]) -> None:
-        if self.announcing:
-            for step in steps:
-                self.changes.announcements.append(announce(cause, key, record, step))

@@ -20,8 +20,8 @@ def check_carry_over(reader: Reader, ruleset: Ruleset) -> None:
             problems.append(f"it has no pool {pool!r}")
         elif floor is not None and (under := _players_under(reader, pool, floor)):
             problems.append(f"{under:,} players in {pool!r} are under its floor of {floor}")
-    if pools and bool(ruleset.glicko2) != bool(reader.ruleset.glicko2):
-        problems.append("only Glicko-2 standings have a deviation")
+    if pools and len(parts := {ruleset.model.own_part, reader.ruleset.model.own_part}) > 1:
+        problems.append(f"under only one of the two do standings have {max(parts)}")
     if problems:
         raise RatingError(
             f"Existing standings cannot carry over to {ruleset.name}: {'; '.join(problems)}. "

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Literal
 
 from rating_schemas import InboundEvent
-from rating_worker.ledger.entries import id_order, id_time, to_fields
+from rating_worker.ledger.entries import as_parsed, id_order, id_time, to_fields
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.journal import Adjustment, Record
+from rating_worker.ledger.records import Adjustment, Record
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.history import records_of
 from rating_worker.queries.reader import Reader, look
@@ -54,12 +54,13 @@ def send(realm: Realm, events: Sequence[InboundEvent], wait_seconds: float) -> l
 
 def foresee(reader: Reader, events: Sequence[InboundEvent]) -> list[Effect]:
     """Runs the real fold over the live state, and saves nothing."""
-    state = WorkingState(reader.ruleset, reader.totals, reader.stored, announcing=False)
+    state = WorkingState(reader.origin, reader.totals, reader.stored)
     log_ids = [f"0-{number}" for number in range(len(events))]
-    state.open_batch(events)
+    parsed = list(map(as_parsed, events))
+    state.open_batch(parsed)
     # A busy worker may have recorded some of these games since the view was taken.
     records_before = state.journal.length = max([state.journal.length, *state.games.values()])
-    changes = fold(state, [(log_id, []) for log_id in log_ids], events)
+    changes = fold(state, [(log_id, []) for log_id in log_ids], parsed)
     adjustments = {
         record.log_id: record.adjustments for record in state.journal.after(records_before)
     }

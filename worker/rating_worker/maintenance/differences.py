@@ -16,10 +16,10 @@ from rating_worker.maintenance.refold import Refold
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.standing import Standing
 from rating_worker.store.commit import Overtaken
+from rating_worker.store.formats import decode_standing
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.server import Command
 from rating_worker.store.staging import pools_with_keys
-from rating_worker.store.stored import decode_standing
 
 _READS_A_STEP = 1000
 
@@ -98,7 +98,7 @@ class Differences:
         rebuilt = account.standings.get(pool) if account else None
         if (live := _standing(stored)) != rebuilt:
             yield Difference(pool, player, "standing", live, rebuilt)
-        rebuilt_row = account.board_rating(pool) if account else None
+        rebuilt_row = self._refold.state.board_rating(player, account, pool) if account else None
         if (live_row := None if score is None else float(score)) != rebuilt_row:
             yield Difference(pool, player, "board", live_row, rebuilt_row)
 

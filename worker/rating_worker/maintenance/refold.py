@@ -31,11 +31,10 @@ class Refold:
         progress: Progress,
         observe: Callable[[list[Entry], Changes], None] | None = None,
     ) -> None:
-        self.state = WorkingState(origin.ruleset, Totals(), destination.source, announcing=False)
+        self.state = WorkingState(origin, Totals(), destination.source)
         # Entries that the realm applied and that history no longer has.
         self.missing = 0
         self._history = history
-        self._overridden_through = origin.adoptions_overridden_through
         self._destination = destination
         self._progress = progress
         self._observe = observe
@@ -52,7 +51,7 @@ class Refold:
             state.open_batch(events)
             # Redis saves one batch while the next is folded.
             with self._destination.saving_records(unsaved) if unsaved else nullcontext():
-                changes = fold(state, entries, events, self._overridden_through)
+                changes = fold(state, entries, events)
             unsaved = changes
             if self._observe:
                 self._observe(entries, changes)

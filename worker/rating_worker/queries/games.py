@@ -1,13 +1,12 @@
 """Why a game counted or did not. The working is derived when asked, not stored."""
 
 from rating_worker.errors import NotFound
-from rating_worker.ledger.announcements import SEATS
-from rating_worker.ledger.journal import Record
+from rating_worker.ledger.records import Record
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Game, GameCorrection, SeatChange
-from rating_worker.rules.arithmetic import SCORES
-from rating_worker.rules.explain import explain_change, explain_reason
+from rating_worker.rules.explain import explain_reason
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seats import result_of, seat_name
 from rating_worker.store.dead import dead_letters
 
 _DEAD_LETTERS_SEARCHED = 1000
@@ -32,9 +31,9 @@ def game(reader: Reader, game_id: str) -> Game:
         ruleset=ruleset.name,
         white=verdict.accounts[0],
         black=verdict.accounts[1],
-        white_kind=verdict.kinds[0],
-        black_kind=verdict.kinds[1],
-        result=verdict.result,
+        white_kind=verdict.contest.kinds[0],
+        black_kind=verdict.contest.kinds[1],
+        result=result_of(verdict.contest),
         termination=verdict.termination,
         half_moves=verdict.half_moves,
         occurred_at=record.at,
@@ -48,30 +47,23 @@ def game(reader: Reader, game_id: str) -> Game:
 
 
 def _changes(ruleset: Ruleset, record: Record) -> list[SeatChange]:
-    verdict = record.verdict
-    if not verdict or not verdict.result:
-        return []
-    scores, walkout = SCORES[verdict.result], verdict.termination == "walkout"
-    return [
-        SeatChange(
-            seat=SEATS[seat],
-            player_id=verdict.accounts[seat],
-            pool=pool,
-            old_rating=move.rating,
-            new_rating=move.rating + move.delta,
-            delta=move.delta,
-            steps=explain_change(
-                ruleset,
-                move.standing_before(),
-                pair[1 - seat].standing_before(),
-                scores[seat],
-                walkout,
-                record.at,
-            ),
-        )
-        for pool, pair in verdict.moves.items()
-        for seat, move in enumerate(pair)
-    ]
+    verdict, changes = record.verdict, []
+    assert verdict
+    for pool, moves in verdict.moves.items():
+        steps = ruleset.model.explain([move.before for move in moves], verdict.contest, record.at)
+        changes += [
+            SeatChange(
+                seat=seat_name(verdict.contest, seat),
+                player_id=verdict.accounts[seat],
+                pool=pool,
+                old_rating=move.before.rating,
+                new_rating=move.before.rating + move.delta,
+                delta=move.delta,
+                steps=steps[seat],
+            )
+            for seat, move in enumerate(moves)
+        ]
+    return changes
 
 
 def _not_found(reader: Reader, game_id: str) -> NotFound:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rating_worker.errors import SettingError
-from rating_worker.ledger.journal import Record
+from rating_worker.ledger.records import Record
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import History, HistoryRow
-from rating_worker.rules.arithmetic import SCORES
 
 # Where the chain goes on from, then the record and the row within it that the last page ended on.
 _CURSOR = re.compile(r"(\d{1,15})-(\d{1,15})-(\d{1,3})", re.ASCII)
@@ -60,11 +59,12 @@ def _rows(reader: Reader, number: int, player_id: str) -> list[HistoryRow]:
     score = opponent = None
     if verdict and player_id in verdict.accounts:
         seat = verdict.accounts.index(player_id)
-        score = SCORES[verdict.result][seat] if verdict.result else None
-        opponent = verdict.accounts[1 - seat]
+        score = verdict.contest.scores[seat] if verdict.contest.places else None
+        if (other := verdict.contest.sole_opponent(seat)) is not None:
+            opponent = verdict.accounts[other]
         if record.kind == "game":
             moves = ((pool, pair[seat]) for pool, pair in verdict.moves.items())
-            changes = [(pool, move.delta, move.rating + move.delta) for pool, move in moves]
+            changes = [(pool, move.delta, move.before.rating + move.delta) for pool, move in moves]
     row = HistoryRow(
         class_=verdict.game_class if verdict and record.kind == "game" else record.kind,
         game_id=verdict.game_id if verdict else None,

@@ -10,8 +10,7 @@ from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Board, BoardRow, FoundPlayer, Player, Preview, Stakes
 from rating_worker.rules import standing
-from rating_worker.rules.arithmetic import newcomer
-from rating_worker.rules.rater import Rater
+from rating_worker.rules.contest import endings
 from rating_worker.store.log import BATCH
 
 
@@ -21,10 +20,11 @@ def public(held: standing.Standing) -> Standing:
 
 def player(reader: Reader, player_id: str) -> Player:
     account = reader.account(player_id)
-    ranks: dict[str, int | None] = {}
-    for pool in account.standings:
-        rating = account.board_rating(pool)
-        ranks[pool] = None if rating is None else _rank(reader, pool, rating)
+    pools = list(account.standings)
+    ratings = zip(pools, reader.boards.ratings([(pool, player_id) for pool in pools]), strict=True)
+    listed = {pool: rating for pool, rating in ratings if rating is not None}
+    ranks: dict[str, int | None] = dict.fromkeys(pools)
+    ranks |= zip(listed, _ranks(reader, list(listed.items())), strict=True)
     return Player(
         player_id=player_id,
         name=account.name,
@@ -48,29 +48,25 @@ def leaderboard(
     if limit < 1 or offset < 0:
         raise SettingError("Give a limit of 1 or more, and an offset of 0 or more.")
     pool = reader.pool(pool)
-    key = reader.keys.board(pool)
     if around is not None:
-        (place,) = reader.stored.read([("ZREVRANK", key, around)])
+        place = reader.boards.place(pool, around)
         if place is None:
             raise NotFound(f"The board {pool!r} does not list {around!r}. Ids are case-sensitive.")
         offset = max(place - limit // 2, 0)
-    (players,) = reader.stored.read([("ZCARD", key)])
+    (players,) = reader.boards.sizes([pool])
     cut = reader.ruleset.name_characters_on_board
     rows: list[BoardRow] = []
     end = min(offset + limit, players)
     for start in range(offset, end, BATCH):
-        (reply,) = reader.stored.read(
-            [("ZREVRANGE", key, start, min(start + BATCH, end) - 1, "WITHSCORES")]
-        )
-        ids = [member.decode(errors="replace") for member in reply[::2]]
-        accounts = reader.stored.accounts(ids)
-        for player_id, score in zip(ids, reply[1::2], strict=True):
-            rating, account = round(float(score)), accounts.get(player_id, Account())
+        listed = reader.boards.rows(pool, start, min(start + BATCH, end))
+        accounts = reader.stored.accounts([player_id for player_id, _ in listed])
+        for player_id, rating in listed:
+            account = accounts.get(player_id, Account())
             if not rows:
-                rank = _rank(reader, pool, rating)
+                (rank,) = _ranks(reader, [(pool, rating)])
             elif rating != rows[-1].rating:
                 rank = offset + len(rows) + 1
-            held = account.standings.get(pool) or newcomer(reader.ruleset)
+            held = account.standings.get(pool) or reader.ruleset.model.start()
             rows.append(
                 BoardRow(
                     rank=rank,
@@ -87,14 +83,7 @@ def leaderboard(
 
 def search(reader: Reader, start: str, limit: int) -> list[FoundPlayer]:
     """Players whose id or display name starts so, in any letter case."""
-    prefix = start.strip().casefold().encode()
-    # No UTF-8 text has the byte 0xff. Each player can match twice, by id and by name.
-    span = b"[" + prefix, b"(" + prefix + b"\xff"
-    (terms,) = reader.stored.read(
-        [("ZRANGE", reader.keys.names, *span, "BYLEX", "LIMIT", 0, 2 * limit)]
-    )
-    ids = list(dict.fromkeys(term.rpartition(b"\0")[2].decode() for term in terms))[:limit]
-    accounts = reader.stored.accounts(ids)
+    accounts = reader.stored.accounts(reader.stored.found_by(start.strip(), limit))
     return [
         FoundPlayer(player_id=id_, name=account.name or id_) for id_, account in accounts.items()
     ]
@@ -110,18 +99,16 @@ def preview(reader: Reader, first: str, second: str, pool: str | None) -> Previe
 
     against_computer = any(account.computer for account in accounts.values())
 
-    rater = Rater(ruleset)
-
     def stakes(name: str, player_id: str, opponent_id: str) -> Stakes:
         mine, theirs = (
-            accounts.get(id_, Account()).standings.get(name) or newcomer(ruleset)
+            accounts.get(id_, Account()).standings.get(name) or ruleset.model.start()
             for id_ in (player_id, opponent_id)
         )
         win, draw, loss = (
             0
             if against_computer
-            else rater.after_game(mine, theirs, score, False, now, "").rating - mine.rating
-            for score in (1, 0.5, 0)
+            else ruleset.model.rate([mine, theirs], contest, now, "")[0].rating - mine.rating
+            for contest in endings((1, 1), 0)[:3]
         )
         return Stakes(player_id=player_id, rating=mine.rating, win=win, draw=draw, loss=loss)
 
@@ -133,6 +120,5 @@ def preview(reader: Reader, first: str, second: str, pool: str | None) -> Previe
     )
 
 
-def _rank(reader: Reader, pool: str, rating: int) -> int:
-    higher: int = reader.stored.read([("ZCOUNT", reader.keys.board(pool), f"({rating}", "+inf")])[0]
-    return higher + 1
+def _ranks(reader: Reader, ratings: list[tuple[str, int]]) -> list[int]:
+    return [higher + 1 for higher in reader.boards.above(ratings)]

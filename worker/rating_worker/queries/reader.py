@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from rating_worker.errors import NotFound
 from rating_worker.ledger.journal import Journal
-from rating_worker.ledger.state import Account
+from rating_worker.ledger.state import Account, ruleset_at
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.boards import Boards
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.realm import Realm
 from rating_worker.store.stored import StoredState
@@ -19,10 +20,11 @@ class Reader:
     def __init__(self, realm: Realm) -> None:
         self.realm = realm
         self.keys = realm.keys
-        checkpoint, self._origin = realm.started()
+        checkpoint, self.origin = realm.started()
         self.ruleset = checkpoint.ruleset
         self.totals = checkpoint.totals
         self.stored = StoredState(realm.server, realm.keys, "generation", checkpoint.generation)
+        self.boards = Boards(self.stored, realm.keys)
         self.journal = Journal(self.totals.records, self.stored.page)
 
     @property
@@ -41,12 +43,7 @@ class Reader:
         raise NotFound(f"There is no player {player_id!r}. Ids are case-sensitive.")
 
     def ruleset_at(self, record: int) -> Ruleset:
-        earlier = [
-            adoption.record for adoption in self.totals.adoptions if adoption.record <= record
-        ]
-        if not earlier:
-            return self._origin.ruleset
-        return Ruleset.from_json(self.journal[earlier[-1]].note or "")
+        return ruleset_at(self.origin, self.totals, self.journal, record)
 
 
 def look(realm: Realm, question: Callable[[Reader], Answer]) -> Answer:

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rating_schemas import Standing
 from rating_schemas.fields import GameClass, Kind, Result, Seat, Termination
-from rating_worker.rules.explain import RESULT_WORDS
+
+_RESULT_WORDS = {1.0: "win", 0.5: "draw", 0.0: "loss"}
 
 
 class _Report(BaseModel):
@@ -45,7 +46,7 @@ class HistoryRow(_Report):
 
     @property
     def outcome(self) -> str | None:
-        return None if self.score is None else RESULT_WORDS[self.score]
+        return None if self.score is None else _RESULT_WORDS[self.score]
 
 
 class History(_Report):
@@ -74,7 +75,7 @@ class Board(_Report):
 
 
 class SeatChange(_Report):
-    seat: Seat
+    seat: Seat | None
     player_id: str | None
     pool: str
     old_rating: int

@@ -6,21 +6,21 @@ from datetime import datetime
 from rating_schemas.fields import GameClass
 from rating_schemas.inbound import RatingSet
 from rating_worker.errors import Rejected
+from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.rules.typed_json import AnyGame
+from rating_worker.rules.seats import missing_result
 
 
 def classify(
-    ruleset: Ruleset, game: AnyGame, last_rated: Iterable[datetime | None] = ()
+    ruleset: Ruleset, game: Match, last_rated: Iterable[datetime | None] = ()
 ) -> tuple[GameClass, str]:
     """The class and its reason. `last_rated` holds the end of each account's last rated game."""
     if game.mode != "online":
         return "offline", game.mode
-    white_kind, black_kind, termination = game.white_kind, game.black_kind, game.termination
-    white, black = game.white, game.black
-    if white is None or black is None or white == black:
-        _require_players(game)
-    if white_kind == "computer" or black_kind == "computer":
+    if game.seating_error:
+        raise Rejected(game.seating_error)
+    contest, termination = game.contest, game.termination
+    if "computer" in contest.kinds:
         return "computer", "computer_seat"
     if termination == "abandoned" or termination == "timeout_takeover":
         return "abandoned", termination
@@ -30,13 +30,13 @@ def classify(
     if half_moves is not None and half_moves < minimum:
         return "aborted", "too_few_moves"
 
-    if game.result is None:
-        raise Rejected("result: required of a finished game; send white, black or draw")
+    if not contest.places:
+        raise Rejected(missing_result(contest))
     if not game.rated:
         if game.rated is None:
             raise Rejected("rated: required of a finished game; send true or false")
         return "casual", "not_rated"
-    if (white_kind == "guest" or black_kind == "guest") and not ruleset.rate_guests:
+    if "guest" in contest.kinds and not ruleset.rate_guests:
         return "casual", "guest"
 
     if half_moves is None and minimum:
@@ -59,19 +59,6 @@ def classify(
             if earlier and abs((game.ended_at - earlier).total_seconds()) < interval:
                 return "casual", "rate_limited"
     return "rated", "rated"
-
-
-def _require_players(game: AnyGame) -> None:
-    for seat, player, kind in (
-        ("white", game.white, game.white_kind),
-        ("black", game.black, game.black_kind),
-    ):
-        if kind == "account" and player is None:
-            raise Rejected(
-                f"{seat}: required; send the player's id, or {seat}_kind guest or computer"
-            )
-    if game.white_kind == game.black_kind == "account":
-        raise Rejected("black: the same id as white; send two players, or mode pass_and_play")
 
 
 def check_set(ruleset: Ruleset, event: RatingSet, new_account_standing: bool) -> None:

@@ -2,88 +2,26 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter
+from pydantic import Field, StringConstraints, TypeAdapter
 
-from rating_schemas.fields import MAX_COUNT, MAX_RATING
+from rating_worker.rules.models.base import Model, ModelSection
+from rating_worker.rules.models.elo import Elo
+from rating_worker.rules.models.flat import Flat
+from rating_worker.rules.models.glicko2 import Glicko2
+from rating_worker.rules.sections import Count, Points, Rating, Section
 
 MAX_POOLS = 100
 
-_Rating = Annotated[int, Field(ge=-MAX_RATING, le=MAX_RATING)]
-_Points = Annotated[int, Field(ge=0, le=10_000)]
-_Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
-_Positive = Annotated[float, Field(ge=0.001, le=10_000)]
 _Seconds = Annotated[float, Field(ge=0, le=1e9)]
 _Pool = Annotated[str, StringConstraints(pattern="^[a-z0-9_-]{1,32}$")]
 
 
-class _Section:
-    """Dataclasses, not models: the fold reads these for every seat, and slots are far quicker."""
-
-    __slots__ = ()
-    __pydantic_config__ = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
-class KTier(_Section):
-    k: _Positive
-    under_games: _Count | None = None
-    rating_at_least: _Rating | None = None
-    peak_at_least: _Rating | None = None
-
-    @property
-    def applies_to_all(self) -> bool:
-        return (self.under_games, self.rating_at_least, self.peak_at_least) == (None, None, None)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FavouriteBonus(_Section):
-    gap_over: _Points
-    gap_per_point: _Positive
-    at_most: _Positive
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Elo(_Section):
-    tiers: Annotated[tuple[KTier, ...], Field(min_length=1)]
-    provisional_under_games: _Count = 0
-    favourite_bonus: FavouriteBonus | None = None
-
-    def __post_init__(self) -> None:
-        if not self.tiers[-1].applies_to_all or any(t.applies_to_all for t in self.tiers[:-1]):
-            raise ValueError("give every tier a condition except the last, which has only k")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Flat(_Section):
-    win: _Rating
-    draw: _Rating
-    loss: Annotated[int, Field(ge=-MAX_RATING, le=0)]
-    provisional_under_games: _Count = 0
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Glicko2(_Section):
-    starting_deviation: _Positive
-    lowest_deviation: _Positive
-    highest_deviation: _Positive
-    provisional_from_deviation: _Positive
-    starting_volatility: Annotated[float, Field(ge=0.001, le=1)]
-    highest_volatility: Annotated[float, Field(ge=0.001, le=1)]
-    tau: Annotated[float, Field(ge=0.01, le=5)]
-    periods_per_day: Annotated[float, Field(ge=0, le=10_000)]
-
-    def __post_init__(self) -> None:
-        if not self.lowest_deviation <= self.starting_deviation <= self.highest_deviation:
-            raise ValueError("put starting_deviation from lowest_deviation to highest_deviation")
-        if self.starting_volatility > self.highest_volatility:
-            raise ValueError("put starting_volatility at or under highest_volatility")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Speed(_Section):
+class Speed(Section):
     pool: _Pool
     up_to_seconds: _Seconds | None = None
     under_seconds: _Seconds | None = None
@@ -94,11 +32,11 @@ class Speed(_Section):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Pools(_Section):
+class Pools(Section):
     overall: bool = False
     per_game: bool = False
     by_speed: Annotated[tuple[Speed, ...], Field(max_length=20)] = ()
-    increment_counts_for_moves: _Points = 40
+    increment_counts_for_moves: Points = 40
 
     def __post_init__(self) -> None:
         if not (self.overall or self.per_game or self.by_speed):
@@ -143,15 +81,15 @@ _ONE_POOL = Pools(overall=True)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Ruleset(_Section):
+class Ruleset(Section):
     """The whole definition of how one site rates its games."""
 
     name: Annotated[str, StringConstraints(pattern=r"^[\w][\w .-]{0,63}$")]
-    starting_rating: _Rating
-    lowest_rating: _Rating | None = None
+    starting_rating: Rating
+    lowest_rating: Rating | None = None
     largest_change: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    walkout_penalty: _Points = 0
-    minimum_half_moves: _Count = 0
+    walkout_penalty: Points = 0
+    minimum_half_moves: Count = 0
     rate_guests: bool = False
     seconds_between_rated_games: _Seconds = 0.0
     name_characters_on_board: Annotated[int, Field(ge=1, le=200)] | None = None
@@ -162,12 +100,21 @@ class Ruleset(_Section):
     glicko2: Glicko2 | None = None
 
     def __post_init__(self) -> None:
-        if [self.elo, self.flat, self.glicko2].count(None) != 2:
+        if len(self._model_sections()) != 1:
             raise ValueError("keep exactly one of the sections [elo], [flat] and [glicko2]")
         if self.lowest_rating is not None and self.starting_rating < self.lowest_rating:
             raise ValueError("starting_rating: put it at or above lowest_rating")
 
+    def _model_sections(self) -> list[ModelSection]:
+        values = (getattr(self, field.name) for field in fields(self))
+        return [value for value in values if isinstance(value, ModelSection)]
+
+    @property
+    def model(self) -> Model:
+        return _model(self)
+
     @staticmethod
+    @lru_cache(64)
     def from_json(text: str) -> "Ruleset":
         return RULESET_SCHEMA.validate_json(text)
 
@@ -186,6 +133,12 @@ class Ruleset(_Section):
         return hashlib.sha256(RULESET_SCHEMA.dump_json(self, exclude_defaults=True)).hexdigest()[
             :16
         ]
+
+
+@lru_cache(16)
+def _model(ruleset: Ruleset) -> Model:
+    (section,) = ruleset._model_sections()
+    return section.model(ruleset)
 
 
 RULESET_SCHEMA = TypeAdapter(Ruleset)

@@ -14,12 +14,8 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     peak: int
     provisional: bool
     log_id: str
+    # The part that belongs to the model. Whole-point models leave it empty.
     exact_rating: float | None = None
     deviation: float | None = None
     volatility: float | None = None
     played_at: datetime | None = None
-
-    @property
-    def listed(self) -> bool:
-        """A provisional Glicko-2 rating can be hundreds of points off, so no board shows it."""
-        return self.deviation is None or not self.provisional

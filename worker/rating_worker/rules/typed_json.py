@@ -5,7 +5,7 @@ It rejects nothing: whatever it does not take goes to the model.
 """
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
@@ -22,7 +22,9 @@ from rating_schemas.fields import (
     parse_result,
     parse_text,
 )
-from rating_schemas.inbound import GameFields, refuse_ambiguous_ending
+from rating_schemas.inbound import refuse_ambiguous_ending
+from rating_worker.rules.match import Match
+from rating_worker.rules.seats import duel
 
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, lt=MAX_AMOUNT)]
@@ -34,7 +36,7 @@ else:  # as sent; `__post_init__` narrows them
     _Moment = datetime | float | None
 
 
-class TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     game_id: _Id
     white: _Id
     black: _Id
@@ -52,12 +54,6 @@ class TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     black_kind: Literal["account"] = "account"
     white_name: str | None = None
     black_name: str | None = None
-
-    # Only guests have these.
-    white_rating: ClassVar[None] = None
-    white_games: ClassVar[None] = None
-    black_rating: ClassVar[None] = None
-    black_games: ClassVar[None] = None
 
     def __post_init__(self) -> None:
         ids = f"{self.game_id}{self.white}{self.black}"
@@ -81,5 +77,29 @@ class TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
             refuse_ambiguous_ending(self.termination, self.result)
 
 
-AnyGame = GameFields | TypedJsonGame
-decode_typed_json_game = msgspec.json.Decoder(TypedJsonGame).decode
+_decode = msgspec.json.Decoder(_TypedJsonGame).decode
+
+
+def match_from_typed_json(data: bytes) -> Match | None:
+    try:
+        game = _decode(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+    if game.white == game.black:
+        return None
+    players = game.white, game.black
+    return Match(
+        game.game_id,
+        duel(game.result, game.termination == "walkout"),
+        players,
+        players,
+        game.rated,
+        game.termination,
+        game.mode,
+        game.half_moves,
+        game.clock_seconds,
+        game.increment_seconds,
+        game.game,
+        game.ended_at,
+        (game.white_name, game.black_name) if game.white_name or game.black_name else (),
+    )

@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 
+from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes, Source
+from rating_worker.store import formats
 
 
 def temporary_database(schema: str, in_memory: bool = False) -> sqlite3.Connection:
@@ -44,15 +46,15 @@ class Scratch:
     def event_ids(self, event_ids: Collection[str]) -> set[str]:
         return {event_id for (event_id,) in self._select("event_ids", event_ids)}
 
-    def page(self, number: int) -> bytes | None:
+    def page(self, number: int) -> list[Record]:
         row = self._database.execute("SELECT page FROM pages WHERE number = ?", [number]).fetchone()
-        return row[0] if row else None
+        return formats.decode_page(number, row[0] if row else None)
 
     def save_records(self, changes: Changes) -> None:
         write = self._database.executemany
         write("REPLACE INTO games VALUES (?, ?)", changes.games.items())
         write("REPLACE INTO event_ids VALUES (?)", zip(changes.event_ids, strict=True))
-        write("REPLACE INTO pages VALUES (?, ?)", changes.pages.items())
+        write("REPLACE INTO pages VALUES (?, ?)", formats.encode_pages(changes.pages).items())
 
     def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
         self.save_records(changes)

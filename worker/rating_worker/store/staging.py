@@ -145,7 +145,7 @@ class Staging:
                     changes.pools[pool].append(player_id)
             commit = self.commit()
             commit.write("HSET", self.keys.realm, "pools", " ".join(state.totals.pools))
-            write_accounts(commit, self.keys, changes)
+            write_accounts(commit, self.keys, changes, state.board_rating)
             commit.seal()
             yield commit
 

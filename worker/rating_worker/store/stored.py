@@ -1,9 +1,8 @@
 """How the fold's state is laid out in Redis: reading it, and writing a batch's changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -11,31 +10,18 @@ import msgspec
 
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.entries import id_order
+from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
 from rating_worker.rules.problems import quoted
 from rating_worker.rules.standing import Standing
+from rating_worker.store import formats
 from rating_worker.store.commit import Argument, Commit, Overtaken
 from rating_worker.store.keys import Keys, StateKeys
 from rating_worker.store.server import Command, Server, pack
 
-
-class _AccountRow(msgspec.Struct, array_like=True, gc=False):
-    """A storage format: add fields only at the end, with a default."""
-
-    name: str | None
-    hidden: bool
-    computer: bool
-    last_rated_at: datetime | None
-    latest_record: int
-    pools: list[str]
-
-
 _TYPES = {"H": "hash", "S": "set", "Z": "zset"}
 
-_encode_row = msgspec.msgpack.Encoder().encode
-_decode_row = msgspec.msgpack.Decoder(_AccountRow).decode
 _encode_lines = msgspec.json.Encoder().encode_lines
-decode_standing = msgspec.json.Decoder(Standing).decode
 
 
 class StoredState:
@@ -65,23 +51,39 @@ class StoredState:
             raise Overtaken
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
-        accounts = {}
+        accounts, pools_of = {}, {}
         members = defaultdict(list)
         try:
             for player_id, packed in self._fields(self._keys.accounts, player_ids).items():
-                row = _decode_row(packed)
-                accounts[player_id] = Account(
-                    row.name, row.hidden, row.computer, row.last_rated_at, row.latest_record
-                )
-                for pool in row.pools:
+                accounts[player_id], pools_of[player_id] = formats.decode_account(packed)
+                for pool in pools_of[player_id]:
                     members[pool].append(player_id)
             commands = [("HMGET", self._keys.ratings(pool), *ids) for pool, ids in members.items()]
-            for pool, values in zip(members, self.read(commands) if members else [], strict=True):
-                for player_id, value in zip(members[pool], values, strict=True):
-                    accounts[player_id].standings[pool] = decode_standing(value or b"")
+            replies = map(iter, self.read(commands) if members else [])
+            values = dict(zip(members, replies, strict=True))
+            for player_id, account in accounts.items():
+                for pool in pools_of[player_id]:
+                    account.standings[pool] = formats.decode_standing(next(values[pool]) or b"")
         except msgspec.DecodeError:
             raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
         return accounts
+
+    def account_ids(self, count: int) -> Iterator[list[str]]:
+        """Every account's, about that many at a time. One may come twice."""
+        cursor = b"0"
+        while True:
+            ((cursor, pairs),) = self.read([("HSCAN", self._keys.accounts, cursor, "COUNT", count)])
+            yield [player_id.decode(errors="replace") for player_id in pairs[::2]]
+            if cursor == b"0":
+                return
+
+    def found_by(self, start: str, limit: int) -> list[str]:
+        """The ids of players whose id or display name starts so, in any letter case."""
+        prefix = start.casefold().encode()
+        # No UTF-8 text has the byte 0xff. Each player can match twice, by id and by name.
+        span = b"[" + prefix, b"(" + prefix + b"\xff"
+        (terms,) = self.read([("ZRANGE", self._keys.names, *span, "BYLEX", "LIMIT", 0, 2 * limit)])
+        return list(dict.fromkeys(term.rpartition(b"\0")[2].decode() for term in terms))[:limit]
 
     @contextmanager
     def finding_games(self, game_ids: Collection[str]) -> Iterator[dict[str, int]]:
@@ -105,9 +107,8 @@ class StoredState:
         (found,) = self.read([("SMISMEMBER", self._keys.event_ids, *event_ids)])
         return {event_id for event_id, seen in zip(event_ids, found, strict=True) if seen}
 
-    def page(self, number: int) -> bytes | None:
-        page: bytes | None = self.read([("HGET", self._keys.journal, number)])[0]
-        return page
+    def page(self, number: int) -> list[Record]:
+        return formats.decode_page(number, self.read([("HGET", self._keys.journal, number)])[0])
 
     def _fields(self, key: str, fields: Collection[str]) -> dict[str, bytes]:
         if not fields:
@@ -119,7 +120,7 @@ class StoredState:
 def _implied_keys(keys: StateKeys, totals: Totals) -> dict[str, str]:
     """With their types. Going on without one of them would rate players or games anew."""
     candidates = [
-        (keys.games, "hash", any(totals.counts[game_class] for game_class in CLASSES)),
+        (keys.games, "hash", any(totals.counts.get(game_class) for game_class in CLASSES)),
         (keys.journal, "hash", totals.records > 0),
         (keys.accounts, "hash", bool(totals.pools)),
         (keys.event_ids, "set", totals.event_ids > 0),
@@ -142,7 +143,12 @@ def find_damage(server: Server, keys: Keys, totals: Totals) -> Iterator[StateDam
 def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     """All that grows with the number of entries."""
     _write_values(commit, "HSET", keys.games, changes.games)
-    _write(commit, "HSET", keys.journal, list(chain.from_iterable(changes.pages.items())))
+    _write(
+        commit,
+        "HSET",
+        keys.journal,
+        list(chain.from_iterable(formats.encode_pages(changes.pages).items())),
+    )
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
     for rejection in changes.rejections:
@@ -150,35 +156,32 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     _write(commit, "ZADD", keys.rejected, rejected)
 
 
-def write_accounts(commit: Commit, keys: StateKeys, changes: Changes) -> None:
+def write_accounts(
+    commit: Commit,
+    keys: StateKeys,
+    changes: Changes,
+    board_rating: Callable[[str, Account, str], int | None],
+) -> None:
     """All that grows with the number of players. Each is written once, however often it moved."""
-    rows: list[Argument] = []
-    for player_id, account in changes.accounts.items():
-        row = _AccountRow(
-            account.name,
-            account.hidden,
-            account.computer,
-            account.last_rated_at,
-            account.latest_record,
-            [*account.standings],
-        )
-        rows += player_id, _encode_row(row)
-    _write(commit, "HSET", keys.accounts, rows)
-
     for pool, player_ids in changes.pools.items():
         standings: dict[str, Standing] = {}
         listed: dict[str, int] = {}
         unlisted: list[Argument] = []
-        for player_id in filter(None, player_ids):
+        for player_id in player_ids:
             account = changes.accounts[player_id]
             standings[player_id] = account.standings[pool]
-            if (rating := account.board_rating(pool)) is None:
+            if (rating := board_rating(player_id, account, pool)) is None:
                 unlisted.append(player_id)
             else:
                 listed[player_id] = rating
         _write_values(commit, "HSET", keys.ratings(pool), standings)
         _write_values(commit, "ZADD", keys.board(pool), listed)
         _write(commit, "ZREM", keys.board(pool), unlisted)
+
+    rows: list[Argument] = []
+    for player_id, account in changes.accounts.items():
+        rows += player_id, formats.encode_account(account)
+    _write(commit, "HSET", keys.accounts, rows)
 
     stale: list[Argument] = []
     current: list[Argument] = []

@@ -12,7 +12,6 @@ from rating_worker.queries.history import history
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
-from rating_worker.rules.explain import describe_tier
 from rating_worker.store.dead import dead_letters
 from rating_worker.web.chart import chart
 from rating_worker.web.parameters import (
@@ -46,7 +45,6 @@ _templates.filters.update(
     plain="{:g}".format,
     signed=lambda delta: f"{delta:+}" if delta else "0",
     when=lambda moment: moment.strftime("%Y-%m-%d %H:%M"),
-    tier=describe_tier,
 )
 
 
@@ -69,7 +67,7 @@ def leaderboard(
     around = None if public else around
 
     def page(reader: Reader) -> HTMLResponse:
-        sizes = reader.stored.read([("ZCARD", reader.keys.board(name)) for name in reader.pools])
+        sizes = reader.boards.sizes(reader.pools)
         fullest = reader.pools[sizes.index(max(sizes))] if sizes else "chess"
         board = players.leaderboard(
             reader, pool or fullest, _ROWS, offset, around, all_ids=not public

@@ -12,6 +12,7 @@ from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Changes, Rejection
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.announcements import announcements
 from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import write_dead_letters
 from rating_worker.store.log import BATCH, LogView
@@ -65,9 +66,8 @@ class CommitLoop:
         self._log = realm.log
         self._monitor = monitor
         self._stored = StoredState(realm.server, realm.keys, "token", checkpoint.token)
-        self._state = WorkingState(
-            checkpoint.ruleset, checkpoint.totals, self._stored, announcing=True
-        )
+        assert checkpoint.origin
+        self._state = WorkingState(checkpoint.origin, checkpoint.totals, self._stored)
         self._position, self._consumed = checkpoint.position, checkpoint.consumed
         self._lost = checkpoint.lost
         self._token = checkpoint.token
@@ -120,7 +120,7 @@ class CommitLoop:
         adopted = None if state.ruleset is ruleset else state.ruleset
         if adopted:
             self._realm.write_ruleset(commit, adopted)
-        self._write(commit, changes)
+        self._write(commit, batch.parse(), changes)
         # While Redis is still busy with the batch before.
         commit.seal()
         counts = dict(state.totals.counts)
@@ -128,14 +128,14 @@ class CommitLoop:
             commit, batch.since, self._position, counts, changes.rejections, adopted, lost
         )
 
-    def _write(self, commit: Commit, changes: Changes) -> None:
+    def _write(self, commit: Commit, events: list[Parsed], changes: Changes) -> None:
         realm = self._realm
         write_records(commit, realm.keys, changes)
-        write_accounts(commit, realm.keys, changes)
+        write_accounts(commit, realm.keys, changes, self._state.board_rating)
         # Announcements go last. If a commit is torn before them, the batch can be made again.
         write_dead_letters(commit, realm.keys.dead, changes.rejections)
-        if changes.announcements:
-            commit.publish(realm.changes, "rating.changed", changes.announcements)
+        if bodies := announcements(events, changes.outcomes):
+            commit.publish(realm.changes, "rating.changed", bodies)
         realm.write_progress(commit, self._state.totals, self._position, self._consumed, self._lost)
         self._token = commit.new_token
 
@@ -166,7 +166,7 @@ class CommitLoop:
             raise Overtaken
         commit = self._checks()
         former_position, self._position, self._consumed = self._position, START, 0
-        self._write(commit, Changes())
+        self._write(commit, [], Changes())
         self._run(commit)
         self._monitor.log_restarts.inc()
         log.error("log_recreated", former_position=former_position, cure=_RESEND)

@@ -2,17 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from rating_worker.rules.ruleset import Glicko2
-from rating_worker.rules.standing import Standing
-
 _SCALE = 173.7178
-_TOLERANCE = 1e-6
+TOLERANCE = 1e-6
 # Keeps an expectation off exactly 0 and 1, where the variance would be infinite.
 _WIDEST_LOGIT = 30.0
-_DAY = timedelta(days=1)
 
 
 class Skill(NamedTuple):
@@ -21,24 +16,15 @@ class Skill(NamedTuple):
     volatility: float
 
 
-def idle_days(standing: Standing, at: datetime) -> float:
-    return max((at - standing.played_at) / _DAY, 0) if standing.played_at else 0
+class Evidence(NamedTuple):
+    information: float
+    # Score less expected score, counting for less against an opponent whose rating is unsure.
+    surprise: float
 
 
-def skill_at(rules: Glicko2, standing: Standing, at: datetime) -> Skill:
-    """The standing as a game at this time finds it: less certain for the time spent idle."""
-    deviation = standing.deviation or rules.starting_deviation
-    volatility = standing.volatility or rules.starting_volatility
-    periods = idle_days(standing, at) * rules.periods_per_day
-    grown = math.sqrt(deviation**2 + periods * (volatility * _SCALE) ** 2)
-    rating = standing.rating if standing.exact_rating is None else standing.exact_rating
-    return within_limits(rules, Skill(rating, grown, volatility))
-
-
-def within_limits(rules: Glicko2, skill: Skill) -> Skill:
-    deviation = min(max(skill.deviation, rules.lowest_deviation), rules.highest_deviation)
-    volatility = min(max(skill.volatility, _TOLERANCE), rules.highest_volatility)
-    return Skill(skill.rating, deviation, volatility)
+def idled(skill: Skill, periods: float) -> Skill:
+    grown = math.sqrt(skill.deviation**2 + periods * (skill.volatility * _SCALE) ** 2)
+    return Skill(skill.rating, grown, skill.volatility)
 
 
 def expected(gap: float, deviation: float) -> float:
@@ -46,16 +32,25 @@ def expected(gap: float, deviation: float) -> float:
     return 1 / (1 + math.exp(-min(max(logit, -_WIDEST_LOGIT), _WIDEST_LOGIT)))
 
 
-def update(
-    skill: Skill, results: Sequence[tuple[Skill, float]], tau: float, periods: float
-) -> Skill:
-    """The skill after these (opponent, score) results, which took this many rating periods."""
+def weigh(rating: float, results: Sequence[tuple[Skill, float]]) -> Evidence:
+    """What these (opponent, score) results say about somebody of this rating."""
     information = surprise = 0.0
     for opponent, score in results:
         weight = _weight(opponent.deviation)
-        expectation = expected(skill.rating - opponent.rating, opponent.deviation)
+        expectation = expected(rating - opponent.rating, opponent.deviation)
         information += weight**2 * expectation * (1 - expectation)
         surprise += weight * (score - expectation)
+    return Evidence(information, surprise)
+
+
+def reach(deviation: float) -> float:
+    """The points that one unit of surprise is worth, to somebody left with this deviation."""
+    return deviation**2 / _SCALE
+
+
+def update(skill: Skill, evidence: Evidence, tau: float, periods: float) -> Skill:
+    """The skill after results which took this many rating periods."""
+    information, surprise = evidence
     phi = skill.deviation / _SCALE
     volatility = _volatility(skill.volatility, phi, 1 / information, surprise / information, tau)
     new_phi = 1 / math.sqrt(1 / (phi**2 + periods * volatility**2) + information)
@@ -83,7 +78,7 @@ def _volatility(sigma: float, phi: float, variance: float, delta: float, tau: fl
         while slope(b) < 0:
             b -= tau
     slope_a, slope_b = slope(a), slope(b)
-    while abs(b - a) > _TOLERANCE and slope_a != slope_b:
+    while abs(b - a) > TOLERANCE and slope_a != slope_b:
         c = a + (a - b) * slope_a / (slope_b - slope_a)
         slope_c = slope(c)
         if slope_c * slope_b <= 0:

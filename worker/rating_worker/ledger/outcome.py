@@ -1,0 +1,40 @@
+"""What one entry did. Announcements, answers and the commands' reports are all made from this."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from rating_worker.ledger.records import Adjustment, Record
+from rating_worker.rules.standing import Standing
+
+
+class Step(msgspec.Struct, gc=False):
+    """One standing, before and after one entry."""
+
+    # None for a guest, whose standing lasts for this one game.
+    account: str | None
+    pool: str
+    # In the record's game. None for a player who has no seat in it.
+    seat: int | None
+    old: Standing
+    new: Standing
+    # Tells the steps of one entry in one pool apart, where the seat does not.
+    label: str | None = None
+
+
+class Outcome(msgspec.Struct, gc=False):
+    # What the totals count it under: a game's class, or duplicate, rejected, correction or ignored.
+    name: str
+    # What it added to the journal.
+    record: Record | None = None
+    # The changes to announce.
+    steps: Sequence[Step] = ()
+    error: str | None = None
+
+
+def adjustments_of(steps: Iterable[Step]) -> tuple[Adjustment, ...]:
+    return tuple(
+        Adjustment(step.account, step.pool, step.new.rating - step.old.rating, step.new.rating)
+        for step in steps
+        if step.account is not None
+    )

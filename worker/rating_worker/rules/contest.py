@@ -1,0 +1,96 @@
+"""The shape of a game and how it ended: all that a model knows of it besides standings and time."""
+
+from functools import lru_cache
+from itertools import accumulate
+from typing import Literal
+
+import msgspec
+
+from rating_schemas.fields import Kind
+
+Finish = Literal["win", "draw", "loss"]
+
+
+class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
+    """It names nobody, so most games share one of a few. Make it with `contest_of`.
+
+    Seats are numbered from 0, side after side.
+    """
+
+    # For each seat.
+    kinds: tuple[Kind, ...]
+    left: tuple[bool, ...]
+    # For each side. Lower places are better, and a game without a result has none.
+    sides: tuple[range, ...]
+    places: tuple[int, ...]
+    # Two single players, of whom the first had the first move or the home ground.
+    has_first_seat: bool
+    # For each seat, and derived from the above. Without places, the last two are empty.
+    side_of: tuple[int, ...]
+    finishes: tuple[Finish, ...]
+    scores: tuple[float, ...]
+
+    def against(self, side: int) -> list[tuple[int, float]]:
+        """Each other side, and this side's score against it."""
+        return _against(self.places, side)
+
+    def sole_opponent(self, seat: int) -> int | None:
+        if len(self.sides) > 2:
+            return None
+        others = self.sides[1 - self.side_of[seat]]
+        return others[0] if len(others) == 1 else None
+
+
+@lru_cache(1024)
+def contest_of(
+    kinds: tuple[Kind, ...],
+    left: tuple[bool, ...],
+    sizes: tuple[int, ...],
+    places: tuple[int, ...],
+    has_first_seat: bool = False,
+) -> Contest:
+    sides = tuple(
+        range(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)
+    )
+    side_of = tuple(side for side, seats in enumerate(sides) for _ in seats)
+    finishes: tuple[Finish, ...] = ()
+    scores: tuple[float, ...] = ()
+    if places:
+        best = min(places)
+        at_best: Finish = "win" if places.count(best) == 1 else "draw"
+        finishes = tuple(at_best if places[side] == best else "loss" for side in side_of)
+        points = [sum(score for _, score in _against(places, side)) for side in range(len(sides))]
+        scores = tuple(points[side] / (len(sides) - 1) for side in side_of)
+    return Contest(kinds, left, sides, places, has_first_seat, side_of, finishes, scores)
+
+
+def endings(sizes: tuple[int, ...], side: int, has_first_seat: bool = False) -> list[Contest]:
+    """For one side among accounts: it wins alone, all tie, it is last alone, and it walks out."""
+    account: tuple[Kind] = ("account",)
+    kinds = account * sum(sizes)
+    nobody = (False,) * sum(sizes)
+    its_players = tuple(each == side for each, size in enumerate(sizes) for _ in range(size))
+    return [
+        contest_of(
+            kinds,
+            left,
+            sizes,
+            tuple(mine if each == side else others for each in range(len(sizes))),
+            has_first_seat,
+        )
+        for mine, others, left in (
+            (1, 2, nobody),
+            (1, 1, nobody),
+            (2, 1, nobody),
+            (2, 1, its_players),
+        )
+    ]
+
+
+def _against(places: tuple[int, ...], side: int) -> list[tuple[int, float]]:
+    mine = places[side]
+    return [
+        (other, 1.0 if mine < theirs else 0.5 if mine == theirs else 0.0)
+        for other, theirs in enumerate(places)
+        if other != side
+    ]

@@ -1,0 +1,214 @@
+"""What every rating model can do, and the arithmetic that they all share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from rating_schemas import RatingSet
+from rating_worker.rules.contest import Contest, Finish
+from rating_worker.rules.sections import Section
+from rating_worker.rules.standing import Standing
+
+if TYPE_CHECKING:
+    from rating_worker.rules.ruleset import Ruleset
+
+# A true half, such as 11 * (0.5 - 10/11), can come out of floating point a hair short.
+_HALF = 0.5 + 1e-9
+# Past this the expectation is 0 or 1 to any precision, and the power would overflow.
+_WIDEST_GAP = 100_000
+
+
+def whole(points: float) -> int:
+    """The nearest whole point, halves away from zero."""
+    return int(points + _HALF) if points >= 0 else int(points - _HALF)
+
+
+def expected(lead: float) -> float:
+    """Elo's curve. The lead is one's own rating less the opponent's."""
+    return 0.0 if lead < -_WIDEST_GAP else 1.0 / (1.0 + 10.0 ** (-lead / 400))
+
+
+def mean(values: Sequence[float]) -> float:
+    """The same in any order."""
+    return math.fsum(values) / len(values)
+
+
+def side_ratings(standings: Sequence[Standing], contest: Contest) -> list[float]:
+    ratings = [standing.rating for standing in standings]
+    return [sum(ratings[seats.start : seats.stop]) / len(seats) for seats in contest.sides]
+
+
+def exact(standing: Standing) -> float:
+    return standing.rating if standing.exact_rating is None else standing.exact_rating
+
+
+def recounted(standing: Standing, finish: Finish, games: int) -> Standing:
+    """With that many more such games, or fewer. A `rating.set` may have lowered the counts."""
+    return replace(
+        standing,
+        games=max(standing.games + games, 0),
+        wins=max(standing.wins + games * (finish == "win"), 0),
+        draws=max(standing.draws + games * (finish == "draw"), 0),
+        losses=max(standing.losses + games * (finish == "loss"), 0),
+    )
+
+
+class Played(NamedTuple):
+    """One seat of a game that is being taken back or corrected, in one pool."""
+
+    # Without wins, draws and losses, which the journal does not keep.
+    before: Standing
+    after: Standing
+    # What the game still holds of the rating: 0 once it has been taken back.
+    delta: int
+    finish: Finish
+
+
+class ModelSection(Section):
+    """A section of a ruleset that chooses the model. A ruleset has exactly one."""
+
+    __slots__ = ()
+
+    def model(self, ruleset: "Ruleset") -> "Model":
+        raise NotImplementedError
+
+
+class Model(ABC):
+    """Pure functions of a ruleset. `standings` always has one for each seat of the contest."""
+
+    # What its standings hold beyond whole points. Only models that agree can follow each other.
+    own_part = ""
+    hides_provisional = False
+
+    def __init__(self, ruleset: "Ruleset") -> None:
+        self.ruleset = ruleset
+
+    @abstractmethod
+    def rate(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
+    ) -> list[Standing]:
+        """Each seat's standing after the game."""
+
+    @abstractmethod
+    def is_provisional(self, standing: Standing) -> bool: ...
+
+    @abstractmethod
+    def working(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime
+    ) -> list[tuple[list[str], float]]:
+        """For each seat: its change in words and as a number, before the penalty, cap and floor."""
+
+    @abstractmethod
+    def describe(self) -> list[str | list[str]]:
+        """How far a rating moves, for players: paragraphs, and lists of points."""
+
+    def start(self, rating: int | None = None, games: int | None = None) -> Standing:
+        """Where a player without a standing starts. A guest may bring a rating and a game count."""
+        start = self.ruleset.starting_rating
+        rating = start if rating is None else rating
+        return self.judged(Standing(rating, games or 0, 0, 0, 0, max(start, rating), False, ""))
+
+    def regular(self, rating: int) -> Standing:
+        """Somebody who has played many games, for examples."""
+        return self.judged(Standing(rating, 100, 0, 0, 0, rating, False, ""))
+
+    def set(self, old: Standing | None, event: RatingSet, computer: bool, log_id: str) -> Standing:
+        base = old or Standing(event.rating, 0, 0, 0, 0, event.rating, False, log_id)
+        standing = Standing(
+            event.rating,
+            base.games if event.games is None else event.games,
+            base.wins if event.wins is None else event.wins,
+            base.draws if event.draws is None else event.draws,
+            base.losses if event.losses is None else event.losses,
+            max(base.peak, event.rating) if event.peak is None else event.peak,
+            False,
+            log_id,
+        )
+        return self.judged(standing)
+
+    def age(self, standing: Standing, time: datetime) -> Standing:
+        """The standing as a game at this time finds it."""
+        return standing
+
+    def predict(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime
+    ) -> list[list[float]]:
+        """Each side's expected score against each side. By default, on Elo's curve."""
+        ratings = side_ratings(standings, contest)
+        return [[expected(mine - theirs) for theirs in ratings] for mine in ratings]
+
+    def undo(self, now: Standing, played: Played) -> Standing:
+        """Without the game's points and counts. The peak is not raised: a redo may follow."""
+        return recounted(self.moved(now, exact(now) - played.delta), played.finish, -1)
+
+    def redo_from(self, undone: Standing, played: Played) -> Standing:
+        """The standing from which a corrected version of the game is rated."""
+        return undone
+
+    def redo(
+        self, now: Standing, undone: Standing, played: Played, rated: Standing, finish: Finish
+    ) -> Standing:
+        """The standing after a correction. `rated` is what `rate` made of `redo_from`."""
+        return rated
+
+    def lists(self, standing: Standing) -> bool:
+        """A provisional rating with a deviation can be hundreds of points off, so no board has it.
+
+        That goes by the standing, which may date from another model.
+        """
+        return not standing.provisional or standing.deviation is None
+
+    def explain(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime
+    ) -> list[list[str]]:
+        """For each seat, its change a sentence a step."""
+        ruleset, explained = self.ruleset, []
+        after, working = (
+            self.rate(standings, contest, time, ""),
+            self.working(standings, contest, time),
+        )
+        for old, new, left, (steps, change) in zip(
+            standings, after, contest.left, working, strict=True
+        ):
+            if left and ruleset.walkout_penalty:
+                change -= ruleset.walkout_penalty
+                steps.append(f"Leaving the game costs {ruleset.walkout_penalty} more: {change:+g}.")
+            if (limited := self.capped(change)) != change:
+                steps.append(f"One game moves at most {ruleset.largest_change}: {limited:+g}.")
+            if self.floored(exact(old) + limited) != exact(old) + limited:
+                steps.append(f"No rating falls under {ruleset.lowest_rating}.")
+            if new.exact_rating is not None:
+                steps.append(
+                    f"The exact rating goes from {exact(old):.2f} to {new.exact_rating:.2f}. "
+                    f"It is shown rounded: {old.rating} before, and {new.rating} after."
+                )
+            steps.append(f"New rating: {old.rating} to {new.rating} ({new.rating - old.rating:+}).")
+            explained.append(steps)
+        return explained
+
+    def judged(self, standing: Standing) -> Standing:
+        """With `provisional` up to date."""
+        return replace(standing, provisional=self.is_provisional(standing))
+
+    def moved(self, standing: Standing, rating: float) -> Standing:
+        rating = self.floored(rating)
+        unrounded = None if standing.exact_rating is None else float(rating)
+        return replace(standing, rating=whole(rating), exact_rating=unrounded)
+
+    def settled(self, rating: float, change: float, left: bool) -> float:
+        """The rating after a change, with the walkout penalty, then the cap, then the floor."""
+        if left:
+            change -= self.ruleset.walkout_penalty
+        return self.floored(rating + self.capped(change))
+
+    def capped(self, change: float) -> float:
+        cap = self.ruleset.largest_change
+        return change if cap is None else max(-cap, min(change, cap))
+
+    def floored(self, rating: float) -> float:
+        floor = self.ruleset.lowest_rating
+        return rating if floor is None or rating > floor else floor

@@ -1,0 +1,179 @@
+"""Elo, with K by tiers and an optional bonus for the favourite."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from rating_worker.rules.contest import Contest
+from rating_worker.rules.models.base import Model, ModelSection, expected, mean, side_ratings, whole
+from rating_worker.rules.models.whole_points import WholePointModel
+from rating_worker.rules.sections import Count, Points, Positive, Rating, Section
+from rating_worker.rules.standing import Standing
+
+if TYPE_CHECKING:
+    from rating_worker.rules.ruleset import Ruleset
+
+_REMEMBERED_PAIRINGS = 2**14
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KTier(Section):
+    k: Positive
+    under_games: Count | None = None
+    rating_at_least: Rating | None = None
+    peak_at_least: Rating | None = None
+
+    @property
+    def conditions(self) -> list[str]:
+        limits = (
+            ("under {} rated games", self.under_games),
+            ("rated {} or more", self.rating_at_least),
+            ("a peak of {} or more", self.peak_at_least),
+        )
+        return [wording.format(limit) for wording, limit in limits if limit is not None]
+
+    def __str__(self) -> str:
+        return f"K is {self.k:g}: {' and '.join(self.conditions) or 'the standard value'}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FavouriteBonus(Section):
+    gap_over: Points
+    gap_per_point: Positive
+    at_most: Positive
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Elo(ModelSection):
+    tiers: Annotated[tuple[KTier, ...], Field(min_length=1)]
+    provisional_under_games: Count = 0
+    favourite_bonus: FavouriteBonus | None = None
+
+    def __post_init__(self) -> None:
+        if self.tiers[-1].conditions or not all(tier.conditions for tier in self.tiers[:-1]):
+            raise ValueError("give every tier a condition except the last, which has only k")
+
+    def model(self, ruleset: "Ruleset") -> Model:
+        return EloModel(ruleset, self)
+
+
+class EloModel(WholePointModel):
+    def __init__(self, ruleset: "Ruleset", rules: Elo) -> None:
+        super().__init__(ruleset, rules.provisional_under_games)
+        self._rules = rules
+        self._remembered_points = lru_cache(_REMEMBERED_PAIRINGS)(self._points_against_one)
+
+    def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
+        if len(standings) == 2:
+            # The same result as below, for less work.
+            (first, second), scores = standings, contest.scores
+            lead, points = first.rating - second.rating, self._remembered_points
+            return (
+                points(self._tier(first).k, lead, scores[0]),
+                points(self._tier(second).k, -lead, scores[1]),
+            )
+        return self.points_by_sides(standings, contest)
+
+    def points_by_sides(self, standings: Sequence[Standing], contest: Contest) -> list[int]:
+        terms = self._terms(standings, contest)
+        return [
+            whole(self._tier(standing).k * terms[side][0] + terms[side][1])
+            for standing, side in zip(standings, contest.side_of, strict=True)
+        ]
+
+    def _points_against_one(self, k: float, lead: int, score: float) -> int:
+        return whole(k * (score - expected(lead)) + self._bonus(lead, score))
+
+    def _terms(self, standings: Sequence[Standing], contest: Contest) -> list[tuple[float, float]]:
+        """For each side, two means over the others: score less expected score, and the bonus."""
+        ratings, terms = side_ratings(standings, contest), []
+        for side, mine in enumerate(ratings):
+            surprises, bonuses = [], []
+            for other, score in contest.against(side):
+                lead = mine - ratings[other]
+                surprises.append(score - expected(lead))
+                bonuses.append(self._bonus(lead, score))
+            terms.append((mean(surprises), mean(bonuses)))
+        return terms
+
+    def _tier(self, standing: Standing) -> KTier:
+        for tier in self._rules.tiers:
+            if (
+                (tier.under_games is None or standing.games < tier.under_games)
+                and (tier.rating_at_least is None or standing.rating >= tier.rating_at_least)
+                and (tier.peak_at_least is None or standing.peak >= tier.peak_at_least)
+            ):
+                break
+        return tier
+
+    def _bonus(self, lead: float, score: float) -> float:
+        rule = self._rules.favourite_bonus
+        if rule is None or lead <= rule.gap_over or score == 0.0:
+            return 0.0
+        return min(lead / rule.gap_per_point, rule.at_most)
+
+    def regular(self, rating: int) -> Standing:
+        standing = super().regular(rating)
+        games = max(standing.games, *(tier.under_games or 0 for tier in self._rules.tiers))
+        return self.judged(replace(standing, games=games))
+
+    def working(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime
+    ) -> list[tuple[list[str], float]]:
+        ratings, terms = side_ratings(standings, contest), self._terms(standings, contest)
+        worked: list[tuple[list[str], float]] = []
+        for seat, standing in enumerate(standings):
+            side, score, tier = contest.side_of[seat], contest.scores[seat], self._tier(standing)
+            surprise, bonus = terms[side]
+            mine, chance, steps = _shown(ratings[side]), abs(score - surprise), []
+            if len(contest.sides[side]) > 1:
+                steps.append(f"The side's rating is the mean of its players': {mine}.")
+            if len(ratings) == 2:
+                theirs, lead = _shown(ratings[1 - side]), ratings[side] - ratings[1 - side]
+                formula = f"1 / (1 + 10^(({theirs} - {mine}) / 400))"
+                steps.append(f"Expected score: {formula} = {chance:.4f}.")
+                about_bonus = f"Bonus for the favourite by {_shown(lead)}"
+                scored = f"A {contest.finishes[seat]} scores {score:g}"
+            else:
+                others = f"the {len(ratings) - 1} other sides"
+                steps.append(f"Expected score, as the mean against {others}: {chance:.4f}.")
+                about_bonus = "Bonus for the favourite, as the mean against them"
+                scored = f"Place {contest.places[side]} scores {score:.4g} against them"
+            steps.append(f"{tier} (rated games before this one: {standing.games}).")
+            formula = f"{tier.k:g} x ({score:.4g} - {chance:.4f})"
+            if bonus:
+                steps.append(f"{about_bonus}: {bonus:g}.")
+                formula += f" + {bonus:g}"
+            change = tier.k * surprise + bonus
+            steps.append(f"{scored}: {formula} = {change:+.3f}, rounded to {whole(change):+}.")
+            worked.append((steps, whole(change)))
+        return worked
+
+    def describe(self) -> list[str | list[str]]:
+        text: list[str | list[str]] = [
+            "A win scores 1, a draw 0.5 and a loss 0. Your expected score is what you would score "
+            "on average against this opponent, going by the two ratings: "
+            "1 / (1 + 10^((theirs - yours) / 400)).",
+            "Your rating moves by K x (score - expected), so K is the most that a result can be "
+            "worth. The first line that fits you decides your K:",
+            [f"{tier}." for tier in self._rules.tiers],
+        ]
+        if bonus := self._rules.favourite_bonus:
+            text.append(
+                f"A favourite by more than {bonus.gap_over} who wins or draws also gets the gap "
+                f"divided by {bonus.gap_per_point:g}, at most {bonus.at_most:g}. "
+                "The underdog pays none of it."
+            )
+        text.append(
+            "The total is rounded once, to the nearest whole point, with halves away from zero."
+        )
+        return [*text, *self.describe_provisional()]
+
+
+def _shown(rating: float) -> str:
+    return f"{rating:.2f}".removesuffix(".00")

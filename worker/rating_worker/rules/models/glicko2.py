@@ -1,0 +1,245 @@
+"""Glicko-2, one game at a time. A game takes no time: only idleness grows a deviation."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from rating_schemas import RatingSet
+from rating_worker.rules.contest import Contest
+from rating_worker.rules.models import glicko2_maths as maths
+from rating_worker.rules.models.base import Model, ModelSection, exact, mean, whole
+from rating_worker.rules.models.glicko2_maths import Evidence, Skill
+from rating_worker.rules.sections import Positive
+from rating_worker.rules.standing import Standing
+
+if TYPE_CHECKING:
+    from rating_worker.rules.ruleset import Ruleset
+
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Glicko2(ModelSection):
+    starting_deviation: Positive
+    lowest_deviation: Positive
+    highest_deviation: Positive
+    provisional_from_deviation: Positive
+    starting_volatility: Annotated[float, Field(ge=0.001, le=1)]
+    highest_volatility: Annotated[float, Field(ge=0.001, le=1)]
+    tau: Annotated[float, Field(ge=0.01, le=5)]
+    periods_per_day: Annotated[float, Field(ge=0, le=10_000)]
+
+    def __post_init__(self) -> None:
+        if not self.lowest_deviation <= self.starting_deviation <= self.highest_deviation:
+            raise ValueError("put starting_deviation from lowest_deviation to highest_deviation")
+        if self.starting_volatility > self.highest_volatility:
+            raise ValueError("put starting_volatility at or under highest_volatility")
+
+    def model(self, ruleset: "Ruleset") -> Model:
+        return Glicko2Model(ruleset, self)
+
+
+class Glicko2Model(Model):
+    own_part = "a deviation"
+    hides_provisional = True
+
+    def __init__(self, ruleset: "Ruleset", rules: Glicko2) -> None:
+        super().__init__(ruleset)
+        self._rules = rules
+
+    def is_provisional(self, standing: Standing) -> bool:
+        deviation = standing.deviation or self._rules.starting_deviation
+        return deviation >= self._rules.provisional_from_deviation
+
+    def regular(self, rating: int) -> Standing:
+        return self.judged(replace(super().regular(rating), deviation=self._rules.lowest_deviation))
+
+    def set(self, old: Standing | None, event: RatingSet, computer: bool, log_id: str) -> Standing:
+        rules, new = self._rules, super().set(old, event, computer, log_id)
+        old = old or new
+        # A computer's rating is declared, not estimated, so it is as certain as ratings get.
+        unknown = rules.lowest_deviation if computer else rules.starting_deviation
+        skill = Skill(
+            float(event.rating),
+            (old.deviation or unknown) if event.deviation is None else event.deviation,
+            event.volatility or old.volatility or rules.starting_volatility,
+        )
+        return self._holding(new, self._within_limits(skill), old.played_at)
+
+    def age(self, standing: Standing, time: datetime) -> Standing:
+        return self._holding(standing, self._skill_at(standing, time), standing.played_at)
+
+    def rate(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
+    ) -> list[Standing]:
+        skills = [self._skill_at(standing, time) for standing in standings]
+        evidence, after = _evidence(_sides(skills, contest), contest), []
+        for seat, old in enumerate(standings):
+            skill, finish = skills[seat], contest.finishes[seat]
+            moved, deviation, volatility = self._updated(skill, evidence[contest.side_of[seat]])
+            unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
+            rating = whole(unrounded)
+            new = Standing(
+                rating,
+                old.games + 1,
+                old.wins + (finish == "win"),
+                old.draws + (finish == "draw"),
+                old.losses + (finish == "loss"),
+                max(rating, old.peak),
+                deviation >= self._rules.provisional_from_deviation,
+                log_id,
+                unrounded,
+                deviation,
+                volatility,
+                max(time, old.played_at or time),
+            )
+            after.append(new)
+        return after
+
+    def predict(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime
+    ) -> list[list[float]]:
+        sides = _sides([self._skill_at(standing, time) for standing in standings], contest)
+        return [
+            [
+                maths.expected(us.rating - them.rating, math.hypot(us.deviation, them.deviation))
+                for them in sides
+            ]
+            for us in sides
+        ]
+
+    def working(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime
+    ) -> list[tuple[list[str], float]]:
+        skills = [self._skill_at(standing, time) for standing in standings]
+        sides = _sides(skills, contest)
+        evidence = _evidence(sides, contest)
+        chances = [
+            mean(
+                [
+                    maths.expected(us.rating - sides[other].rating, sides[other].deviation)
+                    for other, _ in contest.against(side)
+                ]
+            )
+            for side, us in enumerate(sides)
+        ]
+        worked = []
+        for seat, (standing, me) in enumerate(zip(standings, skills, strict=True)):
+            side, score = contest.side_of[seat], contest.scores[seat]
+            steps = [
+                f"Rating {me.rating:.2f} with deviation {me.deviation:.2f}, "
+                f"after {_idle_days(standing, time):.1f} idle days."
+            ]
+            if len(contest.sides[side]) > 1:
+                steps.append(
+                    f"The side's rating is the mean of its players': {sides[side].rating:.2f}."
+                )
+            if len(sides) == 2:
+                them = sides[1 - side]
+                against = f"against {them.rating:.2f} with deviation {them.deviation:.2f}"
+                scored = f"A {contest.finishes[seat]} scores {score:g}"
+            else:
+                against = f"as the mean against the {len(sides) - 1} other sides"
+                scored = f"Place {contest.places[side]} scores {score:.4g} against them"
+            surprise = evidence[side].surprise
+            after = self._updated(me, evidence[side])
+            reach = maths.reach(maths.update(me, evidence[side], self._rules.tau, 0).deviation)
+            steps += [
+                f"Expected score {against}: {chances[side]:.4f}.",
+                f"{scored}. That is {score - chances[side]:+.4f} from what was expected, which "
+                f"counts as {surprise:+.4f}, since an unsure opponent says less.",
+                f"The deviation becomes {after.deviation:.2f}, and the volatility "
+                f"{after.volatility:.5f}.",
+                f"The higher the deviation, the more a surprise is worth: here {reach:.2f} points "
+                f"x {surprise:+.4f}, which moves the rating by {after.rating - me.rating:+.2f}.",
+            ]
+            worked.append((steps, after.rating - me.rating))
+        return worked
+
+    def describe(self) -> list[str | list[str]]:
+        rules = self._rules
+        return [
+            "Ratings follow Glicko-2. A win scores 1, a draw 0.5 and a loss 0. Your expected score "
+            "is what you would score on average against this opponent, and your rating moves by "
+            "how far you did better or worse than that.",
+            "Each rating has a deviation, which says how unsure it is: the higher it is, the "
+            f"further a game moves you. It starts at {rules.starting_deviation:g}, shrinks with "
+            f"each game, and stays from {rules.lowest_deviation:g} to {rules.highest_deviation:g}. "
+            "Time without a game makes it grow, but only when your next game is rated.",
+            "A rating is provisional, and off the leaderboard, while its deviation after your last "
+            f"game is {rules.provisional_from_deviation:g} or more. In the examples, a regular has "
+            f"the lowest deviation, {rules.lowest_deviation:g}.",
+        ]
+
+    def _skill_at(self, standing: Standing, time: datetime) -> Skill:
+        periods = _idle_days(standing, time) * self._rules.periods_per_day
+        return self._within_limits(maths.idled(self._skill(standing), periods))
+
+    def _skill(self, standing: Standing) -> Skill:
+        return Skill(
+            exact(standing),
+            standing.deviation or self._rules.starting_deviation,
+            standing.volatility or self._rules.starting_volatility,
+        )
+
+    def _updated(self, skill: Skill, evidence: Evidence) -> Skill:
+        return self._within_limits(maths.update(skill, evidence, self._rules.tau, periods=0))
+
+    def _within_limits(self, skill: Skill) -> Skill:
+        rules, (rating, deviation, volatility) = self._rules, skill
+        if (
+            rules.lowest_deviation <= deviation <= rules.highest_deviation
+            and maths.TOLERANCE <= volatility <= rules.highest_volatility
+        ):
+            return skill
+        return Skill(
+            rating,
+            min(max(deviation, rules.lowest_deviation), rules.highest_deviation),
+            min(max(volatility, maths.TOLERANCE), rules.highest_volatility),
+        )
+
+    def _holding(self, standing: Standing, skill: Skill, played_at: datetime | None) -> Standing:
+        return self.judged(
+            replace(
+                standing,
+                rating=whole(skill.rating),
+                exact_rating=float(skill.rating),
+                deviation=skill.deviation,
+                volatility=skill.volatility,
+                played_at=played_at,
+            )
+        )
+
+
+def _idle_days(standing: Standing, time: datetime) -> float:
+    return max((time - standing.played_at) / _DAY, 0) if standing.played_at else 0
+
+
+def _sides(skills: list[Skill], contest: Contest) -> list[Skill]:
+    """A team has its players' mean rating, and the root of the mean of their squared deviations."""
+    if len(skills) == len(contest.sides):
+        return skills
+    teams = [skills[seats.start : seats.stop] for seats in contest.sides]
+    return [
+        Skill(
+            mean([player.rating for player in team]),
+            math.sqrt(mean([player.deviation**2 for player in team])),
+            volatility=0,
+        )
+        for team in teams
+    ]
+
+
+def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
+    """For each side. A game weighs as one, however many sides it has."""
+    found, others = [], len(sides) - 1
+    for side, us in enumerate(sides):
+        results = [(sides[other], score) for other, score in contest.against(side)]
+        information, surprise = maths.weigh(us.rating, results)
+        found.append(Evidence(information / others, surprise / others))
+    return found

@@ -1,0 +1,88 @@
+"""Where `white` and `black` end and begin: from an event to a match, and back again."""
+
+from functools import cache
+
+from rating_schemas import GameCorrected
+from rating_schemas.fields import Kind, Result, Seat
+from rating_schemas.inbound import GameFields
+from rating_worker.rules.contest import Contest, contest_of
+from rating_worker.rules.match import Match
+
+_SEATS: tuple[Seat, Seat] = ("white", "black")
+_PLACES: dict[Result | None, tuple[int, ...]] = {
+    "white": (1, 2),
+    "black": (2, 1),
+    "draw": (1, 1),
+    None: (),
+}
+_RESULTS = {places: result for result, places in _PLACES.items()}
+
+
+@cache
+def duel(
+    result: Result | None,
+    walkout: bool = False,
+    white_kind: Kind = "account",
+    black_kind: Kind = "account",
+) -> Contest:
+    left = walkout and result == "black", walkout and result == "white"
+    return contest_of((white_kind, black_kind), left, (1, 1), _PLACES[result], True)
+
+
+def match_of(game: GameFields) -> Match:
+    white, black, kinds = game.white, game.black, (game.white_kind, game.black_kind)
+    match = Match(
+        game.game_id,
+        duel(game.result, game.termination == "walkout", *kinds),
+        (white, black),
+        (white if kinds[0] == "account" else None, black if kinds[1] == "account" else None),
+        game.rated,
+        game.termination,
+        game.mode,
+        game.half_moves,
+        game.clock_seconds,
+        game.increment_seconds,
+        game.game,
+        game.ended_at,
+    )
+    if game.white_name or game.black_name:
+        match.names = game.white_name, game.black_name
+    if "guest" in kinds:
+        match.brought = (game.white_rating, game.white_games), (game.black_rating, game.black_games)
+    if white is None or black is None or white == black:
+        match.seating_error = _seating_error(match)
+    if isinstance(game, GameCorrected):
+        match.event_id, match.reason = game.event_id, game.reason
+    return match
+
+
+def _seating_error(match: Match) -> str | None:
+    kinds = match.contest.kinds
+    for seat, player_id, kind in zip(_SEATS, match.player_ids, kinds, strict=True):
+        if kind == "account" and player_id is None:
+            return f"{seat}: required; send the player's id, or {seat}_kind guest or computer"
+    if kinds == ("account", "account"):
+        return "black: the same id as white; send two players, or mode pass_and_play"
+    return None
+
+
+def seat_name(contest: Contest, seat: int) -> Seat | None:
+    return _SEATS[seat] if contest.has_first_seat else None
+
+
+def seat_labels(contest: Contest) -> tuple[str, ...]:
+    """What tells the seats apart in the id of an announcement."""
+    return _SEATS if contest.has_first_seat else tuple(map(str, range(len(contest.kinds))))
+
+
+def result_of(contest: Contest) -> Result | None:
+    return _RESULTS[contest.places] if contest.has_first_seat else None
+
+
+def missing_result(contest: Contest) -> str:
+    return "result: required of a finished game; send white, black or draw"
+
+
+def identity(contest: Contest, accounts: tuple[str | None, ...]) -> dict[str, object]:
+    """Who played and who won, by the fields that said so."""
+    return {**dict(zip(_SEATS, accounts, strict=True)), "result": result_of(contest)}

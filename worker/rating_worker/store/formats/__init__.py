@@ -1,0 +1,29 @@
+"""The only code that knows stored bytes. It writes the newest format, and reads every one."""
+
+from rating_worker.store.formats.format_2 import (
+    decode_account,
+    decode_origin,
+    decode_page,
+    decode_standing,
+    decode_totals,
+    encode_account,
+    encode_origin,
+    encode_pages,
+    encode_totals,
+)
+
+# Of stored state, of archives, and of the fold's behaviour.
+FORMAT_VERSION = 2
+
+__all__ = [
+    "FORMAT_VERSION",
+    "decode_account",
+    "decode_origin",
+    "decode_page",
+    "decode_standing",
+    "decode_totals",
+    "encode_account",
+    "encode_origin",
+    "encode_pages",
+    "encode_totals",
+]
