@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli import adopt, correct, dead, demo, files, lookup, ops, rulesets, run
+from rating_worker.cli import adopt, compare, correct, dead, demo, files, lookup, ops, rulesets, run
 from rating_worker.cli.options import with_option_groups
 from rating_worker.cli.output import note, say
 from rating_worker.errors import RatingError, SettingError
@@ -42,7 +42,7 @@ app = _group(
         "run": run.run,
         "serve": run.serve,
         "import": files.import_file,
-        "compare": files.compare_rulesets,
+        "compare": compare.compare_rulesets,
         "player": lookup.player,
         "history": lookup.history,
         "game": lookup.game,
