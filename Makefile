@@ -23,7 +23,7 @@ browser: .venv/dev
 	$(BIN)/pytest -m browser $(ARGS)
 
 release-check: .venv/dev
-	scripts/need redis-server promtool systemd-analyze docker-compose
+	scripts/need redis-server redis-6 promtool systemd-analyze docker-compose
 	$(BIN)/pytest -m slow $(ARGS)
 
 faults: .venv/dev

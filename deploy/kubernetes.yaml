@@ -36,10 +36,15 @@ spec:
             httpGet: {path: /readyz, port: http}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
+          volumeMounts:
+            # For commands run with `kubectl exec`: import, verify and compare work in files there.
+            - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      volumes:
+        - {name: tmp, emptyDir: {}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -72,6 +77,7 @@ spec:
                 - secretRef: {name: rating-ops}
               volumeMounts:
                 - {name: archive, mountPath: /archive}
+                - {name: tmp, mountPath: /tmp}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
@@ -79,3 +85,4 @@ spec:
           volumes:
             - name: archive
               persistentVolumeClaim: {claimName: rating-archive}
+            - {name: tmp, emptyDir: {}}

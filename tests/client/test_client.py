@@ -147,3 +147,41 @@ def test_pass_and_play_has_the_workers_arithmetic(preset):
     assert local.standing(last.player_id).rating == last.new_rating
     with pytest.raises(RatingError, match="send white, black or draw"):
         local.record("ana", "ben", "ana")
+
+
+async def coroutine_handler(change):
+    pass
+
+
+def generator_handler(change):
+    yield
+
+
+class CoroutineObject:
+    async def __call__(self, change):
+        pass
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [coroutine_handler, generator_handler, CoroutineObject(), lambda c: coroutine_handler(c)],
+)
+def test_a_handler_that_would_never_run_is_refused_and_costs_no_change(site, handler):
+    site.rate(game())
+    with pytest.raises(TypeError, match="handler"):
+        site.client.subscribe("mailer", handler, consumer="one")
+    assert [change.player_id for change in receive(site, 2, consumer="one")] == ["ana", "ben"]
+
+
+def test_an_integer_is_the_same_id_as_its_digits_in_every_look_up(site):
+    client = site.client
+    client.emit(GameEnded(**game(1, white=7, black=8)))
+    site.rate()
+    for look_up in (client.player, client.history, lambda id_: client.preview(id_, 8)):
+        assert look_up(7) == look_up("7")
+    assert client.game(1).white == "7"
+    assert client.leaderboard("fast", around=8, limit=1).rows[0].player_id == "8"
+    assert client.standings("fast", [7, 9]) == {7: client.player(7).pools["fast"], 9: None}
+    for mistake in (lambda: client.player(None), lambda: client.standings("fast", 7)):
+        with pytest.raises(RatingError, match="Give a"):
+            mistake()

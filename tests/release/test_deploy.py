@@ -80,6 +80,8 @@ def test_kubernetes(site, tmp_path):
     deployment, _, cron = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
     (worker,) = deployment["spec"]["template"]["spec"]["containers"]
     (archiver,) = cron["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    for container in (worker, archiver):
+        assert {"name": "tmp", "mountPath": "/tmp"} in container["volumeMounts"]
     probes = [worker[kind]["httpGet"]["path"] for kind in ("livenessProbe", "readinessProbe")]
     with service(site, [*COMMAND, *worker["args"]], *probes):
         site.send(game(), game())

@@ -1,16 +1,16 @@
-import json
+import asyncio
 import subprocess
 import threading
 
 import pytest
 
 from rating_schemas import GameEnded
-from rating_worker import Client, RatingError
+from rating_worker import AsyncClient, Client, RatingError
 from rating_worker.store.embedded import free_port
 from tests.support.events import adopted, annulled, correction, game, games
-from tests.support.servers import RedisServer, documented_users
+from tests.support.servers import ROOT, RedisServer, documented_users, until
 from tests.support.site import Site, cli
-from tests.support.topologies import Cluster, Sentinels
+from tests.support.topologies import Cluster, Sentinels, ask
 
 
 def first_change(client):
@@ -19,10 +19,20 @@ def first_change(client):
     return received[0]
 
 
+async def emit_and_hear(site):
+    received, stop = [], asyncio.Event()
+    async with AsyncClient(site.url, site.realm.name) as client:
+        await client.emit(GameEnded(**game()))
+        await client.subscribe("async", lambda c: (received.append(c), stop.set()), stop=stop)
+    return received[0]
+
+
 def use_everything(site, folder):
     site.client.emit(GameEnded(**game("g")))
     site.rate(*games(20))
     assert first_change(site.client).new_rating == 1220
+    assert asyncio.run(emit_and_hear(site)).new_rating == 1220
+    site.rate()
     for command in ("player ana", "history ana", "game g", "leaderboard fast", "status", "verify"):
         site.cli(*command.split())
     site.cli("archive", folder, "--trim")
@@ -41,12 +51,59 @@ def test_a_unix_socket_and_a_database_number(tmp_path):
         assert list(server.redis.info("keyspace")) == ["db3"]
 
 
-def test_tls_checks_the_certificate(tmp_path):
-    key, certificate, port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+def tls_settings(folder, port, certified):
+    key, certificate = folder / "key.pem", folder / "cert.pem"
+    request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName={certified}"
     subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True)
-    settings = f"tls-port {port}", f"tls-cert-file {certificate}", f"tls-key-file {key}"
-    with RedisServer(*settings, "tls-auth-clients no") as server:
+    files = f"tls-cert-file {certificate}", f"tls-key-file {key}", f"tls-ca-cert-file {certificate}"
+    return certificate, (f"tls-port {port}", *files, "tls-auth-clients no")
+
+
+@pytest.mark.parametrize(
+    "certified",
+    ["DNS:localhost", pytest.param("DNS:localhost,IP:127.0.0.1", marks=pytest.mark.slow)],
+)
+def test_a_tls_cluster_that_announces_addresses_and_keeps_its_handshakes(tmp_path, certified):
+    port = free_port()
+    certificate, settings = tls_settings(tmp_path, port, certified)
+    cluster = "cluster-enabled yes", f"cluster-port {free_port()}", "cluster-announce-ip 127.0.0.1"
+    with RedisServer(*settings, *cluster, "tls-cluster yes") as server:
+        ask(server, "CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        until(lambda: "state:ok" in ask(server, "CLUSTER", "INFO"))
+        with Site(server, f"rediss+cluster://localhost:{port}?ssl_ca_certs={certificate}") as site:
+            use_everything(site, tmp_path / "archive")
+            site.client.player("ana")
+            server.redis.config_resetstat()
+            until(
+                lambda: (
+                    site.client.player("ana")
+                    and "cmdstat_cluster|slots" in server.redis.info("commandstats")
+                )
+            )
+            assert server.redis.info("stats")["total_connections_received"] == 0
+        if "IP" not in certified:
+            by_address = f"rediss+cluster://127.0.0.1:{port}?ssl_ca_certs={certificate}"
+            assert "mismatch" in cli("status", "--redis", by_address, status=1).err
+
+
+def test_tls_sentinels_that_announce_addresses(tmp_path):
+    port, sentinel_port = free_port(), free_port()
+    certificate, settings = tls_settings(tmp_path, port, "DNS:localhost")
+    watch = f"sentinel monitor site 127.0.0.1 {port} 1", "tls-replication yes"
+    with (
+        RedisServer(*settings) as server,
+        RedisServer(f"tls-port {sentinel_port}", *settings[1:], *watch, sentinel=True),
+    ):
+        url = f"rediss+sentinel://localhost:{sentinel_port}/site?ssl_ca_certs={certificate}"
+        with Site(server, url) as site:
+            site.rate(game())
+            assert asyncio.run(emit_and_hear(site)).new_rating == 1220
+
+
+def test_tls_checks_the_certificate(tmp_path):
+    port = free_port()
+    certificate, settings = tls_settings(tmp_path, port, "IP:127.0.0.1")
+    with RedisServer(*settings) as server:
         url = f"rediss://127.0.0.1:{port}"
         assert "certificate verify failed" in cli("status", "--redis", url, status=1).err
         with Site(server, f"{url}?ssl_ca_certs={certificate}") as site:
@@ -77,11 +134,14 @@ def test_realms_spread_over_a_cluster(tmp_path):
         assert "{default}" in cli("run", *elsewhere, status=2).err
 
 
-def test_each_documented_user_can_do_its_job_and_no_other(tmp_path):
-    with RedisServer(*documented_users()) as server:
+@pytest.mark.parametrize("released", [False, True])
+def test_each_documented_user_can_do_its_job_and_no_other(tmp_path, released):
+    file = ROOT / ("tests/promises/released-users.acl" if released else "deploy/users.acl")
+    database = 0 if released else 3
+    with RedisServer(*documented_users(file), "appendonly yes") as server:
 
         def url(user):
-            return server.url.replace("//", f"//{user}:{user}@")
+            return server.url.replace("//", f"//{user}:{user}@") + f"/{database}"
 
         def run_as(user, *arguments, status=0):
             return cli(*arguments, "--redis", url(user), status=status)
@@ -89,8 +149,8 @@ def test_each_documented_user_can_do_its_job_and_no_other(tmp_path):
         with Client(url("producer")) as producer, Client(url("consumer")) as consumer:
             producer.emit(GameEnded(**game("g")))
             hidden = correction("player.hidden", player_id="ben")
-            for event in (annulled("g"), hidden, adopted("petteia"), {}):
-                server.redis.xadd("rating:{default}:events", {"data": json.dumps(event)})
+            with Site(server, url("producer")) as site:
+                site.send(annulled("g"), hidden, adopted("petteia"), {})
             run_as("worker", "run", "--drain", "--max-changes", 99)
             assert first_change(consumer).new_rating == 1220
             for command in ("status", "verify", "history ana", "leaderboard fast", "dead list"):
@@ -100,7 +160,8 @@ def test_each_documented_user_can_do_its_job_and_no_other(tmp_path):
             server.redis.flushall()
             run_as("ops", "restore", tmp_path)
             # Newer versions of redis-py introduce themselves, and do not mind a refusal.
-            assert [e for e in server.redis.acl_log() if "setinfo" not in e["object"]] == []
+            denied = {entry["object"] for entry in server.redis.acl_log()} - {"client|setinfo"}
+            assert denied == ({"acl|dryrun"} if released else set())
 
             for forbidden in (
                 lambda: consumer.emit(GameEnded(**game())),

@@ -34,9 +34,9 @@ def until(condition, seconds=30, what=None):
         time.sleep(0.02)
 
 
-def documented_users():
-    """Each one's password is its name."""
-    lines = (ROOT / "deploy" / "users.acl").read_text().splitlines()
+def documented_users(file=ROOT / "deploy" / "users.acl"):
+    """Each one's password is its name. `default` stays on, for the test itself."""
+    lines = [line for line in file.read_text().splitlines() if line.split()[1] != "default"]
     return [line.replace(">CHANGE-ME", f">{line.split()[1]}") for line in lines]
 
 

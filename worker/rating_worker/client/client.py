@@ -1,24 +1,29 @@
 """The typed client for game servers, notification services and anything that shows ratings."""
 
-import os
-import socket
+import inspect
 import threading
 from collections.abc import Callable, Iterable
-from typing import Self
+from typing import Self, TypeVar
 
 from rating_schemas import InboundEvent, RatingChanged, RatingsRebuilt, Standing
-from rating_worker.client.subscription import Subscription
+from rating_worker.client.subscription import (
+    Subscription,
+    Wanted,
+    consumer_name,
+    not_awaited,
+    refuse_idle_handler,
+)
 from rating_worker.errors import SettingError
 from rating_worker.ledger.entries import to_fields
 from rating_worker.queries import games, history, players
 from rating_worker.queries.reader import look
 from rating_worker.queries.reports import Board, Game, History, Player, Preview
 from rating_worker.store.address import DEFAULT_URL
+from rating_worker.store.appending import append
 from rating_worker.store.keys import DEFAULT_REALM
 from rating_worker.store.realm import Realm
 
-# Under the socket's own timeout, which a blocking command does not extend.
-_REPLICA_WAIT_SECONDS = 2.0
+AnyId = TypeVar("AnyId", bound=str | int)
 
 
 class Client:
@@ -48,52 +53,79 @@ class Client:
 
         After any error, send the event again: a repeat counts once.
         """
-        return self._realm.log.append([to_fields(event)], replicas, _REPLICA_WAIT_SECONDS)[0]
+        return self._realm.server.run(append(self._realm, [to_fields(event)], replicas))[0]
 
     def subscribe(
         self,
         group: str,
-        handler: Callable[[RatingChanged | RatingsRebuilt], object],
+        handler: Callable[[Wanted], object],
         *,
         consumer: str | None = None,
         from_now: bool = False,
         reclaim_seconds: float = 30,
         stop: threading.Event | None = None,
+        types: Iterable[type[Wanted]] = (RatingChanged, RatingsRebuilt),  # type: ignore[assignment]
     ) -> None:
-        """Calls the handler for each change, at least once, until `stop` is set.
+        """Calls the handler for each change of these types, at least once, until `stop` is set.
 
         A change is acknowledged when the handler returns. If the handler raises, so does this, and
         the change comes again: at once to a consumer of the same name, or after `reclaim_seconds`
         to any other. A new group begins with the oldest change kept, unless `from_now`.
         """
-        consumer = consumer or f"{socket.gethostname()}-{os.getpid()}-{threading.get_native_id()}"
-        subscription = Subscription(self._realm, group, consumer, from_now, reclaim_seconds)
-        subscription.run(handler, stop or threading.Event())
+        refuse_idle_handler(handler, can_await=False)
+        consumer, stop = consumer or consumer_name(), stop or threading.Event()
+        subscription = Subscription(self._realm, group, consumer, from_now, reclaim_seconds, types)
+        while not stop.wait(subscription.delay):
+            if (change := self._realm.server.run(subscription.take())) and not stop.is_set():
+                if inspect.iscoroutine(unfinished := handler(change)):
+                    unfinished.close()
+                    raise not_awaited()
+                self._realm.server.run(subscription.acknowledge())
 
-    def standings(self, pool: str, player_ids: Iterable[str]) -> dict[str, Standing | None]:
+    def standings(self, pool: str, player_ids: Iterable[AnyId]) -> dict[AnyId, Standing | None]:
         """None for a player who has no standing in the pool."""
-        if isinstance(player_ids, str):
-            raise SettingError(f"Give a list of ids, such as [{player_ids!r}].")
-        ids = list(player_ids)
-        return look(self._realm, lambda reader: players.standings(reader, pool, ids))
+        given = _listed(player_ids)
+        ids = [_text(id_) for id_ in given]
+        found = look(self._realm, lambda reader: players.standings(reader, _text(pool), ids))
+        return {id_: found[_text(id_)] for id_ in given}
 
-    def player(self, player_id: str) -> Player:
-        return look(self._realm, lambda reader: players.player(reader, player_id))
+    def player(self, player_id: str | int) -> Player:
+        return look(self._realm, lambda reader: players.player(reader, _text(player_id)))
 
-    def history(self, player_id: str, *, limit: int = 20, cursor: str | None = None) -> History:
-        return look(self._realm, lambda reader: history.history(reader, player_id, limit, cursor))
+    def history(
+        self, player_id: str | int, *, limit: int = 20, cursor: str | None = None
+    ) -> History:
+        id_ = _text(player_id)
+        return look(self._realm, lambda reader: history.history(reader, id_, limit, cursor))
 
     def leaderboard(
-        self, pool: str, *, limit: int = 20, offset: int = 0, around: str | None = None
+        self, pool: str, *, limit: int = 20, offset: int = 0, around: str | int | None = None
     ) -> Board:
         """With `around`, the rows that have this player in their middle."""
+        pool, id_ = _text(pool), None if around is None else _text(around)
         return look(
-            self._realm, lambda reader: players.leaderboard(reader, pool, limit, offset, around)
+            self._realm, lambda reader: players.leaderboard(reader, pool, limit, offset, id_)
         )
 
-    def game(self, game_id: str) -> Game:
-        return look(self._realm, lambda reader: games.game(reader, game_id))
+    def game(self, game_id: str | int) -> Game:
+        return look(self._realm, lambda reader: games.game(reader, _text(game_id)))
 
-    def preview(self, first: str, second: str, *, pool: str | None = None) -> Preview:
+    def preview(self, first: str | int, second: str | int, *, pool: str | None = None) -> Preview:
         """What a win, a draw and a loss would move now. An unknown id counts as a newcomer."""
-        return look(self._realm, lambda reader: players.preview(reader, first, second, pool))
+        ids, pool = (_text(first), _text(second)), pool and _text(pool)
+        return look(self._realm, lambda reader: players.preview(reader, *ids, pool))
+
+
+def _text(id_: object) -> str:
+    """As in an event, an integer is the same id as its digits."""
+    if isinstance(id_, str):
+        return id_
+    if type(id_) is int:
+        return str(id_)
+    raise SettingError(f"Give an id as a string or an integer, not as {type(id_).__name__}.")
+
+
+def _listed(ids: Iterable[AnyId]) -> list[AnyId]:
+    if isinstance(ids, str | int):
+        raise SettingError(f"Give a list of ids, such as [{ids!r}].")
+    return list(ids)

@@ -1,108 +1,121 @@
-"""Reads `changes` as one member of a consumer group, at least once."""
+"""Hands out the changes of one consumer group at least once, for both clients."""
 
+import inspect
+import itertools
 import logging
+import os
+import socket
 import threading
-import time
-from collections.abc import Callable
-from functools import partial
-from typing import Any, get_args
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar, cast, get_args
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from rating_schemas import RatingChanged, RatingsRebuilt
 from rating_schemas.fields import Cause
-from rating_worker.errors import RedisFailure, Unavailable
+from rating_worker.errors import RedisFailure, SettingError, Unavailable
+from rating_worker.ledger.entries import Fields
+from rating_worker.store.membership import Delivery, Membership
 from rating_worker.store.realm import Realm
-from rating_worker.store.server import backoff
+from rating_worker.store.server import Steps, backoff
 
 Change = RatingChanged | RatingsRebuilt
+ALL_TYPES: tuple[type[Change], ...] = get_args(Change)
+Wanted = TypeVar("Wanted", bound=Change)
 
 # The standard library's, so that the importing service decides where it goes.
 log = logging.getLogger("rating_worker")
 
-_MODELS: dict[bytes, TypeAdapter[Any]] = {
-    b"rating.changed": TypeAdapter(RatingChanged),
-    b"ratings.rebuilt": TypeAdapter(RatingsRebuilt),
-}
-_COUNT = 20
-_WAIT_MILLISECONDS = 250
+_task_numbers = itertools.count(1)
 
 
-class Subscription:
+def consumer_name(of_task: bool = False) -> str:
+    """One that no other subscription has. Tasks need a number, since they share a thread."""
+    name = f"{socket.gethostname()}-{os.getpid()}-{threading.get_native_id()}"
+    return f"{name}-{next(_task_numbers)}" if of_task else name
+
+
+def refuse_idle_handler(handler: Callable[..., object], can_await: bool) -> None:
+    """Calling such a function runs none of it, so changes would be acknowledged unhandled."""
+    if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+        raise TypeError("The handler is a generator, so it would never run. Take its yield out.")
+    if inspect.iscoroutinefunction(handler) and not can_await:
+        raise not_awaited()
+
+
+def not_awaited() -> TypeError:
+    return TypeError("Client.subscribe cannot await its handler. Use AsyncClient.subscribe.")
+
+
+class Subscription(Generic[Wanted]):
+    """Its user waits for `delay`, runs `take`, handles the change, and runs `acknowledge`."""
+
     def __init__(
-        self, realm: Realm, group: str, consumer: str, from_now: bool, reclaim_seconds: float
+        self,
+        realm: Realm,
+        group: str,
+        consumer: str,
+        from_now: bool,
+        reclaim_seconds: float,
+        types: Iterable[type[Wanted]],
     ) -> None:
-        self._realm = realm
-        self._group = group
-        self._consumer = consumer
-        self._start = "$" if from_now else "0"
-        self._reclaim_seconds = reclaim_seconds
-        self._joined = False
-        self._own_pending_read = False
-        self._reclaim_at = 0.0
-        self._reclaim_cursor = b"0-0"
+        self.delay = 0.0
+        self._delays = backoff()
+        self._membership = Membership(realm, group, consumer, from_now, reclaim_seconds)
+        self._fetched: deque[Delivery] = deque()
+        self._taken: bytes | None = None
+        wanted = set(types) if isinstance(types, Iterable) else set()
+        if not wanted or not wanted.issubset(ALL_TYPES):
+            names = ", ".join(model.__name__ for model in ALL_TYPES)
+            raise SettingError(f"Give as types a list of some of these classes: {names}.")
+        self._models = {model.model_fields["type"].default.encode(): model for model in wanted}
 
-    def run(self, handler: Callable[[Change], object], stop: threading.Event) -> None:
-        while not stop.is_set():
-            for entry_id, fields in self._patiently(self._fetch, stop) or ():
-                if stop.is_set():
-                    return
-                if change := _decode(fields):
-                    handler(change)
-                self._patiently(partial(self._acknowledge, entry_id), stop)
-
-    def _patiently(self, action: Callable[[], Any], stop: threading.Event) -> Any:
-        for delay in backoff():
-            try:
-                return action()
-            except RedisFailure as failure:
-                if not isinstance(failure, Unavailable) and "NOGROUP" not in str(failure):
-                    raise
-                log.warning("%s", failure)
-                # A reply that was lost may have delivered entries to us.
-                self._joined = self._own_pending_read = False
-            if stop.wait(delay):
-                break
+    def take(self) -> Steps[Wanted | None]:
+        """None if there is nothing to handle just now."""
+        with self._outlasting_outages():
+            # Of a change that was skipped, or whose acknowledgement failed.
+            yield from self._acknowledge()
+            if not self._fetched:
+                self._fetched.extend((yield from self._membership.fetch()))
+            self.delay, self._delays = 0.0, backoff()
+            if self._fetched:
+                self._taken, fields = self._fetched.popleft()
+                return self._decode(fields)
         return None
 
-    def _acknowledge(self, entry_id: bytes) -> None:
-        self._realm.server.call("XACK", self._realm.changes, self._group, entry_id)
+    def acknowledge(self) -> Steps[None]:
+        with self._outlasting_outages():
+            yield from self._acknowledge()
 
-    def _fetch(self) -> Any:
-        call, stream = self._realm.server.call, self._realm.changes
-        if not self._joined:
-            try:
-                call("XGROUP", "CREATE", stream, self._group, self._start, "MKSTREAM")
-            except RedisFailure as failure:
-                if "BUSYGROUP" not in str(failure):
-                    raise
-            self._joined = True
-        read = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", _COUNT)
-        if not self._own_pending_read:
-            entries = call(*read, "STREAMS", stream, "0")[0][1]
-            self._own_pending_read = not entries
-            return entries
-        if time.monotonic() >= self._reclaim_at:
-            idle = int(self._reclaim_seconds * 1000)
-            claim = ("XAUTOCLAIM", stream, self._group, self._consumer, idle, self._reclaim_cursor)
-            self._reclaim_cursor, entries, *_ = call(*claim, "COUNT", _COUNT)
-            if self._reclaim_cursor == b"0-0":
-                self._reclaim_at = time.monotonic() + max(self._reclaim_seconds / 2, 0.1)
-            return entries
-        reply = call(*read, "BLOCK", _WAIT_MILLISECONDS, "STREAMS", stream, ">")
-        return reply[0][1] if reply else []
+    @contextmanager
+    def _outlasting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except RedisFailure as failure:
+            if not isinstance(failure, Unavailable) and "NOGROUP" not in str(failure):
+                raise
+            log.warning("%s", failure)
+            self._fetched.clear()
+            self._membership.rejoin()
+            self.delay = next(self._delays)
 
+    def _acknowledge(self) -> Steps[None]:
+        if self._taken:
+            yield from self._membership.acknowledge(self._taken)
+            self._taken = None
 
-def _decode(fields: list[bytes] | None) -> Change | None:
-    """None for what a consumer skips: an unknown type or cause, or an entry trimmed meanwhile."""
-    entry = dict(zip(fields[::2], fields[1::2], strict=True)) if fields else {}
-    if (model := _MODELS.get(entry.get(b"type", b""))) is None:
-        return None
-    try:
-        change: Change = model.validate_json(entry.get(b"data", b""))
-    except ValidationError:
-        log.warning("Skipped an unreadable %s entry.", entry[b"type"].decode())
-        return None
-    if isinstance(change, RatingChanged) and change.cause not in get_args(Cause):
-        return None
-    return change
+    def _decode(self, fields: Fields | None) -> Wanted | None:
+        """None for what is skipped: another type, an unknown cause, or an entry trimmed since."""
+        entry = dict(zip(fields[::2], fields[1::2], strict=True)) if fields else {}
+        if (model := self._models.get(entry.get(b"type", b""))) is None:
+            return None
+        try:
+            change = cast(Wanted, model.model_validate_json(entry.get(b"data", b"")))
+        except ValidationError:
+            log.warning("Skipped an unreadable %s entry.", entry[b"type"].decode())
+            return None
+        if isinstance(change, RatingChanged) and change.cause not in get_args(Cause):
+            return None
+        return change

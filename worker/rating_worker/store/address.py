@@ -1,29 +1,35 @@
-"""One URL for every topology, and how to find the primary behind it.
+"""One URL for every topology, and the connections that it describes.
 
 All keys of a realm share a slot, so on Sentinel and Cluster alike one plain connection to one
 primary serves everything. No error here repeats any part of a URL that could be a password.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from rating_worker.errors import SettingError, Unavailable
+from rating_worker.errors import SettingError
 
 DEFAULT_URL = "redis://127.0.0.1:6379"
-_LOOKUP_TIMEOUT = 0.5
 _FORMS = (
     "Write redis://USER:PASSWORD@HOST:PORT/DB, rediss://... for TLS, unix:///PATH, "
     "redis+sentinel://HOST:PORT,HOST:PORT/SERVICE or redis+cluster://HOST:PORT,HOST:PORT, "
     "and percent-encode any @ : / ? or # in the password."
 )
 
-Node = tuple[str, int]
+
+class Node(NamedTuple):
+    host: str
+    port: int
+    # The name that its TLS certificate must carry, where that is not `host`.
+    certified_as: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,51 +42,67 @@ class Address:
     sentinel_login: dict[str, str | None]
 
     def __str__(self) -> str:
-        nodes = ",".join(f"{host}:{port}" for host, port in self.nodes)
+        nodes = ",".join(f"{node.host}:{node.port}" for node in self.nodes)
         return str(self.options.get("path", nodes))
 
+    @property
+    def uses_tls(self) -> bool:
+        return self.options.get("connection_class") is redis.SSLConnection
+
     def pool(self, node: Node | None = None, **overrides: Any) -> redis.ConnectionPool:
-        place = {"host": node[0], "port": node[1]} if node else {}
-        return redis.ConnectionPool(**{**self.options, **place, **overrides})
+        """Its connections never send a command twice behind our back."""
+        options = self._options_for(node, _SYNC_CONNECTIONS)
+        return redis.ConnectionPool(**{**options, "retry": Retry(NoBackoff(), 0), **overrides})
 
-    def find_primary(self, slot: int) -> Node:
-        problem: Exception | None = None
-        for node in list(self.nodes):
-            try:
-                if primary := self._ask(node, slot):
-                    return primary
-            except redis.AuthenticationError:
-                raise
-            except redis.RedisError as error:
-                problem = error
-            # Ask a node that failed last from now on.
-            self.nodes.sort(key=node.__eq__)
-        wanted = f"the service {self.service!r}" if self.service else f"slot {slot}"
-        raise Unavailable(
-            f"No {self.topology} node at {self} names a primary for {wanted}"
-            f"{f' ({problem})' if problem else ''}. Check that they are up, and check --redis."
-        )
+    def async_pool(self, node: Node | None) -> redis.asyncio.ConnectionPool:
+        options = self._options_for(node, _ASYNC_CONNECTIONS)
+        return redis.asyncio.ConnectionPool(**{**options, "retry": AsyncRetry(NoBackoff(), 0)})
 
-    def _ask(self, node: Node, slot: int) -> Node | None:
-        login = {**self.sentinel_login, "db": 0} if self.service else {}
-        pool = self.pool(
-            node, socket_timeout=_LOOKUP_TIMEOUT, socket_connect_timeout=_LOOKUP_TIMEOUT, **login
-        )
+    def _options_for(self, node: Node | None, connections: dict[type, type]) -> dict[str, Any]:
+        options = dict(self.options)
+        options["connection_class"] = connections[options.get("connection_class", redis.Connection)]
+        if node:
+            options.update(host=node.host, port=node.port)
+            if node.certified_as:
+                options["certified_as"] = node.certified_as
+        return options
+
+
+class _TlsConnection(redis.SSLConnection):
+    def __init__(self, certified_as: str = "", **options: Any) -> None:
+        super().__init__(**options)
+        self._certified_as = certified_as
+
+    def _wrap_socket_with_ssl(self, sock: Any) -> Any:
+        # redis-py checks the certificate against `host`, and has no option for another name.
+        dialled, self.host = self.host, self._certified_as or self.host
         try:
-            connection: Any = pool.get_connection()
-            if self.service:
-                connection.send_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.service)
-                found = connection.read_response()
-            else:
-                connection.send_command("CLUSTER", "SLOTS")
-                ranges = connection.read_response()
-                found = next((span[2] for span in ranges if span[0] <= slot <= span[1]), None)
-                # With one seed in the URL, these are who to ask once that seed is down.
-                peers = {(n[0].decode(), n[1]) for span in ranges for n in span[2:] if n[0]}
-                self.nodes.extend(peers.difference(self.nodes))
+            return super()._wrap_socket_with_ssl(sock)  # type: ignore[no-untyped-call]
         finally:
-            pool.disconnect()
-        return ((found[0] or b"").decode() or node[0], int(found[1])) if found else None
+            self.host = dialled
+
+
+class _AsyncTlsConnection(redis.asyncio.SSLConnection):
+    def __init__(self, certified_as: str = "", **options: Any) -> None:
+        super().__init__(**options)
+        self._certified_as = certified_as
+
+    def _connection_arguments(self) -> dict[str, Any]:
+        name = self._certified_as or self.host
+        return {**super()._connection_arguments(), "server_hostname": name}
+
+
+# By the class that redis-py picks for a URL's scheme.
+_SYNC_CONNECTIONS: dict[type, type] = {
+    redis.Connection: redis.Connection,
+    redis.SSLConnection: _TlsConnection,
+    redis.UnixDomainSocketConnection: redis.UnixDomainSocketConnection,
+}
+_ASYNC_CONNECTIONS: dict[type, type] = {
+    redis.Connection: redis.asyncio.Connection,
+    redis.SSLConnection: _AsyncTlsConnection,
+    redis.UnixDomainSocketConnection: redis.asyncio.UnixDomainSocketConnection,
+}
 
 
 def parse_address(url: str) -> Address:
@@ -117,15 +139,16 @@ def _parse(url: str) -> Address:
         raise ValueError
     places = [urlsplit(f"//{host}") for host in hosts.split(",")]
     default_port = 26379 if service else 6379
-    nodes = [(place.hostname or "127.0.0.1", place.port or default_port) for place in places]
+    nodes = [Node(place.hostname or "127.0.0.1", place.port or default_port) for place in places]
     plain_url = f"{scheme}://{login}{at}{places[0].netloc}{path}?{urlencode(query)}"
     options = {
         "socket_timeout": 5.0,
         "socket_connect_timeout": 2.0,
+        # Each thread needs one at a time. redis-py would refuse the 101st.
+        "max_connections": 2**31,
         **parse_url(plain_url),  # type: ignore[no-untyped-call]
-        # Replies are read in one shape, and a command is never sent twice behind our back.
+        # Replies are read in one shape.
         "protocol": 2,
         "decode_responses": False,
-        "retry": Retry(NoBackoff(), 0),
     }
     return Address(topology, nodes, unquote(service), options, sentinel_login)

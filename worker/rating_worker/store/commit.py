@@ -97,6 +97,7 @@ class Commit:
     def underway(self, server: Server) -> Iterator[None]:
         """Redis runs the commit beside the block. Afterwards `landed` says what `run` would."""
         self.seal()
+        server.require_features()
         with server.underway(self._packed) as replies:
             yield
         self.landed = _landed(replies[0])

@@ -29,7 +29,7 @@ def free_port() -> int:
 @contextmanager
 def embedded_server(directory: Path, url: str) -> Iterator[None]:
     address = parse_address(url)
-    host, port = address.nodes[0]
+    host, port, _ = address.nodes[0]
     plain = not address.topology and not {"connection_class", "username"} & set(address.options)
     if not plain or host not in (_LOOPBACK, "localhost"):
         raise SettingError("--embedded needs a URL like redis://127.0.0.1:PORT. Change --redis.")

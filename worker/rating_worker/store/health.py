@@ -10,11 +10,14 @@ class Health:
     """Where INFO is disabled or denied, nothing is known and nothing is warned of."""
 
     info: dict[str, str]
+    # Redis replays its append-only file as the user `default`, and skips what that one may not do.
+    restart_drops_commits: bool = False
 
     @classmethod
     def of(cls, server: Server) -> "Health":
         lines = (server.ask("INFO") or b"").decode(errors="replace").splitlines()
-        return cls(dict(line.split(":", 1) for line in lines if ":" in line))
+        info = dict(line.split(":", 1) for line in lines if ":" in line)
+        return cls(info, info.get("aof_enabled") == "1" and _default_user_is_barred(server))
 
     @property
     def used_bytes(self) -> int | None:
@@ -47,9 +50,24 @@ class Health:
                 "Redis's append-only persistence is off, so a restart loses all games since its "
                 "last snapshot, if it has one. Set appendonly yes."
             )
+        if self.restart_drops_commits:
+            found.append(
+                "Redis's user `default` may not write this realm, so a restart can drop every "
+                "commit in the append-only file. Give it the rule `~* &* +@all`, in the ACL file "
+                "too. It can stay off."
+            )
         if self.limit_bytes and (self.used_bytes or 0) > 0.8 * self.limit_bytes:
             found.append(
                 "Redis uses over 80% of its maxmemory. "
                 "Raise it, or run `rating-worker archive DIR --trim`."
             )
         return found
+
+
+def _default_user_is_barred(server: Server) -> bool:
+    """False too where we may not ask."""
+    key = server.any_key
+    for write in (("HSET", key, 0, 0), ("ZADD", key, 0, 0), ("XADD", key, "*", 0, 0)):
+        if (verdict := server.ask("ACL", "DRYRUN", "default", *write)) != b"OK":
+            return verdict is not None
+    return False

@@ -16,7 +16,7 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Commit, Overtaken, fresh_token
 from rating_worker.store.keys import DEFAULT_REALM, Keys
 from rating_worker.store.log import Log
-from rating_worker.store.server import Server, as_dict
+from rating_worker.store.server import Server, Steps, as_dict
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,12 @@ class Realm:
 
     @property
     def streams(self) -> dict[str, str]:
+        return self.server.run(self.find_streams())
+
+    def find_streams(self) -> Steps[dict[str, str]]:
         if not self._remembered_streams:
-            self.checkpoint()
+            (record,) = yield [("HGETALL", self.keys.realm)]
+            self.decode(record)
         return self._remembered_streams or {
             "in_stream": self.given_streams["in_stream"] or self.keys.default_log,
             "out_stream": self.given_streams["out_stream"] or self.keys.default_changes,

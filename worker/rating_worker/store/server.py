@@ -1,25 +1,27 @@
 """Sends commands to the primary that holds a realm, and turns Redis's failures into ours."""
 
+import random
+import re
+import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import hiredis
 import redis
-from redis import exceptions
 from redis.crc import key_slot
 
 from rating_worker.errors import RedisFailure, SettingError, Unavailable, WrongPassword
-from rating_worker.store.address import Node, parse_address
+from rating_worker.store.address import Address, parse_address
+from rating_worker.store.primary import Primary, Route
 
 Command = Sequence[bytes | str | int | float]
+Result = TypeVar("Result")
+# A conversation with Redis that does no I/O itself, so that `Server` and `AsyncServer` can both run
+# it. It yields the commands of one round trip, and is sent their replies or thrown the failure.
+Steps = Generator[Sequence[Command], list[Any], Result]
 
-_RELOCATE_SECONDS = 1.0
-_SLOT_MOVE_PATIENCE_SECONDS = 3.0
-_REDIRECTS = (exceptions.AskError, exceptions.TryAgainError)
-_PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError, *_REDIRECTS)
-_PASSING_CODES = ("UNBLOCKED", "BUSY ", "NOREPLICAS", "MASTERDOWN")
 # Its stub allows only tuples of one length.
 _pack: Any = hiredis.pack_command
 
@@ -36,10 +38,11 @@ def as_dict(pairs: Sequence[Any]) -> dict[str, Any]:
 
 
 def backoff() -> Iterator[float]:
-    """Seconds to wait before each further try."""
-    yield from (0.05, 0.1, 0.2, 0.4, 0.8)
+    """Seconds to wait before each further try. Uneven, so that processes do not return as one."""
+    longest = 0.05
     while True:
-        yield 1.5
+        yield random.uniform(longest / 2, longest)
+        longest = min(2 * longest, 2.0)
 
 
 class Server:
@@ -48,12 +51,35 @@ class Server:
     def __init__(self, url: str, any_key: str) -> None:
         self.address = parse_address(url)
         self.slot = key_slot(any_key.encode())
+        self.any_key = any_key
+        self.primary = Primary(self.address, self.slot)
         self._pool = self.address.pool()
-        self._primary: Node | None = None
-        self._located_at: float | None = None
+        self._route: Route | None = None
+        self._changing_pool = threading.Lock()
+        self._version_checked = False
+        self._features_checked = False
 
     def close(self) -> None:
         self._pool.disconnect()
+        self.primary.close()
+
+    def require_features(self) -> None:
+        """Refuses a server that would fail a commit midway, whatever version it claims to be."""
+        if self._features_checked:
+            return
+        # The id is invalid on purpose. A server that gets as far as saying so knows the options.
+        probe = "XGROUP", "CREATE", f"{self.any_key}:probe", "probe", "?", "MKSTREAM"
+        try:
+            self.call(*probe, "ENTRIESREAD", 0)
+        except (Unavailable, WrongPassword):
+            raise
+        except RedisFailure as failure:
+            if re.search("syntax|unknown|number of arguments|key to exist", str(failure), re.I):
+                raise SettingError(
+                    f"Redis at {self.address} lacks ENTRIESREAD in XGROUP. "
+                    "Use Redis 7.0 or later, or Valkey."
+                ) from None
+        self._features_checked = True
 
     def call(self, *command: bytes | str | int | float) -> Any:
         return self.pipeline([command])[0]
@@ -75,7 +101,7 @@ class Server:
     def checked(self, replies: list[Any]) -> list[Any]:
         for reply in replies:
             if isinstance(reply, redis.RedisError):
-                raise self._explain(reply)
+                raise self.primary.failed(reply)
         return replies
 
     def pipeline(self, commands: Sequence[Command]) -> list[Any]:
@@ -84,95 +110,77 @@ class Server:
             pass
         return replies
 
+    def run(self, steps: Steps[Result]) -> Result:
+        try:
+            commands = next(steps)
+            while True:
+                try:
+                    replies = self.pipeline(commands)
+                except RedisFailure as failure:
+                    commands = steps.throw(failure)
+                else:
+                    commands = steps.send(replies)
+        except StopIteration as done:
+            result: Result = done.value
+            return result
+
     @contextmanager
     def underway(self, *commands: bytes) -> Iterator[list[Any]]:
         """Redis works on packed commands while the block runs. The list then gets the replies."""
         replies: list[Any] = []
         packed = [b"".join(commands)]
         try:
-            with self._exchange(packed, len(commands), replies):
+            with _exchange(self._located_pool(), packed, len(commands), replies):
                 yield replies
-            deadline = time.monotonic() + _SLOT_MOVE_PATIENCE_SECONDS
-            while self._redirected(replies) and time.monotonic() < deadline:
-                # Safe to send again: reads and commits are idempotent, and a repeat counts once.
-                self._located_at = None
-                with self._exchange(packed, len(commands), replies):
-                    time.sleep(0.05)
+            for delay in self.primary.redirections(replies):
+                time.sleep(delay)
+                with _exchange(self._located_pool(), packed, len(commands), replies):
+                    pass
         except redis.RedisError as error:
-            raise self._explain(error) from None
+            raise self.primary.failed(error) from None
         self.checked(replies)
 
-    def _redirected(self, replies: list[Any]) -> bool:
-        return bool(self.address.topology) and any(isinstance(r, _REDIRECTS) for r in replies)
+    def _located_pool(self) -> redis.ConnectionPool:
+        route = self.primary.locate()
+        with self._changing_pool:
+            if route is not self._route:
+                self._pool.disconnect(inuse_connections=False)
+                self._pool, self._route = self.address.pool(route.node), route
+            pool = self._pool
+        if not self._version_checked:
+            _refuse_old_version(pool, self.address)
+            self._version_checked = True
+        return pool
 
-    @contextmanager
-    def _exchange(self, packed: list[bytes], count: int, replies: list[Any]) -> Iterator[None]:
-        pool = self._locate()
-        connection: Any = pool.get_connection()
-        try:
-            connection.send_packed_command(packed)
-            yield
-            replies.clear()
-            for _ in range(count):
-                try:
-                    replies.append(connection.read_response())
-                except redis.ResponseError as error:
-                    replies.append(error)
-        except BaseException:
-            connection.disconnect()
-            raise
-        finally:
-            pool.release(connection)
 
-    def _locate(self) -> redis.ConnectionPool:
-        if not self.address.topology:
-            return self._pool
-        if self._located_at is None:
-            self._move_to(self.address.find_primary(self.slot))
-        elif time.monotonic() - self._located_at > _RELOCATE_SECONDS:
-            # A demoted primary takes writes, all doomed, until somebody tells it. Do not wait.
-            primary = self._primary
-            with suppress(Unavailable):
-                primary = self.address.find_primary(self.slot)
-            self._move_to(primary)
-        return self._pool
+@contextmanager
+def _exchange(
+    pool: redis.ConnectionPool, packed: list[bytes], count: int, replies: list[Any]
+) -> Iterator[None]:
+    connection: Any = pool.get_connection()
+    try:
+        connection.send_packed_command(packed)
+        yield
+        replies.clear()
+        for _ in range(count):
+            try:
+                replies.append(connection.read_response())
+            except redis.ResponseError as error:
+                replies.append(error)
+    except BaseException:
+        connection.disconnect()
+        raise
+    finally:
+        pool.release(connection)
 
-    def _move_to(self, primary: Node | None) -> None:
-        if primary != self._primary:
-            self._pool.disconnect(inuse_connections=False)
-            self._primary, self._pool = primary, self.address.pool(primary)
-        self._located_at = time.monotonic()
 
-    def _explain(self, error: redis.RedisError) -> Exception:
-        at = f"Redis at {self.address}"
-        # An "unknown command" error goes on to quote its arguments, which AUTH's must not be.
-        said = str(error).partition(", with args")[0].partition(" script: ")[0].rstrip(". ")
-        if isinstance(error, redis.AuthenticationError):
-            return WrongPassword(
-                f"{at} refused the login: the user or password is wrong or missing. "
-                "Give them in --redis or RATING_REDIS_URL, as redis://USER:PASSWORD@HOST:PORT."
-            )
-        if isinstance(error, exceptions.MovedError) and not self.address.topology:
-            return SettingError(f"{at} is a Cluster node. Begin the URL with redis+cluster://.")
-        if not isinstance(error, redis.ResponseError):
-            self._located_at = None
-            return Unavailable(f"Cannot reach {at} ({said}). Start it, or check --redis.")
-        if isinstance(error, _PASSING) or said.startswith(_PASSING_CODES):
-            self._located_at = None
-            return Unavailable(
-                f"{at} cannot serve this realm now ({said}). "
-                "Try again shortly, and check that --redis names the primary."
-            )
-        if isinstance(error, exceptions.OutOfMemoryError):
-            return RedisFailure(
-                f"{at} is out of memory. "
-                "Raise maxmemory, or use `rating-worker archive DIR --trim`."
-            )
-        if isinstance(error, exceptions.NoPermissionError):
-            return RedisFailure(f"{at} denied a command ({said}). Allow it in this user's ACL.")
-        if said.startswith("WRONGTYPE"):
-            return RedisFailure(
-                f"{at} has a key of the wrong type in this realm ({said}). Move that key away; "
-                "if it replaced ratings, run `rating-worker replay`."
-            )
-        return RedisFailure(f"{at} refused a command: {said}.")
+def _refuse_old_version(pool: redis.ConnectionPool, address: Address) -> None:
+    # HELLO, since no ACL can deny it.
+    replies: list[Any] = []
+    with _exchange(pool, [pack(("HELLO", 2))], 1, replies):
+        pass
+    about = as_dict(replies[0]) if isinstance(replies[0], list) else {}
+    if (version := about.get("version", b"").decode()).startswith("6."):
+        raise SettingError(
+            f"Redis at {address} is version {version}. Use Redis 7.0 or later, or Valkey."
+        )

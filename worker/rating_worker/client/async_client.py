@@ -1,0 +1,108 @@
+"""`Client` for asyncio."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from rating_schemas import InboundEvent
+from rating_worker.client.client import Client
+from rating_worker.client.link import Links
+from rating_worker.client.subscription import (
+    ALL_TYPES,
+    Subscription,
+    Wanted,
+    consumer_name,
+    refuse_idle_handler,
+)
+from rating_worker.ledger.entries import to_fields
+from rating_worker.store.address import DEFAULT_URL
+from rating_worker.store.keys import DEFAULT_REALM
+
+_LOOK_UP_THREADS = 8
+
+Arguments = ParamSpec("Arguments")
+Found = TypeVar("Found")
+
+
+def _in_thread(
+    look_up: Callable[Concatenate[Client, Arguments], Found],
+) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Found]]:
+    @functools.wraps(look_up)
+    async def method(
+        self: "AsyncClient", /, *arguments: Arguments.args, **options: Arguments.kwargs
+    ) -> Found:
+        call = functools.partial(look_up, self._client, *arguments, **options)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
+    return method
+
+
+class AsyncClient:
+    """Every method of `Client`, to be awaited. Any number of tasks may share one."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        realm: str = DEFAULT_REALM,
+        *,
+        in_stream: str | None = None,
+        out_stream: str | None = None,
+    ) -> None:
+        self._client = Client(url, realm, in_stream=in_stream, out_stream=out_stream)
+        self._realm = self._client._realm
+        self._links = Links(self._realm)
+        # Not the loop's own, which a stalled Redis would take from the rest of the program.
+        self._threads = ThreadPoolExecutor(_LOOK_UP_THREADS, "rating-look-up")
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._links.close()
+        self._client.close()
+
+    async def emit(self, event: InboundEvent, *, replicas: int = 0) -> str:
+        """As `Client.emit`. If it is cancelled, the event may be in the log or not."""
+        return await self._links.current.append(to_fields(event), replicas)
+
+    async def subscribe(
+        self,
+        group: str,
+        handler: Callable[[Wanted], object],
+        *,
+        consumer: str | None = None,
+        from_now: bool = False,
+        reclaim_seconds: float = 30,
+        stop: asyncio.Event | None = None,
+        types: Iterable[type[Wanted]] = ALL_TYPES,  # type: ignore[assignment]
+    ) -> None:
+        """As `Client.subscribe`, but of every type by default, and it awaits the handler.
+
+        It also ends when it is cancelled. A change that was being handled then comes again.
+        """
+        refuse_idle_handler(handler, can_await=True)
+        consumer, stop = consumer or consumer_name(of_task=True), stop or asyncio.Event()
+        subscription = Subscription(self._realm, group, consumer, from_now, reclaim_seconds, types)
+        server = self._links.current.server
+        while not stop.is_set():
+            if (change := await server.run(subscription.take())) and not stop.is_set():
+                if inspect.isawaitable(handling := handler(change)):
+                    await handling
+                await server.run(subscription.acknowledge())
+            if subscription.delay:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), subscription.delay)
+
+    standings = _in_thread(Client.standings)
+    player = _in_thread(Client.player)
+    history = _in_thread(Client.history)
+    leaderboard = _in_thread(Client.leaderboard)
+    game = _in_thread(Client.game)
+    preview = _in_thread(Client.preview)

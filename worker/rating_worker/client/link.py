@@ -1,0 +1,53 @@
+"""A realm's connections on one event loop, which `AsyncClient` and the web server share out."""
+
+import asyncio
+from functools import partial
+
+from rating_worker.client.batching import Batcher
+from rating_worker.ledger.entries import Fields
+from rating_worker.store.appending import append
+from rating_worker.store.async_server import AsyncServer
+from rating_worker.store.realm import Realm
+
+
+class Link:
+    def __init__(self, realm: Realm) -> None:
+        self.server = AsyncServer(realm.server)
+        self._realm = realm
+        # By the number of replicas to wait for, so that no event waits for another's.
+        self._appenders: dict[int, Batcher[Fields, str]] = {}
+
+    async def close(self) -> None:
+        for appender in list(self._appenders.values()):
+            await appender.finish()
+        await self.server.close()
+
+    async def append(self, entry: Fields, replicas: int = 0) -> str:
+        if replicas not in self._appenders:
+            self._appenders[replicas] = Batcher(partial(self._append_batch, replicas))
+        return await self._appenders[replicas].submit(entry)
+
+    async def _append_batch(self, replicas: int, entries: list[Fields]) -> list[str]:
+        return await self.server.run(append(self._realm, entries, replicas))
+
+
+class Links:
+    """Connections die with their loop, and a program may call `asyncio.run` more than once."""
+
+    def __init__(self, realm: Realm) -> None:
+        self._realm = realm
+        self._by_loop: dict[asyncio.AbstractEventLoop, Link] = {}
+
+    @property
+    def current(self) -> Link:
+        loop = asyncio.get_running_loop()
+        if loop not in self._by_loop:
+            for other in list(self._by_loop):
+                if other.is_closed():
+                    self._by_loop.pop(other, None)
+            self._by_loop[loop] = Link(self._realm)
+        return self._by_loop[loop]
+
+    async def close(self) -> None:
+        if link := self._by_loop.pop(asyncio.get_running_loop(), None):
+            await link.close()
