@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import zip_longest
 
 from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import id_time
@@ -26,6 +27,7 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     record = Record("game", log_id, at, {}, verdict)
     if not pools:
         state.write(record, (), verdict.in_history)
+        _introduce(state, match, record)
         return Outcome(verdict.game_class, record)
     steps: list[Step] = []
     for pool in pools:
@@ -98,6 +100,14 @@ def rate(
 def take_names(state: WorkingState, match: Match) -> None:
     for player_id, name in zip(match.accounts, match.names, strict=False):
         state.rename(player_id, name)
+
+
+def _introduce(state: WorkingState, match: Match, record: Record) -> None:
+    """Until a player has a rating, other games name them and make them known to a search."""
+    for player_id, name in zip_longest(match.accounts, match.names):
+        if player_id in record.previous and not (account := state.account(player_id)).standings:
+            state.changes.former_names.setdefault(player_id, account.name)
+            state.rename(player_id, name)
 
 
 def _refuse_conflict(first: Verdict, match: Match) -> None:

@@ -8,7 +8,7 @@ from rating_schemas import Standing
 from rating_worker.errors import NotFound, SettingError
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Board, BoardRow, FoundPlayer, Player, Preview, Stakes
+from rating_worker.queries.reports import Board, BoardRow, Player, Preview, Stakes
 from rating_worker.rules import standing
 from rating_worker.rules.contest import endings
 from rating_worker.store.log import BATCH
@@ -42,9 +42,18 @@ def standings(reader: Reader, pool: str, player_ids: list[str]) -> dict[str, Sta
 
 
 def leaderboard(
-    reader: Reader, pool: str, limit: int, offset: int, around: str | None, all_ids: bool = False
+    reader: Reader,
+    pool: str,
+    limit: int,
+    offset: int,
+    around: str | None,
+    all_ids: bool = False,
+    nameless: str | None = None,
 ) -> Board:
-    """`all_ids` gives ids even where the ruleset cuts names, for an internal web server."""
+    """Where the ruleset cuts names, `all_ids` gives the ids even so.
+
+    There, `nameless` is shown for a player without a name, in place of the start of the id.
+    """
     if limit < 1 or offset < 0:
         raise SettingError("Give a limit of 1 or more, and an offset of 0 or more.")
     pool = reader.pool(pool)
@@ -67,10 +76,11 @@ def leaderboard(
             elif rating != rows[-1].rating:
                 rank = offset + len(rows) + 1
             held = account.standings.get(pool) or reader.ruleset.model.start()
+            name = (account.name or player_id)[:cut]
             rows.append(
                 BoardRow(
                     rank=rank,
-                    name=(account.name or player_id)[:cut],
+                    name=nameless if cut and nameless and not account.name else name,
                     rating=rating,
                     computer=account.computer,
                     provisional=held.provisional,
@@ -79,14 +89,6 @@ def leaderboard(
                 )
             )
     return Board(pool=pool, players=players, offset=offset, rows=rows)
-
-
-def search(reader: Reader, start: str, limit: int) -> list[FoundPlayer]:
-    """Players whose id or display name starts so, in any letter case."""
-    accounts = reader.stored.accounts(reader.stored.found_by(start.strip(), limit))
-    return [
-        FoundPlayer(player_id=id_, name=account.name or id_) for id_, account in accounts.items()
-    ]
 
 
 def preview(reader: Reader, first: str, second: str, pool: str | None) -> Preview:

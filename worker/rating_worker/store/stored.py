@@ -17,6 +17,7 @@ from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.commit import Argument, Commit, Overtaken
 from rating_worker.store.keys import Keys, StateKeys
+from rating_worker.store.search import write_terms
 from rating_worker.store.server import Command, Server, pack
 
 _TYPES = {"H": "hash", "S": "set", "Z": "zset"}
@@ -76,14 +77,6 @@ class StoredState:
             yield [player_id.decode(errors="replace") for player_id in pairs[::2]]
             if cursor == b"0":
                 return
-
-    def found_by(self, start: str, limit: int) -> list[str]:
-        """The ids of players whose id or display name starts so, in any letter case."""
-        prefix = start.casefold().encode()
-        # No UTF-8 text has the byte 0xff. Each player can match twice, by id and by name.
-        span = b"[" + prefix, b"(" + prefix + b"\xff"
-        (terms,) = self.read([("ZRANGE", self._keys.names, *span, "BYLEX", "LIMIT", 0, 2 * limit)])
-        return list(dict.fromkeys(term.rpartition(b"\0")[2].decode() for term in terms))[:limit]
 
     @contextmanager
     def finding_games(self, game_ids: Collection[str]) -> Iterator[dict[str, int]]:
@@ -182,22 +175,7 @@ def write_accounts(
     for player_id, account in changes.accounts.items():
         rows += player_id, formats.encode_account(account)
     _write(commit, "HSET", keys.accounts, rows)
-
-    stale: list[Argument] = []
-    current: list[Argument] = []
-    for player_id, former_name in changes.former_names.items():
-        account = changes.accounts[player_id]
-        stale += _search_terms(player_id, former_name) if former_name or account.hidden else ()
-        if account.standings and not account.hidden:
-            for term in _search_terms(player_id, account.name):
-                current += 0, term
-    _write(commit, "ZREM", keys.names, stale)
-    _write(commit, "ZADD", keys.names, current)
-
-
-def _search_terms(player_id: str, name: str | None) -> list[str]:
-    # No id holds a NUL, so what follows the last one is the id.
-    return [f"{text.casefold()}\0{player_id}" for text in (player_id, name) if text]
+    write_terms(commit, keys, changes)
 
 
 def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]) -> None:

@@ -12,6 +12,7 @@ from rating_worker.queries import games, players
 from rating_worker.queries.history import history as history_of
 from rating_worker.queries.reader import look
 from rating_worker.queries.reports import Board, FoundPlayer, Game, History, Player, Preview, Status
+from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.web.parameters import (
     MOST_ROWS,
@@ -96,8 +97,8 @@ def preview(realm: ServedRealm, first: Id, second: Id, pool: OptionalPool = None
 
 @internal.get("/search")
 def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[FoundPlayer]:
-    """Players whose id or display name starts with `q`, in any letter case."""
-    return look(realm, lambda reader: players.search(reader, q, limit))
+    """Players whose id, or a word of whose name, starts with `q`. Case and accents are ignored."""
+    return look(realm, lambda reader: search_for(reader, q, limit))
 
 
 @internal.get("/status")

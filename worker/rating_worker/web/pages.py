@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rating_worker.queries import games, players
 from rating_worker.queries.history import history
 from rating_worker.queries.reader import Reader, look
+from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
 from rating_worker.store.dead import dead_letters
@@ -86,7 +87,7 @@ def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
 
 @internal.get("/search")
 def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResponse:
-    matches = look(realm, lambda reader: players.search(reader, q, _ROWS))
+    matches = look(realm, lambda reader: search_for(reader, q, _ROWS))
     return render(request, "search.html", query=q, matches=matches, more=len(matches) == _ROWS)
 
 
