@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from rating_schemas import DeadLetter, RatingChanged, RatingsRebuilt, Standing
 from rating_schemas.inbound import GameFields
@@ -32,7 +32,7 @@ def _rules_of_any_game() -> list[Schema]:
     unfinished = {"enum": ["aborted", "abandoned", "timeout_takeover"]}
     offline = _having(mode={"enum": ["offline", "pass_and_play"]})
     computer = [_having(**{f"{seat}_kind": {"const": "computer"}}) for seat in ("white", "black")]
-    named = {"type": ["string", "integer"]}
+    named = {"anyOf": [{"type": "string"}, {"type": "integer"}]}
     no_account = {"enum": ["guest", "computer"]}
     return [
         {"not": _having(termination={"const": "abandoned"}, result=_WINS)},
@@ -53,7 +53,7 @@ def _rules_of_any_game() -> list[Schema]:
 
 
 def _inbound(name: str, model: type[BaseModel]) -> Schema:
-    schema = model.model_json_schema()
+    schema = _schema_of(model)
     if name != "game.ended":
         schema["required"].insert(0, "type")
     for field, rule in schema["properties"].items():
@@ -61,7 +61,27 @@ def _inbound(name: str, model: type[BaseModel]) -> Schema:
         if field not in schema["required"] and {"type": "null"} not in rule.get("anyOf", ()):
             notes = {key: rule.pop(key) for key in ("default", "description") if key in rule}
             schema["properties"][field] = {"anyOf": [rule, {"type": "null"}], **notes}
-    return {**schema, "allOf": _rules_of_any_game()} if issubclass(model, GameFields) else schema
+    if issubclass(model, GameFields):
+        # Under a condition that always holds. Validators apply it all the same, while generators of
+        # types skip it: from a bare allOf they make a type that no game has.
+        schema |= {"if": {"type": "object"}, "then": {"allOf": _rules_of_any_game()}}
+    return schema
+
+
+def _outbound(model: type[BaseModel]) -> Schema:
+    schema = _schema_of(model)
+    if "type" in schema["properties"]:
+        # It has a default only in Python. A reader's `switch` can count on it.
+        schema["required"].insert(0, "type")
+    return schema
+
+
+def _schema_of(shape: Any) -> Schema:
+    adapter = shape if isinstance(shape, TypeAdapter) else TypeAdapter(shape)
+    schema = adapter.json_schema(ref_template="#/definitions/{model}")
+    if "$defs" in schema:
+        schema["definitions"] = schema.pop("$defs")
+    return schema
 
 
 def _untitled(node: Any) -> Any:
@@ -71,13 +91,11 @@ def _untitled(node: Any) -> Any:
 
 
 def json_schemas() -> dict[str, Schema]:
-    ruleset = RULESET_SCHEMA.json_schema(ref_template="#/definitions/{model}")
-    ruleset["definitions"] = ruleset.pop("$defs")
     written: dict[str, type[BaseModel]] = {**_OUT, "standing": Standing, "dead-letter": DeadLetter}
     schemas = {
         **{name: _inbound(name, model) for name, model in MODELS.items()},
-        **{name: model.model_json_schema() for name, model in written.items()},
-        "ruleset": ruleset,
+        **{name: _outbound(model) for name, model in written.items()},
+        "ruleset": _schema_of(RULESET_SCHEMA),
     }
     return {name: {"$schema": _DRAFT, "title": name, **_untitled(s)} for name, s in schemas.items()}
 

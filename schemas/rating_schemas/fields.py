@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 MAX_ID_LENGTH = 128
 MAX_TEXT_LENGTH = 200
@@ -212,6 +212,7 @@ Rating = Annotated[
     _schema(type="integer", minimum=-MAX_RATING, maximum=MAX_RATING),
 ]
 Amount = Annotated[float, BeforeValidator(_parse_amount), _schema(type="number", minimum=0)]
+PositiveAmount = Annotated[Amount, Field(gt=0), _schema(type="number", exclusiveMinimum=0)]
 Moment = Annotated[
     datetime,
     BeforeValidator(parse_moment),

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 from pydantic import (
     BaseModel,
     ConfigDict,
-    Field,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
@@ -24,6 +23,7 @@ from rating_schemas.fields import (
     ModeWord,
     Moment,
     PoolName,
+    PositiveAmount,
     Rating,
     ResultWord,
     TerminationWord,
@@ -148,7 +148,7 @@ class RatingSet(_Inbound):
     losses: Count | None = None
     deviation: Amount | None = None
     """Glicko-2 only."""
-    volatility: Amount | None = Field(default=None, gt=0)
+    volatility: PositiveAmount | None = None
     """Glicko-2 only."""
     name: Text = None
     kind: ListedKindWord | None = None
