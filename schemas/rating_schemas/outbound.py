@@ -86,4 +86,6 @@ class DeadLetter(_Outbound):
     error: str
     """The field, and what to send instead."""
     entry: str
-    """The entry's fields as a JSON object; only their start if the entry was too large."""
+    """The entry's fields as a JSON object; only their start if it was too large, or binary."""
+    entry_base64: str | None = None
+    """Only of a binary entry: its names and values in turn, each in base64, between spaces."""

@@ -50,12 +50,12 @@ def retry(
     with where.open() as realm:
         letters = find_dead_letters(realm, ids) if ids else list(dead_letters(realm))[::-1]
         for letter in letters:
-            if letter.entry in seen:
+            if (content := letter.entry_base64 or letter.entry) in seen:
                 continue
-            seen.add(letter.entry)
+            seen.add(content)
             fields = original_entry(realm, letter)
             if fields is None:
-                note(f"{letter.log_id} was too large to keep, and has left the log. Send it anew.")
+                note(f"{letter.log_id} was too large to keep. Send it anew, and smaller.")
                 skipped += 1
             elif everything and getattr(read_event(fields), "type", "game.ended") != "game.ended":
                 # It may have been sent again since in another form, and would now undo later games.

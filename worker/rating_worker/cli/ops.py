@@ -18,7 +18,7 @@ from rating_worker.maintenance import verify as verifying
 from rating_worker.maintenance.archive import archive_log
 from rating_worker.maintenance.differences import Difference
 from rating_worker.rules.standing import Standing
-from rating_worker.store.segments import Archive
+from rating_worker.store.segments import WHOLE_BYTES, Archive
 
 ArchiveOption = Annotated[
     Path | None, setting("archive", "The archive that holds the log's start.", "DIR")
@@ -154,6 +154,11 @@ def archive(
     if result.missing:
         note(
             f"It lacks {result.missing:,} entries that had left the log. Look for an older archive."
+        )
+    if result.shortened:
+        note(
+            f"Of {counted(result.shortened, 'rejected entry')} over {WHOLE_BYTES // 2**20} MiB, "
+            "the archive keeps only the size and the ends. No rating depends on the rest."
         )
     for group in result.held_back_by:
         note(f"The consumer group {group!r} still needs entries, so those stay in the log.")

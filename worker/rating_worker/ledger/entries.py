@@ -22,6 +22,16 @@ _SURELY_SMALL = MAX_ENTRY_BYTES // 2
 Fields = list[bytes]
 Entry = tuple[str, Fields]
 
+
+class Shortened(list[bytes]):
+    """Some of the fields of an entry that is too large to be worth holding in memory."""
+
+    def __init__(self, fields: Fields, size: int) -> None:
+        super().__init__(fields)
+        # Of the whole entry, in bytes.
+        self.size = size
+
+
 MODELS = {model.model_fields["type"].default: model for model in get_args(InboundEvent)}
 _VALIDATORS = {name: model.__pydantic_validator__.validate_python for name, model in MODELS.items()}
 _ID = TypeAdapter(Id)
@@ -38,6 +48,10 @@ class Unreadable:
 
 # A game, or a corrected version of one, is always a match.
 Parsed = Match | InboundEvent | Unreadable
+
+
+def size_of(fields: Fields) -> int:
+    return fields.size if isinstance(fields, Shortened) else sum(map(len, fields))
 
 
 def id_order(log_id: str) -> tuple[int, int]:
@@ -73,7 +87,7 @@ def as_parsed(event: InboundEvent | Unreadable) -> Parsed:
 
 def read_event(fields: Fields) -> InboundEvent | Unreadable:
     """By the public models, with no short cut."""
-    if (size := sum(map(len, fields))) > MAX_ENTRY_BYTES:
+    if (size := size_of(fields)) > MAX_ENTRY_BYTES:
         return Unreadable(
             f"entry: {size} bytes is over the limit of {MAX_ENTRY_BYTES}; "
             "leave out what ratings do not need, such as the moves"

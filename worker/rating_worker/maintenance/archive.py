@@ -12,7 +12,7 @@ from rating_worker.progress import Progress, unwatched
 from rating_worker.store import trim
 from rating_worker.store.files import sole_use_of
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.segments import MANIFEST, Archive, Manifest
+from rating_worker.store.segments import MANIFEST, WHOLE_BYTES, Archive, Manifest
 
 _SEGMENT_ENTRIES = 100_000
 
@@ -25,6 +25,8 @@ class Archived:
     missing: int
     trimmed: int
     held_back_by: list[str]
+    # Entries of this run that were too large to archive whole.
+    shortened: int
 
 
 def archive_log(
@@ -43,6 +45,7 @@ def archive_log(
         )
         archive = _open_or_begin(realm, directory, fresh)
         manifest, before = archive.manifest, archive.manifest.entries
+        shortened_before = manifest.shortened
         anchored = realm.log.entry(manifest.last_id) is not None
         if manifest.segments and not anchored and not force:
             _refuse_gap(realm, archive, live)
@@ -56,7 +59,7 @@ def archive_log(
 
         def new_entries() -> Iterator[Entry]:
             done = 0
-            for batch in realm.log.batches(manifest.last_id, live.position, anchored):
+            for batch in realm.log.batches(manifest.last_id, live.position, anchored, WHOLE_BYTES):
                 yield from batch
                 done += len(batch)
                 progress("Archiving", done, max(live.totals.entries - before, done))
@@ -69,7 +72,13 @@ def archive_log(
         trimmed, held_back_by = _trim(realm, manifest, live) if trim_log else (0, [])
     added = manifest.entries - before
     return Archived(
-        added, manifest.entries, manifest.last_id, manifest.missing, trimmed, held_back_by
+        added,
+        manifest.entries,
+        manifest.last_id,
+        manifest.missing,
+        trimmed,
+        held_back_by,
+        manifest.shortened - shortened_before,
     )
 
 

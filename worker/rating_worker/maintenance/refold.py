@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-from rating_worker.ledger.entries import START, Entry, id_order, parse_all
+from rating_worker.ledger.entries import Entry, id_order, parse_all
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Changes, Origin, Source, Totals
 from rating_worker.ledger.working import WorkingState
@@ -38,12 +38,13 @@ class Refold:
         self._destination = destination
         self._progress = progress
         self._observe = observe
-        self._position = START
+        # The realm as it was at the point that this fold has come to.
+        self.reached = Checkpoint()
 
     def advance(self, live: Checkpoint) -> None:
-        if id_order(live.position) < id_order(self._position):
+        if id_order(live.position) < id_order(self.reached.position):
             raise Overtaken  # by a failover that rolled the realm back
-        self._position = live.position
+        self.reached = live
         state = self.state
         unsaved: Changes | None = None
         for entries in self._history.through(live.position):

@@ -22,6 +22,7 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.dead import append_dead_letters
 from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.rejected import forget_old_rejections
 from rating_worker.store.scratch import Scratch
 from rating_worker.store.segments import Archive
 from rating_worker.store.staging import BYTES_A_RECORD, Staging, check_memory
@@ -115,6 +116,7 @@ class _Replay:
                 self._catch_up(staging)
             elif self._switch(staging):
                 append_dead_letters(realm, self._reversals.rejections)
+                forget_old_rejections(realm)
                 return self._report(switched=True)
             before, took = took, time.monotonic() - started
             # Over a slow link, rounds stop shrinking before they are that short.
@@ -131,6 +133,7 @@ class _Replay:
 
     def _advance(self) -> None:
         self._refold.advance(self._live)
+        self._reversals.count_forgotten(self._refold.reached)
         if self._refold.missing:
             self._refuse_gap(self._refold.missing)
 

@@ -11,7 +11,7 @@ from rating_worker.progress import Progress, unwatched
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.segments import Archive
+from rating_worker.store.segments import WHOLE_BYTES, Archive
 from rating_worker.store.staging import BYTES_A_RECORD, Staging, check_memory, pools_with_keys
 
 
@@ -76,7 +76,7 @@ def _restore(
     while not landed:
         live = _require_empty(realm, archive)
         stale_pools = pools_with_keys(realm)
-        for entries in realm.log.batches(copied_through, LAST_POSSIBLE_ID):
+        for entries in realm.log.batches(copied_through, LAST_POSSIBLE_ID, whole_bytes=WHOLE_BYTES):
             staging.append(entries)
             copied_through = entries[-1][0]
         commit = staging.switch(live.token, state, stale_pools)

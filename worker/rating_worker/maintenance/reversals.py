@@ -8,6 +8,7 @@ from rating_worker.ledger.entries import Entry, id_order, parse
 from rating_worker.ledger.state import Rejection
 from rating_worker.store.dead import KEPT
 from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.rejected import rejected_between, rejections_are_known
 
 _MOST_LISTED = 1000
 
@@ -27,10 +28,11 @@ class Reversals:
         self.listed: list[Reversal] = []
         self.rejections: deque[Rejection] = deque(maxlen=KEPT)
         self._realm = realm
-        # Where the state is lost, so is the knowledge of what was rejected.
-        stored = realm.server.ask("ZCARD", realm.keys.rejected)
-        has_state = live.origin is not None or realm.server.call("EXISTS", realm.keys.games)
-        self._known = stored or (has_state and not live.totals.counts.get("rejected"))
+        self._known = rejections_are_known(realm, live)
+        # Only the newest rejected entries are remembered by id. The others can only be counted.
+        self._remembered = 0
+        self._rejected_among_forgotten = 0
+        self._some_are_forgotten = False
 
     @property
     def count(self) -> int:
@@ -39,13 +41,22 @@ class Reversals:
     def note(self, entries: Sequence[Entry], rejections: Sequence[Rejection]) -> None:
         if not self._known:
             return
-        span = id_order(entries[0][0])[0], id_order(entries[-1][0])[0]
-        stored = self._realm.server.ask("ZRANGE", self._realm.keys.rejected, *span, "BYSCORE")
-        before = {log_id.decode() for log_id in stored or ()}
+        first, last = id_order(entries[0][0])[0], id_order(entries[-1][0])[0]
+        stored = rejected_between(self._realm, first, last)
+        before = stored.log_ids
         errors = {rejection.entry[0]: rejection.error for rejection in rejections}
+        if first <= stored.forgotten_through:
+            self._some_are_forgotten = True
+            entries = [e for e in entries if id_order(e[0])[0] > stored.forgotten_through]
+            in_doubt, errors = errors, {id_: errors[id_] for id_, _ in entries if id_ in errors}
+            self._rejected_among_forgotten += len(in_doubt) - len(errors)
+        if before:
+            self._remembered += sum(log_id in before for log_id, _ in entries)
         if before == errors.keys():
             return
-        self.rejections += (each for each in rejections if each.entry[0] not in before)
+        self.rejections += (
+            r for r in rejections if r.entry[0] in errors and r.entry[0] not in before
+        )
         for log_id, fields in entries:
             if (log_id in before) != (log_id in errors):
                 self.newly_rejected += log_id in errors
@@ -53,3 +64,12 @@ class Reversals:
                 if len(self.listed) < _MOST_LISTED:
                     game_id = getattr(parse(fields), "game_id", None)
                     self.listed.append(Reversal(log_id, game_id, errors.get(log_id)))
+
+    def count_forgotten(self, live: Checkpoint) -> None:
+        """Call it when all entries up to that checkpoint have been noted."""
+        if self._some_are_forgotten:
+            forgotten = live.totals.counts.get("rejected", 0) - self._remembered
+            surplus = self._rejected_among_forgotten - forgotten
+            self.newly_rejected += max(surplus, 0)
+            self.newly_accepted += max(-surplus, 0)
+            self._rejected_among_forgotten = forgotten

@@ -1,5 +1,6 @@
 """The stream of rejected entries."""
 
+import base64
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from rating_schemas import DeadLetter
 from rating_worker.errors import NotFound
-from rating_worker.ledger.entries import MAX_ENTRY_BYTES, Fields
+from rating_worker.ledger.entries import MAX_ENTRY_BYTES, Fields, Shortened, size_of
 from rating_worker.ledger.state import Rejection
 from rating_worker.store.commit import Commit
 from rating_worker.store.log import BATCH
@@ -17,6 +18,7 @@ from rating_worker.store.server import as_dict
 
 KEPT = 100_000
 _START_OF_OVERSIZED_BYTES = 1024
+_START_OF_BINARY_BYTES = 64
 
 
 def write_dead_letters(commit: Commit, key: str, rejections: Sequence[Rejection]) -> None:
@@ -35,10 +37,10 @@ def append_dead_letters(realm: Realm, rejections: Iterable[Rejection]) -> None:
         realm.server.pipeline(batch)
 
 
-def _letter(rejection: Rejection) -> tuple[str, ...]:
+def _letter(rejection: Rejection) -> tuple[str | bytes, ...]:
     log_id, fields = rejection.entry
     game_id = ("game_id", rejection.game_id) if rejection.game_id else ()
-    return ("log_id", log_id, *game_id, "error", rejection.error, "entry", _copy(fields))
+    return ("log_id", log_id, *game_id, "error", rejection.error, *_copy(fields))
 
 
 def dead_letters(realm: Realm, limit: int = KEPT) -> Iterator[DeadLetter]:
@@ -72,22 +74,41 @@ def find_dead_letters(realm: Realm, ids: Sequence[str]) -> list[DeadLetter]:
 
 
 def original_entry(realm: Realm, letter: DeadLetter) -> Fields | None:
-    """None for an oversized entry that has left the log."""
+    """None for an oversized entry that cannot be had whole."""
     if fields := realm.log.entry(letter.log_id):
-        return fields
+        return None if isinstance(fields, Shortened) else fields
     if letter.error.startswith("entry:"):
         return None
+    if letter.entry_base64:
+        return list(map(base64.b64decode, letter.entry_base64.split(" ")))
     texts = (text for pair in json.loads(letter.entry).items() for text in pair)
     return [text.encode(errors="surrogateescape") for text in texts]
 
 
-def _copy(fields: Fields) -> str:
-    if sum(map(len, fields)) > MAX_ENTRY_BYTES:
-        room, start = _START_OF_OVERSIZED_BYTES, []
-        for field in islice(fields, 40):
-            start.append(field[: max(room, 32)])
-            room -= len(field)
-        fields = start
-    # JSON's escapes carry the bytes that are not UTF-8, so the copy loses nothing.
+def _copy(fields: Fields) -> tuple[str | bytes, ...]:
+    size = size_of(fields)
+    oversized = size > MAX_ENTRY_BYTES
+    kept = _start(fields, _START_OF_OVERSIZED_BYTES) if oversized else fields
+    text = _as_json(kept)
+    # JSON takes six bytes for each one that is no text.
+    if len(text) <= 2 * sum(map(len, kept)) + 8 * len(kept) + 128:
+        return "entry", text
+    start = "entry", _as_json(_start(fields, _START_OF_BINARY_BYTES))
+    if oversized:
+        return start
+    return *start, "entry_base64", b" ".join(map(base64.b64encode, fields))
+
+
+def _start(fields: Fields, room: int) -> Fields:
+    start = []
+    for field in islice(fields, 2 * max(room // 50, 2)):
+        start.append(field[: max(room, 32)])
+        room -= len(field)
+    return start
+
+
+def _as_json(fields: Fields) -> bytes:
     texts = [field.decode(errors="surrogateescape") for field in fields]
-    return json.dumps(dict(zip(texts[::2], texts[1::2], strict=True)))
+    flat = dict(zip(texts[::2], texts[1::2], strict=True))
+    # Each byte that is not UTF-8 becomes an escape of JSON's, so the copy loses nothing.
+    return json.dumps(flat, ensure_ascii=False).encode(errors="backslashreplace")

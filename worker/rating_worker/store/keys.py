@@ -22,7 +22,7 @@ class StateKeys:
         self.event_ids = f"{prefix}event-ids"
         # Hash: page number -> compressed records.
         self.journal = f"{prefix}journal"
-        # Sorted set: the ids of rejected entries, by their milliseconds. `dead` forgets; this not.
+        # Sorted set: the ids of the newest rejected entries, scored by their milliseconds.
         self.rejected = f"{prefix}rejected"
         # Sorted set, in text order: what a search finds each listed player by.
         self.names = f"{prefix}names"
@@ -54,9 +54,15 @@ class Keys(StateKeys):
         self.pause = f"{self.prefix}pause"
         # Exists from the start of a restore to its end, also if it is killed.
         self.restoring = f"{self.prefix}restoring"
+        # Hash: which maintenance command has the realm to itself.
+        self.claim = f"{self.prefix}claim"
+        # Hash: the workers' heartbeats, and losses that nobody has acknowledged.
+        self.watch = f"{self.prefix}watch"
         self.staged = StateKeys(f"{self.prefix}staged:")
+        self.staged_log = f"{self.staged.prefix}events"
         self.group = f"rating-worker:{realm}"
 
     def is_reserved(self, key: str) -> bool:
         own = {self.realm, self.dead, self.ruleset, self.pause, self.restoring, *self.tables([])}
+        own |= {self.claim, self.watch}
         return key in own or key.startswith((self.ratings(""), self.board(""), self.staged.prefix))

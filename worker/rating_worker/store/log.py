@@ -1,19 +1,34 @@
 """Reads and appends to the log, and works out what has gone missing from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from rating_worker.errors import RatingError
-from rating_worker.ledger.entries import START, Entry, Fields, id_order
-from rating_worker.store.server import Command, Server, pack
+from rating_worker.ledger.entries import START, Entry, Fields, Shortened, id_order
+from rating_worker.store.server import Command, Server, as_dict, pack
 
 # Large enough to make round trips cheap, small enough for a commit to hold Redis only briefly.
 BATCH = 500
 LAST_POSSIBLE_ID = f"{2**64 - 1}-{2**64 - 1}"
 
-_PROBE = (files("rating_worker.store") / "probe.lua").read_bytes()
+# A larger entry comes as `Shortened`. Far above the limit for an entry, so it is rejected anyway.
+_WHOLE_BYTES = 256 * 1024
+
+_READ = (files("rating_worker.store") / "read.lua").read_bytes()
+_NEWEST_THROUGH = """
+local entry = redis.call('XREVRANGE', KEYS[1], ARGV[1], '-', 'COUNT', 1)[1]
+return entry and entry[1]
+"""
+
+
+class TrimmedMeanwhile(RatingError):
+    def __init__(self, log_id: str) -> None:
+        super().__init__(
+            f"The log was trimmed past {log_id} while it was being read. "
+            "Run this again, with --archive DIR if `archive --trim` did that."
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +45,11 @@ class LogView:
     has_position: bool
     unread: list[Entry]
 
+    @property
+    def has_more(self) -> bool:
+        """Whether the log goes on after `unread`."""
+        return bool(self.unread) and self.unread[-1][0] != self.last_id
+
     def was_made_again(self, position: str, consumed: int) -> bool:
         if self.added < consumed or id_order(self.last_id) < id_order(position):
             return True
@@ -45,7 +65,7 @@ class LogView:
 
     def lost(self, position: str, consumed: int) -> int:
         """Entries after the position that were removed unread, as far as can be told yet."""
-        if not self.unread or self.unread[-1][0] == self.last_id:
+        if not self.has_more:
             return max(self.added - consumed - len(self.unread), 0)
         if id_order(self.first_id) > id_order(position):
             return max(self.added - self.length - consumed, 0)
@@ -60,74 +80,92 @@ class Log:
         self._group = group
 
     def view(self, position: str) -> LogView:
-        """With only the next entry's id. Not in MULTI, where a full Redis refuses even reads."""
-        return _as_view(self._server.call(*self._probe(position)), position)
+        """With only the next entry. Not in MULTI, where a full Redis refuses even reads."""
+        return _as_view(self._server.call(*self._viewing(position, 1)))
 
     def read(self, position: str, count: int, wait_seconds: float = 0) -> LogView:
-        """With the next entries, for the first of which it may wait."""
+        """With the next entries, which are fewer than `count` if they are large.
+
+        Waiting fetches the first of them whole, so wait only where none was there a moment ago.
+        """
         wait: list[Command] = []
         if wait_seconds:
             block = int(wait_seconds * 1000)
             wait = [("XREAD", "BLOCK", block, "COUNT", 1, "STREAMS", self.key, position)]
-        commands = [self._probe(position), self._range(position, "+", count)]
-        probe, unread = self._server.checked(self._server.transaction(commands, wait))
-        return replace(_as_view(probe, position), unread=_as_entries(unread))
+        # In MULTI, so that even an idle worker learns that Redis is full.
+        replies = self._server.transaction([self._viewing(position, count)], wait)
+        return _as_view(self._server.checked(replies)[0])
 
-    def _probe(self, position: str) -> Command:
-        return ("EVAL", _PROBE, 1, self.key, self._group, position)
+    def _viewing(self, position: str, count: int) -> Command:
+        return (*self._after(position, LAST_POSSIBLE_ID, count), self._group, position)
 
-    def _range(self, after: str, through: str, count: int) -> Command:
-        if after == LAST_POSSIBLE_ID:  # Redis refuses a range that starts past it
-            return ("XRANGE", self.key, START, START)
-        return ("XRANGE", self.key, f"({after}", through, "COUNT", count)
+    def _after(
+        self, after: str, through: str, count: int, whole_bytes: int = _WHOLE_BYTES
+    ) -> Command:
+        # Redis refuses a range that starts past the last possible id.
+        count = 0 if after == LAST_POSSIBLE_ID else count
+        return ("EVAL", _READ, 1, self.key, f"({after}", through, count, whole_bytes)
+
+    def _at(self, log_id: str) -> Command:
+        return ("EVAL", _READ, 1, self.key, log_id, log_id, 1, _WHOLE_BYTES)
 
     def entry(self, log_id: str) -> Fields | None:
-        found = self._server.call("XRANGE", self.key, log_id, log_id)
+        found = _as_entries(self._server.call(*self._at(log_id)))
         return found[0][1] if found else None
 
-    def batches(self, after: str, through: str, anchored: bool = False) -> Iterator[list[Entry]]:
+    def newest_through(self, log_id: str) -> str | None:
+        """The id of the last entry at or before this id."""
+        found = self._server.call("EVAL", _NEWEST_THROUGH, 1, self.key, log_id)
+        return found.decode() if found else None
+
+    def count(self, after: str, through: str) -> int:
+        return sum(map(len, self.batches(after, through)))
+
+    def batches(
+        self, after: str, through: str, anchored: bool = False, whole_bytes: int = _WHOLE_BYTES
+    ) -> Iterator[list[Entry]]:
         """Refuses to skip what is trimmed meanwhile. `anchored` says that `after` was there."""
         entries: list[Entry] = []
         while id_order(after) < id_order(through):
             # If the anchor is there after the read, no trim can have come before the read.
-            reads = [self._range(after, through, 2 * BATCH), ("XRANGE", self.key, after, after)]
+            reads = [self._after(after, through, 2 * BATCH, whole_bytes), self._at(after)]
             # The caller works on one batch while Redis fetches the next.
             with self._server.underway(*map(pack, reads)) as replies:
                 if entries:
                     yield entries
-            reply, anchor = replies
+            entries, anchor = map(_as_entries, replies)
             if anchored and not anchor:
-                raise RatingError(
-                    f"The log was trimmed past {after} while it was being read. "
-                    "Run this again, with --archive DIR if `archive --trim` did that."
-                )
-            if not reply:
+                raise TrimmedMeanwhile(after)
+            if not entries:
                 return
-            entries = _as_entries(reply)
             after, anchored = entries[-1][0], True
         if entries:
             yield entries
 
-    def append(self, entries: Sequence[Fields], replicas: int = 0, timeout: float = 0) -> list[str]:
+    def skip_ids_through(self, log_id: str) -> None:
+        """So that every entry from now on gets a later id."""
+        if id_order(self.view(START).last_id) < id_order(log_id):
+            # Redis refuses only if a later entry has just come, which serves as well.
+            self._server.ask("XSETID", self.key, log_id)
+
+    def has_other_groups(self) -> bool:
+        groups = self._server.ask("XINFO", "GROUPS", self.key) or []
+        return any(as_dict(group)["name"] != self._group.encode() for group in groups)
+
+    def append(self, entries: Sequence[Fields]) -> list[str]:
         commands: list[Command] = [("XADD", self.key, "*", *fields) for fields in entries]
-        if replicas:
-            # WAIT speaks only for the writes of its own connection.
-            commands.append(("WAIT", replicas, max(int(timeout * 1000), 1)))
-        replies = self._server.pipeline(commands)
-        if replicas and (reached := replies.pop()) < replicas:
-            raise RatingError(
-                f"Only {reached} of {replicas} replicas confirmed the event within {timeout:g} s, "
-                "so a failover could lose it. Send it again: a repeat counts once."
-            )
-        return [log_id.decode() for log_id in replies]
+        return [log_id.decode() for log_id in self._server.pipeline(commands)]
 
 
-def _as_view(probe: list[Any], position: str) -> LogView:
-    added, length, first_id, last_id, mirrored, ahead = probe
+def _as_view(reply: list[Any]) -> LogView:
+    added, length, first_id, last_id, mirrored, has_position = reply[2]
     ids = first_id.decode(), last_id.decode(), mirrored.decode()
-    unread: list[Entry] = [(id_.decode(), []) for id_ in ahead if id_.decode() != position]
-    return LogView(added, length, *ids, len(unread) < len(ahead), unread[:1])
+    return LogView(added, length, *ids, bool(has_position), _as_entries(reply))
 
 
 def _as_entries(reply: list[Any]) -> list[Entry]:
-    return [(log_id.decode(), fields) for log_id, fields in reply]
+    entries: list[Entry] = [(log_id.decode(), fields) for log_id, fields in reply[0]]
+    for index, size in zip(reply[1][::2], reply[1][1::2], strict=True):
+        log_id, fields = entries[index]
+        entries[index] = log_id, Shortened(fields, size)
+    return entries

@@ -4,18 +4,21 @@ import base64
 import gzip
 import hashlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from rating_worker.errors import NotFound, RatingError
-from rating_worker.ledger.entries import START, Entry
-from rating_worker.ledger.state import FORMAT_VERSION, Origin
+from rating_worker.ledger.entries import START, Entry, Fields, Shortened, id_order, size_of
+from rating_worker.ledger.state import Origin
 from rating_worker.store.files import replacing
+from rating_worker.store.formats import FORMAT_VERSION
 from rating_worker.store.log import BATCH
 
 MANIFEST = "manifest.json"
+# A larger entry is archived as `Shortened`, so that no entry can exhaust a process's memory.
+WHOLE_BYTES = 8 * 2**20
+_BATCH_BYTES = 2 * 2**20
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
@@ -23,6 +26,8 @@ class _Line(msgspec.Struct, omit_defaults=True):
     # Names and values in turn, since a name may repeat. In base64 if any of them is not UTF-8.
     fields: list[str]
     base64: bool = False
+    # The entry's true size in bytes, if `fields` holds only part of it.
+    shortened_from: int = 0
 
 
 class Segment(msgspec.Struct, frozen=True):
@@ -33,6 +38,7 @@ class Segment(msgspec.Struct, frozen=True):
     last_id: str
     # The size of the entries' fields, uncompressed.
     bytes: int
+    shortened: int = 0
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -45,11 +51,17 @@ class Manifest(msgspec.Struct, kw_only=True):
     missing: int = 0
     # Entries that left the log before the realm read them.
     lost: int = 0
+    # What the state took of Redis's memory, so that a restore can check for room.
+    state_bytes: int = 0
     segments: list[Segment] = []
 
     @property
     def entries(self) -> int:
         return sum(segment.entries for segment in self.segments)
+
+    @property
+    def shortened(self) -> int:
+        return sum(segment.shortened for segment in self.segments)
 
     @property
     def last_id(self) -> str:
@@ -60,7 +72,7 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-_encode_line = msgspec.json.Encoder().encode
+_encode_line_into = msgspec.json.Encoder().encode_into
 _decode_line = msgspec.json.Decoder(_Line).decode
 
 
@@ -107,30 +119,36 @@ class Archive:
                 "Nothing was changed. Put it back from a backup."
             )
 
-    def batches(self) -> Iterator[list[Entry]]:
+    def batches(self, after: str = START) -> Iterator[list[Entry]]:
         for segment in self.manifest.segments:
-            entries = _read(self.directory / segment.file)
-            while batch := list(islice(entries, BATCH)):
-                yield batch
+            if id_order(segment.first_id) > id_order(after):
+                yield from _read(self.directory / segment.file)
+            elif id_order(segment.last_id) > id_order(after):
+                for batch in _read(self.directory / segment.file):
+                    if later := [entry for entry in batch if id_order(entry[0]) > id_order(after)]:
+                        yield later
 
     def append(self, entries: Iterable[Entry]) -> None:
         """One more segment, which counts only once it has been read back from disk."""
         path = self.directory / _file_name(len(self.manifest.segments) + 1)
         written, count, size, first_id, last_id = hashlib.sha256(), 0, 0, "", ""
+        shortened = 0
         with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
             for last_id, fields in entries:
                 line = _line(last_id, fields)
                 packed.write(line)
                 written.update(line)
+                shortened += isinstance(fields, Shortened)
                 count, size, first_id = count + 1, size + sum(map(len, fields)), first_id or last_id
         with gzip.open(path) as unpacked:
             if hashlib.file_digest(unpacked, "sha256").digest() != written.digest():
                 raise RatingError(f"{path} did not read back as written. Check the disk.")
-        segment = Segment(path.name, _checksum(path), count, first_id, last_id, size)
+        segment = Segment(path.name, _checksum(path), count, first_id, last_id, size, shortened)
         self.manifest.segments.append(segment)
         self.save_manifest()
 
     def save_manifest(self) -> None:
+        self.manifest.format = FORMAT_VERSION
         with replacing(self.directory / MANIFEST) as file:
             file.write(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
 
@@ -144,15 +162,33 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _line(log_id: str, fields: list[bytes]) -> bytes:
+def _line(log_id: str, fields: Fields) -> bytearray:
     try:
         line = _Line(log_id, [field.decode() for field in fields])
     except UnicodeDecodeError:
         line = _Line(log_id, [base64.b64encode(field).decode() for field in fields], base64=True)
-    return _encode_line(line) + b"\n"
+    if isinstance(fields, Shortened):
+        line.shortened_from = size_of(fields)
+    # In place, since a line may be megabytes long.
+    text = bytearray()
+    _encode_line_into(line, text)
+    text += b"\n"
+    return text
 
 
-def _read(path: Path) -> Iterator[Entry]:
+def _read(path: Path) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
     with gzip.open(path) as lines:
-        for line in map(_decode_line, lines):
-            yield line.id, list(map(base64.b64decode if line.base64 else str.encode, line.fields))
+        for text in lines:
+            line = _decode_line(text)
+            fields = list(map(base64.b64decode if line.base64 else str.encode, line.fields))
+            if line.shortened_from:
+                fields = Shortened(fields, line.shortened_from)
+            batch.append((line.id, fields))
+            size += len(text)
+            if len(batch) == BATCH or size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch

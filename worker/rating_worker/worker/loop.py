@@ -74,20 +74,22 @@ class CommitLoop:
         self._counts_landed = dict(checkpoint.totals.counts)
         self._waiting: _Folded | None = None
         self._ahead: _Read | None = None
+        self._at_the_end = False
 
     def step(self, wait_seconds: float) -> bool:
         """False if there was nothing to do.
 
         Under a backlog, Redis commits one batch while the next is folded and a third is parsed.
         """
-        batch = self._ahead or self._read(self._position, 0 if self._waiting else wait_seconds)
+        batch = self._ahead or self._read(self._position, wait_seconds if self._at_the_end else 0)
         view, earlier, self._ahead = batch.view, self._waiting, None
+        backlog = view.has_more
+        self._at_the_end = not backlog
         report_lag(self._monitor, view, self._consumed)
         if view.was_made_again(self._position, self._consumed):
             self._restart_log()
             return True
         self._state.open_batch(batch.parse())
-        backlog = len(view.unread) == BATCH
         if earlier and backlog:
             # Now, since Redis answers nobody during a commit.
             self._ahead = self._read(view.unread[-1][0])

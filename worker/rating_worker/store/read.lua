@@ -1,0 +1,105 @@
+-- Reads entries of the log KEYS[1], bounded in bytes as well as in number, which XRANGE is not.
+--
+-- ARGV is the range's start and end, the most entries to return, and the size in bytes above which
+-- an entry is shortened. With ARGV[5], the worker's consumer group, and ARGV[6], a position, it
+-- also describes the log. Returns the entries, the true sizes of those that it shortened (as index
+-- and size in turn), and the description.
+
+local log, from, through = KEYS[1], ARGV[1], ARGV[2]
+local most, whole_bytes = tonumber(ARGV[3]), tonumber(ARGV[4])
+
+-- The entry that reaches this many bytes is the last.
+local BATCH_BYTES = 2 * 1024 * 1024
+-- What a field costs its reader beside its text.
+local FIELD_BYTES = 40
+-- A size shows only once the entry is loaded, so load few at a time.
+local LONGEST_STEP = 16
+-- Two ends together are over the limit for an entry, so what is shortened stays rejected.
+local END_BYTES = 8200
+
+local function ends(text)
+  if #text <= 2 * END_BYTES then return text end
+  return string.sub(text, 1, END_BYTES) .. '...' .. string.sub(text, -END_BYTES)
+end
+
+-- What is read even of a rejected entry, to answer it.
+local ALWAYS_KEPT = {'type', 'game_id', 'answer', 'traceparent'}
+
+-- Keeps the small fields, and the ends of the large ones, each kind until it fills its own room.
+local function shortened(fields)
+  local kept, left_out, room = {}, {}, {small = 32 * 1024, large = 64 * 1024}
+  for i = 1, #fields, 2 do
+    local name, value = fields[i], fields[i + 1]
+    local kind = #name + #value <= 1024 and 'small' or 'large'
+    left_out[name] = room[kind] <= 0 and value
+    if room[kind] > 0 then
+      kept[#kept + 1] = ends(name)
+      kept[#kept + 1] = ends(value)
+      room[kind] = room[kind] - #kept[#kept - 1] - #kept[#kept]
+    end
+  end
+  for _, name in ipairs(ALWAYS_KEPT) do
+    if left_out[name] then
+      kept[#kept + 1] = name
+      kept[#kept + 1] = ends(left_out[name])
+    end
+  end
+  return kept
+end
+
+local function read()
+  local entries, sizes, count, bytes, step = {}, {}, 0, 0, 1
+  while count < most do
+    step = math.min(step, most - count)
+    local some = redis.call('XRANGE', log, from, through, 'COUNT', step)
+    for i = 1, #some do
+      local fields, size = some[i][2], 0
+      for j = 1, #fields do size = size + #fields[j] end
+      count = count + 1
+      entries[count] = some[i]
+      if size > whole_bytes then
+        some[i][2] = shortened(fields)
+        sizes[#sizes + 1] = count - 1
+        sizes[#sizes + 1] = size
+      end
+      bytes = bytes + size + FIELD_BYTES * #fields
+      if bytes >= BATCH_BYTES then return entries, sizes end
+    end
+    if #some < step or entries[count][1] == through then break end
+    from, step = '(' .. entries[count][1], math.min(2 * step, LONGEST_STEP)
+  end
+  return entries, sizes
+end
+
+local function named(pairs)
+  local fields = {}
+  for i = 1, #pairs, 2 do fields[pairs[i]] = pairs[i + 1] end
+  return fields
+end
+
+-- Without sending back the first and last entries, as XINFO would.
+local function describe(own_group, position)
+  local stream = named(redis.call('XINFO', 'STREAM', log))
+  local mirrored = ''
+  for _, pairs in ipairs(redis.call('XINFO', 'GROUPS', log)) do
+    local group = named(pairs)
+    if group['name'] == own_group then mirrored = group['last-delivered-id'] end
+  end
+  return {
+    stream['entries-added'],
+    stream['length'],
+    stream['first-entry'] and stream['first-entry'][1] or '',
+    stream['last-generated-id'],
+    mirrored,
+    #redis.call('XRANGE', log, position, position),
+  }
+end
+
+local found = redis.call('TYPE', log)['ok']
+if found == 'none' then
+  return {{}, {}, {0, 0, '', '0-0', '', 0}}
+elseif found ~= 'stream' then
+  return redis.error_reply('WRONGTYPE ' .. log .. ' is a ' .. found .. ', not a stream')
+end
+local entries, sizes = read()
+return {entries, sizes, ARGV[5] and describe(ARGV[5], ARGV[6]) or {}}
