@@ -10,10 +10,12 @@ from redis.crc import key_slot
 
 from rating_worker.errors import NotFound, RatingError, SettingError, StateDamaged, Unavailable
 from rating_worker.ledger.entries import START, id_order
-from rating_worker.ledger.state import FORMAT_VERSION, Origin, Totals
+from rating_worker.ledger.state import Origin, Totals
 from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store import formats
 from rating_worker.store.commit import Commit, Overtaken, fresh_token
+from rating_worker.store.formats import FORMAT_VERSION
 from rating_worker.store.keys import DEFAULT_REALM, Keys
 from rating_worker.store.log import Log
 from rating_worker.store.server import Server, Steps, as_dict
@@ -24,6 +26,7 @@ class Checkpoint:
     """The realm's record at one instant. Until a ruleset is chosen, there is no origin."""
 
     token: str = ""
+    format: int = FORMAT_VERSION
     # Changes when a replay or restore switches the state.
     generation: str = ""
     origin: Origin | None = None
@@ -156,6 +159,16 @@ class Realm:
             self._create(checkpoint.token, ruleset)
         return self.start(ruleset)
 
+    def in_newest_format(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Raising it overtakes any older worker, which then reads the format and exits."""
+        while checkpoint.format < FORMAT_VERSION:
+            commit = Commit(self.keys.realm, checkpoint.token)
+            commit.write("HSET", self.keys.realm, "format", FORMAT_VERSION)
+            with suppress(Overtaken):
+                commit.run(self.server)
+            checkpoint = self.start(checkpoint.ruleset)
+        return checkpoint
+
     def _create(self, token: str, ruleset: Ruleset | None) -> None:
         if self.announced_through() != START:
             # Unless another process has only just made the realm.
@@ -203,7 +216,7 @@ class Realm:
         fields = {
             "format": str(FORMAT_VERSION),
             "generation": fresh_token(),
-            "origin": msgspec.json.encode(origin).decode(),
+            "origin": formats.encode_origin(origin).decode(),
             **self.streams,
         }
         commit.write("HSET", self.keys.realm, *(part for pair in fields.items() for part in pair))
@@ -217,7 +230,7 @@ class Realm:
         self, commit: Commit, totals: Totals, position: str, consumed: int, lost: int
     ) -> None:
         fields = ("position", position, "consumed", consumed, "lost", lost)
-        commit.write("HSET", self.keys.realm, "totals", msgspec.json.encode(totals), *fields)
+        commit.write("HSET", self.keys.realm, "totals", formats.encode_totals(totals), *fields)
         commit.mirror(self.log.key, self.keys.group, position, consumed)
 
     def _take_streams(self, stored: dict[str, str]) -> None:
@@ -257,10 +270,11 @@ def _checkpoint(stored: dict[str, Any]) -> Checkpoint:
         return Checkpoint(token=stored.get("token", ""))
     return Checkpoint(
         token=stored["token"],
+        format=int(stored["format"]),
         generation=stored["generation"],
-        origin=msgspec.json.decode(stored["origin"], type=Origin),
+        origin=formats.decode_origin(stored["origin"]),
         ruleset_json=stored["ruleset"],
-        totals=msgspec.json.decode(stored["totals"], type=Totals),
+        totals=formats.decode_totals(stored["totals"]),
         position=stored["position"],
         consumed=int(stored["consumed"]),
         lost=int(stored["lost"]),

@@ -93,7 +93,7 @@ class Worker:
             log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
         elif seen.totals.entries and not checkpoint.totals.entries:
             log.error("realm_vanished", cure="stop the workers and run `rating-worker restore DIR`")
-        self._seen = checkpoint
+        self._seen = checkpoint = realm.in_newest_format(checkpoint)
         if checkpoint.keep_changes_days != settings.keep_changes_days:
             # So that `status` can tell which groups hold trimming back.
             days = settings.keep_changes_days
