@@ -46,7 +46,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     verdict, pools = judge(state, match)
     former = state.journal[number]
     assert former.verdict
-    taken_back = {} if former.kind == "annulment" else _take_back(state, number, log_id)
+    taken_back = _take_back(state, number, log_id)
     rated: list[Step] = []
     for pool in pools:
         before = seated(state, match, pool)
@@ -63,7 +63,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
                 step.new = state.model.redo(undoing.old, undoing.new, played, step.new, finish)
         rated += steps
 
-    unmatched = [step for step, _ in taken_back.values()]
+    unmatched = [step for step, played in taken_back.values() if not played.annulled]
     for step in unmatched:
         step.label = f"former-{step.label}"
         has_seat = step.account in verdict.accounts
@@ -88,9 +88,12 @@ def _known_game(state: WorkingState, game_id: str) -> int:
 
 
 def _take_back(state: WorkingState, number: int, log_id: str) -> dict[_Held, tuple[Step, Played]]:
-    """What undoing the record with this number would do to each standing. Changes nothing."""
-    record, model = state.journal[number], state.model
-    verdict, undone = record.verdict, {}
+    """What undoing the game whose latest record this is would do. Changes nothing."""
+    model, undone = state.model, {}
+    if annulled := state.journal[number].kind == "annulment":
+        number = state.journal[number].replaces
+    record = state.journal[number]
+    verdict = record.verdict
     assert verdict
     contest, labels = verdict.contest, seat_labels(verdict.contest)
     for pool, moves in verdict.moves.items():
@@ -98,11 +101,11 @@ def _take_back(state: WorkingState, number: int, log_id: str) -> dict[_Held, tup
         after = state.ruleset_at(number).model.rate(before, contest, record.at, record.log_id)
         for seat, player_id in enumerate(verdict.accounts):
             if player_id is not None:
-                played = Played(
-                    before[seat], after[seat], moves[seat].delta, contest.finishes[seat]
-                )
-                old = state.account(player_id).standings[pool]
-                new = model.judged(replace(model.undo(old, played), log_id=log_id))
+                finish = contest.finishes[seat]
+                played = Played(before[seat], after[seat], moves[seat].delta, finish, annulled)
+                new = old = state.account(player_id).standings[pool]
+                if not annulled:
+                    new = model.judged(replace(model.undo(old, played), log_id=log_id))
                 held: _Held = player_id, pool
                 undone[held] = Step(player_id, pool, seat, old, new, labels[seat]), played
     return undone

@@ -63,9 +63,10 @@ class Played(NamedTuple):
     # Without wins, draws and losses, which the journal does not keep.
     before: Standing
     after: Standing
-    # What the game still holds of the rating: 0 once it has been taken back.
     delta: int
     finish: Finish
+    # An annulment has taken it back already.
+    annulled: bool
 
 
 class ModelSection(Section):

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from rating_schemas import RatingSet
-from rating_worker.rules.contest import Contest
+from rating_worker.rules.contest import Contest, Finish
 from rating_worker.rules.models import glicko2_maths as maths
-from rating_worker.rules.models.base import Model, ModelSection, exact, mean, whole
+from rating_worker.rules.models.base import Model, ModelSection, Played, exact, mean, recounted, whole
 from rating_worker.rules.models.glicko2_maths import Evidence, Skill
 from rating_worker.rules.sections import Positive
 from rating_worker.rules.standing import Standing
@@ -100,6 +100,50 @@ class Glicko2Model(Model):
             )
             after.append(new)
         return after
+
+    def undo(self, now: Standing, played: Played) -> Standing:
+        """A latest game goes without trace. Later games rest on an older one, so only points go."""
+        new, before = super().undo(now, played), played.before
+        is_latest = self._is_latest(now, played)
+        if is_latest:
+            new = self._continued(new, before, now.rating - played.after.rating)
+            if now.peak == played.after.peak:
+                new = replace(new, peak=before.peak)
+        if not new.games and (before.games or not is_latest):
+            new = self._continued(new, self.start(new.rating), 0)
+        return new
+
+    def redo_from(self, undone: Standing, played: Played) -> Standing:
+        return played.before
+
+    def redo(
+        self, now: Standing, undone: Standing, played: Played, rated: Standing, finish: Finish
+    ) -> Standing:
+        gained_since = now.rating - (played.before if played.annulled else played.after).rating
+        new = recounted(undone, finish, 1)
+        if self._is_latest(now, played):
+            new = self._continued(new, rated, gained_since)
+        else:
+            # The deviation has counted this game once already.
+            new = self._continued(new, now, rated.rating + gained_since - now.rating)
+        new = replace(new, peak=max(new.peak, new.rating), log_id=now.log_id)
+        return now if new == now else replace(new, log_id=rated.log_id)
+
+    def _is_latest(self, now: Standing, played: Played) -> bool:
+        """Every game leaves its mark on the deviation and the volatility."""
+        then = played.before if played.annulled else played.after
+        return (
+            (played.annulled or then.played_at is not None)
+            and now.games <= then.games
+            and now.played_at == then.played_at
+            and all(map(math.isclose, self._skill(now)[1:], self._skill(then)[1:]))
+        )
+
+    def _continued(self, counts: Standing, source: Standing, points: int) -> Standing:
+        """The source's skill, moved by whole points, with the other's counts and peak."""
+        rating, deviation, volatility = self._skill(source)
+        skill = Skill(self.floored(rating + points), deviation, volatility)
+        return self._holding(counts, skill, source.played_at)
 
     def predict(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
