@@ -67,7 +67,9 @@ def test_a_realm_has_at_most_100_pools():
 
 
 def test_the_whole_announcement():
-    assert Ledger().apply(game("g:1", result="draw", ended_at=None))[1] == {
+    ledger = Ledger()
+    ledger.now = NOON
+    assert ledger.apply(game("g:1", result="draw", ended_at=None))[1] == {
         "type": "rating.changed",
         "event_id": "game:fast:black:g:1",
         "player_id": "ben",

@@ -8,7 +8,7 @@ import pytest
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.models.glicko2_maths import Skill, update, weigh
 from rating_worker.rules.seats import duel
-from tests.support.events import NOON, Ledger, game, rating_set
+from tests.support.events import NOON, Ledger, correction, game, rating_set
 
 DAY = 86_400
 
@@ -96,3 +96,23 @@ def test_250_000_games_between_two_players_stay_finite():
         assert 400 <= a.exact_rating < 100_000
         assert 45 <= a.deviation <= 500
         assert 0 < a.volatility <= 0.1
+
+
+@pytest.mark.parametrize("ended_at", ["2062-03-25T12:00:00Z", NOON + DAY + 1])
+def test_a_game_dated_in_the_future_has_its_entrys_time(ended_at):
+    def after_a_pause(first):
+        ledger = Ledger("glicko2")
+        ledger.now = NOON
+        ledger.apply(first)
+        ledger.now = NOON + 100 * DAY
+        ledger.apply(correction("game.corrected", **first), game(ended_at=ledger.now))
+        return ledger.standings
+
+    assert after_a_pause(game(ended_at=ended_at)) == after_a_pause(game(ended_at=NOON))
+    assert after_a_pause(game(ended_at=NOON + DAY)) != after_a_pause(game(ended_at=NOON))
+
+
+def test_a_correction_without_an_end_keeps_its_games_time():
+    ledger, first = Ledger("glicko2"), game(ended_at=NOON)
+    ledger.apply(first, correction("game.corrected", **first | {"ended_at": None}))
+    assert ledger.standing("ana", "blitz").played_at == datetime.fromtimestamp(NOON, UTC)

@@ -71,6 +71,8 @@ class Ledger:
     def __init__(self, ruleset="petteia", overridden_through=START):
         rules = load_ruleset(ruleset) if isinstance(ruleset, str) else ruleset
         self._scratch = Scratch()
+        # When the next entries arrive: after any game that a test dates from NOON.
+        self.now = 2 * NOON
         self.state = WorkingState(
             Origin(rules.to_json(), overridden_through), Totals(), self._scratch
         )
@@ -88,7 +90,7 @@ class Ledger:
     def apply(self, *events):
         """Returns what they announce."""
         first = self.state.totals.entries + 1
-        self.fold([(f"{NOON}000-{n}", as_fields(event)) for n, event in enumerate(events, first)])
+        self.fold([(f"{self.now}000-{n}", as_fields(event)) for n, event in enumerate(events, first)])
         return [json.loads(body) for body in self.bodies]
 
     def deltas(self, *events):

@@ -8,6 +8,7 @@ from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.games import judge, rate, seated, take_names
 from rating_worker.ledger.outcome import Outcome, Step, adjustments_of
 from rating_worker.ledger.records import Record
+from rating_worker.ledger.times import time_of
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
 from rating_worker.rules.models.base import Played
@@ -42,8 +43,10 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
 
 def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     number = _known_game(state, match.game_id)
-    time = at = match.ended_at or id_time(log_id)
+    at = match.ended_at or id_time(log_id)
     verdict, pools = judge(state, match)
+    record = Record("correction", log_id, at, {}, verdict, (), number, match.reason)
+    time = time_of([record, *state.journal.versions(number)])
     former = state.journal[number]
     assert former.verdict
     taken_back = _take_back(state, number, log_id)
@@ -69,9 +72,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
         has_seat = step.account in verdict.accounts
         step.seat = verdict.accounts.index(step.account) if has_seat else None
     steps = unmatched + rated
-    record = Record(
-        "correction", log_id, at, {}, verdict, adjustments_of(steps), number, match.reason
-    )
+    record.adjustments = adjustments_of(steps)
     state.write(record, steps, [*former.verdict.in_history, *verdict.in_history])
     if pools:
         # Correcting an old game must not make room for a new one inside the interval.
@@ -92,13 +93,13 @@ def _take_back(state: WorkingState, number: int, log_id: str) -> dict[_Held, tup
     model, undone = state.model, {}
     if annulled := state.journal[number].kind == "annulment":
         number = state.journal[number].replaces
-    record = state.journal[number]
+    record, time = state.journal[number], time_of(state.journal.versions(number))
     verdict = record.verdict
     assert verdict
     contest, labels = verdict.contest, seat_labels(verdict.contest)
     for pool, moves in verdict.moves.items():
         before = [move.before for move in moves]
-        after = state.ruleset_at(number).model.rate(before, contest, record.at, record.log_id)
+        after = state.ruleset_at(number).model.rate(before, contest, time, record.log_id)
         for seat, player_id in enumerate(verdict.accounts):
             if player_id is not None:
                 finish = contest.finishes[seat]

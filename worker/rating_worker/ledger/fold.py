@@ -21,8 +21,9 @@ def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]
     """Applies the entries, parsed as `events`. The source may lag one batch behind, no more."""
     state.open_batch(events)
     counts, outcomes = state.totals.counts, state.changes.outcomes
-    if entries and state.totals.first_log_id is None:
-        state.totals.first_log_id = entries[0][0]
+    if entries:
+        state.totals.first_log_id = state.totals.first_log_id or entries[0][0]
+        state.surely_past = id_time(entries[0][0])
     for entry, event in zip(entries, events, strict=True):
         try:
             if type(event) is Match and event.event_id is None:

@@ -8,6 +8,7 @@ from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.ledger.records import Move, Record, Verdict
+from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import classify
 from rating_worker.rules.match import Match
@@ -22,13 +23,14 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
         assert first.verdict
         _refuse_conflict(first.verdict, match)
         return Outcome("duplicate")
-    time = at = match.ended_at or id_time(log_id)
+    at = match.ended_at or id_time(log_id)
     verdict, pools = judge(state, match)
     record = Record("game", log_id, at, {}, verdict)
     if not pools:
         state.write(record, (), verdict.in_history)
         _introduce(state, match, record)
         return Outcome(verdict.game_class, record)
+    time = at if at <= state.surely_past else game_time(at, log_id)
     steps: list[Step] = []
     for pool in pools:
         steps += rate(state, verdict, pool, seated(state, match, pool), time, log_id)

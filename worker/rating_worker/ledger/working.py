@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.journal import Journal
@@ -23,6 +24,8 @@ class WorkingState:
         self.accounts: dict[str, Account] = {}
         # Each known game that the batch names -> the number of its latest record.
         self.games: dict[str, int] = {}
+        # A game of this batch that ended by then needs no look at its entry's time.
+        self.surely_past = EPOCH
         self._blank: list[str] = []
         self._source = source
         self._open_for: Sequence[Parsed] | None = None

@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Literal
 
 from rating_schemas import InboundEvent
-from rating_worker.ledger.entries import as_parsed, id_order, id_time, to_fields
+from rating_worker.ledger.entries import as_parsed, id_order, to_fields
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.records import Adjustment, Record
+from rating_worker.ledger.times import time_of
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.history import records_of
 from rating_worker.queries.reader import Reader, look
@@ -115,13 +116,7 @@ def rated_games_of(
         seen.add(verdict.game_id)
         stands = record.kind != "annulment" and verdict.game_class == "rated"
         if stands and player_id in verdict.accounts:
-            ended = _ended_at(reader, number)
+            ended = time_of(reader.journal.versions(number))
             if (since or ended) <= ended and (until is None or ended < until):
                 found.append(verdict.game_id)
     return found[::-1]
-
-
-def _ended_at(reader: Reader, number: int) -> datetime:
-    """A correction sent without a time bears its own, which says nothing about the game."""
-    versions = reader.journal.versions(number)
-    return next(v.at for v in versions if v.kind == "game" or v.at != id_time(v.log_id))

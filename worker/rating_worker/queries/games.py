@@ -1,7 +1,10 @@
 """Why a game counted or did not. The working is derived when asked, not stored."""
 
+from datetime import datetime
+
 from rating_worker.errors import NotFound
 from rating_worker.ledger.records import Record
+from rating_worker.ledger.times import time_of
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Game, GameCorrection, SeatChange
 from rating_worker.rules.explain import explain_reason
@@ -38,7 +41,7 @@ def game(reader: Reader, game_id: str) -> Game:
         half_moves=verdict.half_moves,
         occurred_at=record.at,
         log_id=record.log_id,
-        changes=_changes(ruleset, record),
+        changes=_changes(ruleset, record, time_of(versions)),
         corrections=[
             GameCorrection(kind=version.kind, note=version.note, log_id=version.log_id)
             for version in reversed(versions[:-1])
@@ -46,11 +49,11 @@ def game(reader: Reader, game_id: str) -> Game:
     )
 
 
-def _changes(ruleset: Ruleset, record: Record) -> list[SeatChange]:
+def _changes(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChange]:
     verdict, changes = record.verdict, []
     assert verdict
     for pool, moves in verdict.moves.items():
-        steps = ruleset.model.explain([move.before for move in moves], verdict.contest, record.at)
+        steps = ruleset.model.explain([move.before for move in moves], verdict.contest, time)
         changes += [
             SeatChange(
                 seat=seat_name(verdict.contest, seat),
