@@ -133,3 +133,14 @@ def test_a_pairing_seen_before_an_adoption_is_worked_out_anew():
     assert ledger.deltas(game()) == [20, -20]
     same_pairing = game(white="cy", black="di")
     assert ledger.deltas(adopted("elo", largest_change=7), same_pairing) == [7, -7]
+
+
+@pytest.mark.parametrize("by_correction", [False, True])
+def test_a_refund_lifts_the_peak_with_the_rating(by_correction):
+    ledger, loss = Ledger("petteia"), game("lost", result="black")
+    ledger.apply(loss, *(game(black=f"opponent-{n}") for n in range(3)))
+    peak = ledger.standing("ana", "fast").peak
+    casual = correction("game.corrected", **loss | {"rated": False})
+    ledger.apply(casual if by_correction else annulled("lost"))
+    standing = ledger.standing("ana", "fast")
+    assert standing.peak == standing.rating == peak + 20

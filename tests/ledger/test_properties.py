@@ -42,6 +42,7 @@ def test_each_players_deltas_add_up_to_their_rating(preset, log):
                 assert ratings[key] == change["new_rating"]
         for key, standing in ledger.standings.items():
             assert ratings.setdefault(key, standing["rating"]) == standing["rating"]
+            assert standing["peak"] >= standing["rating"]
 
 
 @quick

@@ -90,7 +90,9 @@ class Ledger:
     def apply(self, *events):
         """Returns what they announce."""
         first = self.state.totals.entries + 1
-        self.fold([(f"{self.now}000-{n}", as_fields(event)) for n, event in enumerate(events, first)])
+        self.fold(
+            [(f"{self.now}000-{n}", as_fields(event)) for n, event in enumerate(events, first)]
+        )
         return [json.loads(body) for body in self.bodies]
 
     def deltas(self, *events):

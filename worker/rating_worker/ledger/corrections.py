@@ -32,7 +32,7 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
             f"game_id: this game's class is {verdict.game_class}, so it moved no rating; "
             "send game.corrected to change it"
         )
-    steps = [step for step, _ in _take_back(state, number, log_id).values()]
+    steps = [_peaked(step) for step, _ in _take_back(state, number, log_id).values()]
     for step in steps if annulments else ():
         step.label = f"{step.label}-{annulments + 1}"
     at, adjustments = id_time(log_id), adjustments_of(steps)
@@ -66,7 +66,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
                 step.new = state.model.redo(undoing.old, undoing.new, played, step.new, finish)
         rated += steps
 
-    unmatched = [step for step, played in taken_back.values() if not played.annulled]
+    unmatched = [_peaked(step) for step, played in taken_back.values() if not played.annulled]
     for step in unmatched:
         step.label = f"former-{step.label}"
         has_seat = step.account in verdict.accounts
@@ -80,6 +80,12 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
             account.last_rated_at = max(at, account.last_rated_at or at)
         take_names(state, match)
     return Outcome("correction", record, steps)
+
+
+def _peaked(step: Step) -> Step:
+    """A refund can lift a rating past its peak."""
+    step.new = replace(step.new, peak=max(step.new.peak, step.new.rating))
+    return step
 
 
 def _known_game(state: WorkingState, game_id: str) -> int:

@@ -12,7 +12,15 @@ from pydantic import Field
 from rating_schemas import RatingSet
 from rating_worker.rules.contest import Contest, Finish
 from rating_worker.rules.models import glicko2_maths as maths
-from rating_worker.rules.models.base import Model, ModelSection, Played, exact, mean, recounted, whole
+from rating_worker.rules.models.base import (
+    Model,
+    ModelSection,
+    Played,
+    exact,
+    mean,
+    recounted,
+    whole,
+)
 from rating_worker.rules.models.glicko2_maths import Evidence, Skill
 from rating_worker.rules.sections import Positive
 from rating_worker.rules.standing import Standing
