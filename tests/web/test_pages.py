@@ -80,6 +80,6 @@ def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_away(site, 
     board = "/v1/leaderboard?pool=overall"
     for path in ("/", "/rules", "/?around=secret-id", board, f"{board}&around=secret-id"):
         assert not re.search("secret-id|other-id|Anastasia", public.get(path).text)
-    assert "1 Anas Provisional 1220 1 2 othe Provisional" in text_of(public.get("/"))
+    assert "1 Anas Provisional 1220 1 2 Anonymous Provisional" in text_of(public.get("/"))
     assert "player?id=secret-id" in web.get("/").text
     assert web.get(board).json()["rows"][0]["player_id"] == "secret-id"

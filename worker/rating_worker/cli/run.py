@@ -1,5 +1,6 @@
 """The commands that keep running: the worker and the web server."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -75,6 +76,13 @@ def serve(
     public: Annotated[
         bool, setting("public", "Serve only the leaderboards and the rules.")
     ] = False,
+    allow_origin: Annotated[
+        list[str] | None,
+        setting("allow-origin", "A site whose pages may read the API. Repeat it for more.", "URL"),
+    ] = None,
+    processes: Annotated[
+        int, setting("processes", "How many cores to use.", "N", min=1, max=256)
+    ] = 1,
 ) -> None:
     """Serve ratings as web pages and a JSON API, read-only.
 
@@ -82,18 +90,29 @@ def serve(
 
     Examples:
       rating-worker serve
-      rating-worker serve --public --host 0.0.0.0 --port 8080
+      rating-worker serve --public --host 0.0.0.0 --port 8080 --processes 4
+      rating-worker serve --public --allow-origin https://example.org
     """
+    configure_logging("warning")
     with where.open() as realm:
-        serve_realm(realm, host, port, public)
+        serve_realm(realm, host, port, public, allow_origin or (), processes)
 
 
-def serve_realm(realm: Realm, host: str, port: int, public: bool) -> None:
+def serve_realm(
+    realm: Realm,
+    host: str,
+    port: int,
+    public: bool,
+    origins: Sequence[str] = (),
+    processes: int = 1,
+) -> None:
     try:
-        from rating_worker.web.app import serve_forever
+        from rating_worker.web.app import create_app
+        from rating_worker.web.serving import serve_forever
     except ModuleNotFoundError:
         raise RatingError(
             'Serving needs the extra "web". In the checkout, run: pip install ".[web]"'
         ) from None
     with suppress(KeyboardInterrupt):
-        serve_forever(realm, host, port, public, lambda url: note(f"Serving {url} until Ctrl-C."))
+        app = create_app(realm, public, origins)
+        serve_forever(app, host, port, lambda url: note(f"Serving {url} until Ctrl-C."), processes)

@@ -10,10 +10,11 @@ from rating_schemas.fields import MAX_ID_LENGTH
 from rating_worker.errors import SettingError
 from rating_worker.queries import games, players
 from rating_worker.queries.history import history as history_of
-from rating_worker.queries.reader import look
+from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Board, FoundPlayer, Game, History, Player, Preview, Status
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
+from rating_worker.web.asking import ask, standings_together
 from rating_worker.web.parameters import (
     MOST_ROWS,
     Cursor,
@@ -47,8 +48,15 @@ for_everyone = APIRouter(prefix="/v1", responses=_PROBLEMS)
 internal = APIRouter(prefix="/v1", responses=_PROBLEMS)
 
 
+def board_for(
+    public: bool, reader: Reader, pool: str, limit: int, offset: int, around: str | None
+) -> Board:
+    nameless = "Anonymous" if public else None
+    return players.leaderboard(reader, pool, limit, offset, around, not public, nameless)
+
+
 @for_everyone.get("/leaderboard")
-def leaderboard(
+async def leaderboard(
     realm: ServedRealm,
     public: Public,
     pool: Pool,
@@ -59,46 +67,43 @@ def leaderboard(
     """The highest ratings first. With `around`, the rows that have that player in their middle."""
     if public and around:
         raise SettingError("around: a public server looks up no player. Use offset.")
-    return look(
-        realm,
-        lambda reader: players.leaderboard(reader, pool, limit, offset, around, all_ids=not public),
-    )
+    return await ask(realm, lambda reader: board_for(public, reader, pool, limit, offset, around))
 
 
 @internal.get("/player")
-def player(realm: ServedRealm, id: Id) -> Player:
+async def player(realm: ServedRealm, id: Id) -> Player:
     """A player's standings and ranks."""
-    return look(realm, lambda reader: players.player(reader, id))
+    return await ask(realm, lambda reader: players.player(reader, id))
 
 
 @internal.get("/standings")
-def standings(realm: ServedRealm, pool: Pool, id: _Ids) -> dict[str, Standing | None]:
+async def standings(realm: ServedRealm, pool: Pool, id: _Ids) -> dict[str, Standing | None]:
     """Many players' standings by id. Null for a player who has none in the pool."""
-    return look(realm, lambda reader: players.standings(reader, pool, id))
+    return await standings_together(realm, pool, id)
 
 
 @internal.get("/history")
-def history(realm: ServedRealm, id: Id, limit: Limit = 20, cursor: Cursor = None) -> History:
+async def history(realm: ServedRealm, id: Id, limit: Limit = 20, cursor: Cursor = None) -> History:
     """A player's games and corrections, newest first."""
-    return look(realm, lambda reader: history_of(reader, id, limit, cursor))
+    return await ask(realm, lambda reader: history_of(reader, id, limit, cursor))
 
 
 @internal.get("/game")
-def game(realm: ServedRealm, id: Id) -> Game:
+async def game(realm: ServedRealm, id: Id) -> Game:
     """A game's verdict and arithmetic. It is 404 until the worker has applied the game."""
-    return look(realm, lambda reader: games.game(reader, id))
+    return await ask(realm, lambda reader: games.game(reader, id))
 
 
 @internal.get("/preview")
-def preview(realm: ServedRealm, first: Id, second: Id, pool: OptionalPool = None) -> Preview:
+async def preview(realm: ServedRealm, first: Id, second: Id, pool: OptionalPool = None) -> Preview:
     """What a win, a draw and a loss would move. An unknown id counts as a newcomer."""
-    return look(realm, lambda reader: players.preview(reader, first, second, pool))
+    return await ask(realm, lambda reader: players.preview(reader, first, second, pool))
 
 
 @internal.get("/search")
-def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[FoundPlayer]:
+async def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[FoundPlayer]:
     """Players whose id, or a word of whose name, starts with `q`. Case and accents are ignored."""
-    return look(realm, lambda reader: search_for(reader, q, limit))
+    return await ask(realm, lambda reader: search_for(reader, q, limit))
 
 
 @internal.get("/status")

@@ -1,11 +1,9 @@
 """The pages. Their links are relative, so a proxy may serve them under any path."""
 
 from collections.abc import Iterable
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rating_worker.queries import games, players
 from rating_worker.queries.history import history
@@ -14,7 +12,9 @@ from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
 from rating_worker.store.dead import dead_letters
+from rating_worker.web.api import board_for
 from rating_worker.web.chart import chart
+from rating_worker.web.failures import missing
 from rating_worker.web.parameters import (
     MOST_ROWS,
     Cursor,
@@ -26,6 +26,7 @@ from rating_worker.web.parameters import (
     SearchText,
     ServedRealm,
 )
+from rating_worker.web.rendering import render
 
 _ROWS = 50
 _DEAD_LETTERS = 10
@@ -33,30 +34,8 @@ _DEAD_LETTERS = 10
 for_everyone = APIRouter(include_in_schema=False)
 internal = APIRouter(include_in_schema=False)
 
-_templates = Environment(
-    loader=PackageLoader("rating_worker.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.globals["link"] = lambda page, **query: f"{page}?{urlencode(query)}"
-_templates.filters.update(
-    count="{:,}".format,
-    plain="{:g}".format,
-    signed=lambda delta: f"{delta:+}" if delta else "0",
-    when=lambda moment: moment.strftime("%Y-%m-%d %H:%M"),
-)
 
-
-def render(request: Request, template: str, code: int = 200, **facts: object) -> HTMLResponse:
-    # Only a page that was not found can lie deeper than the top.
-    top = "../" * (request.url.path.count("/") - 1) or "./"
-    page = _templates.get_template(template)
-    return HTMLResponse(page.render(public=request.app.state.public, top=top, **facts), code)
-
-
-@for_everyone.api_route("/", methods=["GET", "HEAD"])
+@for_everyone.get("/")
 def leaderboard(
     request: Request,
     realm: ServedRealm,
@@ -70,9 +49,7 @@ def leaderboard(
     def page(reader: Reader) -> HTMLResponse:
         sizes = reader.boards.sizes(reader.pools)
         fullest = reader.pools[sizes.index(max(sizes))] if sizes else "chess"
-        board = players.leaderboard(
-            reader, pool or fullest, _ROWS, offset, around, all_ids=not public
-        )
+        board = board_for(public, reader, pool or fullest, _ROWS, offset, around)
         facts = {"pools": reader.pools, "ruleset": reader.ruleset, "around": around, "step": _ROWS}
         return render(request, "leaderboard.html", 200, board=board, **facts)
 
@@ -94,7 +71,8 @@ def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResp
 @internal.get("/player")
 def player(request: Request, realm: ServedRealm, id: Id, cursor: Cursor = None) -> HTMLResponse:
     def page(reader: Reader) -> HTMLResponse:
-        found, past = players.player(reader, id), history(reader, id, MOST_ROWS, cursor)
+        with missing("There is no player with this id."):
+            found, past = players.player(reader, id), history(reader, id, MOST_ROWS, cursor)
         charts = {pool: chart(past.rows, pool) for pool in found.pools}
         names = _names(reader, (row.opponent_id for row in past.rows))
         facts = {"player": found, "history": past, "charts": charts, "names": names}
@@ -106,7 +84,8 @@ def player(request: Request, realm: ServedRealm, id: Id, cursor: Cursor = None) 
 @internal.get("/game")
 def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
     def page(reader: Reader) -> HTMLResponse:
-        found = games.game(reader, id)
+        with missing("There is no game with this id."):
+            found = games.game(reader, id)
         names = _names(reader, [found.white, found.black])
         return render(request, "game.html", game=found, names=names)
 

@@ -8,14 +8,17 @@ from rating_schemas.fields import MAX_COUNT, MAX_ID_LENGTH, MAX_TEXT_LENGTH
 from rating_worker.store.realm import Realm
 
 MOST_ROWS = 100
+# A game, a speed and a season: GAME.SPEED@YYYY-MM.
+_LONGEST_POOL = 32 + 33 + 8
 
 
-def _realm(request: Request) -> Realm:
+# Coroutines, since the framework would send a plain function to a thread and back.
+async def _realm(request: Request) -> Realm:
     realm: Realm = request.app.state.realm
     return realm
 
 
-def _public(request: Request) -> bool:
+async def _public(request: Request) -> bool:
     return bool(request.app.state.public)
 
 
@@ -24,8 +27,8 @@ Public = Annotated[bool, Depends(_public)]
 
 Id = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
 OptionalId = Annotated[str | None, Query(min_length=1, max_length=MAX_ID_LENGTH)]
-Pool = Annotated[str, Query(min_length=1, max_length=32)]
-OptionalPool = Annotated[str | None, Query(min_length=1, max_length=32)]
+Pool = Annotated[str, Query(min_length=1, max_length=_LONGEST_POOL)]
+OptionalPool = Annotated[str | None, Query(min_length=1, max_length=_LONGEST_POOL)]
 Limit = Annotated[int, Query(ge=1, le=MOST_ROWS)]
 Offset = Annotated[int, Query(ge=0, le=MAX_COUNT)]
 Cursor = Annotated[str | None, Query(max_length=40, description="The last page's next_cursor.")]
