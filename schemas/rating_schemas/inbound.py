@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import (
     BaseModel,
     ConfigDict,
+    FiniteFloat,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
@@ -155,6 +156,28 @@ class RatingSet(_Inbound):
     if_absent: Flag = False
     """Leave an existing standing alone."""
     reason: Text = None
+    exported: Flag = False
+    """As `export standings` writes it. Only then are the next two read."""
+    exact_rating: FiniteFloat | None = None
+    """Glicko-2 only. It counts if it rounds to the rating."""
+    played_at: Moment | None = None
+    """Glicko-2 only: from when idle time is measured."""
+
+    @field_validator("exported", mode="wrap")
+    @classmethod
+    def _else_false(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        """A producer may have a field of its own by this name."""
+        try:
+            return check(value)
+        except ValueError:
+            return False
+
+    @field_validator("exact_rating", "played_at", mode="wrap")
+    @classmethod
+    def _only_if_exported(
+        cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        return check(value) if info.data.get("exported") else None
 
     @model_validator(mode="after")
     def _refuse_low_peak(self) -> Self:

@@ -1,20 +1,17 @@
 """Commands that send a correction, wait briefly for the worker, and say what it did."""
 
 import uuid
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import typer
 from msgspec.structs import asdict
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from rating_schemas import InboundEvent
-from rating_schemas.fields import Moment
 from rating_worker.cli.lookup import GameId, PlayerId
-from rating_worker.cli.options import DryRun, Json, Where, field_values, flag, setting
+from rating_worker.cli.options import DryRun, Json, Where, field_values, flag, setting, time_or_none
 from rating_worker.cli.output import note, say, show_json
-from rating_worker.errors import RatingError, SettingError
-from rating_worker.importers.dates import DayAndMonth, to_rfc3339
+from rating_worker.errors import SettingError
 from rating_worker.ledger.entries import MODELS
 from rating_worker.maintenance import corrections
 from rating_worker.maintenance.corrections import Effect
@@ -51,7 +48,7 @@ def annul(
     """
     if bool(game_ids) == (player is not None) or (game_ids and (since or until)):
         raise SettingError("Give game ids, or --player with --since and --until, but not both.")
-    start, end = _time("--since", since), _time("--until", until)
+    start, end = time_or_none("--since", since), time_or_none("--until", until)
     if start and end and start >= end:
         raise SettingError("--since is not before --until, so no game lies between. Swap them.")
     with where.open() as realm:
@@ -172,19 +169,6 @@ def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEv
     except ValidationError as error:
         raise SettingError(f"{describe(error)}.") from None
     return event
-
-
-def _time(option: str, text: str | None) -> datetime | None:
-    if text is None:
-        return None
-    dates = DayAndMonth()
-    dates.see(text, 1)
-    try:
-        return TypeAdapter(Moment).validate_python(to_rfc3339(text, dates.settle()))
-    except (ValueError, RatingError):
-        raise SettingError(
-            f"{option} got {text!r}. Write 2026-03-25 or 2026-03-25T16:00Z."
-        ) from None
 
 
 def send_and_report(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) -> None:

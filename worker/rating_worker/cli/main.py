@@ -11,7 +11,20 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli import adopt, compare, correct, dead, demo, files, lookup, ops, rulesets, run
+from rating_worker.cli import (
+    adopt,
+    compare,
+    correct,
+    dead,
+    demo,
+    export,
+    files,
+    lookup,
+    ops,
+    rulesets,
+    run,
+    suspects,
+)
 from rating_worker.cli.options import with_option_groups
 from rating_worker.cli.output import note, say
 from rating_worker.errors import RatingError, SettingError
@@ -49,6 +62,8 @@ app = _group(
         "leaderboard": lookup.leaderboard,
         "preview": lookup.preview,
         "status": lookup.status,
+        "export": export.export,
+        "suspects": suspects.suspects,
         "annul": correct.annul,
         "correct": correct.correct,
         "set": correct.set_rating,

@@ -4,11 +4,15 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, get_type_hints
 
 import typer
+from pydantic import TypeAdapter
 
-from rating_worker.errors import SettingError
+from rating_schemas.fields import Moment
+from rating_worker.errors import RatingError, SettingError
+from rating_worker.importers.dates import DayAndMonth, to_rfc3339
 from rating_worker.importers.rows import DateOrder, Format, Options
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
@@ -35,6 +39,19 @@ RULESET = "NAME_OR_FILE"
 
 def ruleset_or_none(name_or_file: str | None) -> Ruleset | None:
     return None if name_or_file is None else load_ruleset(name_or_file)
+
+
+def time_or_none(option: str, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    dates = DayAndMonth()
+    dates.see(text, 1)
+    try:
+        return TypeAdapter(Moment).validate_python(to_rfc3339(text, dates.settle()))
+    except (ValueError, RatingError):
+        raise SettingError(
+            f"{option} got {text!r}. Write 2026-03-25 or 2026-03-25T16:00Z."
+        ) from None
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,15 @@ def safe(text: object) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def safe_json(text: str) -> str:
+    """The same JSON, with escapes for what a terminal would act on and an encoder leaves bare."""
+    if text.isascii():
+        return text
+    return _UNSAFE.sub(
+        lambda match: match[0] if match[0] == "\n" else json.dumps(match[0])[1:-1], text
+    )
+
+
 def say(text: object = "") -> None:
     print(safe(text), flush=True)
 

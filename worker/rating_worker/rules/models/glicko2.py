@@ -72,12 +72,14 @@ class Glicko2Model(Model):
         old = old or new
         # A computer's rating is declared, not estimated, so it is as certain as ratings get.
         unknown = rules.lowest_deviation if computer else rules.starting_deviation
+        # Somebody who edits an export changes the rating, and may overlook the exact one.
+        unrounded = event.exact_rating
         skill = Skill(
-            float(event.rating),
+            event.rating if unrounded is None or whole(unrounded) != event.rating else unrounded,
             (old.deviation or unknown) if event.deviation is None else event.deviation,
             event.volatility or old.volatility or rules.starting_volatility,
         )
-        return self._holding(new, self._within_limits(skill), old.played_at)
+        return self._holding(new, self._within_limits(skill), event.played_at or old.played_at)
 
     def age(self, standing: Standing, time: datetime) -> Standing:
         return self._holding(standing, self._skill_at(standing, time), standing.played_at)

@@ -1,0 +1,105 @@
+"""The command that streams a realm's data to stdout."""
+
+import csv
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import msgspec
+import typer
+
+from rating_worker.analysis import export as rows_of
+from rating_worker.analysis.export import ChangeRow, GameRow, StandingRow
+from rating_worker.cli.ops import ArchiveOption
+from rating_worker.cli.options import Where, flag
+from rating_worker.cli.output import counted, note, safe_json
+from rating_worker.errors import NotFound
+from rating_worker.importers.guard import guarded
+from rating_worker.maintenance.full_log import FullLog, open_archive
+from rating_worker.queries.reader import Reader
+from rating_worker.store.log import BATCH
+
+_ROW_TYPES = {"standings": StandingRow, "games": GameRow, "changes": ChangeRow}
+_JSON = msgspec.json.Encoder()
+
+
+def export(
+    where: Where,
+    what: Annotated[Literal["standings", "games", "changes"], typer.Argument()],
+    player: Annotated[str | None, flag("player", "Only this player's.", "ID")] = None,
+    file_format: Annotated[Literal["csv", "jsonl"], flag("format", "How to write it.")] = "jsonl",
+    archive: ArchiveOption = None,
+) -> None:
+    """Write all standings, games or rating changes to stdout.
+
+    Hidden players are included, and so are games of every class.
+
+    Examples:
+      rating-worker export standings --format csv > standings.csv
+      rating-worker export games --player ana > ana-games.jsonl
+      rating-worker export changes | gzip > changes.jsonl.gz
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    with where.open() as realm:
+        reader, position = Reader(realm), realm.checkpoint().position
+        rows: Iterator[msgspec.Struct]
+        if what == "games":
+            log = FullLog(realm, open_archive(realm, archive)).through(position)
+            rows = rows_of.games(reader, log, player)
+        elif what == "standings":
+            rows = rows_of.standings(reader, position, player)
+        else:
+            rows = rows_of.changes(reader, player)
+        batch = list(islice(rows, BATCH))
+        if player is not None and not batch:
+            _require_known(reader, player)
+        if file_format == "csv":
+            csv.writer(sys.stdout).writerow(_ROW_TYPES[what].__struct_encode_fields__)
+        without_entry = 0
+        while batch:
+            sys.stdout.write(_as_csv(batch) if file_format == "csv" else _as_json_lines(batch))
+            without_entry += sum(type(row) is GameRow and row.game is None for row in batch)
+            batch = list(islice(rows, BATCH))
+    sys.stdout.flush()
+    if without_entry:
+        note(
+            f"The log no longer has {counted(without_entry, 'game')}, so their rows lack the clock "
+            "and the name of the game. For those, give its newest archive with --archive DIR."
+        )
+
+
+def _require_known(reader: Reader, player_id: str) -> None:
+    """Somebody who has only aborted games has no account, but is known."""
+    try:
+        reader.account(player_id)
+    except NotFound:
+        if next(rows_of.games(reader, [], player_id), None) is None:
+            raise
+
+
+def _as_json_lines(rows: Sequence[msgspec.Struct]) -> str:
+    return safe_json(_JSON.encode_lines(rows).decode())
+
+
+def _as_csv(rows: Sequence[msgspec.Struct]) -> str:
+    table = msgspec.to_builtins(list(map(msgspec.structs.astuple, rows)))
+    text = io.StringIO()
+    # With the default line ending, a cell that holds either half of it is quoted.
+    csv.writer(text).writerows(zip(*map(_as_cells, zip(*table, strict=True)), strict=True))
+    return text.getvalue()
+
+
+def _as_cells(column: Sequence[Any]) -> Sequence[Any]:
+    """A column at a time, since most need no work and the others repeat their values."""
+    kinds = set(map(type, column))
+    if list in kinds:
+        return [value and _JSON.encode(value).decode() for value in column]
+    if bool in kinds:
+        return list(map({True: "true", False: "false", None: None}.get, column))
+    if str in kinds:
+        cells = {value: guarded(value) for value in set(column) if isinstance(value, str)}
+        return list(map(cells.get, column))
+    return column
