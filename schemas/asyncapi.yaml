@@ -52,10 +52,26 @@ channels:
         name: rating.changed
         payload:
           $ref: json/rating.changed.json
+      rank.changed:
+        name: rank.changed
+        payload:
+          $ref: json/rank.changed.json
       ratings.rebuilt:
         name: ratings.rebuilt
         payload:
           $ref: json/ratings.rebuilt.json
+  answers:
+    address: rating:{hash_tag}:answers
+    description: Entries are as in `changes`, and kept an hour.
+    parameters:
+      hash_tag:
+        description: The realm, in braces.
+        default: '{default}'
+    messages:
+      game.judged:
+        name: game.judged
+        payload:
+          $ref: json/game.judged.json
   dead:
     address: rating:{hash_tag}:dead
     description: Rejected entries. The payload is the entry's fields.
@@ -77,6 +93,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/changes'
+  send_answers:
+    action: send
+    channel:
+      $ref: '#/channels/answers'
   send_dead:
     action: send
     channel:

@@ -8,7 +8,14 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, TypeAdapter
 
-from rating_schemas import DeadLetter, RatingChanged, RatingsRebuilt, Standing
+from rating_schemas import (
+    DeadLetter,
+    GameJudged,
+    RankChanged,
+    RatingChanged,
+    RatingsRebuilt,
+    Standing,
+)
 from rating_schemas.inbound import GameFields
 from rating_worker.ledger.entries import MODELS
 from rating_worker.rules.ruleset import RULESET_SCHEMA
@@ -18,6 +25,7 @@ Schema = dict[str, Any]
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 _OUT: dict[str, type[BaseModel]] = {
     "rating.changed": RatingChanged,
+    "rank.changed": RankChanged,
     "ratings.rebuilt": RatingsRebuilt,
 }
 _WINS = {"enum": ["white", "black", "1-0", "0-1"]}
@@ -91,7 +99,12 @@ def _untitled(node: Any) -> Any:
 
 
 def json_schemas() -> dict[str, Schema]:
-    written: dict[str, type[BaseModel]] = {**_OUT, "standing": Standing, "dead-letter": DeadLetter}
+    written: dict[str, type[BaseModel]] = {
+        **_OUT,
+        "game.judged": GameJudged,
+        "standing": Standing,
+        "dead-letter": DeadLetter,
+    }
     schemas = {
         **{name: _inbound(name, model) for name, model in MODELS.items()},
         **{name: _outbound(model) for name, model in written.items()},
@@ -104,6 +117,7 @@ def asyncapi() -> Schema:
     streams = {
         "events": ("receive", list(MODELS), "The log. The payload goes in the field `data`."),
         "changes": ("send", list(_OUT), "An entry has `type`, and the payload in `data`."),
+        "answers": ("send", ["game.judged"], "Entries are as in `changes`, and kept an hour."),
         "dead": ("send", ["dead-letter"], "Rejected entries. The payload is the entry's fields."),
     }
     return {

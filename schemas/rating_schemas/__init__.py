@@ -9,15 +9,24 @@ from rating_schemas.inbound import (
     RatingSet,
     RulesetAdopted,
 )
-from rating_schemas.outbound import DeadLetter, RatingChanged, RatingsRebuilt, Standing
+from rating_schemas.outbound import (
+    DeadLetter,
+    GameJudged,
+    RankChanged,
+    RatingChanged,
+    RatingsRebuilt,
+    Standing,
+)
 
 __all__ = [
     "DeadLetter",
     "GameAnnulled",
     "GameCorrected",
     "GameEnded",
+    "GameJudged",
     "InboundEvent",
     "PlayerHidden",
+    "RankChanged",
     "RatingChanged",
     "RatingSet",
     "RatingsRebuilt",

@@ -23,6 +23,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?", re.A)
 _ROUNDS_UP = re.compile(r"\.\d{6}[5-9]")
+_TRACEPARENT = re.compile(
+    "(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}"
+)
 _SLUG = re.compile("[a-z0-9_-]{1,32}")
 
 Seat = Literal["white", "black"]
@@ -172,6 +175,20 @@ def _parse_flag(value: object) -> Any:
     return value if type(value) is bool else _parse_spelled_flag(value)
 
 
+def is_true(value: object) -> bool:
+    """Spelled as a flag is. Old producers may use the field for anything, so the rest is false."""
+    try:
+        return value is not None and _parse_flag(value)
+    except ValueError:
+        return False
+
+
+def parse_traceparent(value: object) -> str | None:
+    """None unless it is in the W3C's form."""
+    text = value.strip() if isinstance(value, str) else ""
+    return text if _TRACEPARENT.fullmatch(text) else None
+
+
 def _schema(**schema: object) -> WithJsonSchema:
     return WithJsonSchema(schema, mode="validation")
 
@@ -224,6 +241,8 @@ Moment = Annotated[
     ),
 ]
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
+Wish = Annotated[bool, BeforeValidator(is_true)]
+Traceparent = Annotated[str | None, BeforeValidator(parse_traceparent), _schema(type="string")]
 ResultWord = Annotated[
     Result | None,
     BeforeValidator(parse_result),

@@ -29,6 +29,8 @@ from rating_schemas.fields import (
     ResultWord,
     TerminationWord,
     Text,
+    Traceparent,
+    Wish,
 )
 
 
@@ -94,6 +96,10 @@ class GameFields(_Inbound):
     white_games: Count | None = None
     black_rating: Rating | None = None
     black_games: Count | None = None
+    answer: Wish = False
+    """Asks for a game.judged in the stream `answers`, whatever becomes of this entry."""
+    traceparent: Traceparent = None
+    """In the W3C's form. It is copied to the answer and to each rating.changed."""
 
     @field_validator("white_rating", "white_games", "black_rating", "black_games", mode="wrap")
     @classmethod

@@ -3,13 +3,15 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from rating_schemas.fields import Seat
+from rating_schemas.fields import GameClass, Seat
 
 
 class _Outbound(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, serialize_by_alias=True, validate_by_name=True
+    )
 
 
 class Standing(_Outbound):
@@ -66,6 +68,57 @@ class RatingChanged(_Outbound):
     """Glicko-2 only."""
     volatility: float | None = None
     """Glicko-2 only."""
+    traceparent: str | None = None
+    """The entry's, if it had one."""
+
+
+class RankChanged(_Outbound):
+    """A player's rank changed near the top of a board. Only if the ruleset has announce_top."""
+
+    type: Literal["rank.changed"] = "rank.changed"
+    event_id: str
+    """The same whenever this change is delivered: drop repeats by it."""
+    player_id: str
+    pool: str
+    old_rank: int | None
+    """The new_rank of their last such event in this pool. Null outside the announced top."""
+    new_rank: int | None
+    log_id: str
+    """The last of the entries that were committed together."""
+
+
+class JudgedChange(_Outbound):
+    """What a game did to one standing."""
+
+    player_id: str | None
+    """Null for a guest sent without an id."""
+    seat: Seat | None
+    pool: str
+    old_rating: int
+    new_rating: int
+    delta: int
+
+
+class GameJudged(_Outbound):
+    """What became of a game that was sent with `answer` true."""
+
+    type: Literal["game.judged"] = "game.judged"
+    log_id: str
+    """The entry that this answers."""
+    game_id: str | None
+    """Null if it could not be read."""
+    outcome: Literal["applied", "duplicate", "rejected"]
+    class_: GameClass | None = Field(validation_alias="class", serialization_alias="class")
+    """Of the game as it stands. Null if the entry was rejected, as are the next two."""
+    reason: str | None
+    explanation: str | None
+    """The reason as a sentence for players."""
+    error: str | None
+    """Why it was rejected, and what to send instead."""
+    changes: list[JudgedChange]
+    """A duplicate repeats them. For a correction, they are net of what was taken back."""
+    traceparent: str | None = None
+    """The entry's, if it had one."""
 
 
 class RatingsRebuilt(_Outbound):

@@ -16,6 +16,9 @@ from rating_worker.rules.typed_json import match_from_typed_json
 
 MAX_ENTRY_BYTES = 16 * 1024
 START = "0-0"
+GAME_TYPES = ("game.ended", "game.corrected")
+# See wishes.py.
+WISH_FIELDS = (b"answer", b"traceparent", b"quiet_import", b"command_receipt")
 _SURELY_SMALL = MAX_ENTRY_BYTES // 2
 
 # Names and values in turn, as Redis holds them.
@@ -42,8 +45,12 @@ _LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - EPOCH) // timedelta(mill
 class Unreadable:
     error: str
     game_id: str | None = None
-    # Set where the type is all that is wrong, since a ruleset may say to ignore that type.
-    unknown_type: str | None = None
+    # As far as it could be read.
+    type: str = "game.ended"
+
+    @property
+    def type_is_known(self) -> bool:
+        return self.type in MODELS
 
 
 # A game, or a corrected version of one, is always a match.
@@ -75,9 +82,11 @@ def parse_all(entries: list[Entry]) -> list[Parsed]:
 
 def parse(fields: Fields) -> Parsed:
     match fields:
-        case [b"data", data] | [b"type", b"game.ended", b"data", data] if len(data) < _SURELY_SMALL:
-            if found := match_from_typed_json(data):
-                return found
+        case [b"data", data] | [b"type", b"game.ended", b"data", data]:
+            if len(data) < _SURELY_SMALL and type(fields) is list:
+                return match_from_typed_json(data) or as_parsed(read_event(fields))
+        case [b"data", data, wish, _] if wish in WISH_FIELDS and size_of(fields) < _SURELY_SMALL:
+            return match_from_typed_json(data) or as_parsed(read_event(fields))
     return as_parsed(read_event(fields))
 
 
@@ -109,14 +118,17 @@ def _parse_json(data: bytes, outer_type: str) -> InboundEvent | Unreadable:
     try:
         body = from_json(data, cache_strings="keys")
     except ValueError as error:
-        return Unreadable(f"data: not JSON ({error}); send one JSON object, in UTF-8")
+        problem = f"data: not JSON ({error}); send one JSON object, in UTF-8"
+        return Unreadable(problem, None, outer_type or "game.ended")
     if type(body) is not dict:
-        return Unreadable("data: not an object; send one JSON object")
+        problem = "data: not an object; send one JSON object"
+        return Unreadable(problem, None, outer_type or "game.ended")
     inner_type = _word(body["type"]) if "type" in body else ""
     if outer_type and inner_type and outer_type != inner_type:
         return Unreadable(
             f"type: {quoted(outer_type)} beside data but {quoted(inner_type)} in it; send one type",
             _game_id(body),
+            outer_type,
         )
     return _validate(body, outer_type or inner_type)
 
@@ -133,7 +145,7 @@ def _validate(body: dict[str, Any], type_name: str) -> InboundEvent | Unreadable
     try:
         event: InboundEvent = validate(body)
     except ValidationError as error:
-        return Unreadable(describe(error), _game_id(body))
+        return Unreadable(describe(error), _game_id(body), type_name or "game.ended")
     return event
 
 

@@ -34,13 +34,14 @@ def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]
             outcome = Outcome("rejected", error=str(rejection))
             game_id = getattr(event, "game_id", None)
             state.changes.rejections.append(Rejection(entry, game_id, str(rejection)))
+        outcome.ruleset = state.ruleset
         outcomes.append(outcome)
         counts[outcome.name] = counts.get(outcome.name, 0) + 1
     return state.close_batch()
 
 
 def check_ignored(ruleset: Ruleset, entry: Unreadable) -> None:
-    if entry.unknown_type not in ruleset.ignore_event_types:
+    if entry.type_is_known or entry.type not in ruleset.ignore_event_types:
         raise Rejected(entry.error)
 
 
@@ -60,7 +61,7 @@ def _apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
         adopted_ruleset(event)  # form is checked before repeats
     event_id = getattr(event, "event_id", None)
     if state.has_seen(event_id):
-        return Outcome("duplicate")
+        return Outcome("duplicate", repeats=state.games.get(getattr(event, "game_id", ""), 0))
     outcome = _apply(state, event, log_id)
     if event_id is not None:
         state.changes.event_ids.add(event_id)

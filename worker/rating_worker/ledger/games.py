@@ -12,8 +12,7 @@ from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import classify
 from rating_worker.rules.match import Match
-from rating_worker.rules.problems import quoted
-from rating_worker.rules.seats import identity
+from rating_worker.rules.seats import differences
 from rating_worker.rules.standing import Standing
 
 
@@ -22,7 +21,7 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
         *_, first = state.journal.versions(number)
         assert first.verdict
         _refuse_conflict(first.verdict, match)
-        return Outcome("duplicate")
+        return Outcome("duplicate", repeats=number)
     at = match.ended_at or id_time(log_id)
     verdict, pools = judge(state, match)
     record = Record("game", log_id, at, {}, verdict)
@@ -113,17 +112,8 @@ def _introduce(state: WorkingState, match: Match, record: Record) -> None:
 
 
 def _refuse_conflict(first: Verdict, match: Match) -> None:
-    then = identity(first.contest, first.accounts)
-    then |= {"rated": first.rated, "termination": first.termination}
-    now = identity(match.contest, match.accounts)
-    now |= {"rated": match.rated, "termination": match.termination}
-    differences = [
-        f"{field} {quoted(then[field])}, not {quoted(now[field])}"
-        for field in then
-        if then[field] != now[field]
-    ]
-    if differences:
+    if found := differences(first, match):
         raise Rejected(
-            f"game_id: conflict; this game first came with {' and '.join(differences)}, and that "
+            f"game_id: conflict; this game first came with {' and '.join(found)}, and that "
             "stands; send game.corrected to change it, or a new game_id for another game"
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from rating_worker.ledger.records import Adjustment, Record
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
 
@@ -30,6 +31,12 @@ class Outcome(msgspec.Struct, gc=False):
     # The changes to announce.
     steps: Sequence[Step] = ()
     error: str | None = None
+    # For a duplicate, the number of its game's latest record, if it has a game.
+    repeats: int = 0
+    # What it changed that no record shows, in words: "name" or "kind".
+    also: Sequence[str] = ()
+    # In force once it was applied. The fold fills this in.
+    ruleset: Ruleset | None = None
 
 
 def adjustments_of(steps: Iterable[Step]) -> tuple[Adjustment, ...]:

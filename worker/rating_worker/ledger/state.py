@@ -17,8 +17,6 @@ from rating_worker.ledger.records import Record
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
-FORMAT_VERSION = 1
-
 CLASSES: tuple[str, ...] = get_args(GameClass)
 OUTCOMES = (*CLASSES, "duplicate", "rejected", "correction", "ignored")
 
@@ -52,6 +50,8 @@ class Totals(msgspec.Struct):
     event_ids: int = 0
     pools: list[str] = []
     adoptions: list[Adoption] = []
+    # The most seats that a game has had.
+    largest_game: int = 2
 
     @property
     def entries(self) -> int:

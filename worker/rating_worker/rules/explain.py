@@ -4,6 +4,8 @@ from rating_worker.rules.ruleset import Ruleset
 
 
 def explain_reason(ruleset: Ruleset, reason: str) -> str:
+    if reason == "rated":
+        return "It was a finished, rated online game."
     return {
         "offline": "It was played offline, and only online games are rated.",
         "pass_and_play": "It was played on one device, and only online games are rated.",
@@ -18,5 +20,4 @@ def explain_reason(ruleset: Ruleset, reason: str) -> str:
             f"It ended less than {ruleset.seconds_between_rated_games:g} seconds "
             "from a rated game of one of its players."
         ),
-        "rated": "It was a finished, rated online game.",
     }[reason]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, TypeAdapter
 
+from rating_worker.rules.boards import BoardRules
 from rating_worker.rules.models.base import Model, ModelSection
 from rating_worker.rules.models.elo import Elo
 from rating_worker.rules.models.flat import Flat
@@ -82,7 +83,10 @@ _ONE_POOL = Pools(overall=True)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Ruleset(Section):
-    """The whole definition of how one site rates its games."""
+    """The whole definition of how one site rates its games.
+
+    A new key defaults to None, which is not written. So a stored ruleset keeps its text.
+    """
 
     name: Annotated[str, StringConstraints(pattern=r"^[\w][\w .-]{0,63}$")]
     starting_rating: Rating
@@ -95,6 +99,7 @@ class Ruleset(Section):
     name_characters_on_board: Annotated[int, Field(ge=1, le=200)] | None = None
     ignore_event_types: tuple[Annotated[str, StringConstraints(to_lower=True)], ...] = ()
     pools: Pools = _ONE_POOL
+    board: BoardRules | None = None
     elo: Elo | None = None
     flat: Flat | None = None
     glicko2: Glicko2 | None = None

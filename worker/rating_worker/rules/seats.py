@@ -1,12 +1,14 @@
 """Where `white` and `black` end and begin: from an event to a match, and back again."""
 
 from functools import cache
+from typing import Protocol
 
 from rating_schemas import GameCorrected
-from rating_schemas.fields import Kind, Result, Seat
+from rating_schemas.fields import Kind, Result, Seat, Termination
 from rating_schemas.inbound import GameFields
 from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
+from rating_worker.rules.problems import quoted
 
 _SEATS: tuple[Seat, Seat] = ("white", "black")
 _PLACES: dict[Result | None, tuple[int, ...]] = {
@@ -83,6 +85,26 @@ def missing_result(contest: Contest) -> str:
     return "result: required of a finished game; send white, black or draw"
 
 
-def identity(contest: Contest, accounts: tuple[str | None, ...]) -> dict[str, object]:
-    """Who played and who won, by the fields that said so."""
-    return {**dict(zip(_SEATS, accounts, strict=True)), "result": result_of(contest)}
+class Version(Protocol):
+    """What makes a game the game that it is. A match has it, and so has a verdict."""
+
+    contest: Contest
+    accounts: tuple[str | None, ...]
+    rated: bool | None
+    termination: Termination
+
+
+def differences(first: Version, second: Version) -> list[str]:
+    """In words, by the fields that said so. With none, the second repeats the first."""
+    then, now = _identity(first), _identity(second)
+    return [
+        f"{field} {quoted(then[field])}, not {quoted(now[field])}"
+        for field in then
+        if then[field] != now[field]
+    ]
+
+
+def _identity(game: Version) -> dict[str, object]:
+    players: dict[str, object] = dict(zip(_SEATS, game.accounts, strict=True))
+    ending = {"result": result_of(game.contest), "rated": game.rated}
+    return {**players, **ending, "termination": game.termination}

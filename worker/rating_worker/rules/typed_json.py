@@ -54,6 +54,9 @@ class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     black_kind: Literal["account"] = "account"
     white_name: str | None = None
     black_name: str | None = None
+    # Wishes, which are read elsewhere.
+    answer: bool | None = None
+    traceparent: str | None = None
 
     def __post_init__(self) -> None:
         ids = f"{self.game_id}{self.white}{self.black}"

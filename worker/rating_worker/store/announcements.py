@@ -1,6 +1,6 @@
 """`rating.changed` events, made from what the fold returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -8,6 +8,7 @@ import msgspec
 from rating_schemas import RatingChanged
 from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.wishes import Wishes
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import seat_labels
 
@@ -27,7 +28,9 @@ _Announcement: Any = msgspec.defstruct(
 _encode = msgspec.json.Encoder().encode
 
 
-def announcements(events: Iterable[Parsed], outcomes: Iterable[Outcome]) -> list[bytes]:
+def announcements(
+    events: Iterable[Parsed], outcomes: Iterable[Outcome], wishes: Mapping[str, Wishes] = {}
+) -> list[bytes]:
     """The JSON of each, in log order."""
     bodies = []
     for event, outcome in zip(events, outcomes, strict=True):
@@ -35,6 +38,7 @@ def announcements(events: Iterable[Parsed], outcomes: Iterable[Outcome]) -> list
             continue
         record = outcome.record
         assert record
+        wish = wishes.get(record.log_id) if wishes else None
         cause, verdict = record.kind, record.verdict
         game_id = verdict.game_id if verdict else None
         # The id that makes the cause count once.
@@ -74,6 +78,7 @@ def announcements(events: Iterable[Parsed], outcomes: Iterable[Outcome]) -> list
                 new.exact_rating,
                 new.deviation,
                 new.volatility,
+                wish.traceparent if wish else None,
             )
             bodies.append(_encode(announcement))
     return bodies

@@ -59,6 +59,13 @@ while at <= #ARGV do
       check_allowed('XADD', key, '*', 'type', a)
     elseif verb == 'pairs' then
       check_allowed(a, key, '0', '0')
+    elseif verb == 'remember_ranks' then
+      check_allowed('ZRANGE', a, '0', '0')
+      check_allowed('EXISTS', key)
+      check_allowed('HSET', key, '0', '0')
+    elseif verb == 'announce_ranks' then
+      check_allowed('HGETALL', key)
+      check_allowed('XADD', ARGV[first + 4], '*', 'type', '')
     elseif verb == 'mirror' then
       check_allowed('XGROUP', 'SETID', key, a, b)
       check_allowed('XGROUP', 'CREATE', key, a, b)
@@ -106,6 +113,10 @@ for _, write in ipairs(writes) do
       end
       redis.call(a, key, unpack(some))
     end
+  elseif verb == 'remember_ranks' then
+    remember_ranks(key, a, b)
+  elseif verb == 'announce_ranks' then
+    announce_ranks(unpack(ARGV, first + 1, last))
   elseif verb == 'mirror' then
     if redis.pcall('XGROUP', 'SETID', key, a, b, 'ENTRIESREAD', c)['err'] then
       redis.call('XGROUP', 'CREATE', key, a, b, 'MKSTREAM', 'ENTRIESREAD', c)

@@ -8,7 +8,8 @@ from importlib.resources import files
 from rating_worker.errors import RatingError, StateDamaged
 from rating_worker.store.server import Command, Server, pack
 
-_SCRIPT = (files("rating_worker.store") / "commit.lua").read_bytes()
+_FOLDER = files("rating_worker.store")
+_SCRIPT = (_FOLDER / "ranks.lua").read_bytes() + (_FOLDER / "commit.lua").read_bytes()
 # Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
 _MOST_ARGUMENTS = 4000
 _CHECKS = ("absent", "token", "entry", "type")
@@ -64,6 +65,19 @@ class Commit:
     def publish(self, stream: str, event_type: str, bodies: Sequence[bytes]) -> None:
         self.require_type(stream, "stream")
         self._step("publish", stream, event_type, *bodies)
+
+    def remember_ranks(self, ranks: str, board: str, top: int) -> None:
+        """Before the board is written."""
+        self.require_type(ranks, "hash")
+        self.require_type(board, "zset")
+        self._step("remember_ranks", ranks, board, top)
+
+    def announce_ranks(
+        self, ranks: str, board: str, top: int, stream: str, pool: str, log_id: str
+    ) -> None:
+        """After the board is written."""
+        self.require_type(stream, "stream")
+        self._step("announce_ranks", ranks, board, top, stream, pool, log_id)
 
     def mirror(self, log: str, group: str, position: str, consumed: int) -> None:
         """Sets the consumer group to the position, and creates the group and log if need be."""

@@ -49,6 +49,11 @@ class Keys(StateKeys):
         self.default_log = f"{self.prefix}events"
         self.default_changes = f"{self.prefix}changes"
         self.dead = f"{self.prefix}dead"
+        self.answers = f"{self.prefix}answers"
+        # Stream: what the worker made of each entry that a command sent.
+        self.receipts = f"{self.prefix}receipts"
+        # Hash: an event id that was given to a command -> a digest of what it counted for.
+        self.digests = f"{self.prefix}digests"
         self.ruleset = f"{self.prefix}ruleset"
         # While it exists, no live commit lands. It expires by itself.
         self.pause = f"{self.prefix}pause"
@@ -62,7 +67,12 @@ class Keys(StateKeys):
         self.staged_log = f"{self.staged.prefix}events"
         self.group = f"rating-worker:{realm}"
 
+    def ranks(self, pool: str) -> str:
+        """Hash: player id -> the rank that was last announced."""
+        return f"{self.prefix}ranks:{pool}"
+
     def is_reserved(self, key: str) -> bool:
         own = {self.realm, self.dead, self.ruleset, self.pause, self.restoring, *self.tables([])}
-        own |= {self.claim, self.watch}
-        return key in own or key.startswith((self.ratings(""), self.board(""), self.staged.prefix))
+        own |= {self.claim, self.watch, self.answers, self.receipts, self.digests}
+        prefixes = self.ratings(""), self.board(""), self.ranks(""), self.staged.prefix
+        return key in own or key.startswith(prefixes)

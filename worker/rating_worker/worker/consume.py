@@ -10,6 +10,7 @@ import structlog
 from rating_worker.errors import RatingError, RedisFailure, Unavailable, WrongPassword
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import trim
+from rating_worker.store.answers import expire
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.health import Health
 from rating_worker.store.realm import Checkpoint, Realm
@@ -164,6 +165,8 @@ class Worker:
         removed = trim.trim_step(
             server, changes, trim.id_days_ago(server, settings.keep_changes_days)
         )
+        for stream in (self._realm.keys.answers, self._realm.keys.receipts):
+            removed += expire(server, stream)
         if settings.max_changes is not None:
             removed += trim.cap_step(server, changes, settings.max_changes)
         return removed

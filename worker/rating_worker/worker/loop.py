@@ -7,37 +7,23 @@ from dataclasses import dataclass
 
 import structlog
 
-from rating_worker.ledger.entries import START, Parsed, parse_all
+from rating_worker.ledger.entries import START
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Changes, Rejection
+from rating_worker.ledger.state import Rejection
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.announcements import announcements
 from rating_worker.store.commit import Commit, Overtaken
-from rating_worker.store.dead import write_dead_letters
 from rating_worker.store.log import BATCH, LogView
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.stored import StoredState, require_tables, write_accounts, write_records
+from rating_worker.store.stored import StoredState, require_tables
+from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
+from rating_worker.worker.writing import write_batch
 
 log = structlog.get_logger()
 
 _PAUSE_POLL_SECONDS = 0.02
 _RESEND = "have the game server resend recent games"
-
-
-@dataclass
-class _Read:
-    """A batch as it was read. Its parsing can be put off until Redis is busy."""
-
-    view: LogView
-    since: float
-    events: list[Parsed] | None = None
-
-    def parse(self) -> list[Parsed]:
-        if self.events is None:
-            self.events = parse_all(self.view.unread)
-        return self.events
 
 
 @dataclass(frozen=True)
@@ -73,7 +59,7 @@ class CommitLoop:
         self._token = checkpoint.token
         self._counts_landed = dict(checkpoint.totals.counts)
         self._waiting: _Folded | None = None
-        self._ahead: _Read | None = None
+        self._ahead: Batch | None = None
         self._at_the_end = False
 
     def step(self, wait_seconds: float) -> bool:
@@ -82,6 +68,7 @@ class CommitLoop:
         Under a backlog, Redis commits one batch while the next is folded and a third is parsed.
         """
         batch = self._ahead or self._read(self._position, wait_seconds if self._at_the_end else 0)
+        batch.parse(self._state.totals.largest_game)
         view, earlier, self._ahead = batch.view, self._waiting, None
         backlog = view.has_more
         self._at_the_end = not backlog
@@ -89,7 +76,7 @@ class CommitLoop:
         if view.was_made_again(self._position, self._consumed):
             self._restart_log()
             return True
-        self._state.open_batch(batch.parse())
+        self._state.open_batch(batch.events)
         if earlier and backlog:
             # Now, since Redis answers nobody during a commit.
             self._ahead = self._read(view.unread[-1][0])
@@ -100,20 +87,20 @@ class CommitLoop:
         with self._landing(earlier) if earlier else nullcontext():
             self._waiting = self._fold(batch)
             if self._ahead:
-                self._ahead.parse()
+                self._ahead.parse(self._state.totals.largest_game)
         if not backlog:
             self._land(self._waiting)
             self._waiting = None
         return True
 
-    def _read(self, position: str, wait_seconds: float = 0) -> _Read:
-        return _Read(self._log.read(position, BATCH, wait_seconds), time.monotonic())
+    def _read(self, position: str, wait_seconds: float = 0) -> Batch:
+        return Batch(self._log.read(position, BATCH, wait_seconds))
 
-    def _fold(self, batch: _Read) -> _Folded:
+    def _fold(self, batch: Batch) -> _Folded:
         state, view, entries = self._state, batch.view, batch.view.unread
         commit, ruleset = self._checks(), state.ruleset
         lost = view.lost(self._position, self._consumed)
-        changes = fold(state, entries, batch.parse())
+        changes = fold(state, entries, batch.events)
         if entries:
             self._position = entries[-1][0]
             commit.require_entry(self._log.key, self._position)
@@ -122,7 +109,8 @@ class CommitLoop:
         adopted = None if state.ruleset is ruleset else state.ruleset
         if adopted:
             self._realm.write_ruleset(commit, adopted)
-        self._write(commit, batch.parse(), changes)
+        write_batch(commit, self._realm, state, batch)
+        self._write_progress(commit)
         # While Redis is still busy with the batch before.
         commit.seal()
         counts = dict(state.totals.counts)
@@ -130,15 +118,9 @@ class CommitLoop:
             commit, batch.since, self._position, counts, changes.rejections, adopted, lost
         )
 
-    def _write(self, commit: Commit, events: list[Parsed], changes: Changes) -> None:
-        realm = self._realm
-        write_records(commit, realm.keys, changes)
-        write_accounts(commit, realm.keys, changes, self._state.board_rating)
-        # Announcements go last. If a commit is torn before them, the batch can be made again.
-        write_dead_letters(commit, realm.keys.dead, changes.rejections)
-        if bodies := announcements(events, changes.outcomes):
-            commit.publish(realm.changes, "rating.changed", bodies)
-        realm.write_progress(commit, self._state.totals, self._position, self._consumed, self._lost)
+    def _write_progress(self, commit: Commit) -> None:
+        totals = self._state.totals
+        self._realm.write_progress(commit, totals, self._position, self._consumed, self._lost)
         self._token = commit.new_token
 
     def _land(self, batch: _Folded) -> None:
@@ -168,7 +150,7 @@ class CommitLoop:
             raise Overtaken
         commit = self._checks()
         former_position, self._position, self._consumed = self._position, START, 0
-        self._write(commit, [], Changes())
+        self._write_progress(commit)
         self._run(commit)
         self._monitor.log_restarts.inc()
         log.error("log_recreated", former_position=former_position, cure=_RESEND)

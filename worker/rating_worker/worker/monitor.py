@@ -30,15 +30,12 @@ class Monitor:
 
         # Counters are of this process, so add them up over a realm's workers. Gauges are of the
         # realm, and every worker reports them.
-        entries = Counter(
+        self._realm = realm
+        self._entries = Counter(
             "rating_entries", "Entries committed", ["realm", "class", "outcome"], registry=registry
         )
-        self._entries = {
-            outcome: entries.labels(
-                realm, *((outcome, "applied") if outcome in CLASSES else ("none", outcome))
-            )
-            for outcome in OUTCOMES
-        }
+        for outcome in OUTCOMES:
+            self._entries_of(outcome)  # so that each is there from the first scrape
         self._dead_letters = counter("dead_letters", "Entries rejected")
         self.lost_races = counter("lost_races", "Times that another commit came first")
         self.lost_entries = counter("lost_entries", "Entries removed from the log unread")
@@ -65,10 +62,14 @@ class Monitor:
     def alive(self) -> bool:
         return time.monotonic() - self._turned_at < STUCK_SECONDS
 
+    def _entries_of(self, outcome: str) -> Counter:
+        labels = (outcome, "applied") if outcome in CLASSES else ("none", outcome)
+        return self._entries.labels(self._realm, *labels)
+
     def count(self, before: Mapping[str, int], after: Mapping[str, int]) -> None:
         for outcome, total in after.items():
-            if total > before[outcome]:
-                self._entries[outcome].inc(total - before[outcome])
+            if more := total - before.get(outcome, 0):
+                self._entries_of(outcome).inc(more)
         self._dead_letters.inc(after["rejected"] - before["rejected"])
 
     @contextmanager

@@ -1,0 +1,55 @@
+-- The steps of commit.lua that announce changes of rank. They run there because only Redis knows
+-- the board. The hash `ranks` holds what was last announced, so each player's events chain even
+-- across a replay.
+
+-- No id has a line break, so this field of `ranks` is nobody's.
+local REVISION = '\n'
+
+-- Ids from the top down, and their ranks. Equal ratings share a rank.
+local function top_of(board, top)
+  local rows = redis.call('ZRANGE', board, 0, 2 * top, 'REV', 'WITHSCORES')
+  local ids, rank_of, first = {}, {}, 1
+  while first <= top and rows[2 * first] do
+    local last = first
+    while rows[2 * last + 2] == rows[2 * first] do last = last + 1 end
+    if last > 2 * top then break end
+    for place = first, last do
+      ids[place], rank_of[rows[2 * place - 1]] = rows[2 * place - 1], string.format('%d', first)
+    end
+    first = last + 1
+  end
+  return ids, rank_of
+end
+
+-- Before a board is first announced, its ranks as they stand are no news.
+local function remember_ranks(ranks, board, top)
+  if redis.call('EXISTS', ranks) == 1 then return end
+  local ids, rank_of = top_of(board, tonumber(top))
+  redis.call('HSET', ranks, REVISION, 0)
+  for _, id in ipairs(ids) do redis.call('HSET', ranks, id, rank_of[id]) end
+end
+
+local function announce_ranks(ranks, board, top, stream, pool, log_id)
+  local ids, now = top_of(board, tonumber(top))
+  local stored, was = redis.call('HGETALL', ranks), {}
+  for i = 1, #stored, 2 do
+    local id = stored[i]
+    was[id] = stored[i + 1]
+    if id ~= REVISION and not now[id] then ids[#ids + 1] = id end
+  end
+  local revision, changed = string.format('%d', was[REVISION] + 1), false
+  for _, id in ipairs(ids) do
+    if now[id] ~= was[id] then
+      changed = true
+      local event_id = table.concat({'rank', pool, log_id, revision, id}, ':')
+      local body = string.format(
+        '{"type":"rank.changed","event_id":%s,"player_id":%s,"pool":"%s",'
+          .. '"old_rank":%s,"new_rank":%s,"log_id":"%s"}',
+        cjson.encode(event_id), cjson.encode(id), pool, was[id] or 'null', now[id] or 'null', log_id)
+      redis.call('XADD', stream, '*', 'type', 'rank.changed', 'data', body)
+      if now[id] then redis.call('HSET', ranks, id, now[id]) else redis.call('HDEL', ranks, id) end
+    end
+  end
+  if changed then redis.call('HSET', ranks, REVISION, revision) end
+end
+

@@ -1,0 +1,48 @@
+"""All that the commit of one batch writes, in its order."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rating_worker.ledger.state import Changes
+from rating_worker.ledger.working import WorkingState
+from rating_worker.store.announcements import announcements
+from rating_worker.store.answers import answers, publish_briefly
+from rating_worker.store.commit import Commit
+from rating_worker.store.dead import write_dead_letters
+from rating_worker.store.realm import Realm
+from rating_worker.store.receipts import write_receipts
+from rating_worker.store.stored import write_accounts, write_records
+from rating_worker.worker.batch import Batch
+
+
+def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch) -> None:
+    """The batch is the one that was folded last."""
+    keys, changes, entries, wishes = realm.keys, state.changes, batch.view.unread, batch.wishes
+    if not entries:
+        return
+    write_records(commit, keys, changes)
+    with announcing_ranks(commit, realm, state, changes, entries[-1][0], batch.quiet):
+        write_accounts(commit, keys, changes, state.board_rating)
+        # Announcements go last. If a commit is torn before them, the batch can be made again.
+        write_dead_letters(commit, keys.dead, changes.rejections)
+        if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, wishes)):
+            commit.publish(realm.changes, "rating.changed", bodies)
+    if wishes:
+        bodies = answers(state, entries, batch.events, wishes)
+        publish_briefly(commit, keys.answers, "game.judged", bodies)
+        write_receipts(commit, keys, entries, batch.events, changes.outcomes, wishes)
+
+
+@contextmanager
+def announcing_ranks(
+    commit: Commit, realm: Realm, state: WorkingState, changes: Changes, log_id: str, quiet: bool
+) -> Iterator[None]:
+    """Around the writes to the boards."""
+    keys, rules = realm.keys, state.ruleset.board
+    top = rules.announce_top if rules and not quiet else 0
+    pools = list(changes.pools) if top else []
+    for pool in pools:
+        commit.remember_ranks(keys.ranks(pool), keys.board(pool), top)
+    yield
+    for pool in pools:
+        commit.announce_ranks(keys.ranks(pool), keys.board(pool), top, realm.changes, pool, log_id)
