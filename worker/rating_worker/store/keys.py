@@ -26,6 +26,8 @@ class StateKeys:
         self.rejected = f"{prefix}rejected"
         # Sorted set, in text order: what a search finds each listed player by.
         self.names = f"{prefix}names"
+        # Sorted set, in text order: a sample of the records of each account's history.
+        self.landmarks = f"{prefix}landmarks"
 
     def ratings(self, pool: str) -> str:
         return f"{self.prefix}ratings:{pool}"
@@ -36,7 +38,7 @@ class StateKeys:
     def tables(self, pools: list[str]) -> list[str]:
         """Every key that the fold fills."""
         private = self.accounts, self.games, self.event_ids, self.journal, self.rejected, self.names
-        return [*private, *map(self.ratings, pools), *map(self.board, pools)]
+        return [*private, self.landmarks, *map(self.ratings, pools), *map(self.board, pools)]
 
 
 class Keys(StateKeys):

@@ -17,6 +17,7 @@ from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.commit import Argument, Commit, Overtaken
 from rating_worker.store.keys import Keys, StateKeys
+from rating_worker.store.landmarks import write_landmarks
 from rating_worker.store.search import write_terms
 from rating_worker.store.server import Command, Server, pack
 
@@ -142,6 +143,7 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
         keys.journal,
         list(chain.from_iterable(formats.encode_pages(changes.pages).items())),
     )
+    write_landmarks(commit, keys, changes.pages)
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
     for rejection in changes.rejections:
