@@ -1,10 +1,11 @@
 """The command that changes the rules from now on."""
 
+from functools import partial
+
 from rating_worker.cli.correct import DEFAULT_WAIT, Wait, new_event, send_and_report
 from rating_worker.cli.options import Json, Where
 from rating_worker.cli.rulesets import RulesetArgument
-from rating_worker.maintenance.adoption import check_carry_over
-from rating_worker.queries.reader import look
+from rating_worker.maintenance.adoption import append_adoption
 from rating_worker.rules.loading import load_ruleset
 
 
@@ -19,5 +20,4 @@ def adopt(
     rules = load_ruleset(ruleset)
     event = new_event("ruleset.adopted", None, ruleset=rules.definition())
     with where.open() as realm:
-        look(realm, lambda reader: check_carry_over(reader, rules))
-        send_and_report(realm, [event], wait, as_json)
+        send_and_report(realm, [event], wait, as_json, partial(append_adoption, realm, rules, wait))

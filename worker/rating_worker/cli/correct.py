@@ -171,10 +171,16 @@ def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEv
     return event
 
 
-def send_and_report(realm: Realm, events: list[InboundEvent], wait: float, as_json: bool) -> None:
+def send_and_report(
+    realm: Realm,
+    events: list[InboundEvent],
+    wait: float,
+    as_json: bool,
+    append: corrections.Append | None = None,
+) -> None:
     if realm.checkpoint().origin is None:
         note(f"No worker has run on the realm {realm.name!r} yet. Check --realm and --redis.")
-    _report(corrections.send(realm, events, wait), as_json)
+    _report(corrections.send(realm, events, wait, append), as_json)
 
 
 def _report(effects: list[Effect], as_json: bool) -> None:

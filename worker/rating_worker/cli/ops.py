@@ -10,8 +10,9 @@ import typer
 
 from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
-from rating_worker.cli.output import counted, note, progress_bars, say, show_json, show_table
+from rating_worker.cli.output import counted, note, progress_bars, say, show_json, show_table, when
 from rating_worker.errors import RatingError, SettingError
+from rating_worker.ledger.entries import id_time
 from rating_worker.maintenance import replay as replaying
 from rating_worker.maintenance import restore as restoring
 from rating_worker.maintenance import verify as verifying
@@ -24,6 +25,12 @@ ArchiveOption = Annotated[
     Path | None, setting("archive", "The archive that holds the log's start.", "DIR")
 ]
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The archive's folder.")]
+
+_AFTER_AN_UPGRADE = (
+    "A realm written by an earlier version can also differ because results have been corrected "
+    "since: Glicko-2 corrections, games dated far in the future, and peaks under ratings. "
+    "`replay` cures that too. See docs/upgrading.md."
+)
 
 
 def verify(
@@ -39,7 +46,7 @@ def verify(
     """
     with where.open() as realm, progress_bars() as progress:
         result = verifying.verify(realm, archive, progress)
-    count, shown = len(result.differences), result.differences[:limit]
+    count, shown = result.count, result.differences[:limit]
     if as_json:
         show_json(
             {
@@ -50,14 +57,21 @@ def verify(
             }
         )
     elif count:
-        rows = ([d.pool, d.player_id, d.what, *_both_values(d)] for d in shown)
+        rows = (
+            [d.pool or None, d.player_id or None, f"{d.what} {d.subject}".strip(), *_both_values(d)]
+            for d in shown
+        )
         show_table(["Pool", "Player", "What", "Live", "By the log"], rows)
-        found = f"{counted(count, 'difference')}{_more(count, limit)}"
-        say(f"Found {found}. Mend the state with `rating-worker replay`.")
+        found = f"{counted(count, 'difference')}{_more(count, len(shown))}"
+        mend = f"rating-worker replay{f' --archive {archive}' if archive else ''}"
+        say(f"Found {found}. Mend the state with `{mend}`.")
+        say(_AFTER_AN_UPGRADE)
     else:
         players, entries = counted(result.players, "player"), counted(result.entries, "entry")
         say(f"No differences, for {players} and {entries}.")
     if count:
+        if as_json:
+            note(_AFTER_AN_UPGRADE)
         raise typer.Exit(1)
 
 
@@ -109,6 +123,7 @@ def replay(
                 "ruleset": result.ruleset,
                 "entries": result.entries,
                 "missing": result.missing,
+                "recovered": result.recovered.entries if result.recovered else 0,
                 "newly_rejected": reversals.newly_rejected,
                 "newly_accepted": reversals.newly_accepted,
                 "reversals": reversals.listed,
@@ -119,6 +134,11 @@ def replay(
         _show_replay(result, moves, limit)
     if result.missing:
         note(f"{result.missing:,} entries that the realm had applied are missing from this result.")
+    if lost := result.recovered:
+        note(
+            f"The archive has {lost.entries:,} entries that Redis had lost. "
+            f"Have the game server resend all games since {when(id_time(lost.through))} UTC."
+        )
     if reversals.count and not force:
         refusal = (
             f"{reversals.newly_rejected:,} entries would be newly rejected, and "
@@ -263,7 +283,9 @@ def _both_values(difference: Difference) -> list[str]:
     def shown(value: Standing | float | str | None) -> str:
         if isinstance(value, Standing):
             return " ".join(f"{name}={getattr(value, name)}" for name in names)
-        return "none" if value is None else repr(value).removesuffix(".0")
+        if value is None:
+            return "none"
+        return repr(value).removesuffix(".0") if difference.pool else str(value)
 
     return [shown(live), shown(rebuilt)]
 

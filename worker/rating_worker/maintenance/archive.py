@@ -1,18 +1,28 @@
 """Copies the applied part of the log to disk, and trims what is safely there."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Entry, id_order
-from rating_worker.maintenance.full_log import open_archive
+from rating_worker.maintenance.full_log import (
+    FullLog,
+    beyond_archive,
+    open_archive,
+    recoverable,
+    started,
+)
 from rating_worker.progress import Progress, unwatched
 from rating_worker.store import trim
+from rating_worker.store.claim import Claim
 from rating_worker.store.files import sole_use_of
+from rating_worker.store.live import state_bytes
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.segments import MANIFEST, WHOLE_BYTES, Archive, Manifest
+from rating_worker.store.watch import ArchiveMark, Loss, LossKind, record_archived, record_loss
 
 _SEGMENT_ENTRIES = 100_000
 
@@ -36,25 +46,23 @@ def archive_log(
     force: bool = False,
     progress: Progress = unwatched,
 ) -> Archived:
-    realm.started()
-    directory.mkdir(parents=True, exist_ok=True)
-    with sole_use_of(directory, "archive command"):
-        live, origin = realm.started()
+    with Claim(realm, "archive") as claim, ExitStack() as stack:
+        live, origin = started(realm, directory)
+        directory.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(sole_use_of(directory, "archive command"))
         fresh = Manifest(
             realm=realm.name, in_stream=realm.log.key, out_stream=realm.changes, origin=origin
         )
         archive = _open_or_begin(realm, directory, fresh)
-        manifest, before = archive.manifest, archive.manifest.entries
-        shortened_before = manifest.shortened
+        manifest = archive.manifest
+        before, shortened_before = manifest.entries, manifest.shortened
         anchored = realm.log.entry(manifest.last_id) is not None
-        if manifest.segments and not anchored and not force:
-            _refuse_gap(realm, archive, live)
-        if not manifest.segments and live.trimmed_by_archive and not force:
-            raise RatingError(
-                f"The log's start is in an archive, but not in {directory}, and a second archive "
-                "would split the history. Give that folder, or if it is lost, add --force."
-            )
-        manifest.origin, manifest.lost = origin, live.lost
+        if not anchored:
+            _check_that_it_carries_on(realm, archive, live, force)
+        # After a rollback, the archive may know of rules that the realm has forgotten.
+        if id_order(live.position) >= id_order(manifest.last_id) or not anchored:
+            manifest.origin, manifest.lost = origin, live.lost
+            manifest.state_bytes = state_bytes(realm, live.totals.pools)
         archive.save_manifest()
 
         def new_entries() -> Iterator[Entry]:
@@ -67,9 +75,11 @@ def archive_log(
         entries = new_entries()
         for first in entries:
             archive.append(chain([first], islice(entries, _SEGMENT_ENTRIES - 1)))
-        manifest.missing = max(live.totals.entries - manifest.entries, 0)
+        if id_order(live.position) >= id_order(manifest.last_id):
+            manifest.missing = max(live.totals.entries - manifest.entries, 0)
         archive.save_manifest()
-        trimmed, held_back_by = _trim(realm, manifest, live) if trim_log else (0, [])
+        record_archived(realm, ArchiveMark(manifest.last_id, manifest.entries, manifest.missing))
+        trimmed, held_back_by = _trim(realm, claim, manifest, live) if trim_log else (0, [])
     added = manifest.entries - before
     return Archived(
         added,
@@ -93,28 +103,45 @@ def _open_or_begin(realm: Realm, directory: Path, fresh: Manifest) -> Archive:
     return Archive(directory, fresh)
 
 
-def _refuse_gap(realm: Realm, archive: Archive, live: Checkpoint) -> None:
+def _check_that_it_carries_on(
+    realm: Realm, archive: Archive, live: Checkpoint, force: bool
+) -> None:
     """Without the last archived entry as proof, the counts must show that the log carries on."""
-    manifest = archive.manifest
-    following = sum(map(len, realm.log.batches(manifest.last_id, live.position)))
-    if manifest.entries + manifest.missing + following != live.totals.entries:
+    directory, last_id = archive.directory, archive.manifest.last_id
+    if lost := recoverable(realm, archive, live):
+        # On a schedule, this may be the only one to know. So tell `status`.
+        kind: LossKind = "emptied" if lost.after == START else "rolled_back"
+        record_loss(realm, Loss(kind, lost.after, lost.through))
+        raise lost.refusal(archive)
+    if force:
+        return
+    if not archive.manifest.segments:
+        if live.trimmed_by_archive:
+            raise RatingError(
+                f"The log's start is in an archive, but not in {directory}, and a second archive "
+                'would split the history. Give that folder, or see "The archive is lost" in '
+                "docs/runbook.md."
+            )
+    elif beyond_archive(realm, archive, live):
+        cure = (
+            "A newer archive has those after it. Give that folder."
+            if FullLog(realm, archive).is_archived_elsewhere()
+            else "If this is the realm's newest archive, go on across the gap with --force."
+        )
         raise RatingError(
-            f"The log no longer has {manifest.last_id}, the last entry in {archive.directory}, so "
-            "it was trimmed, rolled back or replaced, or this is another realm's archive. "
-            "Check the folder, or go on across the gap with --force."
+            f"The log no longer has {last_id}, the last entry in {directory}, nor all that "
+            f"followed it. {cure}"
         )
 
 
-def _trim(realm: Realm, manifest: Manifest, live: Checkpoint) -> tuple[int, list[str]]:
+def _trim(
+    realm: Realm, claim: Claim, manifest: Manifest, live: Checkpoint
+) -> tuple[int, list[str]]:
     # The last archived entry stays, as proof for the next run that nothing came between.
     keep_from = min(manifest.last_id, live.position, key=id_order)
     if keep_from == START:
         return 0, []
-    server, log, group = realm.server, realm.log.key, realm.keys.group
     trimmed = 0
-    while removed := trim.trim_step(server, log, keep_from, group):
+    while removed := claim.trim_log(keep_from):
         trimmed += removed
-    if trimmed:
-        # Only a safeguard for `replay --force`, so a Redis still out of memory may refuse it.
-        server.ask("HSET", realm.keys.realm, "trimmed_by_archive", 1)
-    return trimmed, trim.groups_holding(server, log, keep_from, group)
+    return trimmed, trim.groups_holding(realm.server, realm.log.key, keep_from, realm.keys.group)

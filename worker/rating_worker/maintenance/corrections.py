@@ -1,13 +1,13 @@
 """Prepares corrections, sends them, and reports what the worker made of them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from rating_schemas import InboundEvent
-from rating_worker.ledger.entries import as_parsed, id_order, to_fields
+from rating_worker.ledger.entries import Fields, as_parsed, id_order, to_fields
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.records import Adjustment, Record
 from rating_worker.ledger.times import time_of
@@ -28,10 +28,17 @@ class Effect:
     error: str | None = None
 
 
-def send(realm: Realm, events: Sequence[InboundEvent], wait_seconds: float) -> list[Effect]:
+# Appends entries to the log, and returns their ids.
+Append = Callable[[Sequence[Fields]], list[str]]
+
+
+def send(
+    realm: Realm, events: Sequence[InboundEvent], wait_seconds: float, append: Append | None = None
+) -> list[Effect]:
+    append = append or realm.log.append
     log_ids: list[str] = []
     for start in range(0, len(events), BATCH):
-        log_ids += realm.log.append([to_fields(event) for event in events[start : start + BATCH]])
+        log_ids += append([to_fields(event) for event in events[start : start + BATCH]])
     deadline = time.monotonic() + wait_seconds
     while True:
         position = id_order(realm.checkpoint().position)

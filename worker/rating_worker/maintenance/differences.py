@@ -4,7 +4,7 @@ Each few players are read together with the live position, in one step. The refo
 exactly that position, so that both sides describe the same moment.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -12,30 +12,39 @@ from typing import Any, Literal
 
 import msgspec
 
+from rating_worker.ledger.state import Account
 from rating_worker.maintenance.refold import Refold
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.standing import Standing
 from rating_worker.store.commit import Overtaken
-from rating_worker.store.formats import decode_standing
+from rating_worker.store.formats import decode_account, decode_standing
+from rating_worker.store.live import (
+    READS_A_STEP,
+    players_at_one_moment,
+    players_in,
+    pools_with_keys,
+)
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.server import Command
-from rating_worker.store.staging import pools_with_keys
-
-_READS_A_STEP = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
+    # Each is empty where the difference is not of one.
     pool: str
     player_id: str
-    what: Literal["standing", "board"]
+    what: Literal["standing", "board", "account", "history", "game id", "event id", "total"]
     # Text where what is stored is no standing at all, and None where there is nothing.
     live: Standing | float | str | None
-    rebuilt: Standing | int | None
+    rebuilt: Standing | int | str | None
+    # The record, id or total that differs.
+    subject: str = ""
 
 
 class Differences:
-    def __init__(self, realm: Realm, refold: Refold, live: Checkpoint) -> None:
+    def __init__(
+        self, realm: Realm, refold: Refold, live: Checkpoint, with_accounts: bool = False
+    ) -> None:
+        self._with_accounts = with_accounts
         self.by_player: dict[str, list[Difference]] = {}
         self.stored_pools = pools_with_keys(realm)
         self._realm = realm
@@ -53,15 +62,14 @@ class Differences:
     def check_everybody(self, progress: Progress) -> None:
         players = set(self._refold.state.accounts)
         for pool in self.stored_pools:
-            players.update(self._members("HSCAN", self._realm.keys.ratings(pool)))
-            players.update(self._members("ZSCAN", self._realm.keys.board(pool)))
+            players.update(players_in(self._realm, pool))
         self.check(players, progress)
 
     def check(self, players: Collection[str], progress: Progress = unwatched) -> None:
         remaining, done = iter(players), 0
         while True:
             pools = sorted({*self.stored_pools, *self._refold.state.totals.pools})
-            some = list(islice(remaining, _READS_A_STEP // max(len(pools), 1) + 1))
+            some = list(islice(remaining, READS_A_STEP // max(len(pools), 1) + 1))
             if not some:
                 return
             self._check_at_one_moment(some, pools)
@@ -69,29 +77,26 @@ class Differences:
             progress("Comparing players", done, len(players))
 
     def _check_at_one_moment(self, players: list[str], pools: list[str]) -> None:
-        keys = self._realm.keys
-        ids = [player.encode(errors="surrogateescape") for player in players]
-        commands: list[Command] = [("HGETALL", keys.realm)]
-        for pool in pools:
-            commands += ("HMGET", keys.ratings(pool), *ids), ("ZMSCORE", keys.board(pool), *ids)
-        record, *replies = self._realm.server.transaction(commands)
-        live = self._realm.decode(self._realm.server.checked([record])[0])
-        if live.generation != self._generation:
-            raise Overtaken
-        if live.origin is not None:
-            self._refold.advance(live)
-        # A key of the wrong type holds nobody.
-        columns = [reply if isinstance(reply, list) else [None] * len(ids) for reply in replies]
-        for player, *values in zip(players, *columns, strict=True):
+        live, stored = players_at_one_moment(self._realm, players, pools)
+        self.advance(live)
+        for player, values in zip(players, stored, strict=True):
             found = [
                 difference
-                for pool, standing, score in zip(pools, values[::2], values[1::2], strict=True)
-                for difference in self._compare(player, pool, standing, score)
+                for row in zip(pools, values.standings, values.board_rows, strict=True)
+                for difference in self._compare(player, *row)
             ]
+            if self._with_accounts:
+                found += self._compare_account(player, values.account)
             if found:
                 self.by_player[player] = found
             else:
                 self.by_player.pop(player, None)
+
+    def advance(self, live: Checkpoint) -> None:
+        if live.generation != self._generation:
+            raise Overtaken
+        if live.origin is not None:
+            self._refold.advance(live)
 
     def _compare(self, player: str, pool: str, stored: Any, score: Any) -> Iterator[Difference]:
         account = self._refold.state.accounts.get(player)
@@ -102,13 +107,21 @@ class Differences:
         if (live_row := None if score is None else float(score)) != rebuilt_row:
             yield Difference(pool, player, "board", live_row, rebuilt_row)
 
-    def _members(self, scan: str, key: str) -> Iterator[str]:
-        cursor = b"0"
-        while reply := self._realm.server.ask(scan, key, cursor, "COUNT", _READS_A_STEP):
-            cursor, pairs = reply
-            yield from (member.decode(errors="surrogateescape") for member in pairs[::2])
-            if cursor == b"0":
-                return
+    def _compare_account(self, player: str, stored: bytes | None) -> Iterator[Difference]:
+        account = self._refold.state.accounts.get(player)
+        rebuilt = _summary(account, account.standings) if account else None
+        try:
+            live = _summary(*decode_account(stored)) if stored else None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            live = "unreadable"
+        if live != rebuilt:
+            yield Difference("", player, "account", live, rebuilt)
+
+
+def _summary(account: Account, pools: Iterable[str]) -> str:
+    """What history and the standings are found by."""
+    hidden = " hidden" if account.hidden else ""
+    return f"latest_record={account.latest_record} pools={','.join(sorted(pools))}{hidden}"
 
 
 def _standing(stored: bytes | None) -> Standing | str | None:

@@ -7,31 +7,52 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rating_schemas import RatingsRebuilt
-from rating_worker.errors import RatingError, RedisFailure, StateDamaged
-from rating_worker.ledger.entries import START, Entry, id_order
+import msgspec
+
+from rating_schemas import RatingsRebuilt, RulesetAdopted
+from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.ledger.entries import START, Entry, id_order, parse
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Changes, Origin, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.maintenance.differences import Difference, Differences
-from rating_worker.maintenance.full_log import FullLog, open_archive
+from rating_worker.maintenance.full_log import (
+    FullLog,
+    Recoverable,
+    check_log_is_archived,
+    open_archive,
+    recoverable,
+)
 from rating_worker.maintenance.refold import Destination, Refold
 from rating_worker.maintenance.reversals import Reversals
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.dead import append_dead_letters
+from rating_worker.store.live import standings_in, state_bytes
+from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.rejected import forget_old_rejections
 from rating_worker.store.scratch import Scratch
 from rating_worker.store.segments import Archive
-from rating_worker.store.staging import BYTES_A_RECORD, Staging, check_memory
+from rating_worker.store.staging import (
+    BYTES_A_RECORD,
+    BYTES_A_STANDING,
+    ROOM_TO_GROW,
+    Staging,
+    check_memory,
+)
 from rating_worker.store.stored import StoredState
+from rating_worker.store.watch import (
+    ArchiveMark,
+    record_last_words,
+    record_recovery,
+    record_whole_history,
+)
 
 _PAUSE_MILLISECONDS = 700
 # A round of catching up as short as this will fit into the pause with room to spare.
 _CLOSE_ENOUGH_SECONDS = 0.1
-_BYTES_A_STANDING = 600
 
 
 @dataclass(frozen=True)
@@ -52,15 +73,18 @@ class Replayed:
     missing: int
     reversals: Reversals
     players_changed: int
+    recovered: Recoverable | None
     differences: list[Difference] = field(repr=False)
 
 
 def replay(realm: Realm, request: Request, progress: Progress = unwatched) -> Replayed:
-    archive = open_archive(realm, request.archive_dir)
     if request.dry_run:
-        return _Replay(realm, request, archive, Scratch(), progress).preview()
-    with Staging(realm) as staging:
-        return _Replay(realm, request, archive, staging, progress).rebuild(staging)
+        # Another replay may switch meanwhile, so begin again once.
+        with suppress(Overtaken):
+            return _Replay(realm, request, Scratch(), progress).preview()
+        return _Replay(realm, request, Scratch(), progress).preview()
+    with Staging(realm, "replay") as staging:
+        return _Replay(realm, request, staging, progress).rebuild(staging)
 
 
 class _Replay:
@@ -68,19 +92,19 @@ class _Replay:
         self,
         realm: Realm,
         request: Request,
-        archive: Archive | None,
         destination: Destination,
         progress: Progress,
     ) -> None:
         self._realm, self._request, self._progress = realm, request, progress
+        archive = open_archive(realm, request.archive_dir)
         self._live = realm.checkpoint()
         if self._live.origin is None:
             self._live = _as_announced(realm, self._live)
-        self._origin = _origin(realm, self._live, request, archive)
+        self._recovering = recoverable(realm, archive, self._live)
+        self._origin = _origin(realm, self._live, request, archive, self._recovering)
         self._history = FullLog(realm, archive)
-        self._may_lack_archive = (
-            archive or request.archive_lost or not self._live.trimmed_by_archive
-        )
+        # No adoption lies between the entry at which this began and this one.
+        self._no_adoption_through = self._position
         self._reversals = Reversals(realm, self._live)
         self._refold = Refold(self._history, self._origin, destination, progress, self._observe)
         self._differences = Differences(realm, self._refold, self._live)
@@ -93,6 +117,12 @@ class _Replay:
     def _state(self) -> WorkingState:
         return self._refold.state
 
+    @property
+    def _position(self) -> str:
+        """The last entry that the new generation has applied."""
+        recovered = self._recovering.through if self._recovering else START
+        return max(self._live.position, recovered, key=id_order)
+
     def preview(self) -> Replayed:
         self._advance()
         self._differences.check_everybody(self._progress)
@@ -101,10 +131,15 @@ class _Replay:
     def rebuild(self, staging: Staging) -> Replayed:
         realm = self._realm
         pools = self._differences.stored_pools
-        standings = sum(realm.server.ask("HLEN", realm.keys.ratings(pool)) or 0 for pool in pools)
-        check_memory(
-            realm, self._live.totals.entries * BYTES_A_RECORD + standings * _BYTES_A_STANDING
-        )
+        standings = sum(standings_in(realm, pool) for pool in pools)
+        guessed = self._live.totals.entries * BYTES_A_RECORD + standings * BYTES_A_STANDING
+        needed = max(guessed, state_bytes(realm, pools) * ROOM_TO_GROW)
+        if self._recovering and (archive := self._history.archive):
+            needed = max(needed, archive.manifest.state_bytes * ROOM_TO_GROW)
+            realm.log.skip_ids_through(self._recovering.through)
+            check_log_is_archived(realm, archive)
+        check_memory(realm, needed)
+        self._refuse_late_adoption()
         self._advance()
         self._unsaved = {}
         staging.save_accounts(self._state, dict.fromkeys(self._state.accounts))
@@ -117,6 +152,7 @@ class _Replay:
             elif self._switch(staging):
                 append_dead_letters(realm, self._reversals.rejections)
                 forget_old_rejections(realm)
+                self._tell_status()
                 return self._report(switched=True)
             before, took = took, time.monotonic() - started
             # Over a slow link, rounds stop shrinking before they are that short.
@@ -124,7 +160,13 @@ class _Replay:
         return self._report(switched=False)
 
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
-        self._reversals.note(entries, changes.rejections)
+        rejections = changes.rejections
+        if lost := self._recovering:
+            # The realm has no verdict on these, so none is reversed.
+            entries = [entry for entry in entries if not lost.includes(entry[0])]
+            rejections = [each for each in rejections if not lost.includes(each.entry[0])]
+        if entries:
+            self._reversals.note(entries, rejections)
         if self._unsaved is not None:
             for player_id, account in changes.accounts.items():
                 self._unsaved.setdefault(
@@ -138,11 +180,28 @@ class _Replay:
             self._refuse_gap(self._refold.missing)
 
     def _refuse_gap(self, missing: int | None) -> None:
-        if not self._may_lack_archive:
-            lost = ". If that archive is lost for good, add --archive-lost --force"
-            raise self._history.gap(missing, lost)
-        if not self._request.force:
-            raise self._history.gap(missing, ", or rebuild from what is left with --force")
+        request, history = self._request, self._history
+        passes_over_archive = (
+            not request.archive_lost
+            and self._realm.checkpoint().trimmed_by_archive
+            and history.is_archived_elsewhere()
+        )
+        if passes_over_archive or not request.force:
+            raise history.gap(missing, ". If none has them, --force rebuilds from what is left")
+
+    def _refuse_late_adoption(self) -> None:
+        """It was checked against the old standings, and would strand or misread the new."""
+        if self._request.ruleset is None or self._live.origin is None:
+            return
+        for entries in self._realm.log.batches(self._no_adoption_through, LAST_POSSIBLE_ID):
+            for log_id, fields in entries:
+                if isinstance(parse(fields), RulesetAdopted):
+                    raise RatingError(
+                        f"The entry {log_id} adopts a ruleset, and had not been applied when this "
+                        "replay began. Nothing was changed. Once a worker has applied it, decide "
+                        "which rules you want, and run this again."
+                    )
+            self._no_adoption_through = entries[-1][0]
 
     def _catch_up(self, staging: Staging) -> None:
         """Folds what the realm has applied since, and compares again whoever either side moved."""
@@ -152,6 +211,7 @@ class _Replay:
         if now.origin is not None:
             self._live = now
             self._advance()
+        self._refuse_late_adoption()
         unsaved, self._unsaved = self._unsaved or {}, {}
         staging.save_accounts(self._state, unsaved)
         self._differences.check({*unsaved, *self._moved_live(before)})
@@ -167,8 +227,7 @@ class _Replay:
 
     def _switch(self, staging: Staging) -> bool:
         realm = self._realm
-        realm.server.call("SET", realm.keys.pause, "replay", "PX", _PAUSE_MILLISECONDS)
-        try:
+        with staging.workers_paused(_PAUSE_MILLISECONDS):
             self._catch_up(staging)
             if self._reversals.count and not self._request.force:
                 return False
@@ -177,17 +236,21 @@ class _Replay:
             log = realm.log.view(position)
             if log.was_made_again(position, consumed):
                 position, consumed = START, 0
+            if self._recovering and id_order(position) < id_order(self._recovering.through):
+                # The archive has brought these too, so no worker may apply them again.
+                consumed += realm.log.count(position, self._recovering.through)
+                position = self._recovering.through
             commit = staging.switch(
                 live.token, self._state, [*self._differences.stored_pools, *live.totals.pools]
             )
             realm.write_generation(commit, self._origin, self._state.ruleset)
             realm.write_progress(commit, self._state.totals, position, consumed, live.lost)
-            if self._request.archive_dir and log.first_id != self._state.totals.first_log_id:
-                commit.write("HSET", realm.keys.realm, "trimmed_by_archive", 1)
+            whole_in_log = log.first_id == self._state.totals.first_log_id and not self._recovering
+            staging.write_trimmed(commit, bool(self._history.archive) and not whole_in_log)
             if players_changed := self._differences.players_changed:
                 event = RatingsRebuilt(
                     event_id=f"rebuilt:{commit.new_token}",
-                    log_id=live.position,
+                    log_id=self._position,
                     players_changed=players_changed,
                     occurred_at=datetime.now(UTC),
                 )
@@ -198,9 +261,18 @@ class _Replay:
                 # If it was only the pause that ran out, try again.
                 staging.run(staging.commit())
                 return False
-        finally:
-            with suppress(RedisFailure):
-                realm.server.call("UNLINK", realm.keys.pause)
+
+    def _tell_status(self) -> None:
+        realm, archive = self._realm, self._history.archive
+        record_last_words(realm, None)
+        if archive:
+            record_whole_history(
+                realm, ArchiveMark(archive.manifest.last_id, archive.manifest.entries)
+            )
+        elif self._refold.missing:
+            record_whole_history(realm, None)
+        if self._recovering:
+            record_recovery(realm, self._recovering.after, self._recovering.through)
 
     def _report(self, switched: bool) -> Replayed:
         return Replayed(
@@ -210,6 +282,7 @@ class _Replay:
             self._refold.missing,
             self._reversals,
             self._differences.players_changed,
+            self._recovering,
             list(self._differences),
         )
 
@@ -224,22 +297,44 @@ def _as_announced(realm: Realm, empty: Checkpoint) -> Checkpoint:
             "`rating-worker run`, or `rating-worker restore DIR` to bring back an archived realm."
         )
     view = realm.log.view(position)
-    consumed = view.added - sum(map(len, realm.log.batches(position, view.last_id)))
+    consumed = view.added - realm.log.count(position, view.last_id)
     totals = Totals(counts={"announced": consumed})
     return replace(empty, position=position, consumed=consumed, totals=totals)
 
 
-def _origin(realm: Realm, live: Checkpoint, request: Request, archive: Archive | None) -> Origin:
+def _origin(
+    realm: Realm,
+    live: Checkpoint,
+    request: Request,
+    archive: Archive | None,
+    recovering: Recoverable | None,
+) -> Origin:
     earlier = tuple(sorted(live.rulesets_had()))
     if request.ruleset is not None:
-        overridden_through = START if request.keep_adoptions else live.position
-        return Origin(request.ruleset.to_json(), overridden_through, earlier)
-    first = live.totals.first_log_id
-    # The record is lost, or is one that a worker made anew after Redis was.
-    if archive and (first is None or (0, 0) < id_order(archive.manifest.last_id) < id_order(first)):
+        position = max(live.position, recovering.through if recovering else START, key=id_order)
+        return Origin(
+            request.ruleset.to_json(), START if request.keep_adoptions else position, earlier
+        )
+    if archive and _archive_knows_better(archive, live, recovering):
         origin = archive.manifest.origin
         earlier = tuple(sorted({*earlier, *origin.earlier_rulesets}))
-        return Origin(origin.ruleset_json, origin.adoptions_overridden_through, earlier)
+        return msgspec.structs.replace(origin, earlier_rulesets=earlier)
     if live.origin is None:
         raise realm.state_lost()
     return live.origin
+
+
+def _archive_knows_better(
+    archive: Archive, live: Checkpoint, recovering: Recoverable | None
+) -> bool:
+    first = live.totals.first_log_id
+    # The record is lost, or is one that a worker made anew after Redis was.
+    if (
+        not live.origin
+        or not first
+        or (0, 0) < id_order(archive.manifest.last_id) < id_order(first)
+    ):
+        return True
+    # After a rollback the archive's rules are the later ones, unless they were changed since.
+    displaced = set(archive.manifest.origin.earlier_rulesets)
+    return bool(recovering) and displaced >= set(live.origin.earlier_rulesets)

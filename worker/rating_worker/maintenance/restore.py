@@ -9,10 +9,12 @@ from rating_worker.maintenance.full_log import FullLog
 from rating_worker.maintenance.refold import Refold
 from rating_worker.progress import Progress, unwatched
 from rating_worker.store.commit import Overtaken
+from rating_worker.store.live import pools_with_keys
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.segments import WHOLE_BYTES, Archive
-from rating_worker.store.staging import BYTES_A_RECORD, Staging, check_memory, pools_with_keys
+from rating_worker.store.staging import BYTES_A_RECORD, ROOM_TO_GROW, Staging, check_memory
+from rating_worker.store.watch import ArchiveMark, record_recovery, record_whole_history
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,14 @@ def restore(
     if manifest.missing and not force:
         raise RatingError(
             f"This archive lacks {manifest.missing:,} entries that the realm had applied, so the "
-            "ratings would differ. Use a fuller archive, or accept that with --force."
+            "ratings would differ. If there is no fuller archive, accept that with --force."
         )
-    _require_empty(realm, archive)
-    with Staging(realm) as staging:
+    with Staging(realm, "restore") as staging:
+        _require_empty(realm, archive)
         log_bytes = 0 if trim_log else sum(segment.bytes for segment in manifest.segments)
-        check_memory(realm, manifest.entries * BYTES_A_RECORD + log_bytes)
-        # Keeps a worker from starting the realm anew. It stays if this is killed, on purpose.
-        realm.server.call("SET", realm.keys.restoring, 1)
+        state_bytes = max(manifest.entries * BYTES_A_RECORD, manifest.state_bytes * ROOM_TO_GROW)
+        check_memory(realm, state_bytes + log_bytes)
+        staging.begin_restore()
         try:
             return _restore(realm, archive, staging, trim_log, progress)
         except Overtaken:
@@ -63,13 +65,13 @@ def _restore(
         staging.append(entries if not trim_log else [e for e in entries if e[0] == position])
 
     refold = Refold(FullLog(realm, archive), manifest.origin, staging, progress, copy)
-    refold.advance(Checkpoint(totals=Totals(counts={"archived": manifest.entries})))
+    refold.advance(
+        Checkpoint(position=position, totals=Totals(counts={"archived": manifest.entries}))
+    )
     state = refold.state
     staging.save_accounts(state, dict.fromkeys(state.accounts))
     if manifest.entries:
-        counting = staging.commit()
-        counting.write("XSETID", staging.log_key, position, "ENTRIESADDED", manifest.entries)
-        staging.run(counting)
+        staging.count_log(position, manifest.entries)
 
     # A game server may be sending games all the while. They go after the archive's.
     copied_through, landed = position, False
@@ -80,14 +82,14 @@ def _restore(
             staging.append(entries)
             copied_through = entries[-1][0]
         commit = staging.switch(live.token, state, stale_pools)
-        commit.carry(realm.log.key, staging.log_key, copied_through)
-        commit.move(staging.log_key, realm.log.key)
+        staging.switch_log(commit, copied_through)
         realm.write_generation(commit, manifest.origin, state.ruleset)
         realm.write_progress(commit, state.totals, position, manifest.entries, manifest.lost)
-        if trim_log:
-            commit.write("HSET", realm.keys.realm, "trimmed_by_archive", 1)
-        commit.write("UNLINK", realm.keys.restoring)
+        staging.write_trimmed(commit, trim_log)
+        staging.end_restore(commit)
         landed = commit.run(realm.server)
+    record_whole_history(realm, ArchiveMark(position, manifest.entries))
+    record_recovery(realm, START, position)
     players, ruleset = len(state.accounts), state.ruleset.name
     return Restored(realm.name, ruleset, manifest.entries, players, position, manifest.missing)
 
@@ -101,8 +103,7 @@ def _require_empty(realm: Realm, archive: Archive) -> Checkpoint:
             "Restore into an empty one, or rebuild this one with "
             f"`rating-worker replay --archive {archive.directory}`."
         )
-    groups = realm.server.ask("XINFO", "GROUPS", realm.log.key) or []
-    if len(groups) > bool(log.mirrored):
+    if realm.log.other_groups():
         raise RatingError(
             f"Another consumer group reads {realm.log.key}, and a restore would remove it. "
             "Stop that consumer and destroy its group, then restore."

@@ -144,13 +144,23 @@ class Log:
 
     def skip_ids_through(self, log_id: str) -> None:
         """So that every entry from now on gets a later id."""
-        if id_order(self.view(START).last_id) < id_order(log_id):
-            # Redis refuses only if a later entry has just come, which serves as well.
-            self._server.ask("XSETID", self.key, log_id)
+        if id_order(self.view(START).last_id) >= id_order(log_id):
+            return
+        # Redis also refuses if a later entry has just come, which serves as well.
+        self._server.ask("XSETID", self.key, log_id)
+        view = self.view(START)
+        if view.length and id_order(view.last_id) < id_order(log_id):
+            raise RatingError(
+                "Redis refused XSETID, which this needs. Allow it, or bring the realm back in an "
+                "empty Redis with `rating-worker restore DIR`."
+            )
 
-    def has_other_groups(self) -> bool:
-        groups = self._server.ask("XINFO", "GROUPS", self.key) or []
-        return any(as_dict(group)["name"] != self._group.encode() for group in groups)
+    def other_groups(self) -> dict[str, int]:
+        """Each consumer group but the worker's -> the number of its consumers."""
+        groups = map(as_dict, self._server.ask("XINFO", "GROUPS", self.key) or [])
+        found = {group["name"].decode(errors="replace"): group["consumers"] for group in groups}
+        found.pop(self._group, None)
+        return found
 
     def append(self, entries: Sequence[Fields]) -> list[str]:
         commands: list[Command] = [("XADD", self.key, "*", *fields) for fields in entries]

@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal
 
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes, Source
@@ -59,6 +60,14 @@ class Scratch:
     def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
         self.save_records(changes)
         return nullcontext()
+
+    def rows(
+        self, table: Literal["games", "event_ids", "pages"], count: int
+    ) -> Iterator[list[Any]]:
+        """All that was saved there, that many at a time."""
+        cursor = self._database.execute(f"SELECT * FROM {table}")
+        while some := cursor.fetchmany(count):
+            yield some
 
     def _select(self, table: str, ids: Collection[str]) -> sqlite3.Cursor:
         query = f"SELECT * FROM {table} WHERE id IN (SELECT value FROM json_each(?))"

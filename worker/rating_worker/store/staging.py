@@ -1,35 +1,29 @@
-"""The generation that a replay or a restore builds beside the live one, and its claim on it."""
+"""The generation that a replay or a restore builds beside the live one, and the switch to it."""
 
-import threading
-import time
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 from rating_worker.errors import RatingError, RedisFailure
 from rating_worker.ledger.entries import Entry
 from rating_worker.ledger.state import Account, Changes
 from rating_worker.ledger.working import WorkingState
+from rating_worker.store.claim import Claim, ClaimLost, clear_staged
 from rating_worker.store.commit import Commit, Overtaken, fresh_token
 from rating_worker.store.health import Health
 from rating_worker.store.log import BATCH
 from rating_worker.store.realm import Realm
 from rating_worker.store.stored import StoredState, require_tables, write_accounts, write_records
 
-# A generous figure for the state that one entry leaves.
+# Figures for state that cannot be measured: with short ids, what an entry and a standing leave.
 BYTES_A_RECORD = 200
-
-_BEAT_SECONDS = 0.2
-_PRESUMED_DEAD_SECONDS = 2.5
-_BEAT = """
-if redis.call('HGET', KEYS[1], 'generation') == ARGV[1] then
-  redis.call('HINCRBY', KEYS[1], 'beat', 1)
-end
-"""
+BYTES_A_STANDING = 600
+# Over the size of a finished state. While a table grows, Redis holds its old and new index.
+ROOM_TO_GROW = 1.25
 
 
-def check_memory(realm: Realm, needed_bytes: int) -> None:
+def check_memory(realm: Realm, needed_bytes: float) -> None:
     free = Health.of(realm.server).free_bytes
     if free is not None and needed_bytes > free:
         raise RatingError(
@@ -39,20 +33,6 @@ def check_memory(realm: Realm, needed_bytes: int) -> None:
         )
 
 
-def pools_with_keys(realm: Realm) -> list[str]:
-    """By the keys themselves, for when the realm's record is lost or wrong."""
-    pools, cursor = set(), b"0"
-    prefixes = realm.keys.ratings(""), realm.keys.board("")
-    while True:
-        cursor, keys = realm.server.call(
-            "SCAN", cursor, "MATCH", f"{realm.keys.prefix}*", "COUNT", 1000
-        )
-        names = (key.decode(errors="replace") for key in keys)
-        pools |= {name.removeprefix(p) for name in names for p in prefixes if name.startswith(p)}
-        if cursor == b"0":
-            return sorted(pools)
-
-
 class _StagedState(StoredState):
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
         """The fold began from nothing and keeps every account, so there is none to load."""
@@ -60,46 +40,41 @@ class _StagedState(StoredState):
 
 
 class Staging:
-    """Only one exists at a time. Its token fences out a predecessor that was merely frozen."""
+    """It holds the realm's claim for the command, and each of its commits depends on that."""
 
-    def __init__(self, realm: Realm) -> None:
+    def __init__(self, realm: Realm, command: str = "replay") -> None:
         self._realm = realm
         self._server = realm.server
         self.keys = realm.keys.staged
+        self.log_key = realm.keys.staged_log
+        self.claim = Claim(realm, command)
         self._token = ""
-        self._generation = ""
-        self._done = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
-        self.source = _StagedState(self._server, self.keys, "generation", "")
+        self._generation = fresh_token()
+        self.source = _StagedState(self._server, self.keys, "generation", self._generation)
 
     def __enter__(self) -> Self:
-        if self._predecessor_died():
-            self._clear()
-        claim = self.commit()
-        self._generation = fresh_token()
-        self.source.expected = {self._generation}
-        claim.write("HSET", self.keys.realm, "generation", self._generation, "beat", 0, "pools", "")
-        self.run(claim)
-        self._heart.start()
+        with ExitStack() as stack:
+            stack.enter_context(self.claim)
+            first = self.commit()
+            first.write("HSET", self.keys.realm, "generation", self._generation, "pools", "")
+            self.run(first)
+            self._held = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._done.set()
-        self._heart.join()
-        # If this fails, the next replay clears up instead.
+    def __exit__(self, *error: Any) -> None:
+        # If this fails, the next command to take the claim clears up instead.
         with suppress(RatingError):
             if (
                 self._server.call("HGET", self.keys.realm, "generation")
                 == self._generation.encode()
             ):
-                self._clear()
-
-    @property
-    def log_key(self) -> str:
-        return f"{self.keys.prefix}events"
+                clear_staged(self._realm)
+        self._held.__exit__(*error)
 
     def commit(self) -> Commit:
-        return Commit(self.keys.realm, self._token)
+        commit = Commit(self.keys.realm, self._token)
+        self.claim.require(commit)
+        return commit
 
     def run(self, commit: Commit) -> None:
         with self._underway(commit):
@@ -113,10 +88,7 @@ class Staging:
             with commit.underway(self._server):
                 yield
         except Overtaken:
-            raise RatingError(
-                "Another replay or restore took over, or Redis lost this one's work. "
-                "Live state is untouched. Run it again once no other is running."
-            ) from None
+            raise ClaimLost(self.claim.command) from None
 
     def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
         commit = self.commit()
@@ -156,10 +128,32 @@ class Staging:
             [("XADD", self.log_key, log_id, *fields) for log_id, fields in entries]
         )
 
+    def count_log(self, last_id: str, entries: int) -> None:
+        """Tells the staged log how many entries it has had, trimmed ones included."""
+        commit = self.commit()
+        commit.write("XSETID", self.log_key, last_id, "ENTRIESADDED", entries)
+        self.run(commit)
+
+    @contextmanager
+    def workers_paused(self, milliseconds: int) -> Iterator[None]:
+        """For the block, or that long if it takes longer."""
+        pause = self._realm.keys.pause
+        self._server.call("SET", pause, self.claim.command, "PX", milliseconds)
+        try:
+            yield
+        finally:
+            with suppress(RedisFailure):
+                self._server.call("UNLINK", pause)
+
+    def begin_restore(self) -> None:
+        """Keeps workers from starting the realm anew. That lasts if this is killed, on purpose."""
+        self._server.call("SET", self._realm.keys.restoring, 1)
+
     def switch(self, live_token: str, state: WorkingState, stale_pools: list[str]) -> Commit:
         """The start of the commit that makes this generation the live one."""
         live = self._realm.keys
         commit = Commit(live.realm, live_token)
+        self.claim.require(commit)
         commit.require_token(self.keys.realm, self._token)
         require_tables(commit, self.keys, state.totals)
         pools = sorted({*state.totals.pools, *stale_pools})
@@ -168,24 +162,17 @@ class Staging:
         commit.write("UNLINK", self.keys.realm)
         return commit
 
-    def _clear(self) -> None:
-        pools = (self._server.call("HGET", self.keys.realm, "pools") or b"").decode().split()
-        # Not as a commit, which Redis would refuse just when these keys have filled its memory.
-        self._server.call("UNLINK", self.keys.realm, self.log_key, *self.keys.tables(pools))
+    def switch_log(self, commit: Commit, copied_through: str) -> None:
+        """The staged log becomes the live one too, with what has arrived since it was copied."""
+        commit.carry(self._realm.log.key, self.log_key, copied_through)
+        commit.move(self.log_key, self._realm.log.key)
 
-    def _predecessor_died(self) -> bool:
-        pulse = ("HMGET", self.keys.realm, "token", "beat")
-        first = self._server.call(*pulse)
-        deadline = time.monotonic() + _PRESUMED_DEAD_SECONDS
-        while first[0] and time.monotonic() < deadline:
-            time.sleep(0.05)
-            if self._server.call(*pulse) != first:
-                raise RatingError(
-                    "Another replay or restore of this realm is running. Wait for it to end."
-                )
-        return first[0] is not None
+    def end_restore(self, commit: Commit) -> None:
+        commit.write("UNLINK", self._realm.keys.restoring)
 
-    def _beat(self) -> None:
-        while not self._done.wait(_BEAT_SECONDS):
-            with suppress(RedisFailure):
-                self._server.call("EVAL", _BEAT, 1, self.keys.realm, self._generation)
+    def write_trimmed(self, commit: Commit, by_archive: bool) -> None:
+        """Whether the new generation rests on entries that only an archive has."""
+        if by_archive:
+            commit.write("HSET", self._realm.keys.realm, "trimmed_by_archive", 1)
+        else:
+            commit.write("HDEL", self._realm.keys.realm, "trimmed_by_archive")

@@ -1,6 +1,7 @@
 """Trims streams in small steps, so that no one command holds Redis for long."""
 
 from importlib.resources import files
+from typing import NamedTuple
 
 from rating_worker.store.server import Server
 
@@ -8,6 +9,14 @@ DEFAULT_KEEP_CHANGES_DAYS = 7.0
 
 _SCRIPT = (files("rating_worker.store") / "trim.lua").read_bytes()
 _STEP = 10_000
+
+
+class Fence(NamedTuple):
+    """For the log: the claim that a trim depends on, and the realm's record that notes it."""
+
+    claim_key: str
+    token: str
+    realm_key: str
 
 
 def now_milliseconds(server: Server) -> int:
@@ -20,8 +29,13 @@ def id_days_ago(server: Server, days: float) -> str:
     return f"{max(now_milliseconds(server) - int(days * 86_400_000), 0)}-0"
 
 
-def trim_step(server: Server, stream: str, before: str, ignored_group: str = "") -> int:
-    removed: int = server.call("EVAL", _SCRIPT, 1, stream, before, ignored_group, _STEP)[0]
+def trim_step(
+    server: Server, stream: str, before: str, ignored_group: str = "", fence: Fence | None = None
+) -> int:
+    """The number of entries removed, or -1 if the fence's claim is lost."""
+    keys = (stream, fence.claim_key, fence.realm_key) if fence else (stream,)
+    arguments = before, ignored_group, _STEP, fence.token if fence else ""
+    removed: int = server.call("EVAL", _SCRIPT, len(keys), *keys, *arguments)[0]
     return removed
 
 

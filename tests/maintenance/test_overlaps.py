@@ -1,0 +1,187 @@
+"""Each pair of commands at once: the right result, or a refusal that names the other."""
+
+import itertools
+import time
+
+import pytest
+
+from rating_worker import RatingError
+from rating_worker.maintenance import adoption
+from rating_worker.maintenance.archive import archive_log
+from rating_worker.maintenance.replay import Request, replay
+from rating_worker.maintenance.restore import restore
+from rating_worker.maintenance.verify import verify
+from rating_worker.rules.loading import load_ruleset
+from rating_worker.store import claim
+from rating_worker.store.claim import Claim, ClaimLost
+from rating_worker.store.segments import Archive
+from tests.support.events import adopted, game, games
+
+CLAIMING = ["replay", "archive", "restore", "ruleset adopt"]
+
+
+@pytest.fixture(autouse=True)
+def quick_beats(monkeypatch):
+    monkeypatch.setattr(claim, "_BEAT_SECONDS", 0.02)
+    monkeypatch.setattr(adoption, "_LEAST_PATIENCE_SECONDS", 0.05)
+
+
+def once(action):
+    """A progress callback that acts in the middle of a command."""
+    pending = [action]
+    return lambda *_: pending and pending.pop()()
+
+
+def run_with(site, command, folder, meanwhile, monkeypatch):
+    if command == "replay":
+        assert replay(site.realm, Request(archive_dir=folder), once(meanwhile)).switched
+    elif command == "archive":
+        archive_log(site.realm, folder, trim_log=True, progress=once(meanwhile))
+    elif command == "restore":
+        site.cli("archive", folder)
+        site.redis.flushall()
+        restore(site.realm, Archive.open(folder), progress=once(meanwhile))
+    elif command == "ruleset adopt":
+        check = once(meanwhile)
+        monkeypatch.setattr(adoption, "check_carry_over", lambda *_, **__: check())
+        site.cli("ruleset", "adopt", "petteia", "--wait", 0)
+    elif command == "verify":
+        assert verify(site.realm, folder, once(meanwhile)).differences == []
+    else:
+        request = Request(archive_dir=folder, dry_run=True)
+        assert replay(site.realm, request, once(meanwhile)).players_changed == 0
+
+
+def arguments(command, folder):
+    return {
+        "replay": ["replay", "--archive", folder, "--force"],
+        "archive": ["archive", folder, "--trim"],
+        "restore": ["restore", folder],
+        "ruleset adopt": ["ruleset", "adopt", "petteia", "--wait", 0],
+        "verify": ["verify", "--archive", folder],
+    }[command]
+
+
+def with_an_archive_behind(site, folder, count=20):
+    site.rate(*games(10))
+    site.cli("archive", folder, "--trim")
+    site.rate(*games(count, seed=2))
+
+
+@pytest.mark.parametrize(("first", "second"), list(itertools.product(CLAIMING, CLAIMING)))
+def test_of_two_that_change_the_realm_the_second_is_refused(
+    site, tmp_path, monkeypatch, first, second
+):
+    with_an_archive_behind(site, tmp_path)
+    before, errors = site.standings(), []
+
+    def meanwhile():
+        errors.append(site.cli(*arguments(second, tmp_path), status=1).err)
+
+    run_with(site, first, tmp_path, meanwhile, monkeypatch)
+    assert f"Another {first} is running" in errors[0]
+    assert site.standings() == before
+    assert site.cli("verify", "--archive", tmp_path, "--json").json["entries"] == 30
+
+
+@pytest.mark.parametrize("other", ["replay", "archive", "ruleset adopt"])
+@pytest.mark.parametrize("reader", ["verify", "dry run"])
+def test_a_command_that_only_reads_is_right_whatever_runs_meanwhile(
+    site, tmp_path, monkeypatch, reader, other
+):
+    with_an_archive_behind(site, tmp_path)
+    run_with(site, reader, tmp_path, lambda: site.cli(*arguments(other, tmp_path)), monkeypatch)
+
+
+@pytest.mark.parametrize("other", ["replay", "archive", "ruleset adopt"])
+def test_verify_runs_beside_each_of_them(site, tmp_path, monkeypatch, other):
+    with_an_archive_behind(site, tmp_path)
+    run_with(site, other, tmp_path, lambda: site.cli(*arguments("verify", tmp_path)), monkeypatch)
+
+
+def test_verify_follows_entries_into_the_archive_halfway_through_the_log(site, tmp_path):
+    with_an_archive_behind(site, tmp_path, count=3500)
+    trim = once(lambda: site.cli("archive", tmp_path, "--trim"))
+    result = verify(site.realm, tmp_path, lambda _, done, __: done > 10 and trim())
+    assert (result.entries, result.differences, site.redis.xlen(site.key("events"))) == (
+        3510,
+        [],
+        1,
+    )
+
+
+@pytest.mark.parametrize("stalled", CLAIMING)
+def test_a_command_that_stalls_and_is_displaced_changes_nothing(
+    site, tmp_path, monkeypatch, stalled
+):
+    with_an_archive_behind(site, tmp_path)
+    seen = []
+
+    def displace():
+        site.redis.delete(site.key("claim"))
+        with Claim(site.realm, "replay"):
+            seen.append((site.realm.checkpoint(), site.redis.xlen(site.key("events"))))
+
+    with pytest.raises((ClaimLost, AssertionError), match="took the realm over"):
+        run_with(site, stalled, tmp_path, displace, monkeypatch)
+    assert seen == [(site.realm.checkpoint(), site.redis.xlen(site.key("events")))]
+
+
+def test_a_killed_holder_is_waited_out(site, monkeypatch):
+    monkeypatch.setattr(claim, "_PRESUMED_DEAD_MILLISECONDS", 200)
+    site.rate(game())
+    site.redis.hset(
+        site.key("claim"),
+        mapping={"token": "t", "command": "replay", "beat": int(time.time() * 1000)},
+    )
+    assert site.cli("replay", "--json").json["switched"]
+
+
+@pytest.mark.parametrize("when", ["waiting before", "waiting since", "applied since"])
+def test_a_replay_to_other_rules_refuses_an_adoption_that_was_meant_for_the_old(site, when):
+    site.rate(*games(20))
+    event = adopted("petteia", minimum_half_moves=3)
+    if when == "waiting before":
+        site.send(event)
+    meanwhile = {"waiting since": site.send, "applied since": site.rate}.get(when, id)
+    with pytest.raises(RatingError, match="adopts a ruleset"):
+        replay(site.realm, Request(load_ruleset("elo")), once(lambda: meanwhile(event)))
+    assert site.realm.checkpoint().totals.pools == ["fast"]
+
+
+@pytest.mark.parametrize("ruleset", ["glicko2", "elo"])
+def test_an_adoption_waits_for_unread_games_that_may_not_fit_it(site, ruleset):
+    site.rate()
+    site.send(game())
+    assert "Let a worker" in site.cli("ruleset", "adopt", ruleset, "--wait", 0, status=1).err
+    assert "queued" in site.cli("ruleset", "adopt", "petteia", "--wait", 0).out
+    site.rate()
+    assert "cannot carry over" in site.cli("ruleset", "adopt", ruleset, status=1).err
+
+
+def test_a_first_game_cannot_slip_in_between_the_check_and_the_adoption(site, monkeypatch):
+    site.rate()
+    append, first_game = Claim.append, once(lambda: site.rate(game()))
+    monkeypatch.setattr(Claim, "append", lambda *given: (first_game(), append(*given))[1])
+    assert "cannot carry over" in site.cli("ruleset", "adopt", "glicko2", status=1).err
+
+
+def test_a_trim_in_a_full_redis_is_recorded(own_site, tmp_path):
+    own_site.rate(*games(300))
+    own_site.redis.config_set("maxmemory", 1)
+    assert own_site.cli("archive", tmp_path, "--trim", "--json").json["trimmed"] == 299
+    own_site.redis.config_set("maxmemory", 0)
+    for force in ([], ["--force"]):
+        error = own_site.cli("replay", *force, status=1).err
+        assert ("--archive DIR" in error, "--force" in error) == (True, False)
+    assert own_site.status()["counts"]["rated"] == 300
+
+
+def test_an_outdated_copy_of_the_archive_is_not_forced_through(site, tmp_path):
+    site.rate(*games(5))
+    site.cli("archive", tmp_path / "old")
+    site.rate(*games(5, seed=2))
+    site.cli("archive", tmp_path / "new", "--trim")
+    for command in (["replay", "--force", "--archive"], ["verify", "--archive"], ["archive"]):
+        error = site.cli(*command, tmp_path / "old", status=1).err
+        assert ("newe" in error, "--force" in error) == (True, False)

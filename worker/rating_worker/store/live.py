@@ -1,0 +1,117 @@
+"""Reads live state as it is, however damaged, for the commands that check and rebuild it.
+
+A key of the wrong type holds nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from rating_worker.errors import StateDamaged
+from rating_worker.store.formats import decode_standing
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.server import Command
+
+READS_A_STEP = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPlayer:
+    account: bytes | None
+    # For each pool that was asked for.
+    standings: Sequence[bytes | None]
+    board_rows: Sequence[bytes | None]
+
+
+def pools_with_keys(realm: Realm) -> list[str]:
+    """By the keys themselves, for when the realm's record is lost or wrong."""
+    pools, cursor = set(), b"0"
+    prefixes = realm.keys.ratings(""), realm.keys.board("")
+    while True:
+        cursor, keys = realm.server.call(
+            "SCAN", cursor, "MATCH", f"{realm.keys.prefix}*", "COUNT", 1000
+        )
+        names = (key.decode(errors="replace") for key in keys)
+        pools |= {name.removeprefix(p) for name in names for p in prefixes if name.startswith(p)}
+        if cursor == b"0":
+            return sorted(pools)
+
+
+def players_in(realm: Realm, pool: str) -> Iterator[str]:
+    """Whoever has a standing or a board row, with repeats."""
+    for scan, key in ("HSCAN", realm.keys.ratings(pool)), ("ZSCAN", realm.keys.board(pool)):
+        yield from (
+            player.decode(errors="surrogateescape") for player, _ in _scan(realm, scan, key)
+        )
+
+
+def players_at_one_moment(
+    realm: Realm, players: Sequence[str], pools: Sequence[str]
+) -> tuple[Checkpoint, list[StoredPlayer]]:
+    keys = realm.keys
+    ids = [player.encode(errors="surrogateescape") for player in players]
+    commands: list[Command] = [("HMGET", keys.accounts, *ids)]
+    for pool in pools:
+        commands += ("HMGET", keys.ratings(pool), *ids), ("ZMSCORE", keys.board(pool), *ids)
+    live, replies = _at_one_moment(realm, commands)
+    columns = [reply if isinstance(reply, list) else [None] * len(ids) for reply in replies]
+    return live, [StoredPlayer(row[0], row[1::2], row[2::2]) for row in zip(*columns, strict=True)]
+
+
+def sizes_at_one_moment(realm: Realm) -> tuple[Checkpoint, list[int]]:
+    """The numbers of accounts, game ids and event ids."""
+    keys = realm.keys
+    commands = [("HLEN", keys.accounts), ("HLEN", keys.games), ("SCARD", keys.event_ids)]
+    live, sizes = _at_one_moment(realm, commands)
+    return live, [size if isinstance(size, int) else 0 for size in sizes]
+
+
+def pages(realm: Realm, numbers: Sequence[int]) -> list[bytes | None]:
+    return realm.server.ask("HMGET", realm.keys.journal, *numbers) or [None] * len(numbers)
+
+
+def latest_records(realm: Realm, game_ids: Sequence[str]) -> list[int | None]:
+    found = realm.server.ask("HMGET", realm.keys.games, *game_ids) or [None] * len(game_ids)
+    return [int(number) if number and number.isdigit() else None for number in found]
+
+
+def have_counted(realm: Realm, event_ids: Sequence[str]) -> list[int]:
+    return realm.server.ask("SMISMEMBER", realm.keys.event_ids, *event_ids) or [0] * len(event_ids)
+
+
+def standings_in(realm: Realm, pool: str) -> int:
+    return realm.server.ask("HLEN", realm.keys.ratings(pool)) or 0
+
+
+def players_rated_under(realm: Realm, pool: str, rating: int) -> int:
+    # Not by the board, which leaves out hidden and some provisional players.
+    under = set()
+    for player, standing in _scan(realm, "HSCAN", realm.keys.ratings(pool)):
+        try:
+            if decode_standing(standing).rating < rating:
+                under.add(player)
+        except msgspec.DecodeError:
+            raise StateDamaged(f"A standing in {pool!r} is unreadable") from None
+    return len(under)
+
+
+def state_bytes(realm: Realm, pools: list[str]) -> int:
+    """By Redis's own sampling. 0 where it will not say."""
+    keys = realm.keys.tables(pools)
+    return sum(realm.server.ask("MEMORY", "USAGE", key, "SAMPLES", 500) or 0 for key in keys)
+
+
+def _scan(realm: Realm, command: str, key: str) -> Iterator[tuple[bytes, bytes]]:
+    cursor = b"0"
+    while reply := realm.server.ask(command, key, cursor, "COUNT", READS_A_STEP):
+        cursor, pairs = reply
+        yield from zip(pairs[::2], pairs[1::2], strict=True)
+        if cursor == b"0":
+            return
+
+
+def _at_one_moment(realm: Realm, commands: Sequence[Command]) -> tuple[Checkpoint, list[Any]]:
+    record, *replies = realm.server.transaction([("HGETALL", realm.keys.realm), *commands])
+    return realm.decode(realm.server.checked([record])[0]), replies
