@@ -1,8 +1,10 @@
 import json
 import math
+from xml.etree import ElementTree
 
 import pytest
 
+from rating_worker.rules.loading import ruleset_text
 from tests.support.events import adopted, game, games
 from tests.support.site import cli
 
@@ -35,3 +37,20 @@ def test_only_games_that_all_rate_are_scored_from_a_log_or_a_file_alike(site, tm
     site.redis.flushall()
     assert site.cli("compare", "petteia", "elo", "--file", file, "--json").json == from_log
     assert "coin toss" in cli("compare", "petteia", "elo", "--file", file).out
+
+
+def test_calibration_sets_each_tenth_of_the_forecasts_against_what_happened(site, tmp_path):
+    site.rate(game(), game(), game(result="draw"), ruleset="elo")
+    (elo,) = site.cli("compare", "elo", "--json").json["rulesets"]
+    second, third = (1 / (1 + 10 ** (-gap / 400)) for gap in (40, 76))
+    assert elo["calibration"] == [
+        {"lowest": 0.5, "forecasts": 2, "predicted": pytest.approx((0.5 + second) / 2), "real": 1},
+        {"lowest": 0.6, "forecasts": 1, "predicted": pytest.approx(third), "real": 0.5},
+    ]
+    edited, plot = tmp_path / "<&>.toml", tmp_path / "plot.svg"
+    edited.write_text(ruleset_text("elo").replace("k = 40", "k = 10"))
+    shown = site.cli("compare", "elo", edited, "--plot", plot).out
+    assert ["0.6", "to", "0.7", "0.61", "0.50", "1", "-"] in map(str.split, shown.splitlines())
+    svg = ElementTree.parse(plot)
+    assert svg.find("{*}polyline").get("points") == "271.5,60.0 303.1,260.0"
+    assert [text.text for text in svg.iterfind("{*}text")][-2:] == ["● elo", f"● {edited}"]

@@ -1,21 +1,14 @@
 """Folds one history under several rulesets, and scores how well each foresaw the games."""
 
 import heapq
-import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rating_worker.ledger.entries import Entry, Parsed, parse_all
-from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Origin, Totals
-from rating_worker.ledger.working import WorkingState
+from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
+from rating_worker.ledger.entries import Entry, parse_all
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.log import LAST_POSSIBLE_ID
-from rating_worker.store.scratch import Scratch
-
-# One sure forecast that fails would otherwise make the log loss infinite.
-_LEAST_CHANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -34,6 +27,16 @@ class Leader:
 
 
 @dataclass(frozen=True)
+class Tenth:
+    """The forecasts from `lowest` to a tenth more, with their mean expected and real score."""
+
+    lowest: float
+    forecasts: int
+    predicted: float
+    real: float
+
+
+@dataclass(frozen=True)
 class RulesetScore:
     ruleset: str
     rated: int
@@ -45,6 +48,8 @@ class RulesetScore:
     # The pool with the most players.
     pool: str | None
     top: list[Leader]
+    # Without the tenths that no forecast fell in.
+    calibration: list[Tenth]
 
 
 @dataclass(frozen=True)
@@ -52,78 +57,72 @@ class Comparison:
     games_scored: int
     coin_toss: Accuracy
     rulesets: list[RulesetScore]
+    # Of sides. More than the games only if some had many sides.
+    pairs_scored: int
 
 
 class _Scorer:
     def __init__(self) -> None:
-        self.games = self._decisive = 0
+        self.games = self.pairs = self._decisive = 0
         self._log_loss = self._brier = self._called = 0.0
+        # For each tenth: how many forecasts, and the sums of the expected and the real scores.
+        self._tenths = [[0.0, 0.0, 0.0] for _ in range(10)]
 
-    def add(self, chance: float, score: float) -> None:
+    def add(self, forecast: Forecast) -> None:
         self.games += 1
-        held = min(max(chance, _LEAST_CHANCE), 1 - _LEAST_CHANCE)
-        self._log_loss -= score * math.log(held) + (1 - score) * math.log(1 - held)
-        self._brier += (chance - score) ** 2
-        if score != 0.5:
-            self._decisive += 1
-            self._called += 0.5 if chance == 0.5 else (chance > 0.5) == (score == 1)
+        for chance, score in forecast.pairs:
+            self.pairs += 1
+            self._log_loss += log_loss(chance, score)
+            self._brier += (chance - score) ** 2
+            if score != 0.5:
+                self._decisive += 1
+                self._called += 0.5 if chance == 0.5 else (chance > 0.5) == (score == 1)
+            self._calibrate(chance, score)
+            if not forecast.has_first_seat:
+                self._calibrate(1 - chance, 1 - score)
+
+    def _calibrate(self, chance: float, score: float) -> None:
+        sums = self._tenths[min(int(chance * 10), 9)]
+        sums[0] += 1
+        sums[1] += chance
+        sums[2] += score
 
     def accuracy(self) -> Accuracy:
-        if not self.games:
+        if not self.pairs:
             return Accuracy(None, None, None)
         called = self._called / self._decisive if self._decisive else None
-        return Accuracy(self._log_loss / self.games, self._brier / self.games, called)
+        return Accuracy(self._log_loss / self.pairs, self._brier / self.pairs, called)
+
+    def calibration(self) -> list[Tenth]:
+        return [
+            Tenth(index / 10, int(count), predicted / count, real / count)
+            for index, (count, predicted, real) in enumerate(self._tenths)
+            if count
+        ]
 
 
-class _Contender:
-    def __init__(self, ruleset: Ruleset) -> None:
-        self.scorer = _Scorer()
-        self._scratch = Scratch()
-        self._state = WorkingState(
-            Origin(ruleset.to_json(), LAST_POSSIBLE_ID), Totals(), self._scratch
-        )
-        self._first_error: str | None = None
-
-    def forecasts(
-        self, entries: list[Entry], events: list[Parsed]
-    ) -> dict[str, tuple[float, float]]:
-        """Log id -> the first side's expected and real score, for each game that it rates."""
-        changes = fold(self._state, entries, events)
-        self._scratch.save_records(changes)
-        if changes.rejections and not self._first_error:
-            self._first_error = changes.rejections[0].error
-        found = {}
-        for outcome in changes.outcomes:
-            if outcome.name == "rated" and (record := outcome.record) and record.verdict:
-                contest = record.verdict.contest
-                before = [move.before for move in next(iter(record.verdict.moves.values()))]
-                chance = self._state.model.predict(before, contest, record.at)[0][1]
-                found[record.log_id] = chance, contest.scores[0]
-        return found
-
-    def outcome(self) -> RulesetScore:
-        ruleset, totals, accounts = self._state.ruleset, self._state.totals, self._state.accounts
-        ratings = [s.rating for account in accounts.values() for s in account.standings.values()]
-        pool = max(
-            totals.pools,
-            key=lambda name: sum(name in account.standings for account in accounts.values()),
-            default=None,
-        )
-        rows = (
-            (rating, player_id)
-            for player_id, account in accounts.items()
-            if pool and (rating := self._state.board_rating(player_id, account, pool)) is not None
-        )
-        return RulesetScore(
-            ruleset.name,
-            totals.counts["rated"],
-            totals.counts["rejected"],
-            self._first_error,
-            self.scorer.accuracy(),
-            sum(ratings) / len(ratings) - ruleset.starting_rating if ratings else None,
-            pool,
-            [Leader(accounts[who].name or who, rating) for rating, who in heapq.nlargest(10, rows)],
-        )
+def _score(forecaster: Forecaster, scorer: _Scorer) -> RulesetScore:
+    state = forecaster.state
+    ruleset, totals, accounts = state.ruleset, state.totals, state.accounts
+    ratings = [s.rating for account in accounts.values() for s in account.standings.values()]
+    players = Counter(pool for account in accounts.values() for pool in account.standings)
+    pool = max(totals.pools, key=players.__getitem__, default=None)
+    rows = (
+        (rating, player_id)
+        for player_id, account in accounts.items()
+        if pool and (rating := state.board_rating(player_id, account, pool)) is not None
+    )
+    return RulesetScore(
+        ruleset.name,
+        totals.counts["rated"],
+        totals.counts["rejected"],
+        forecaster.first_error,
+        scorer.accuracy(),
+        sum(ratings) / len(ratings) - ruleset.starting_rating if ratings else None,
+        pool,
+        [Leader(accounts[who].name or who, rating) for rating, who in heapq.nlargest(10, rows)],
+        scorer.calibration(),
+    )
 
 
 def compare(
@@ -132,16 +131,18 @@ def compare(
     total: int,
     progress: Progress = unwatched,
 ) -> Comparison:
-    contenders = [_Contender(ruleset) for ruleset in rulesets]
-    coin, done = _Scorer(), 0
+    """Only the games that all of the rulesets rate are scored."""
+    forecasters = [Forecaster(ruleset) for ruleset in rulesets]
+    scorers, coin, done = [_Scorer() for _ in rulesets], _Scorer(), 0
     for entries in batches:
         events = parse_all(entries)
-        forecasts = [contender.forecasts(entries, events) for contender in contenders]
-        for log_id, (_, score) in forecasts[0].items():
-            if all(log_id in others for others in forecasts):
-                coin.add(0.5, score)
-                for contender, own in zip(contenders, forecasts, strict=True):
-                    contender.scorer.add(*own[log_id])
+        forecasts = [forecaster.fold(entries, events) for forecaster in forecasters]
+        for index, first in forecasts[0].items():
+            if all(index in others for others in forecasts):
+                coin.add(Forecast([(0.5, score) for _, score in first.pairs], True))
+                for scorer, own in zip(scorers, forecasts, strict=True):
+                    scorer.add(own[index])
         done += len(entries)
         progress("Comparing", done, max(total, done))
-    return Comparison(coin.games, coin.accuracy(), [each.outcome() for each in contenders])
+    scores = list(map(_score, forecasters, scorers))
+    return Comparison(coin.games, coin.accuracy(), scores, coin.pairs)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.records import Record, Verdict
+from rating_worker.ledger.times import time_of
 from rating_worker.progress import Progress, unwatched
 from rating_worker.queries.reader import Reader
 from rating_worker.store.log import BATCH
@@ -42,9 +42,7 @@ def judged_games(reader: Reader, progress: Progress = unwatched) -> Iterator[Jud
             versions = _versions(reader, newest)
             annulled = versions[0].kind == "annulment"
             if versions[annulled].log_id == record.log_id:
-                # A correction sent without a time bears its own, which says nothing of the game.
-                dated = (v for v in versions if v.kind == "game" or v.at != id_time(v.log_id))
-                yield JudgedGame(verdict, record.log_id, next(dated).at, annulled, versions)
+                yield JudgedGame(verdict, record.log_id, time_of(versions), annulled, versions)
 
 
 def _versions(reader: Reader, number: int) -> tuple[Record, ...]:

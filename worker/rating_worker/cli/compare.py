@@ -1,11 +1,14 @@
 """The command that scores rulesets against each other."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rating_worker.analysis.calibration_plot import calibration_svg
 from rating_worker.analysis.compare import Accuracy, Comparison, compare
 from rating_worker.cli.files import SkipInvalid, read_checked
 from rating_worker.cli.ops import ArchiveOption
@@ -15,10 +18,14 @@ from rating_worker.cli.options import (
     Where,
     flag,
 )
-from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
+from rating_worker.cli.output import note, progress_bars, safe, say, show_json, show_table
 from rating_worker.errors import SettingError
+from rating_worker.ledger.entries import Entry
 from rating_worker.maintenance.full_log import FullLog, open_archive
 from rating_worker.rules.loading import load_ruleset
+from rating_worker.rules.ruleset import Ruleset
+
+GamesFile = Annotated[Path | None, flag("file", "Take the games from here, with no Redis.", "FILE")]
 
 
 def compare_rulesets(
@@ -27,9 +34,8 @@ def compare_rulesets(
     rulesets: Annotated[
         list[str], typer.Argument(metavar="RULESET...", help="Presets or TOML files.")
     ],
-    file: Annotated[
-        Path | None, flag("file", "Take the games from here, with no Redis.", "FILE")
-    ] = None,
+    file: GamesFile = None,
+    plot: Annotated[Path | None, flag("plot", "Draw the calibration as SVG.", "FILE")] = None,
     archive: ArchiveOption = None,
     skip_invalid: SkipInvalid = False,
     as_json: Json = False,
@@ -40,34 +46,57 @@ def compare_rulesets(
 
     Examples:
       rating-worker compare petteia elo glicko2
-      rating-worker compare elo my-site.toml --file games.csv
+      rating-worker compare elo my-site.toml --file games.csv --plot calibration.svg
     """
     loaded = [load_ruleset(name) for name in rulesets]
-    if file:
-        spool = read_checked(file, reading, loaded, skip_invalid)
-        with progress_bars() as progress:
-            result = compare(loaded, spool.batches(), spool.valid, progress)
-    else:
-        if reading != Reading():
-            raise SettingError("The options that describe a file go with --file. Add that.")
-        with where.open() as realm, progress_bars() as progress:
-            history, live = FullLog(realm, open_archive(realm, archive)), realm.checkpoint()
-            if history.start_is_gone(live):
-                note(f"{history.gap(None)} Comparing on what is left.")
-            log = realm.log.view(live.position)
-            result = compare(loaded, history.through(log.last_id), log.added, progress)
+    with (
+        history_of(where, reading, file, archive, loaded, skip_invalid) as (batches, total),
+        progress_bars() as progress,
+    ):
+        result = compare(loaded, batches, total, progress)
+    # An edited or tuned file may have kept the name of the ruleset that it came from.
+    names = [ruleset.name for ruleset in loaded]
+    labels = names if len(set(names)) == len(names) else list(map(safe, rulesets))
     if as_json:
         show_json(result)
     else:
-        _show_comparison(result)
-    for outcome in result.rulesets:
-        if outcome.rejected:
-            note(
-                f"{outcome.ruleset} rejects {outcome.rejected:,}, first for {outcome.first_error}."
-            )
+        _show_comparison(labels, result)
+    for label, score in zip(labels, result.rulesets, strict=True):
+        note_rejections(label, score.rejected, score.first_error)
+    if plot:
+        plot.write_text(calibration_svg(labels, result.rulesets), "utf-8")
 
 
-def _show_comparison(result: Comparison) -> None:
+@contextmanager
+def history_of(
+    where: Where,
+    reading: Reading,
+    file: Path | None,
+    archive: Path | None,
+    rulesets: list[Ruleset],
+    skip_invalid: bool,
+) -> Iterator[tuple[Iterator[list[Entry]], int]]:
+    """The entries of the file, or else of the realm, and about how many they are."""
+    if file:
+        spool = read_checked(file, reading, rulesets, skip_invalid)
+        yield spool.batches(), spool.valid
+        return
+    if reading != Reading():
+        raise SettingError("The options that describe a file go with --file. Add that.")
+    with where.open() as realm:
+        history, live = FullLog(realm, open_archive(realm, archive)), realm.checkpoint()
+        if history.start_is_gone(live):
+            note(f"{history.gap(None)} Going on with what is left.")
+        log = realm.log.view(live.position)
+        yield history.through(log.last_id), log.added
+
+
+def note_rejections(ruleset: str, rejected: int, first_error: str | None) -> None:
+    if rejected:
+        note(f"{ruleset} rejects {rejected:,}, first for {first_error}.")
+
+
+def _show_comparison(labels: list[str], result: Comparison) -> None:
     def scores(accuracy: Accuracy) -> list[str | None]:
         figures = (
             (accuracy.log_loss, ".4f"),
@@ -76,21 +105,38 @@ def _show_comparison(result: Comparison) -> None:
         )
         return [None if figure is None else format(figure, style) for figure, style in figures]
 
-    say(f"Scored on the {result.games_scored:,} games that all of them rate. Lower loss is better.")
+    scored = f"the {result.games_scored:,} games that all of them rate"
+    if result.pairs_scored != result.games_scored:
+        scored = f"{result.pairs_scored:,} pairs of sides in {scored}"
+    say(f"Scored on {scored}. Lower loss is better.")
+    labelled = list(zip(labels, result.rulesets, strict=True))
     rows: list[list[object]] = [
         [
-            o.ruleset,
+            label,
             f"{o.rated:,}",
             *scores(o.accuracy),
             None if o.drift is None else f"{o.drift:+z.1f}",
         ]
-        for o in result.rulesets
+        for label, o in labelled
     ]
     rows.append(["coin toss", None, *scores(result.coin_toss), None])
     show_table(["Ruleset", "Rated", "Log loss", "Brier", "Winners called", "Mean drift"], rows)
     say()
     tops = ([f"{leader.name} {leader.rating}" for leader in o.top] for o in result.rulesets)
     show_table(
-        ["#", *(f"{o.ruleset} ({o.pool or 'no pool'})" for o in result.rulesets)],
+        ["#", *(f"{label} ({o.pool or 'no pool'})" for label, o in labelled)],
         ([place, *leaders] for place, leaders in enumerate(zip_longest(*tops), 1)),
+    )
+    say()
+    say("Calibration: the mean predicted score, the mean real score, and how many forecasts.")
+    cells = [
+        {t.lowest: f"{t.predicted:.2f} {t.real:.2f} {t.forecasts:>7,}" for t in score.calibration}
+        for score in result.rulesets
+    ]
+    show_table(
+        ["Predicted", *labels],
+        (
+            [f"{lowest:.1f} to {lowest + 0.1:.1f}", *(column.get(lowest) for column in cells)]
+            for lowest in sorted(set().union(*cells))
+        ),
     )

@@ -1,0 +1,70 @@
+"""Folds a history under one ruleset, and notes what it expected of each game before rating it."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from rating_worker.ledger.entries import Entry, Parsed
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.records import Record
+from rating_worker.ledger.state import Origin, Totals
+from rating_worker.ledger.times import game_time
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.log import LAST_POSSIBLE_ID
+from rating_worker.store.scratch import Scratch
+
+# One sure forecast that fails would otherwise make the log loss infinite.
+LEAST_CHANCE = 1e-6
+
+
+class Forecast(NamedTuple):
+    # For each pair of sides that is scored: the first one's expected score, and its real one.
+    pairs: list[tuple[float, float]]
+    # Else it means nothing which side of a pair is the first.
+    has_first_seat: bool
+
+
+def log_loss(chance: float, score: float) -> float:
+    held = min(max(chance, LEAST_CHANCE), 1 - LEAST_CHANCE)
+    return -score * math.log(held) - (1 - score) * math.log(1 - held)
+
+
+class Forecaster:
+    """It ignores adoptions, so that one ruleset rates everything."""
+
+    def __init__(self, ruleset: Ruleset) -> None:
+        self._scratch = Scratch()
+        origin = Origin(ruleset.to_json(), LAST_POSSIBLE_ID)
+        self.state = WorkingState(origin, Totals(), self._scratch)
+        self.first_error: str | None = None
+
+    def fold(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> dict[int, Forecast]:
+        """By the index of each entry that is a rated game with a pair to score."""
+        changes = fold(self.state, entries, events)
+        self._scratch.save_records(changes)
+        if changes.rejections and not self.first_error:
+            self.first_error = changes.rejections[0].error
+        return {
+            index: forecast
+            for index, outcome in enumerate(changes.outcomes)
+            if outcome.name == "rated" and outcome.record
+            if (forecast := self._forecast(outcome.record)).pairs
+        }
+
+    def _forecast(self, record: Record) -> Forecast:
+        assert record.verdict
+        contest, moves = record.verdict.contest, record.verdict.moves
+        before = [move.before for move in next(iter(moves.values()))]
+        chances = self.state.model.predict(before, contest, game_time(record.at, record.log_id))
+        if len(before) == 2:
+            return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat)
+        # Among more players a shared place often means no contest, as when several do not finish.
+        places = contest.places
+        pairs = [
+            (chances[first][second], float(places[first] < places[second]))
+            for first, second in combinations(range(len(places)), 2)
+            if places[first] != places[second]
+        ]
+        return Forecast(pairs, has_first_seat=False)
