@@ -18,6 +18,8 @@ settings.load_profile("seeded")
 def no_settings_from_outside(monkeypatch):
     for name in ("RATING_REDIS_URL", "RATING_REALM", "RATING_RULESET", "RATING_ARCHIVE"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("RATING_READ_TOKEN", "RATING_WRITE_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

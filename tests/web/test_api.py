@@ -22,6 +22,8 @@ ROUTES = [
     "/v1/history?id=ana",
     "/v1/game?id=g",
     "/v1/preview?first=ana&second=ben",
+    "/v1/friends?pool=fast&id=ana&id=ben",
+    "/v1/pools",
     "/v1/search?q=an",
     "/v1/status",
 ]
@@ -105,6 +107,7 @@ def test_serve_is_on_loopback_and_read_only_and_names_a_port_in_use(site, serve)
 
 def test_schemathesis_finds_nothing(site, serve, tmp_path):
     site.rate(game("0", white="0"), game(result="?"))
+    (tmp_path / "schemathesis.toml").write_text("[parameters]\nwait = 0.001\n")
     # The schema cannot say that two ids must differ, or which cursors exist.
     checks = ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
     with serve() as url:
@@ -112,4 +115,4 @@ def test_schemathesis_finds_nothing(site, serve, tmp_path):
         budget = ["--seed", "1", "--max-examples", "25", "--no-color"]
         done = subprocess.run([*command, *budget], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 8" in done.stdout
+    assert "Tested: 11" in done.stdout

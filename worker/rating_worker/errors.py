@@ -13,6 +13,10 @@ class NotFound(RatingError):
     """No such player, game or pool."""
 
 
+class GameRejected(NotFound):
+    """The game was sent, but is a dead letter."""
+
+
 class Rejected(RatingError):
     """An event that cannot be applied."""
 

@@ -162,34 +162,6 @@ def show_board(board: Board) -> None:
     )
 
 
-def preview(
-    where: Where,
-    first: Annotated[str, typer.Argument(metavar="A", help="One player's id.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="The other's.")],
-    pool: Annotated[str | None, flag("pool", "Only this pool.", "POOL")] = None,
-    as_json: Json = False,
-) -> None:
-    """Show what a win, a draw and a loss would move.
-
-    An id with no standing counts as a newcomer.
-
-    Examples:
-      rating-worker preview ana ben --pool fast
-    """
-    with where.open() as realm:
-        found = look(realm, lambda reader: players.preview(reader, first, second, pool))
-    if as_json:
-        return show_json(found)
-    return show_table(
-        ["Pool", "Player", "Rating", "Win", "Draw", "Loss"],
-        (
-            [name, s.player_id, s.rating, f"{s.win:+}", f"{s.draw:+}", f"{s.loss:+}"]
-            for name, pair in found.pools.items()
-            for s in pair
-        ),
-    )
-
-
 def status(where: Where, as_json: Json = False) -> None:
     """Show position, lag, totals, memory and warnings.
 

@@ -84,9 +84,10 @@ def serve(
         int, setting("processes", "How many cores to use.", "N", min=1, max=256)
     ] = 1,
 ) -> None:
-    """Serve ratings as web pages and a JSON API, read-only.
+    """Serve ratings as web pages and a JSON API.
 
-    There is no login. Keep it on an internal network or behind your own proxy, or use --public.
+    With RATING_READ_TOKEN set, all that --public would not serve needs that token. Without it, keep
+    this on an internal network, or use --public. RATING_WRITE_TOKEN adds POST /v1/events.
 
     Examples:
       rating-worker serve
@@ -107,6 +108,7 @@ def serve_realm(
     processes: int = 1,
 ) -> None:
     try:
+        from rating_worker.web.access import Tokens
         from rating_worker.web.app import create_app
         from rating_worker.web.serving import serve_forever
     except ModuleNotFoundError:
@@ -114,5 +116,5 @@ def serve_realm(
             'Serving needs the extra "web". In the checkout, run: pip install ".[web]"'
         ) from None
     with suppress(KeyboardInterrupt):
-        app = create_app(realm, public, origins)
+        app = create_app(realm, public, origins, Tokens.from_environment())
         serve_forever(app, host, port, lambda url: note(f"Serving {url} until Ctrl-C."), processes)

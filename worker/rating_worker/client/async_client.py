@@ -106,3 +106,6 @@ class AsyncClient:
     leaderboard = _in_thread(Client.leaderboard)
     game = _in_thread(Client.game)
     preview = _in_thread(Client.preview)
+    friends = _in_thread(Client.friends)
+    nearby = _in_thread(Client.nearby)
+    pools = _in_thread(Client.pools)

@@ -3,9 +3,10 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterable
-from typing import Self, TypeVar
+from typing import Self
 
 from rating_schemas import InboundEvent, RatingChanged, RatingsRebuilt, Standing
+from rating_worker.client.arguments import AnyId, Side, lineup, listed, text
 from rating_worker.client.subscription import (
     Subscription,
     Wanted,
@@ -13,17 +14,15 @@ from rating_worker.client.subscription import (
     not_awaited,
     refuse_idle_handler,
 )
-from rating_worker.errors import SettingError
 from rating_worker.ledger.entries import to_fields
-from rating_worker.queries import games, history, players
+from rating_worker.queries import games, history, matchmaking, players
+from rating_worker.queries.preview import preview
 from rating_worker.queries.reader import look
-from rating_worker.queries.reports import Board, Game, History, Player, Preview
+from rating_worker.queries.reports import Board, Game, History, Player, PoolSize, Preview
 from rating_worker.store.address import DEFAULT_URL
 from rating_worker.store.appending import append
 from rating_worker.store.keys import DEFAULT_REALM
 from rating_worker.store.realm import Realm
-
-AnyId = TypeVar("AnyId", bound=str | int)
 
 
 class Client:
@@ -84,48 +83,53 @@ class Client:
 
     def standings(self, pool: str, player_ids: Iterable[AnyId]) -> dict[AnyId, Standing | None]:
         """None for a player who has no standing in the pool."""
-        given = _listed(player_ids)
-        ids = [_text(id_) for id_ in given]
-        found = look(self._realm, lambda reader: players.standings(reader, _text(pool), ids))
-        return {id_: found[_text(id_)] for id_ in given}
+        given = listed(player_ids)
+        ids = [text(id_) for id_ in given]
+        found = look(self._realm, lambda reader: players.standings(reader, text(pool), ids))
+        return {id_: found[text(id_)] for id_ in given}
 
     def player(self, player_id: str | int) -> Player:
-        return look(self._realm, lambda reader: players.player(reader, _text(player_id)))
+        return look(self._realm, lambda reader: players.player(reader, text(player_id)))
 
     def history(
         self, player_id: str | int, *, limit: int = 20, cursor: str | None = None
     ) -> History:
-        id_ = _text(player_id)
+        id_ = text(player_id)
         return look(self._realm, lambda reader: history.history(reader, id_, limit, cursor))
 
     def leaderboard(
         self, pool: str, *, limit: int = 20, offset: int = 0, around: str | int | None = None
     ) -> Board:
         """With `around`, the rows that have this player in their middle."""
-        pool, id_ = _text(pool), None if around is None else _text(around)
+        pool, id_ = text(pool), None if around is None else text(around)
         return look(
             self._realm, lambda reader: players.leaderboard(reader, pool, limit, offset, id_)
         )
 
     def game(self, game_id: str | int) -> Game:
-        return look(self._realm, lambda reader: games.game(reader, _text(game_id)))
+        return look(self._realm, lambda reader: games.game(reader, text(game_id)))
 
-    def preview(self, first: str | int, second: str | int, *, pool: str | None = None) -> Preview:
-        """What a win, a draw and a loss would move now. An unknown id counts as a newcomer."""
-        ids, pool = (_text(first), _text(second)), pool and _text(pool)
-        return look(self._realm, lambda reader: players.preview(reader, *ids, pool))
+    def preview(self, first: Side, second: Side, *more: Side, pool: str | None = None) -> Preview:
+        """The expected scores, and what each result would move now.
 
+        Each side is an id or a list of ids. An unknown id counts as a newcomer.
+        """
+        sides, pool = lineup(first, second, *more), pool and text(pool)
+        return look(self._realm, lambda reader: preview(reader, sides, pool))
 
-def _text(id_: object) -> str:
-    """As in an event, an integer is the same id as its digits."""
-    if isinstance(id_, str):
-        return id_
-    if type(id_) is int:
-        return str(id_)
-    raise SettingError(f"Give an id as a string or an integer, not as {type(id_).__name__}.")
+    def friends(self, pool: str, player_ids: Iterable[str | int]) -> Board:
+        """A board of those of them who are listed, ranked among themselves."""
+        ids = [text(id_) for id_ in listed(player_ids)]
+        return look(self._realm, lambda reader: matchmaking.friends(reader, text(pool), ids))
 
+    def nearby(
+        self, pool: str, rating: int, *, within: int = matchmaking.DEFAULT_WITHIN, limit: int = 20
+    ) -> Board:
+        """The listed players who are closest to the rating, and at most `within` points from it."""
+        pool = text(pool)
+        return look(
+            self._realm, lambda reader: matchmaking.nearby(reader, pool, rating, within, limit)
+        )
 
-def _listed(ids: Iterable[AnyId]) -> list[AnyId]:
-    if isinstance(ids, str | int):
-        raise SettingError(f"Give a list of ids, such as [{ids!r}].")
-    return list(ids)
+    def pools(self) -> list[PoolSize]:
+        return look(self._realm, matchmaking.pools)

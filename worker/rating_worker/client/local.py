@@ -7,12 +7,15 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from rating_schemas import GameEnded, RatingChanged, Standing
+from rating_worker.client.arguments import Side, lineup
 from rating_worker.errors import NotFound, Rejected
 from rating_worker.ledger.entries import as_parsed
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Origin, Totals
+from rating_worker.ledger.state import Account, Origin, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.players import public
+from rating_worker.queries.preview import preview_of
+from rating_worker.queries.reports import Preview
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.problems import describe
 from rating_worker.store.announcements import announcements
@@ -56,9 +59,18 @@ class LocalRatings:
 
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""
-        ruleset = self._state.ruleset
-        pool = pool or ruleset.pools.of("chess", 0, 0)[0]
-        if not ruleset.pools.can_have(pool):
-            raise NotFound(f"There is no pool {pool!r}. Use {' or '.join(ruleset.pools.named)}.")
         account = self._state.accounts.get(player_id)
-        return public((account.standings.get(pool) if account else None) or ruleset.model.start())
+        held = (account or Account()).standings.get(self._pool(pool))
+        return public(held or self._state.ruleset.model.start())
+
+    def preview(self, first: Side, second: Side, *more: Side, pool: str | None = None) -> Preview:
+        """As `Client.preview`."""
+        state, sides = self._state, lineup(first, second, *more)
+        accounts = {id_: state.accounts.get(id_) or Account() for id_ in sides.player_ids}
+        return preview_of(state.ruleset, accounts, sides, pool and self._pool(pool))
+
+    def _pool(self, name: str | None) -> str:
+        pools = self._state.ruleset.pools
+        if name and not pools.can_have(name):
+            raise NotFound(f"There is no pool {name!r}. Use {' or '.join(pools.named)}.")
+        return name or pools.of("chess", 0, 0)[0]

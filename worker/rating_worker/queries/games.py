@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from rating_worker.errors import NotFound
+from rating_worker.errors import GameRejected, NotFound
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.times import time_of
 from rating_worker.queries.reader import Reader
@@ -72,7 +72,7 @@ def _changes(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChang
 def _not_found(reader: Reader, game_id: str) -> NotFound:
     for letter in dead_letters(reader.realm, _DEAD_LETTERS_SEARCHED):
         if letter.game_id == game_id:
-            return NotFound(
+            return GameRejected(
                 f"The game {game_id!r} was rejected at {letter.log_id}: {letter.error}."
             )
     return NotFound(

@@ -1,16 +1,13 @@
 """Look-ups of players and boards."""
 
-from datetime import UTC, datetime
-
 import msgspec
 
 from rating_schemas import Standing
 from rating_worker.errors import NotFound, SettingError
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Board, BoardRow, Player, Preview, Stakes
+from rating_worker.queries.reports import Board, BoardRow, Player
 from rating_worker.rules import standing
-from rating_worker.rules.contest import endings
 from rating_worker.store.log import BATCH
 
 
@@ -63,17 +60,35 @@ def leaderboard(
             raise NotFound(f"The board {pool!r} does not list {around!r}. Ids are case-sensitive.")
         offset = max(place - limit // 2, 0)
     (players,) = reader.boards.sizes([pool])
-    cut = reader.ruleset.name_characters_on_board
-    rows: list[BoardRow] = []
     end = min(offset + limit, players)
-    for start in range(offset, end, BATCH):
-        listed = reader.boards.rows(pool, start, min(start + BATCH, end))
-        accounts = reader.stored.accounts([player_id for player_id, _ in listed])
-        for player_id, rating in listed:
+    listed = [
+        row
+        for start in range(offset, end, BATCH)
+        for row in reader.boards.rows(pool, start, min(start + BATCH, end))
+    ]
+    rows = board_rows(reader, pool, listed, offset, all_ids=all_ids, nameless=nameless)
+    return Board(pool=pool, players=players, offset=offset, rows=rows)
+
+
+def board_rows(
+    reader: Reader,
+    pool: str,
+    listed: list[tuple[str, int]],
+    offset: int,
+    all_ids: bool,
+    nameless: str | None = None,
+) -> list[BoardRow]:
+    """`listed` holds ids and ratings, the highest first, and `offset` rows come before it."""
+    cut = reader.ruleset.name_characters_on_board
+    # The first row may tie with some before it.
+    rank = _ranks(reader, [(pool, listed[0][1])])[0] if listed and offset else 1
+    rows: list[BoardRow] = []
+    for start in range(0, len(listed), BATCH):
+        batch = listed[start : start + BATCH]
+        accounts = reader.stored.accounts([player_id for player_id, _ in batch])
+        for player_id, rating in batch:
             account = accounts.get(player_id, Account())
-            if not rows:
-                (rank,) = _ranks(reader, [(pool, rating)])
-            elif rating != rows[-1].rating:
+            if rows and rating != rows[-1].rating:
                 rank = offset + len(rows) + 1
             held = account.standings.get(pool) or reader.ruleset.model.start()
             name = (account.name or player_id)[:cut]
@@ -88,38 +103,7 @@ def leaderboard(
                     player_id=None if cut and not all_ids else player_id,
                 )
             )
-    return Board(pool=pool, players=players, offset=offset, rows=rows)
-
-
-def preview(reader: Reader, first: str, second: str, pool: str | None) -> Preview:
-    if first == second:
-        raise SettingError("A player cannot play themselves. Give two different ids.")
-    ruleset, now = reader.ruleset, datetime.now(UTC)
-    accounts = reader.stored.accounts([first, second])
-    played = [name for account in accounts.values() for name in account.standings]
-    possible = filter(ruleset.pools.can_have, [*ruleset.pools.named, *played])
-
-    against_computer = any(account.computer for account in accounts.values())
-
-    def stakes(name: str, player_id: str, opponent_id: str) -> Stakes:
-        mine, theirs = (
-            accounts.get(id_, Account()).standings.get(name) or ruleset.model.start()
-            for id_ in (player_id, opponent_id)
-        )
-        win, draw, loss = (
-            0
-            if against_computer
-            else ruleset.model.rate([mine, theirs], contest, now, "")[0].rating - mine.rating
-            for contest in endings((1, 1), 0)[:3]
-        )
-        return Stakes(player_id=player_id, rating=mine.rating, win=win, draw=draw, loss=loss)
-
-    return Preview(
-        pools={
-            name: [stakes(name, first, second), stakes(name, second, first)]
-            for name in ([reader.pool(pool)] if pool else possible)
-        }
-    )
+    return rows
 
 
 def _ranks(reader: Reader, ratings: list[tuple[str, int]]) -> list[int]:

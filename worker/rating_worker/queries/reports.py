@@ -119,13 +119,28 @@ class Stakes(_Report):
     player_id: str
     rating: int
     win: int
+    """The change if the player's side comes first alone."""
     draw: int
+    """If all sides tie."""
     loss: int
+    """If it comes last alone."""
+    walkout: int
+    """If it does so, and the player has left the game."""
+    side: int
+    """Counted from 1, in the order given."""
+    expected_score: float
+    """The side's, from 0 to 1: its mean against each other side."""
 
 
 class Preview(_Report):
     pools: dict[str, list[Stakes]]
-    """For the first player, then the second."""
+    """For each player, in the order given."""
+
+
+class PoolSize(_Report):
+    pool: str
+    players: int
+    """Those whom its board lists."""
 
 
 class Memory(_Report):

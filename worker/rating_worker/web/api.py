@@ -8,10 +8,10 @@ from pydantic import BaseModel, StringConstraints
 from rating_schemas import Standing
 from rating_schemas.fields import MAX_ID_LENGTH
 from rating_worker.errors import SettingError
-from rating_worker.queries import games, players
+from rating_worker.queries import players
 from rating_worker.queries.history import history as history_of
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Board, FoundPlayer, Game, History, Player, Preview, Status
+from rating_worker.queries.reports import Board, FoundPlayer, History, Player, Status
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.web.asking import ask, standings_together
@@ -22,7 +22,6 @@ from rating_worker.web.parameters import (
     Limit,
     Offset,
     OptionalId,
-    OptionalPool,
     Pool,
     Public,
     SearchText,
@@ -34,18 +33,18 @@ class Problem(BaseModel):
     detail: str
 
 
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
+PROBLEMS: dict[int | str, dict[str, Any]] = {
     404: {"model": Problem, "description": "No such player, game or pool"},
     422: {"model": Problem, "description": "A bad parameter"},
     503: {"model": Problem, "description": "Redis is down, or the state needs a replay"},
 }
-_Ids = Annotated[
+Ids = Annotated[
     list[Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH)]],
     Query(min_length=1, max_length=MOST_ROWS, description="Repeat it for each player."),
 ]
 
-for_everyone = APIRouter(prefix="/v1", responses=_PROBLEMS)
-internal = APIRouter(prefix="/v1", responses=_PROBLEMS)
+for_everyone = APIRouter(prefix="/v1", responses=PROBLEMS)
+internal = APIRouter(prefix="/v1", responses=PROBLEMS)
 
 
 def board_for(
@@ -77,7 +76,7 @@ async def player(realm: ServedRealm, id: Id) -> Player:
 
 
 @internal.get("/standings")
-async def standings(realm: ServedRealm, pool: Pool, id: _Ids) -> dict[str, Standing | None]:
+async def standings(realm: ServedRealm, pool: Pool, id: Ids) -> dict[str, Standing | None]:
     """Many players' standings by id. Null for a player who has none in the pool."""
     return await standings_together(realm, pool, id)
 
@@ -86,18 +85,6 @@ async def standings(realm: ServedRealm, pool: Pool, id: _Ids) -> dict[str, Stand
 async def history(realm: ServedRealm, id: Id, limit: Limit = 20, cursor: Cursor = None) -> History:
     """A player's games and corrections, newest first."""
     return await ask(realm, lambda reader: history_of(reader, id, limit, cursor))
-
-
-@internal.get("/game")
-async def game(realm: ServedRealm, id: Id) -> Game:
-    """A game's verdict and arithmetic. It is 404 until the worker has applied the game."""
-    return await ask(realm, lambda reader: games.game(reader, id))
-
-
-@internal.get("/preview")
-async def preview(realm: ServedRealm, first: Id, second: Id, pool: OptionalPool = None) -> Preview:
-    """What a win, a draw and a loss would move. An unknown id counts as a newcomer."""
-    return await ask(realm, lambda reader: players.preview(reader, first, second, pool))
 
 
 @internal.get("/search")

@@ -7,11 +7,15 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from rating_worker.store.realm import Realm
-from rating_worker.web import api, failures, pages
+from rating_worker.web import access, api, failures, game, matchmaking, pages
+from rating_worker.web.access import NO_TOKENS, Tokens
 from rating_worker.web.headers import CommonHeaders, origins_of
+from rating_worker.web.waiting import WaitingRoom
 
 
-def create_app(realm: Realm, public: bool, origins: Sequence[str] = ()) -> FastAPI:
+def create_app(
+    realm: Realm, public: bool, origins: Sequence[str] = (), tokens: Tokens = NO_TOKENS
+) -> FastAPI:
     # The framework's docs would load from another host, and a redirect would lose a proxy's path.
     app = FastAPI(
         title="rating-worker",
@@ -21,10 +25,14 @@ def create_app(realm: Realm, public: bool, origins: Sequence[str] = ()) -> FastA
         redirect_slashes=False,
     )
     app.state.realm, app.state.public = realm, public
-    for module in (api, pages):
-        app.include_router(module.for_everyone)
-        if not public:
-            app.include_router(module.internal)
+    app.state.tokens, app.state.waiting_room = tokens, WaitingRoom(realm)
+    guarded = bool(tokens.read) and not public
+    for router in (api.for_everyone, pages.for_everyone):
+        app.include_router(router, **(access.FOR_EVERYONE if guarded else {}))
+    for router in (
+        () if public else (api.internal, game.internal, matchmaking.internal, pages.internal)
+    ):
+        app.include_router(router, **(access.FOR_READERS if guarded else {}))
     app.mount("/static", StaticFiles(packages=[("rating_worker.web", "static")]))
     for kind in failures.KINDS:
         app.add_exception_handler(kind, failures.explain)

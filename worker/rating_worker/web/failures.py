@@ -10,10 +10,12 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from rating_worker.errors import NotFound, RatingError, SettingError
+from rating_worker.web.access import is_public
 from rating_worker.web.rendering import render
 
 _UNAVAILABLE = "Ratings cannot be read just now. Try again shortly."
 _FOR_VISITORS = {
+    401: ("Password needed", "This page is for the site's staff. Reload it to sign in."),
     404: ("Not found", "There is nothing at this address."),
     405: ("Not possible", "These pages can only be read."),
     422: ("Broken link", "This link is incomplete, mistyped or out of date."),
@@ -41,7 +43,7 @@ def explain(request: Request, error: Exception) -> Response:
     if status == 503:
         # The full message names internal hosts, and perhaps a player.
         structlog.get_logger().warning("not_available", cause=type(error).__name__)
-        detail = _UNAVAILABLE if request.app.state.public else detail
+        detail = _UNAVAILABLE if is_public(request) else detail
     if request.url.path.startswith("/v1"):
         return JSONResponse({"detail": detail}, status, headers)
     title, message = _FOR_VISITORS.get(status, ("Not available", detail))

@@ -6,6 +6,7 @@ from fastapi import Depends, Query, Request
 
 from rating_schemas.fields import MAX_COUNT, MAX_ID_LENGTH, MAX_TEXT_LENGTH
 from rating_worker.store.realm import Realm
+from rating_worker.web.access import is_public
 
 MOST_ROWS = 100
 # A game, a speed and a season: GAME.SPEED@YYYY-MM.
@@ -19,7 +20,7 @@ async def _realm(request: Request) -> Realm:
 
 
 async def _public(request: Request) -> bool:
-    return bool(request.app.state.public)
+    return is_public(request)
 
 
 ServedRealm = Annotated[Realm, Depends(_realm)]

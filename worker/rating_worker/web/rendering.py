@@ -6,6 +6,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rating_worker.web.access import is_public
+
 _templates = Environment(
     loader=PackageLoader("rating_worker.web"),
     autoescape=True,
@@ -26,4 +28,4 @@ def render(request: Request, template: str, code: int = 200, **facts: object) ->
     # Only a page that was not found can lie deeper than the top.
     top = "../" * (request.url.path.count("/") - 1) or "./"
     page = _templates.get_template(template)
-    return HTMLResponse(page.render(public=request.app.state.public, top=top, **facts), code)
+    return HTMLResponse(page.render(public=is_public(request), top=top, **facts), code)

@@ -1,0 +1,77 @@
+"""What a game would move, before it is played."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from rating_worker.errors import SettingError
+from rating_worker.ledger.state import Account
+from rating_worker.queries.reader import Reader
+from rating_worker.queries.reports import Preview, Stakes
+from rating_worker.rules.contest import endings
+from rating_worker.rules.models.base import mean
+from rating_worker.rules.ruleset import Ruleset
+
+MAX_SIDES = 100
+MAX_PLAYERS = 200
+
+
+class Lineup:
+    """Two bare ids are a game's first and second seat. Anything else stands for `sides`."""
+
+    def __init__(self, given: Sequence[str | Sequence[str]]) -> None:
+        sides = [[side] if isinstance(side, str) else list(side) for side in given]
+        self.has_first_seat = len(given) == 2 and all(isinstance(side, str) for side in given)
+        self.sizes = tuple(map(len, sides))
+        self.player_ids = [player_id for side in sides for player_id in side]
+        if not 2 <= len(sides) <= MAX_SIDES or not all(sides) or sum(self.sizes) > MAX_PLAYERS:
+            raise SettingError(
+                f"Give 2 to {MAX_SIDES} sides of one player or more, "
+                f"and at most {MAX_PLAYERS} players."
+            )
+        if len(set(self.player_ids)) < len(self.player_ids):
+            raise SettingError(
+                "A player cannot play themselves. Give any two seats two different ids."
+            )
+
+
+def preview(reader: Reader, lineup: Lineup, pool: str | None) -> Preview:
+    accounts = reader.stored.accounts(lineup.player_ids)
+    return preview_of(reader.ruleset, accounts, lineup, reader.pool(pool) if pool else None)
+
+
+def preview_of(
+    ruleset: Ruleset, accounts: Mapping[str, Account], lineup: Lineup, pool: str | None
+) -> Preview:
+    """Without a pool: in each that the ruleset names, or that one of the players has played in."""
+    seated = [accounts.get(player_id) or Account() for player_id in lineup.player_ids]
+    played = [name for account in seated for name in account.standings]
+    possible = dict.fromkeys(filter(ruleset.pools.can_have, [*ruleset.pools.named, *played]))
+    pools = [pool] if pool else possible
+    return Preview(pools={name: _stakes(ruleset, seated, lineup, name) for name in pools})
+
+
+def _stakes(ruleset: Ruleset, seated: list[Account], lineup: Lineup, pool: str) -> list[Stakes]:
+    model, now, stakes = ruleset.model, datetime.now(UTC), []
+    before = [account.standings.get(pool) or model.start() for account in seated]
+    would_count = not any(account.computer for account in seated)
+    unplayed = endings(lineup.sizes, 0, lineup.has_first_seat)[0]
+    for side, chances in enumerate(model.predict(before, unplayed, now)):
+        afters = [
+            model.rate(before, ending, now, "") if would_count else before
+            for ending in endings(lineup.sizes, side, lineup.has_first_seat)
+        ]
+        for seat in unplayed.sides[side]:
+            win, draw, loss, walkout = (each[seat].rating - before[seat].rating for each in afters)
+            stakes.append(
+                Stakes(
+                    player_id=lineup.player_ids[seat],
+                    rating=before[seat].rating,
+                    win=win,
+                    draw=draw,
+                    loss=loss,
+                    walkout=walkout,
+                    side=side + 1,
+                    expected_score=mean(chances[:side] + chances[side + 1 :]),
+                )
+            )
+    return stakes
