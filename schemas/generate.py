@@ -42,16 +42,30 @@ def _rules_of_any_game() -> list[Schema]:
     computer = [_having(**{f"{seat}_kind": {"const": "computer"}}) for seat in ("white", "black")]
     named = {"anyOf": [{"type": "string"}, {"type": "integer"}]}
     no_account = {"enum": ["guest", "computer"]}
+    placed = _having(place={"type": "integer"})
+    sides = _having(sides={"type": "array"})
     return [
         {"not": _having(termination={"const": "abandoned"}, result=_WINS)},
+        *({"not": _having(sides={"type": "array"}, **{s: named})} for s in ("white", "black")),
         {"if": _having(termination={"const": "walkout"}), "then": _having(result=_WINS)},
         *(
-            {"anyOf": [_having(**{seat: named}), _having(**{f"{seat}_kind": no_account}), offline]}
+            {
+                "anyOf": [
+                    _having(**{seat: named}),
+                    _having(**{f"{seat}_kind": no_account}),
+                    sides,
+                    offline,
+                ]
+            }
             for seat in ("white", "black")
         ),
         {
             "anyOf": [
                 _having(result={"not": {"enum": ["*", None]}}, rated={"type": "boolean"}),
+                _having(
+                    sides={"type": "array", "items": {"type": "object", **placed}},
+                    rated={"type": "boolean"},
+                ),
                 _having(termination=unfinished),
                 offline,
                 *computer,

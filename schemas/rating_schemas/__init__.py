@@ -17,6 +17,7 @@ from rating_schemas.outbound import (
     RatingsRebuilt,
     Standing,
 )
+from rating_schemas.sides import Side, SidePlayer
 
 __all__ = [
     "DeadLetter",
@@ -31,5 +32,7 @@ __all__ = [
     "RatingSet",
     "RatingsRebuilt",
     "RulesetAdopted",
+    "Side",
+    "SidePlayer",
     "Standing",
 ]

@@ -183,6 +183,24 @@ def is_true(value: object) -> bool:
         return False
 
 
+def _parse_score(value: object) -> float:
+    if abs(number := _number(value)) < MAX_AMOUNT:
+        return number
+    raise ValueError("send a number")
+
+
+def _or_as_text(parse: Callable[[object], object]) -> BeforeValidator:
+    """For a field that only some rulesets read. They refuse the text, and the others ignore it."""
+
+    def lenient(value: object) -> object:
+        try:
+            return parse(value)
+        except ValueError:
+            return ascii(value).strip("'")[:MAX_TEXT_LENGTH]
+
+    return BeforeValidator(lenient)
+
+
 def parse_traceparent(value: object) -> str | None:
     """None unless it is in the W3C's form."""
     text = value.strip() if isinstance(value, str) else ""
@@ -223,6 +241,11 @@ Count = Annotated[
     BeforeValidator(_whole(0, MAX_COUNT)),
     _schema(type="integer", minimum=0, maximum=MAX_COUNT),
 ]
+Place = Annotated[
+    int,
+    BeforeValidator(_whole(1, MAX_COUNT)),
+    _schema(type="integer", minimum=1, maximum=MAX_COUNT),
+]
 Rating = Annotated[
     int,
     BeforeValidator(_whole(-MAX_RATING, MAX_RATING)),
@@ -241,6 +264,8 @@ Moment = Annotated[
     ),
 ]
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
+ScoreOrText = Annotated[int | float | str, _or_as_text(_parse_score), _schema(type="number")]
+FlagOrText = Annotated[bool | str, _or_as_text(_parse_flag), _schema(type="boolean")]
 Wish = Annotated[bool, BeforeValidator(is_true)]
 Traceparent = Annotated[str | None, BeforeValidator(parse_traceparent), _schema(type="string")]
 ResultWord = Annotated[

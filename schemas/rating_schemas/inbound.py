@@ -1,11 +1,10 @@
 """Events that go into the log. These models check form; what a class requires is the rules' job."""
 
 import json
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
+    Field,
     FiniteFloat,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -13,10 +12,12 @@ from pydantic import (
     model_validator,
 )
 
+from rating_schemas.base import Inbound
 from rating_schemas.fields import (
     Amount,
     Count,
     Flag,
+    FlagOrText,
     GameName,
     Id,
     KindWord,
@@ -27,11 +28,13 @@ from rating_schemas.fields import (
     PositiveAmount,
     Rating,
     ResultWord,
+    ScoreOrText,
     TerminationWord,
     Text,
     Traceparent,
     Wish,
 )
+from rating_schemas.sides import MAX_SIDES, Side, parse_sides
 
 
 def refuse_ambiguous_ending(termination: str, result: str | None) -> None:
@@ -47,23 +50,29 @@ def refuse_ambiguous_ending(termination: str, result: str | None) -> None:
         )
 
 
-class _Inbound(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+def _refuse_ambiguous_places(sides: list[Side], termination: object, result: object) -> None:
+    if result:
+        raise ValueError("ambiguous beside result; leave that out, as the places say who won")
+    if termination == "walkout":
+        raise ValueError(
+            "termination walkout does not say who walked out; send left true for each player "
+            "who did, and another termination"
+        )
+    if termination == "abandoned" and len({side.place for side in sides} - {None}) > 1:
+        raise ValueError(
+            "termination abandoned means that nobody finished the game, so it has no winner; "
+            "send left true for each player who walked out, or leave the places out"
+        )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_absent(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        values = data.values()
-        if None in values or "" in values:
-            data = {name: value for name, value in data.items() if value not in (None, "")}
-        if isinstance(data.get("type"), str):
-            data = {**data, "type": data["type"].strip().lower()}
-        return data
+
+def _well_formed(sides: object) -> list[Side] | None:
+    try:
+        return parse_sides(sides)
+    except ValueError:
+        return None
 
 
-class GameFields(_Inbound):
+class GameFields(Inbound):
     """The fields that `game.ended` and `game.corrected` share."""
 
     game_id: Id
@@ -96,6 +105,13 @@ class GameFields(_Inbound):
     white_games: Count | None = None
     black_rating: Rating | None = None
     black_games: Count | None = None
+    white_score: ScoreOrText | None = None
+    """Goals or points. Read only if the ruleset has a margin_weight, as is the next."""
+    black_score: ScoreOrText | None = None
+    neutral: FlagOrText = False
+    """Neither seat had an advantage. Read only if the ruleset has a first_side_advantage."""
+    sides: Annotated[list[Side], Field(min_length=2, max_length=MAX_SIDES)] | None = None
+    """In place of white, black and result, for teams or more than two. In a flat entry, as JSON."""
     answer: Wish = False
     """Asks for a game.judged in the stream `answers`, whatever becomes of this entry."""
     traceparent: Traceparent = None
@@ -108,6 +124,23 @@ class GameFields(_Inbound):
     ) -> Any:
         seat = str(info.field_name).partition("_")[0]
         return check(value) if info.data.get(f"{seat}_kind") == "guest" else None
+
+    @field_validator("sides", mode="before")
+    @classmethod
+    def _sides_where_needed(cls, value: Any, info: ValidationInfo) -> list[Side] | None:
+        """Where a game is whole without them, the field may be a producer's own."""
+        other = info.data
+        if other.get("white") or other.get("black"):
+            if _well_formed(value):
+                raise ValueError("ambiguous beside white or black; send one form or the other")
+            return None
+        if other.get("mode") != "online":
+            return _well_formed(value)
+        if "account" not in (other.get("white_kind"), other.get("black_kind")):
+            return None
+        sides = parse_sides(value)
+        _refuse_ambiguous_places(sides, other.get("termination"), other.get("result"))
+        return sides
 
     @model_validator(mode="after")
     def _refuse_ambiguous_ending(self) -> Self:
@@ -129,7 +162,7 @@ class GameCorrected(GameFields):
     reason: Text = None
 
 
-class GameAnnulled(_Inbound):
+class GameAnnulled(Inbound):
     """Takes back the points that a rated game moved."""
 
     type: Literal["game.annulled"] = "game.annulled"
@@ -139,7 +172,7 @@ class GameAnnulled(_Inbound):
     """Needed only to annul a game again after a correction brought it back."""
 
 
-class RatingSet(_Inbound):
+class RatingSet(Inbound):
     """Sets a standing: to bring in an existing rating, mend one, or list a computer player."""
 
     type: Literal["rating.set"] = "rating.set"
@@ -192,7 +225,7 @@ class RatingSet(_Inbound):
         return self
 
 
-class PlayerHidden(_Inbound):
+class PlayerHidden(Inbound):
     """Takes an account off every board and forgets its display name, or puts it back."""
 
     type: Literal["player.hidden"] = "player.hidden"
@@ -201,7 +234,7 @@ class PlayerHidden(_Inbound):
     hidden: Flag = True
 
 
-class RulesetAdopted(_Inbound):
+class RulesetAdopted(Inbound):
     """Entries after this one follow the new ruleset."""
 
     type: Literal["ruleset.adopted"] = "ruleset.adopted"

@@ -57,9 +57,11 @@ class RatingChanged(_Outbound):
     """game, annulment, correction or set. Skip a cause that you do not know."""
     game_id: str | None
     seat: Seat | None
+    """Null in a game of sides."""
     opponent_id: str | None
-    """Null for a guest opponent."""
+    """Null for a guest opponent, and unless there was exactly one."""
     score: float | None
+    """1, 0.5 or 0. Against several sides, the mean of those."""
     occurred_at: datetime
     log_id: str
     exact_rating: float | None = None
@@ -70,6 +72,8 @@ class RatingChanged(_Outbound):
     """Glicko-2 only."""
     traceparent: str | None = None
     """The entry's, if it had one."""
+    place: int | None = None
+    """Only in a game of sides: that of the player's side."""
 
 
 class RankChanged(_Outbound):

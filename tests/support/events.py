@@ -11,6 +11,7 @@ from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.loading import load_ruleset
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.announcements import announcements
 from rating_worker.store.scratch import Scratch
 
@@ -32,6 +33,17 @@ def game(game_id=None, white="ana", black="ben", result="white", **other):
         "clock_seconds": 300,
         "ended_at": NOON + 3600 * number,
     } | other
+
+
+def side(place, *players):
+    return {"players": list(players), "place": place}
+
+
+def table(*sides, **other):
+    """A game of sides."""
+    duel = game()
+    del duel["white"], duel["black"], duel["result"]
+    return duel | {"sides": list(sides)} | other
 
 
 def games(how_many, players=8, seed=1):
@@ -57,6 +69,10 @@ def rating_set(player_id, pool, rating, **other):
 
 def annulled(game_id, **other):
     return {"type": "game.annulled", "game_id": game_id} | other
+
+
+def ruleset(preset, **changes):
+    return Ruleset.from_definition(load_ruleset(preset).definition() | changes)
 
 
 def adopted(preset, **changes):

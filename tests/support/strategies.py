@@ -1,8 +1,10 @@
 """Logs in which few players, games and event ids collide in every way."""
 
+from itertools import pairwise
+
 from hypothesis import strategies as st
 
-from tests.support.events import NOON, PRESETS, adopted
+from tests.support.events import NOON, PRESETS, adopted, side
 
 PLAYERS = ["ana", "ben", "cy", "d/é"]
 players = st.sampled_from(PLAYERS)
@@ -34,13 +36,25 @@ def games(draw):
     }
 
 
+@st.composite
+def tables(draw):
+    event, waiting = draw(games()), draw(st.permutations([*PLAYERS, "eve", "7"]))
+    about = mostly({}, {"left": True}, {"kind": "guest", "rating": 1300}, {"name": "Three"})
+    seats = [{"id": id_} | more if (more := draw(about)) else id_ for id_ in waiting]
+    cuts = sorted(draw(st.sets(st.integers(0, 6), min_size=3)))
+    sides = [side(draw(st.integers(1, 4)), *seats[a:b]) for a, b in pairwise(cuts)]
+    for name in ("white", "black", "result", "black_kind", "white_name"):
+        del event[name]
+    return event | {"sides": sides}
+
+
 def _typed(event_type, **fields):
     return st.fixed_dictionaries({"type": st.just(event_type), "event_id": event_ids, **fields})
 
 
 corrections = st.one_of(
     _typed("game.annulled", game_id=game_ids, event_id=st.none() | event_ids),
-    st.builds(dict.__or__, games(), _typed("game.corrected")),
+    st.builds(dict.__or__, games() | games() | tables(), _typed("game.corrected")),
     _typed(
         "rating.set",
         player_id=players,
@@ -53,6 +67,6 @@ corrections = st.one_of(
 adoptions = st.builds(lambda name, id_: adopted(name) | {"event_id": id_}, presets, event_ids)
 bad_entries = st.sampled_from([[b"data", b"{"], [b"game_id", b"\xff"], {"type": "chat"}])
 events = st.integers(0, 19).flatmap(
-    lambda n: games() if n < 11 else corrections if n < 18 else (adoptions, bad_entries)[n - 18]
+    [*[games()] * 9, *[tables()] * 2, *[corrections] * 7, adoptions, bad_entries].__getitem__
 )
 logs = st.lists(events, min_size=15, max_size=50)

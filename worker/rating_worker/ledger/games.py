@@ -44,7 +44,7 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
 
 
 def judge(state: WorkingState, match: Match) -> tuple[Verdict, Sequence[str]]:
-    """The verdict, as yet without moves, and the pools to rate it in. Changes nothing."""
+    """The verdict, as yet without moves, and the pools to rate it in."""
     ruleset = state.ruleset
     last_rated: Sequence[datetime | None] = ()
     # A correction is not held to the interval.
@@ -52,12 +52,17 @@ def judge(state: WorkingState, match: Match) -> tuple[Verdict, Sequence[str]]:
         last_rated = [state.account(player).last_rated_at for player in match.accounts if player]
     game_class, reason = classify(ruleset, match, last_rated)
     pools: Sequence[str] = ()
+    contest = match.contest
     if game_class == "rated":
+        if match.tally or match.neutral:
+            contest = state.model.contest_in(match)
         pools = state.pools_of(match.game, match.clock_seconds or 0, match.increment_seconds)
+    if len(match.accounts) > state.totals.largest_game:
+        state.totals.largest_game = len(match.accounts)
     verdict = Verdict(
         match.game_id,
         match.accounts,
-        match.contest,
+        contest,
         match.rated,
         match.termination,
         match.half_moves,

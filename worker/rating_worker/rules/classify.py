@@ -31,7 +31,7 @@ def classify(
         return "aborted", "too_few_moves"
 
     if not contest.places:
-        raise Rejected(missing_result(contest))
+        raise Rejected(missing_result(game))
     if not game.rated:
         if game.rated is None:
             raise Rejected("rated: required of a finished game; send true or false")

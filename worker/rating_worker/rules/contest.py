@@ -1,5 +1,6 @@
 """The shape of a game and how it ended: all that a model knows of it besides standings and time."""
 
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from itertools import accumulate
 from typing import Literal
@@ -29,6 +30,9 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     side_of: tuple[int, ...]
     finishes: tuple[Finish, ...]
     scores: tuple[float, ...]
+    # Only with a first seat, and only under a ruleset that reads them.
+    margin: float = 1
+    neutral: bool = False
 
     def against(self, side: int) -> list[tuple[int, float]]:
         """Each other side, and this side's score against it."""
@@ -59,7 +63,12 @@ def contest_of(
         best = min(places)
         at_best: Finish = "win" if places.count(best) == 1 else "draw"
         finishes = tuple(at_best if places[side] == best else "loss" for side in side_of)
-        points = [sum(score for _, score in _against(places, side)) for side in range(len(sides))]
+        ranking = sorted(places)
+        # One for each side behind it, and a half for each other side level with it.
+        points = [
+            len(places) - (bisect_left(ranking, place) + bisect_right(ranking, place) + 1) / 2
+            for place in places
+        ]
         scores = tuple(points[side] / (len(sides) - 1) for side in side_of)
     return Contest(kinds, left, sides, places, has_first_seat, side_of, finishes, scores)
 

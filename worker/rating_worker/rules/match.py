@@ -28,6 +28,11 @@ class Match(msgspec.Struct, gc=False):
     brought: tuple[tuple[int | None, int | None], ...] = ()
     # Why these players cannot have played an online game, if so.
     seating_error: str | None = None
+    # What to say if it needs a result, where that is more than that `result` is missing.
+    result_error: str | None = None
+    # Each seat's goals or points, and whether the ground was neutral. Text stands for a bad value.
+    tally: tuple[float | str | None, ...] = ()
+    neutral: bool | str = False
     # Only a corrected version of a game has these.
     event_id: str | None = None
     reason: str | None = None

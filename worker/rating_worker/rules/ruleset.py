@@ -98,6 +98,7 @@ class Ruleset(Section):
     seconds_between_rated_games: _Seconds = 0.0
     name_characters_on_board: Annotated[int, Field(ge=1, le=200)] | None = None
     ignore_event_types: tuple[Annotated[str, StringConstraints(to_lower=True)], ...] = ()
+    first_side_advantage: Annotated[float, Field(ge=-1000, le=1000)] | None = None
     pools: Pools = _ONE_POOL
     board: BoardRules | None = None
     elo: Elo | None = None
@@ -107,6 +108,8 @@ class Ruleset(Section):
     def __post_init__(self) -> None:
         if len(self._model_sections()) != 1:
             raise ValueError("keep exactly one of the sections [elo], [flat] and [glicko2]")
+        if self.flat and self.first_side_advantage:
+            raise ValueError("first_side_advantage: flat points expect no score; leave it out")
         if self.lowest_rating is not None and self.starting_rating < self.lowest_rating:
             raise ValueError("starting_rating: put it at or above lowest_rating")
 

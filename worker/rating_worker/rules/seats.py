@@ -1,14 +1,17 @@
 """Where `white` and `black` end and begin: from an event to a match, and back again."""
 
 from functools import cache
+from itertools import zip_longest
 from typing import Protocol
 
 from rating_schemas import GameCorrected
 from rating_schemas.fields import Kind, Result, Seat, Termination
 from rating_schemas.inbound import GameFields
+from rating_worker.errors import Rejected
 from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import quoted
+from rating_worker.rules.sides import lineup, seat_sides
 
 _SEATS: tuple[Seat, Seat] = ("white", "black")
 _PLACES: dict[Result | None, tuple[int, ...]] = {
@@ -47,15 +50,38 @@ def match_of(game: GameFields) -> Match:
         game.game,
         game.ended_at,
     )
+    if isinstance(game, GameCorrected):
+        match.event_id, match.reason = game.event_id, game.reason
+    if game.sides:
+        seat_sides(match, game.sides)
+        return match
     if game.white_name or game.black_name:
         match.names = game.white_name, game.black_name
     if "guest" in kinds:
         match.brought = (game.white_rating, game.white_games), (game.black_rating, game.black_games)
     if white is None or black is None or white == black:
         match.seating_error = _seating_error(match)
-    if isinstance(game, GameCorrected):
-        match.event_id, match.reason = game.event_id, game.reason
+    if game.white_score is not None or game.black_score is not None:
+        match.tally = game.white_score, game.black_score
+    match.neutral = game.neutral
     return match
+
+
+def margin_of(match: Match) -> float:
+    for seat, score in zip(_SEATS, match.tally, strict=False):
+        if score is None or isinstance(score, str):
+            raise Rejected(
+                f"{seat}_score: got {quoted(score)}; send both scores as numbers, or neither"
+            )
+    return (
+        max(abs(float(match.tally[0] or 0) - float(match.tally[1] or 0)), 1) if match.tally else 1
+    )
+
+
+def is_neutral(match: Match) -> bool:
+    if isinstance(match.neutral, str):
+        raise Rejected(f"neutral: got {quoted(match.neutral)}; send true or false")
+    return match.neutral
 
 
 def _seating_error(match: Match) -> str | None:
@@ -81,8 +107,8 @@ def result_of(contest: Contest) -> Result | None:
     return _RESULTS[contest.places] if contest.has_first_seat else None
 
 
-def missing_result(contest: Contest) -> str:
-    return "result: required of a finished game; send white, black or draw"
+def missing_result(match: Match) -> str:
+    return match.result_error or "result: required of a finished game; send white, black or draw"
 
 
 class Version(Protocol):
@@ -96,15 +122,21 @@ class Version(Protocol):
 
 def differences(first: Version, second: Version) -> list[str]:
     """In words, by the fields that said so. With none, the second repeats the first."""
-    then, now = _identity(first), _identity(second)
-    return [
+    found = []
+    then: dict[str, object] = {"rated": first.rated, "termination": first.termination}
+    now: dict[str, object] = {"rated": second.rated, "termination": second.termination}
+    if first.contest.has_first_seat and second.contest.has_first_seat:
+        then, now = _duel_fields(first) | then, _duel_fields(second) | now
+    else:
+        lineups = (lineup(game.contest, game.accounts) for game in (first, second))
+        pairs = zip_longest(*lineups, fillvalue="no more")
+        found = [f"sides: {a:.200}, not {b:.200}" for a, b in pairs if a != b][:1]
+    return found + [
         f"{field} {quoted(then[field])}, not {quoted(now[field])}"
         for field in then
         if then[field] != now[field]
     ]
 
 
-def _identity(game: Version) -> dict[str, object]:
-    players: dict[str, object] = dict(zip(_SEATS, game.accounts, strict=True))
-    ending = {"result": result_of(game.contest), "rated": game.rated}
-    return {**players, **ending, "termination": game.termination}
+def _duel_fields(game: Version) -> dict[str, object]:
+    return {"white": game.accounts[0], "black": game.accounts[1], "result": result_of(game.contest)}

@@ -5,6 +5,7 @@ It rejects nothing: whatever it does not take goes to the model.
 """
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
@@ -14,6 +15,7 @@ from rating_schemas.fields import (
     MAX_AMOUNT,
     MAX_COUNT,
     MAX_ID_LENGTH,
+    Kind,
     Mode,
     Termination,
     parse_game,
@@ -23,6 +25,8 @@ from rating_schemas.fields import (
     parse_text,
 )
 from rating_schemas.inbound import refuse_ambiguous_ending
+from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
+from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import duel
 
@@ -36,12 +40,18 @@ else:  # as sent; `__post_init__` narrows them
     _Moment = datetime | float | None
 
 
+class _TypedJsonSide(msgspec.Struct, forbid_unknown_fields=True, order=True, gc=False):
+    place: Annotated[int, msgspec.Meta(ge=1, le=MAX_COUNT)]
+    players: Annotated[list[_Id], msgspec.Meta(min_length=1)]
+
+
 class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     game_id: _Id
-    white: _Id
-    black: _Id
-    result: _Result
     rated: bool
+    white: _Id = ""
+    black: _Id = ""
+    result: _Result = None
+    sides: list[_TypedJsonSide] | None = None
     termination: Termination = "normal"
     half_moves: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)] | None = None
     clock_seconds: _Amount | None = None
@@ -54,6 +64,9 @@ class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     black_kind: Literal["account"] = "account"
     white_name: str | None = None
     black_name: str | None = None
+    white_score: _Amount | None = None
+    black_score: _Amount | None = None
+    neutral: bool = False
     # Wishes, which are read elsewhere.
     answer: bool | None = None
     traceparent: str | None = None
@@ -65,7 +78,7 @@ class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
             self.game_id = parse_id(self.game_id)
             self.white = parse_id(self.white)
             self.black = parse_id(self.black)
-        if self.result not in {"white", "black", "draw"}:
+        if self.result not in {"white", "black", "draw", None}:
             self.result = parse_result(self.result)
         end = self.ended_at
         if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
@@ -88,12 +101,18 @@ def match_from_typed_json(data: bytes) -> Match | None:
         game = _decode(data)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-    if game.white == game.black:
+    players: tuple[str, ...] = game.white, game.black
+    if game.sides is None:
+        if not (game.white and game.black and game.result) or game.white == game.black:
+            return None
+        contest = duel(game.result, game.termination == "walkout")
+    elif seated := _seated(game, game.sides):
+        contest, players = seated
+    else:
         return None
-    players = game.white, game.black
-    return Match(
+    match = Match(
         game.game_id,
-        duel(game.result, game.termination == "walkout"),
+        contest,
         players,
         players,
         game.rated,
@@ -104,5 +123,37 @@ def match_from_typed_json(data: bytes) -> Match | None:
         game.increment_seconds,
         game.game,
         game.ended_at,
-        (game.white_name, game.black_name) if game.white_name or game.black_name else (),
     )
+    if game.sides is None:
+        if game.white_name or game.black_name:
+            match.names = game.white_name, game.black_name
+        if game.white_score is not None or game.black_score is not None:
+            match.tally = game.white_score, game.black_score
+        match.neutral = game.neutral
+    return match
+
+
+def _seated(
+    game: _TypedJsonGame, sides: list[_TypedJsonSide]
+) -> tuple[Contest, tuple[str, ...]] | None:
+    if game.white or game.black or game.result or game.termination == "abandoned":
+        return None
+    players: list[str] = []
+    shape = []
+    for side in sides:
+        side.players.sort()
+    for side in sorted(sides):
+        players += side.players
+        shape.append((len(side.players), side.place))
+    ids = "".join(players)
+    in_limits = 2 <= len(sides) <= MAX_SIDES and len(players) <= MAX_PLAYERS
+    if not in_limits or " " in ids or not ids.isprintable() or len(set(players)) < len(players):
+        return None
+    return _between_accounts(*shape), tuple(players)
+
+
+@lru_cache(256)
+def _between_accounts(*shape: tuple[int, int]) -> Contest:
+    sizes, places = zip(*shape, strict=True)
+    account: tuple[Kind] = ("account",)
+    return contest_of(account * sum(sizes), (False,) * sum(sizes), sizes, places)

@@ -48,12 +48,16 @@ def announcements(
             labels = seat_labels(contest)
         for step in outcome.steps:
             player_id, seat, old, new = step.account, step.seat, step.old, step.new
-            label, seat_name, opponent_id, score = step.label, None, None, None
+            label, seat_name, opponent_id, score, place = step.label, None, None, None, None
             if verdict and seat is not None:
                 label = label or labels[seat]
                 score = contest.scores[seat] if contest.places else None
                 if contest.has_first_seat:
                     seat_name, opponent_id = labels[seat], verdict.accounts[1 - seat]
+                else:
+                    place = contest.places[contest.side_of[seat]] if contest.places else None
+                    other = contest.sole_opponent(seat)
+                    opponent_id = None if other is None else verdict.accounts[other]
                 if player_id is None and type(event) is Match:
                     player_id = event.player_ids[seat]
             announcement = _Announcement(
@@ -79,6 +83,7 @@ def announcements(
                 new.deviation,
                 new.volatility,
                 wish.traceparent if wish else None,
+                place,
             )
             bodies.append(_encode(announcement))
     return bodies

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from rating_schemas import RatingSet
 from rating_worker.rules.contest import Contest, Finish
+from rating_worker.rules.match import Match
+from rating_worker.rules.seats import is_neutral, margin_of
 from rating_worker.rules.sections import Section
 from rating_worker.rules.standing import Standing
 
@@ -84,6 +86,7 @@ class Model(ABC):
     # What its standings hold beyond whole points. Only models that agree can follow each other.
     own_part = ""
     hides_provisional = False
+    reads_margin = False
 
     def __init__(self, ruleset: "Ruleset") -> None:
         self.ruleset = ruleset
@@ -131,6 +134,19 @@ class Model(ABC):
         )
         return self.judged(standing)
 
+    def contest_in(self, match: Match) -> Contest:
+        """With as much of the margin and the ground as these rules read. Rejects bad values."""
+        margin = margin_of(match) if self.reads_margin else 1
+        neutral = self.ruleset.first_side_advantage is not None and is_neutral(match)
+        if margin == 1 and not neutral:
+            return match.contest
+        return replace(match.contest, margin=margin, neutral=neutral)
+
+    def advantage(self, contest: Contest) -> float:
+        """The points that the first side counts as stronger, in the expected score only."""
+        applies = contest.has_first_seat and not contest.neutral
+        return (applies and self.ruleset.first_side_advantage) or 0
+
     def age(self, standing: Standing, time: datetime) -> Standing:
         """The standing as a game at this time finds it."""
         return standing
@@ -140,6 +156,7 @@ class Model(ABC):
     ) -> list[list[float]]:
         """Each side's expected score against each side. By default, on Elo's curve."""
         ratings = side_ratings(standings, contest)
+        ratings[0] += self.advantage(contest)
         return [[expected(mine - theirs) for theirs in ratings] for mine in ratings]
 
     def undo(self, now: Standing, played: Played) -> Standing:
@@ -175,6 +192,10 @@ class Model(ABC):
         for old, new, left, (steps, change) in zip(
             standings, after, contest.left, working, strict=True
         ):
+            if advantage := self.advantage(contest):
+                steps.insert(
+                    0, f"In the expected score, the first side gets {advantage:+g} points."
+                )
             if left and ruleset.walkout_penalty:
                 change -= ruleset.walkout_penalty
                 steps.append(f"Leaving the game costs {ruleset.walkout_penalty} more: {change:+g}.")

@@ -1,5 +1,6 @@
 """Elo, with K by tiers and an optional bonus for the favourite."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -53,6 +54,7 @@ class Elo(ModelSection):
     tiers: Annotated[tuple[KTier, ...], Field(min_length=1)]
     provisional_under_games: Count = 0
     favourite_bonus: FavouriteBonus | None = None
+    margin_weight: Annotated[float, Field(ge=0, le=10)] | None = None
 
     def __post_init__(self) -> None:
         if self.tiers[-1].conditions or not all(tier.conditions for tier in self.tiers[:-1]):
@@ -66,10 +68,12 @@ class EloModel(WholePointModel):
     def __init__(self, ruleset: "Ruleset", rules: Elo) -> None:
         super().__init__(ruleset, rules.provisional_under_games)
         self._rules = rules
+        self.reads_margin = rules.margin_weight is not None
+        self._is_plain = not (rules.margin_weight or ruleset.first_side_advantage)
         self._remembered_points = lru_cache(_REMEMBERED_PAIRINGS)(self._points_against_one)
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
-        if len(standings) == 2:
+        if len(standings) == 2 and self._is_plain:
             # The same result as below, for less work.
             (first, second), scores = standings, contest.scores
             lead, points = first.rating - second.rating, self._remembered_points
@@ -80,9 +84,9 @@ class EloModel(WholePointModel):
         return self.points_by_sides(standings, contest)
 
     def points_by_sides(self, standings: Sequence[Standing], contest: Contest) -> list[int]:
-        terms = self._terms(standings, contest)
+        terms, weight = self._terms(standings, contest), self._weight(contest)
         return [
-            whole(self._tier(standing).k * terms[side][0] + terms[side][1])
+            whole(self._tier(standing).k * weight * terms[side][0] + terms[side][1])
             for standing, side in zip(standings, contest.side_of, strict=True)
         ]
 
@@ -92,6 +96,13 @@ class EloModel(WholePointModel):
     def _terms(self, standings: Sequence[Standing], contest: Contest) -> list[tuple[float, float]]:
         """For each side, two means over the others: score less expected score, and the bonus."""
         ratings, terms = side_ratings(standings, contest), []
+        if len(ratings) == 2:
+            lead, score = ratings[0] - ratings[1], contest.scores[0]
+            felt = lead + self.advantage(contest)
+            return [
+                (score - expected(felt), self._bonus(lead, score)),
+                (1 - score - expected(-felt), self._bonus(-lead, 1 - score)),
+            ]
         for side, mine in enumerate(ratings):
             surprises, bonuses = [], []
             for other, score in contest.against(side):
@@ -100,6 +111,10 @@ class EloModel(WholePointModel):
                 bonuses.append(self._bonus(lead, score))
             terms.append((mean(surprises), mean(bonuses)))
         return terms
+
+    def _weight(self, contest: Contest) -> float:
+        """What K is multiplied by."""
+        return 1 + (self._rules.margin_weight or 0) * math.log(contest.margin)
 
     def _tier(self, standing: Standing) -> KTier:
         for tier in self._rules.tiers:
@@ -126,6 +141,7 @@ class EloModel(WholePointModel):
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[tuple[list[str], float]]:
         ratings, terms = side_ratings(standings, contest), self._terms(standings, contest)
+        felt, weight = [ratings[0] + self.advantage(contest), *ratings[1:]], self._weight(contest)
         worked: list[tuple[list[str], float]] = []
         for seat, standing in enumerate(standings):
             side, score, tier = contest.side_of[seat], contest.scores[seat], self._tier(standing)
@@ -134,7 +150,8 @@ class EloModel(WholePointModel):
             if len(contest.sides[side]) > 1:
                 steps.append(f"The side's rating is the mean of its players': {mine}.")
             if len(ratings) == 2:
-                theirs, lead = _shown(ratings[1 - side]), ratings[side] - ratings[1 - side]
+                mine = _shown(felt[side])
+                theirs, lead = _shown(felt[1 - side]), ratings[side] - ratings[1 - side]
                 formula = f"1 / (1 + 10^(({theirs} - {mine}) / 400))"
                 steps.append(f"Expected score: {formula} = {chance:.4f}.")
                 about_bonus = f"Bonus for the favourite by {_shown(lead)}"
@@ -146,10 +163,16 @@ class EloModel(WholePointModel):
                 scored = f"Place {contest.places[side]} scores {score:.4g} against them"
             steps.append(f"{tier} (rated games before this one: {standing.games}).")
             formula = f"{tier.k:g} x ({score:.4g} - {chance:.4f})"
+            if weight != 1:
+                steps.append(
+                    f"A margin of {contest.margin:g} multiplies K by "
+                    f"1 + {self._rules.margin_weight:g} x ln({contest.margin:g}) = {weight:.4f}."
+                )
+                formula = f"{weight:.4f} x {formula}"
             if bonus:
                 steps.append(f"{about_bonus}: {bonus:g}.")
                 formula += f" + {bonus:g}"
-            change = tier.k * surprise + bonus
+            change = tier.k * weight * surprise + bonus
             steps.append(f"{scored}: {formula} = {change:+.3f}, rounded to {whole(change):+}.")
             worked.append((steps, whole(change)))
         return worked
@@ -163,6 +186,11 @@ class EloModel(WholePointModel):
             "worth. The first line that fits you decides your K:",
             [f"{tier}." for tier in self._rules.tiers],
         ]
+        if weight := self._rules.margin_weight:
+            text.append(
+                f"A wide margin counts for more: K is multiplied by 1 + {weight:g} x ln(margin), "
+                "where the margin is the distance between the two scores, and at least 1."
+            )
         if bonus := self._rules.favourite_bonus:
             text.append(
                 f"A favourite by more than {bonus.gap_over} who wins or draws also gets the gap "

@@ -88,7 +88,7 @@ class Glicko2Model(Model):
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
         skills = [self._skill_at(standing, time) for standing in standings]
-        evidence, after = _evidence(_sides(skills, contest), contest), []
+        evidence, after = _evidence(self._sides(skills, contest), contest), []
         for seat, old in enumerate(standings):
             skill, finish = skills[seat], contest.finishes[seat]
             moved, deviation, volatility = self._updated(skill, evidence[contest.side_of[seat]])
@@ -158,7 +158,7 @@ class Glicko2Model(Model):
     def predict(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[list[float]]:
-        sides = _sides([self._skill_at(standing, time) for standing in standings], contest)
+        sides = self._sides([self._skill_at(standing, time) for standing in standings], contest)
         return [
             [
                 maths.expected(us.rating - them.rating, math.hypot(us.deviation, them.deviation))
@@ -171,7 +171,7 @@ class Glicko2Model(Model):
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[tuple[list[str], float]]:
         skills = [self._skill_at(standing, time) for standing in standings]
-        sides = _sides(skills, contest)
+        sides = self._sides(skills, contest)
         evidence = _evidence(sides, contest)
         chances = [
             mean(
@@ -230,6 +230,12 @@ class Glicko2Model(Model):
             f"the lowest deviation, {rules.lowest_deviation:g}.",
         ]
 
+    def _sides(self, skills: list[Skill], contest: Contest) -> list[Skill]:
+        """As the expected score sees them."""
+        if advantage := self.advantage(contest):
+            return [skills[0]._replace(rating=skills[0].rating + advantage), skills[1]]
+        return _teams(skills, contest)
+
     def _skill_at(self, standing: Standing, time: datetime) -> Skill:
         periods = _idle_days(standing, time) * self._rules.periods_per_day
         return self._within_limits(maths.idled(self._skill(standing), periods))
@@ -274,7 +280,7 @@ def _idle_days(standing: Standing, time: datetime) -> float:
     return max((time - standing.played_at) / _DAY, 0) if standing.played_at else 0
 
 
-def _sides(skills: list[Skill], contest: Contest) -> list[Skill]:
+def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
     """A team has its players' mean rating, and the root of the mean of their squared deviations."""
     if len(skills) == len(contest.sides):
         return skills

@@ -1,27 +1,50 @@
 """Format 2, to and from the ledger's types.
 
 Its rows are format 1's with more fields at the end, each with a default. So reading a row of
-format 1 lifts it, and a realm moves to format 2 without anything being rewritten.
+format 1 lifts it, and a realm moves to format 2 without anything being rewritten. A row
+that needs none of the new fields is written as in format 1, which is shorter.
 """
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 import zstandard
 
+import rating_worker.store.formats.format_1 as format_1
+from rating_schemas.fields import Result
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.records import Adjustment, Move, Record, RecordKind, Verdict
 from rating_worker.ledger.state import Account, Origin, Totals
+from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.seats import duel, result_of
 from rating_worker.rules.standing import Standing
-from rating_worker.store.formats.format_1 import AccountRow, MoveRow, RecordRow, VerdictRow
+from rating_worker.store.formats.format_1 import AccountRow, MoveRow
+
+
+class SidesRow(msgspec.Struct, array_like=True, gc=False):
+    sizes: tuple[int, ...]
+    places: tuple[int, ...]
+    # The seats that walked out.
+    left: tuple[int, ...]
+
+
+class VerdictRow(format_1.VerdictRow):
+    """With sides, there is no result, and accounts, kinds and moves go seat by seat."""
+
+    sides: SidesRow | None = None
+    margin: float = 1.0
+    neutral: bool = False
+
+
+class RecordRow(format_1.RecordRow):
+    verdict: VerdictRow | None = None
+
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
 _unpack_page = msgspec.msgpack.Decoder(list[RecordRow]).decode
-_result_of = lru_cache(256)(result_of)
 
 # These three are JSON, by the names of their fields.
 decode_standing = msgspec.json.Decoder(Standing).decode
@@ -61,8 +84,8 @@ def decode_page(number: int, packed: bytes | None) -> list[Record]:
         raise StateDamaged(f"Page {number} of the journal is missing or unreadable") from None
 
 
-def _row(record: Record) -> RecordRow:
-    row = RecordRow(record.kind, record.log_id, record.at, record.previous)
+def _row(record: Record) -> format_1.RecordRow:
+    row = format_1.RecordRow(record.kind, record.log_id, record.at, record.previous)
     if verdict := record.verdict:
         moves: dict[str, list[MoveRow]] = {}
         for pool, pool_moves in verdict.moves.items():
@@ -82,17 +105,19 @@ def _row(record: Record) -> RecordRow:
                     )
                 )
         contest = verdict.contest
-        row.verdict = VerdictRow(
+        result, more = _ending(contest)
+        row.verdict = (VerdictRow if more else format_1.VerdictRow)(
             verdict.game_id,
             verdict.accounts,
             contest.kinds,
-            _result_of(contest),
+            result,
             verdict.rated,
             verdict.termination,
             verdict.half_moves,
             verdict.game_class,
             verdict.reason,
             moves,
+            *more,
         )
     if record.kind != "game":
         row.adjustments = tuple(
@@ -100,6 +125,26 @@ def _row(record: Record) -> RecordRow:
         )
         row.replaces, row.note = record.replaces, record.note
     return row
+
+
+@lru_cache(256)
+def _ending(contest: Contest) -> tuple[Result | None, tuple[Any, ...]]:
+    """The result, and the fields that format 1 lacks unless all have their defaults."""
+    if not contest.has_first_seat:
+        left = tuple(seat for seat, has_left in enumerate(contest.left) if has_left)
+        return None, (SidesRow(tuple(map(len, contest.sides)), contest.places, left),)
+    is_plain = contest.margin == 1 and not contest.neutral
+    return result_of(contest), () if is_plain else (None, float(contest.margin), contest.neutral)
+
+
+def _contest(row: VerdictRow) -> Contest:
+    if sides := row.sides:
+        left = tuple(seat in sides.left for seat in range(len(row.kinds)))
+        return contest_of(row.kinds, left, sides.sizes, sides.places)
+    contest = duel(row.result, row.termination == "walkout", *row.kinds)
+    if row.margin != 1 or row.neutral:
+        return msgspec.structs.replace(contest, margin=row.margin, neutral=row.neutral)
+    return contest
 
 
 def _record(row: RecordRow) -> Record:
@@ -119,7 +164,7 @@ def _verdict(row: VerdictRow) -> Verdict:
     return Verdict(
         row.game_id,
         row.accounts,
-        duel(row.result, row.termination == "walkout", *row.kinds),
+        _contest(row),
         row.rated,
         row.termination,
         row.half_moves,
