@@ -7,7 +7,8 @@ import pytest
 
 from rating_worker.ledger.entries import START, Shortened, parse
 from rating_worker.maintenance import archive as archiving
-from tests.support.events import game
+from rating_worker.store import rejected
+from tests.support.events import as_fields, game, games
 from tests.support.servers import RedisServer
 from tests.support.site import Site
 
@@ -72,3 +73,18 @@ def test_a_dead_letter_is_never_much_larger_than_its_entry_and_loses_nothing(sit
     site.redis.xtrim(site.key("events"), maxlen=0)
     site.cli("dead", "retry", "--all")
     assert site.realm.log.read(START, 9).unread[0][1] == fields
+
+
+def test_only_the_newest_rejected_ids_are_kept_and_a_replay_still_counts_reversals(
+    site, monkeypatch
+):
+    monkeypatch.setattr(rejected, "KEPT", 5)
+    no_clock = (game(clock_seconds=None) for _ in range(12))
+    for number, event in enumerate([*no_clock, *games(3), {}], 1):
+        site.realm.server.call("XADD", site.key("events"), f"{number}-0", *as_fields(event))
+    site.rate()
+    assert site.redis.zcard(site.key("rejected")) == 5
+    assert site.cli("replay", "--json").json["switched"]
+    assert site.redis.zcard(site.key("rejected")) == 5
+    report = site.cli("replay", "--ruleset", "elo", "--json", status=1).json
+    assert (report["newly_accepted"], report["newly_rejected"]) == (12, 0)

@@ -26,6 +26,7 @@ from rating_worker.ledger.entries import START, Fields, parse
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.store.dead import dead_letters
 from rating_worker.store.embedded import embedded_server, free_port, server_program
+from rating_worker.store.live import stream_length
 from rating_worker.store.realm import Realm
 from rating_worker.worker.consume import Settings, Worker
 
@@ -125,7 +126,7 @@ def _show_verdicts(realm: Realm, client: Client) -> None:
 
 
 def _show_changes(realm: Realm, client: Client) -> None:
-    published, received = realm.server.call("XLEN", realm.changes), 0
+    published, received = stream_length(realm, realm.changes), 0
     enough = threading.Event()
 
     def show(change: Change) -> None:

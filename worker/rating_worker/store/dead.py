@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from rating_schemas import DeadLetter
 from rating_worker.errors import NotFound
-from rating_worker.ledger.entries import MAX_ENTRY_BYTES, Fields, Shortened, size_of
+from rating_worker.ledger.entries import MAX_ENTRY_BYTES, START, Fields, Shortened, size_of
 from rating_worker.ledger.state import Rejection
 from rating_worker.store.commit import Commit
 from rating_worker.store.log import BATCH
@@ -56,6 +56,12 @@ def dead_letters(realm: Realm, limit: int = KEPT) -> Iterator[DeadLetter]:
             except (ValidationError, UnicodeDecodeError):
                 continue  # somebody else's entry
         end, limit = f"({page[-1][0].decode()}", limit - len(page)
+
+
+def newest_letter_id(realm: Realm) -> str:
+    """Its id in `dead`, which tells when it was written. `START` if there is none."""
+    newest = realm.server.call("XREVRANGE", realm.keys.dead, "+", "-", "COUNT", 1)
+    return newest[0][0].decode() if newest else START
 
 
 def find_dead_letters(realm: Realm, ids: Sequence[str]) -> list[DeadLetter]:

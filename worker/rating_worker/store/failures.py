@@ -17,6 +17,10 @@ _PASSING = (exceptions.ReadOnlyError, exceptions.ClusterError, *SLOT_IS_MOVING)
 _PASSING_CODES = ("UNBLOCKED", "BUSY ", "NOREPLICAS", "MASTERDOWN")
 
 
+class OnReplica(Unavailable):
+    """The address leads to a server that takes no writes."""
+
+
 def explain(error: redis.RedisError, address: Address) -> RatingError:
     at = f"Redis at {address}"
     # An "unknown command" error goes on to quote its arguments, which AUTH's must not be.
@@ -36,7 +40,7 @@ def explain(error: redis.RedisError, address: Address) -> RatingError:
     if not isinstance(error, redis.ResponseError):
         return Unavailable(f"Cannot reach {at} ({said}). Start it, or check --redis.")
     if isinstance(error, _PASSING) or said.startswith(_PASSING_CODES):
-        return Unavailable(
+        return (OnReplica if isinstance(error, exceptions.ReadOnlyError) else Unavailable)(
             f"{at} cannot serve this realm now ({said}). "
             "Try again shortly, and check that --redis names the primary."
         )

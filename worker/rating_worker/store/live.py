@@ -1,4 +1,4 @@
-"""Reads live state as it is, however damaged, for the commands that check and rebuild it.
+"""Reads live state as it is, however damaged, for the commands that watch, check and rebuild it.
 
 A key of the wrong type holds nothing.
 """
@@ -83,6 +83,14 @@ def have_counted(realm: Realm, event_ids: Sequence[str]) -> list[int]:
 
 def standings_in(realm: Realm, pool: str) -> int:
     return realm.server.ask("HLEN", realm.keys.ratings(pool)) or 0
+
+
+def stream_length(realm: Realm, key: str) -> int:
+    return realm.server.ask("XLEN", key) or 0
+
+
+def restore_is_unfinished(realm: Realm) -> bool:
+    return bool(realm.server.call("EXISTS", realm.keys.restoring))
 
 
 def players_rated_under(realm: Realm, pool: str, rating: int) -> int:

@@ -16,7 +16,8 @@ class RejectedIds:
 
 def forget_old_rejections(realm: Realm) -> None:
     """Outside the commit, so that a worker whose ACL denies this still rates."""
-    realm.server.ask("ZREMRANGEBYRANK", realm.keys.rejected, 0, -KEPT - 1)
+    if realm.checkpoint().totals.counts.get("rejected", 0) > KEPT:
+        realm.server.ask("ZREMRANGEBYRANK", realm.keys.rejected, 0, -KEPT - 1)
 
 
 def rejections_are_known(realm: Realm, live: Checkpoint) -> bool:

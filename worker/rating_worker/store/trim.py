@@ -39,6 +39,11 @@ def trim_step(
     return removed
 
 
+def record_keep_days(server: Server, realm_key: str, days: float) -> None:
+    """So that `status` can tell which groups hold the trimming of `changes` back."""
+    server.call("HSET", realm_key, "keep_changes_days", days)
+
+
 def cap_step(server: Server, stream: str, length: int) -> int:
     """Whatever any consumer group has yet to read."""
     removed: int = server.call("XTRIM", stream, "MAXLEN", "~", length, "LIMIT", _STEP)

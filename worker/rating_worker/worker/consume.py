@@ -7,14 +7,18 @@ from dataclasses import dataclass
 
 import structlog
 
-from rating_worker.errors import RatingError, RedisFailure, Unavailable, WrongPassword
+from rating_worker.errors import RatingError, RedisFailure, StateDamaged, Unavailable, WrongPassword
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import trim
 from rating_worker.store.answers import expire
 from rating_worker.store.commit import Overtaken
+from rating_worker.store.failures import OnReplica
 from rating_worker.store.health import Health
 from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.rejected import forget_old_rejections
 from rating_worker.store.server import backoff
+from rating_worker.store.watch import record_last_words
+from rating_worker.worker.lookout import Lookout
 from rating_worker.worker.loop import CommitLoop, report_lag
 from rating_worker.worker.monitor import Monitor
 
@@ -26,6 +30,7 @@ _STANDBY_POLL_SECONDS = 0.2
 _TAKEOVER_SECONDS = 1.0
 _DRAIN_PATIENCE_SECONDS = 10.0
 _TRIM_EVERY_SECONDS = 5.0
+_WELL_AGAIN_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,26 @@ class Worker:
         self.stop = threading.Event()
         self._realm = realm
         self._settings = settings
+        self._lookout = Lookout(realm, self.monitor)
         self._seen: Checkpoint | None = None
         self._failing_since: float | None = None
         self._failure = ""
+        self._failed_at = 0.0
         self._delays = backoff()
         self._trim_at = 0.0
 
     def run(self) -> None:
         """Until `stop` is set or, when draining, until it has caught up."""
+        try:
+            self._run()
+        except StateDamaged as damage:
+            with suppress(RedisFailure):
+                record_last_words(self._realm, str(damage))
+            raise
+        finally:
+            self._lookout.sign_off()
+
+    def _run(self) -> None:
         overtaken = False
         while not self.stop.is_set():
             self.monitor.turn()
@@ -71,9 +88,17 @@ class Worker:
     def _work(self) -> None:
         loop = CommitLoop(self._realm, self._load(), self.monitor)
         self.monitor.active.set(1)
+        self._lookout.beat(self._failure)
+        working = False
         while not self.stop.is_set():
             busy = loop.step(0 if self._settings.drain else _READ_WAIT_SECONDS)
-            self._all_is_well()
+            # A batch that is only folded proves nothing: a full Redis may yet refuse its commit.
+            if loop.confirmed:
+                self._lookout.reached = loop.confirmed
+                if not working:
+                    working = True
+                    record_last_words(self._realm, None)
+                self._all_is_well()
             if self._settings.drain and not busy:
                 self._trim_all_changes()
                 return
@@ -86,19 +111,16 @@ class Worker:
         realm, settings, seen = self._realm, self._settings, self._seen
         if seen is None:
             self._check_server()
+        self._lookout.see()
         checkpoint = realm.start(seen.ruleset if seen else settings.ruleset)
         if seen is None:
             if warning := checkpoint.check_ruleset(settings.ruleset):
                 log.warning("ruleset_outdated", detail=warning)
             ruleset, position = checkpoint.ruleset.name, checkpoint.position
             log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
-        elif seen.totals.entries and not checkpoint.totals.entries:
-            log.error("realm_vanished", cure="stop the workers and run `rating-worker restore DIR`")
         self._seen = checkpoint = realm.in_newest_format(checkpoint)
         if checkpoint.keep_changes_days != settings.keep_changes_days:
-            # So that `status` can tell which groups hold trimming back.
-            days = settings.keep_changes_days
-            realm.server.call("HSET", realm.keys.realm, "keep_changes_days", days)
+            trim.record_keep_days(realm.server, realm.keys.realm, settings.keep_changes_days)
         return checkpoint
 
     def _check_server(self) -> None:
@@ -111,7 +133,7 @@ class Worker:
     def _stand_by(self) -> None:
         token, waiting_since, announced = None, time.monotonic(), False
         while not self.stop.is_set():
-            now = self._realm.checkpoint()
+            now = self._lookout.see()
             # After a switch every worker is overtaken, and by nobody who will go on working.
             if self._seen is None or now.generation != self._seen.generation or now.torn:
                 return
@@ -132,10 +154,16 @@ class Worker:
             self.stop.wait(_STANDBY_POLL_SECONDS)
 
     def _wait_out(self, failure: RedisFailure) -> None:
-        self.monitor.ready = False
-        self.monitor.redis_failures.inc()
-        self._failing_since = self._failing_since or time.monotonic()
-        out_of_patience = time.monotonic() - self._failing_since >= _DRAIN_PATIENCE_SECONDS
+        monitor, now = self.monitor, time.monotonic()
+        monitor.ready, monitor.failure = False, str(failure)
+        on_replica = isinstance(failure, OnReplica)
+        monitor.on_replica_since = (monitor.on_replica_since or now) if on_replica else None
+        monitor.redis_failures.inc()
+        # A Redis at the edge of its memory lets a commit through now and then. Keep backing off.
+        if now - self._failed_at > _WELL_AGAIN_SECONDS and self._failing_since is None:
+            self._delays = backoff()
+        self._failed_at, self._failing_since = now, self._failing_since or now
+        out_of_patience = now - self._failing_since >= _DRAIN_PATIENCE_SECONDS
         if (isinstance(failure, WrongPassword) and not self._seen) or (
             self._settings.drain and out_of_patience
         ):
@@ -147,14 +175,17 @@ class Worker:
             # If Redis is full, this may be just what lets rating go on.
             with suppress(RedisFailure):
                 self._trim_all_changes()
+        with suppress(RedisFailure):
+            self._lookout.beat(self._failure)
         self.stop.wait(next(self._delays))
 
     def _all_is_well(self) -> None:
         self.monitor.turn()
-        self.monitor.ready = True
+        self._lookout.beat()
+        self.monitor.ready, self.monitor.on_replica_since = True, None
         if self._failing_since is not None:
             log.info("redis_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
-            self._failing_since, self._failure, self._delays = None, "", backoff()
+            self._failing_since, self._failure = None, ""
 
     def _trim_all_changes(self) -> None:
         while self._trim_changes():
@@ -162,6 +193,7 @@ class Worker:
 
     def _trim_changes(self) -> int:
         server, changes, settings = self._realm.server, self._realm.changes, self._settings
+        forget_old_rejections(self._realm)
         removed = trim.trim_step(
             server, changes, trim.id_days_ago(server, settings.keep_changes_days)
         )

@@ -16,6 +16,7 @@ from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.log import BATCH, LogView
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.stored import StoredState, require_tables
+from rating_worker.store.watch import Loss, record_loss
 from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
 from rating_worker.worker.writing import write_batch
@@ -61,6 +62,8 @@ class CommitLoop:
         self._waiting: _Folded | None = None
         self._ahead: Batch | None = None
         self._at_the_end = False
+        # The position and the number of entries that Redis has confirmed to this loop, if any.
+        self.confirmed: tuple[str, int] | None = None
 
     def step(self, wait_seconds: float) -> bool:
         """False if there was nothing to do.
@@ -134,6 +137,7 @@ class CommitLoop:
         self._monitor.batch_seconds.observe(time.monotonic() - batch.since)
         self._monitor.count(self._counts_landed, batch.counts)
         self._counts_landed = batch.counts
+        self.confirmed = batch.position, sum(batch.counts.values())
         log.debug("batch_committed", position=batch.position)
         if batch.adopted:
             log.info("ruleset_adopted", ruleset=batch.adopted.name)
@@ -152,6 +156,7 @@ class CommitLoop:
         former_position, self._position, self._consumed = self._position, START, 0
         self._write_progress(commit)
         self._run(commit)
+        record_loss(self._realm, Loss("log_recreated", former_position))
         self._monitor.log_restarts.inc()
         log.error("log_recreated", former_position=former_position, cure=_RESEND)
 
@@ -166,6 +171,7 @@ class CommitLoop:
     def _run(self, commit: Commit) -> None:
         with self._underway(commit):
             pass
+        self.confirmed = self._position, self._state.totals.entries
 
     @contextmanager
     def _underway(self, commit: Commit) -> Iterator[None]:

@@ -12,6 +12,7 @@ from prometheus_client.exposition import choose_encoder
 
 from rating_worker.errors import SettingError
 from rating_worker.ledger.state import CLASSES, OUTCOMES
+from rating_worker.queries.survey import LEFTOVERS, LOSSES
 
 # Longer than any one turn of the loop can take while Redis merely times out.
 STUCK_SECONDS = 30.0
@@ -45,6 +46,11 @@ class Monitor:
         self.lag_seconds = gauge("lag_seconds", "Age of the oldest entry not yet applied")
         self.active = gauge("active", "1 while this worker commits, 0 while it stands by")
         gauge("ready", "1 while Redis answers this worker").set_function(lambda: self.ready)
+        self.rejecting = gauge("rejecting", "1 if an entry was rejected in the last 15 minutes")
+        self._problems = Gauge(
+            "rating_problem", "1 while `status` warns of this", ["realm", "kind"], registry=registry
+        )
+        self.show_problems(set())
         self.batch_seconds = Histogram(
             "rating_batch_seconds",
             "Time from having read a batch to its commit",
@@ -53,14 +59,29 @@ class Monitor:
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
         ).labels(realm)
         self.ready = False
+        # Why Redis does not serve this worker, while it is not ready.
+        self.failure = "not started yet"
+        self.on_replica_since: float | None = None
         self._turned_at = time.monotonic()
 
     def turn(self) -> None:
         self._turned_at = time.monotonic()
 
     @property
-    def alive(self) -> bool:
-        return time.monotonic() - self._turned_at < STUCK_SECONDS
+    def needs_restart(self) -> str | None:
+        """Not while Redis is down or full. A restart would mend neither, and would make the worker
+        forget how far the realm had come, which is what exposes a rollback.
+        """
+        now, on_replica_since = time.monotonic(), self.on_replica_since
+        if now - self._turned_at >= STUCK_SECONDS:
+            return "the loop is stuck"
+        if on_replica_since is not None and now - on_replica_since >= STUCK_SECONDS:
+            return "the address of Redis keeps leading to a replica"
+        return None
+
+    def show_problems(self, kinds: set[str]) -> None:
+        for kind in (*LOSSES, *LEFTOVERS):
+            self._problems.labels(self._realm, kind).set(kind in kinds)
 
     def _entries_of(self, outcome: str) -> Counter:
         labels = (outcome, "applied") if outcome in CLASSES else ("none", outcome)
@@ -104,10 +125,11 @@ def _handler(monitor: Monitor) -> type[BaseHTTPRequestHandler]:
                 case "/metrics":
                     encode, content_type = choose_encoder(self.headers.get("Accept", ""))
                     status, body = 200, encode(monitor.registry)
-                case "/healthz" | "/readyz" if not monitor.alive:
-                    status, body = 503, b"the loop is stuck\n"
-                case "/readyz" if not monitor.ready:
-                    status, body = 503, b"Redis is unreachable or refusing\n"
+                case "/healthz" | "/readyz" if reason := monitor.needs_restart:
+                    status, body = 503, f"{reason}\n".encode()
+                case "/healthz" | "/readyz" as path if not monitor.ready:
+                    status = 200 if path == "/healthz" else 503
+                    body = f"alive, but not rating: {monitor.failure}\n".encode()
                 case "/healthz" | "/readyz":
                     status, body = 200, b"ok\n"
                 case _:

@@ -1,0 +1,166 @@
+"""What has been lost or left behind in a realm, for `status` and for the workers' metrics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from rating_worker.ledger.entries import START, id_order, id_time
+from rating_worker.store import trim
+from rating_worker.store.claim import has_staged, holder_of
+from rating_worker.store.log import LogView
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.watch import Loss, LossKind, Watch, read_watch, restarted_from_snapshot
+
+# Each stays until it is mended or acknowledged.
+LOSSES: tuple[str, ...] = (*get_args(LossKind), "entries_lost", "unarchived")
+LEFTOVERS: tuple[str, ...] = ("log_group", "changes_group", "staged_keys")
+
+_FORGOTTEN_AFTER_DAYS = 1 / 24
+_ACKNOWLEDGE = "then run `rating-worker acknowledge`"
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    # What happened, and the cure.
+    text: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    live: Checkpoint
+    # From the point at which a worker will go on.
+    view: LogView
+    watch: Watch
+    log_is_new: bool
+
+    @property
+    def lag(self) -> int:
+        return self.view.length if self.log_is_new else self.view.lag(self.live.consumed)
+
+    @property
+    def lost(self) -> int:
+        """Entries that left the log unread, whether or not a worker has counted them yet."""
+        live = self.live
+        return live.lost + (0 if self.log_is_new else self.view.lost(live.position, live.consumed))
+
+    @property
+    def unarchived(self) -> int:
+        """Entries that were applied, and are now in neither the log nor the archive."""
+        mark, view = self.watch.archived, self.view
+        gone = self.live.totals.entries - (view.length - self.lag)
+        if mark is None:
+            # An earlier version did not say how much it had archived.
+            return 0 if self.live.trimmed_by_archive else max(gone, 0)
+        in_both = bool(view.first_id) and id_order(view.first_id) <= id_order(mark.through)
+        return max(gone - mark.entries + in_both, mark.missing)
+
+
+def survey(realm: Realm) -> Survey:
+    found = _survey(realm)
+    # Its reads are not one step, and a trim between them looks like a loss.
+    return _survey(realm) if found.log_is_new or found.lost > found.live.lost else found
+
+
+def _survey(realm: Realm) -> Survey:
+    live = realm.checkpoint()
+    view = realm.log.view(live.position)
+    log_is_new = view.was_made_again(live.position, live.consumed)
+    return Survey(
+        live, realm.log.view(START) if log_is_new else view, read_watch(realm), log_is_new
+    )
+
+
+def losses(realm: Realm, found: Survey) -> Iterator[Problem]:
+    watch, position = found.watch, found.live.position
+    known = dict(watch.losses)
+    if found.log_is_new:
+        known.setdefault("log_recreated", Loss("log_recreated", position))
+    if restarted_from_snapshot(realm, watch):
+        known.setdefault("restarted", Loss("restarted", position))
+    for loss in known.values():
+        yield Problem(loss.kind, describe(loss))
+    if (lost := found.lost - watch.acknowledged_lost) > 0:
+        yield Problem(
+            "entries_lost",
+            f"{lost:,} entries left the log unread. Remove any MAXLEN from the game server's "
+            f"XADD, have it resend them, {_ACKNOWLEDGE}.",
+        )
+    if found.unarchived > watch.acknowledged_unarchived:
+        yield Problem(
+            "unarchived",
+            f"{found.unarchived:,} entries were applied, and then trimmed or deleted from the log "
+            "before they were archived. Ratings are right, but can no longer be verified or "
+            "rebuilt. Remove any MAXLEN from the game server's XADD, save what is left with "
+            f"`rating-worker archive DIR`, {_ACKNOWLEDGE}.",
+        )
+
+
+def describe(loss: Loss) -> str:
+    since = f"since {_time(loss.after)}" if loss.after != START else "since the last archive"
+    through = _time(loss.through or loss.after)
+    recover = (
+        "Bring back what an archive has with `rating-worker replay --archive DIR`, have the game "
+        f"server resend its games {since}, {_ACKNOWLEDGE}."
+    )
+    return {
+        "emptied": (
+            f"Redis was emptied. All that this realm had rated, up to {through}, is gone, and "
+            "players start again as newcomers. If nothing has been rated since, run "
+            f"`rating-worker restore DIR`. Else: {recover[0].lower()}{recover[1:]}"
+        ),
+        "rolled_back": (
+            "Redis was rolled back, by a restart or a failover, and lost entries that had been "
+            f"rated, up to {through}. {recover}"
+        ),
+        "restarted": (
+            "Redis restarted without an append-only file, so it has lost whatever came after its "
+            f"last snapshot. {recover}"
+        ),
+        "log_recreated": (
+            "The log was deleted and made again, and whatever waited in it is gone. Workers go on "
+            f"from its start. Have the game server resend its games {since}, {_ACKNOWLEDGE}."
+        ),
+    }[loss.kind]
+
+
+def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
+    cure = "which holds trimming back. Start its consumer, or remove it with XGROUP DESTROY."
+    if has_staged(realm) and not holder_of(realm):
+        yield Problem(
+            "staged_keys",
+            f"A replay or restore was killed, and its keys {realm.keys.staged.prefix}* take up "
+            "memory. Ratings are unharmed. The next `rating-worker replay`, `restore` or "
+            "`archive` removes them.",
+        )
+    for group in _forgotten_log_groups(realm, found):
+        yield Problem(
+            "log_group", f"The consumer group {group!r} on the log has fallen behind, {cure}"
+        )
+    days = found.live.keep_changes_days
+    days = trim.DEFAULT_KEEP_CHANGES_DAYS if days is None else days
+    server = realm.server
+    for group in trim.groups_holding(server, realm.changes, trim.id_days_ago(server, days)):
+        yield Problem(
+            "changes_group",
+            f"The consumer group {group!r} has not acknowledged changes over {days:g} days "
+            f"old, {cure}",
+        )
+
+
+def _forgotten_log_groups(realm: Realm, found: Survey) -> list[str]:
+    """Those that need archived or old entries, and those behind that nobody has ever read as."""
+    if not (consumers := realm.log.other_groups()):
+        return []
+
+    def needing(before: str) -> list[str]:
+        return trim.groups_holding(realm.server, realm.log.key, before, realm.keys.group)
+
+    archived = found.watch.archived.through if found.watch.archived else START
+    old = max(archived, trim.id_days_ago(realm.server, _FORGOTTEN_AFTER_DAYS), key=id_order)
+    unread = [group for group in needing(found.live.position) if not consumers.get(group)]
+    return sorted({*needing(old), *unread})
+
+
+def _time(log_id: str) -> str:
+    return f"{id_time(log_id):%Y-%m-%d %H:%M:%S} UTC"
