@@ -118,3 +118,18 @@ def test_a_subscriber_outlasts_a_restart_of_redis_while_emit_raises(own_site):
         return await listener
 
     assert len(run(own_site, scenario)) == 2
+
+
+def test_a_subscriber_can_be_cancelled_at_any_point(site):
+    site.rate(*games(200))
+
+    async def scenario(client):
+        for turns in range(40):
+            listener = asyncio.create_task(client.subscribe("mailer", lambda change: None))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            listener.cancel()
+            await asyncio.wait([listener], timeout=20)
+            assert listener.cancelled()
+
+    run(site, scenario)

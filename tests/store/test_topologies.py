@@ -3,10 +3,14 @@ import subprocess
 import threading
 
 import pytest
+from fastapi.testclient import TestClient
 
 from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client, RatingError
 from rating_worker.store.embedded import free_port
+from rating_worker.store.realm import Realm
+from rating_worker.web.access import Tokens
+from rating_worker.web.app import create_app
 from tests.support.events import adopted, annulled, correction, game, games
 from tests.support.servers import ROOT, RedisServer, documented_users, until
 from tests.support.site import Site, cli
@@ -19,10 +23,12 @@ def first_change(client):
     return received[0]
 
 
-async def emit_and_hear(site):
+async def rate_and_hear(site):
     received, stop = [], asyncio.Event()
     async with AsyncClient(site.url, site.realm.name) as client:
-        await client.emit(GameEnded(**game()))
+        with site.working():
+            assert (await client.rate(GameEnded(**game()), 30)).outcome == "applied"
+            assert site.client.rate(GameEnded(**game()), 30).outcome == "applied"
         await client.subscribe("async", lambda c: (received.append(c), stop.set()), stop=stop)
     return received[0]
 
@@ -31,7 +37,7 @@ def use_everything(site, folder):
     site.client.emit(GameEnded(**game("g")))
     site.rate(*games(20))
     assert first_change(site.client).new_rating == 1220
-    assert asyncio.run(emit_and_hear(site)).new_rating == 1220
+    assert asyncio.run(rate_and_hear(site)).new_rating == 1220
     site.rate()
     for command in ("player ana", "history ana", "game g", "leaderboard fast", "status", "verify"):
         site.cli(*command.split())
@@ -97,7 +103,7 @@ def test_tls_sentinels_that_announce_addresses(tmp_path):
         url = f"rediss+sentinel://localhost:{sentinel_port}/site?ssl_ca_certs={certificate}"
         with Site(server, url) as site:
             site.rate(game())
-            assert asyncio.run(emit_and_hear(site)).new_rating == 1220
+            assert asyncio.run(rate_and_hear(site)).new_rating == 1220
 
 
 def test_tls_checks_the_certificate(tmp_path):
@@ -134,6 +140,16 @@ def test_realms_spread_over_a_cluster(tmp_path):
         assert "{default}" in cli("run", *elsewhere, status=2).err
 
 
+def post_as(url):
+    with Realm(url) as realm:
+        app = create_app(realm, public=False, tokens=Tokens(write="w"))
+        with TestClient(app, headers={"Authorization": "Bearer w"}) as web:
+            assert web.post("/v1/events", json=[game(), game()]).status_code == 202
+            assert web.post("/v1/events?wait=30", json=game()).status_code == 200
+            assert web.get("/v1/game?id=none&wait=0.05").status_code == 404
+            assert web.get("/v1/status").status_code == 200
+
+
 @pytest.mark.parametrize("released", [False, True])
 def test_each_documented_user_can_do_its_job_and_no_other(tmp_path, released):
     file = ROOT / ("tests/promises/released-users.acl" if released else "deploy/users.acl")
@@ -151,6 +167,10 @@ def test_each_documented_user_can_do_its_job_and_no_other(tmp_path, released):
             hidden = correction("player.hidden", player_id="ben")
             with Site(server, url("producer")) as site:
                 site.send(annulled("g"), hidden, adopted("petteia"), {})
+            if not released:
+                with Site(server, url("worker")) as site, site.working():
+                    assert producer.rate(GameEnded(**game()), 30).outcome == "applied"
+                    post_as(url("web"))
             run_as("worker", "run", "--drain", "--max-changes", 99)
             assert first_change(consumer).new_rating == 1220
             for command in ("status", "verify", "history ana", "leaderboard fast", "dead list"):

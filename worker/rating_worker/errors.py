@@ -21,6 +21,14 @@ class Rejected(RatingError):
     """An event that cannot be applied."""
 
 
+class NoAnswer(RatingError, TimeoutError):
+    """The game is in the log, but no worker has answered in time."""
+
+    def __init__(self, message: str, log_id: str = "") -> None:
+        super().__init__(message)
+        self.log_id = log_id
+
+
 class RedisFailure(RatingError):
     """Redis did not carry out a command. The same call may work later."""
 

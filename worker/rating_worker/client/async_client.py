@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from rating_schemas import InboundEvent
+from rating_schemas import GameCorrected, GameEnded, GameJudged, InboundEvent
 from rating_worker.client.client import Client
 from rating_worker.client.link import Links
+from rating_worker.client.questions import asking
 from rating_worker.client.subscription import (
     ALL_TYPES,
     Subscription,
@@ -71,6 +72,10 @@ class AsyncClient:
     async def emit(self, event: InboundEvent, *, replicas: int = 0) -> str:
         """As `Client.emit`. If it is cancelled, the event may be in the log or not."""
         return await self._links.current.append(to_fields(event), replicas)
+
+    async def rate(self, event: GameEnded | GameCorrected, timeout: float = 5) -> GameJudged:
+        """As `Client.rate`. If it is cancelled, the game may be in the log or not."""
+        return await self._links.current.asker.ask(asking(event), event.game_id, timeout)
 
     async def subscribe(
         self,

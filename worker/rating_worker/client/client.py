@@ -5,8 +5,18 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Self
 
-from rating_schemas import InboundEvent, RatingChanged, RatingsRebuilt, Standing
+from rating_schemas import (
+    GameCorrected,
+    GameEnded,
+    GameJudged,
+    InboundEvent,
+    RatingChanged,
+    RatingsRebuilt,
+    Standing,
+)
 from rating_worker.client.arguments import AnyId, Side, lineup, listed, text
+from rating_worker.client.askers import Asker
+from rating_worker.client.questions import asking
 from rating_worker.client.subscription import (
     Subscription,
     Wanted,
@@ -37,6 +47,7 @@ class Client:
         out_stream: str | None = None,
     ) -> None:
         self._realm = Realm(url, realm, in_stream, out_stream)
+        self._asker = Asker(self._realm)
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +56,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        self._asker.close()
         self._realm.server.close()
 
     def emit(self, event: InboundEvent, *, replicas: int = 0) -> str:
@@ -53,6 +65,14 @@ class Client:
         After any error, send the event again: a repeat counts once.
         """
         return self._realm.server.run(append(self._realm, [to_fields(event)], replicas))[0]
+
+    def rate(self, event: GameEnded | GameCorrected, timeout: float = 5) -> GameJudged:
+        """Appends the game, and returns what the worker made of it.
+
+        After a restart or a failover of Redis it sends the game again by itself. When the time is
+        up it raises `NoAnswer` if the game is in the log, and `Unavailable` if that is unsure.
+        """
+        return self._asker.ask(asking(event), event.game_id, timeout)
 
     def subscribe(
         self,

@@ -1,11 +1,13 @@
 """A realm's connections on one event loop, which `AsyncClient` and the web server share out."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 
+from rating_worker.client.askers import AsyncAsker
 from rating_worker.client.batching import Batcher
 from rating_worker.ledger.entries import Fields
-from rating_worker.store.appending import append
+from rating_worker.store.appending import append, append_all_or_none
 from rating_worker.store.async_server import AsyncServer
 from rating_worker.store.realm import Realm
 
@@ -13,6 +15,7 @@ from rating_worker.store.realm import Realm
 class Link:
     def __init__(self, realm: Realm) -> None:
         self.server = AsyncServer(realm.server)
+        self.asker = AsyncAsker(realm, self.server)
         self._realm = realm
         # By the number of replicas to wait for, so that no event waits for another's.
         self._appenders: dict[int, Batcher[Fields, str]] = {}
@@ -20,12 +23,18 @@ class Link:
     async def close(self) -> None:
         for appender in list(self._appenders.values()):
             await appender.finish()
+        await self.asker.close()
         await self.server.close()
 
     async def append(self, entry: Fields, replicas: int = 0) -> str:
         if replicas not in self._appenders:
             self._appenders[replicas] = Batcher(partial(self._append_batch, replicas))
         return await self._appenders[replicas].submit(entry)
+
+    async def append_all_or_none(self, entries: Sequence[Fields]) -> list[str]:
+        if len(entries) == 1:
+            return [await self.append(entries[0])]
+        return await self.server.run(append_all_or_none(self._realm, entries))
 
     async def _append_batch(self, replicas: int, entries: list[Fields]) -> list[str]:
         return await self.server.run(append(self._realm, entries, replicas))

@@ -34,6 +34,14 @@ def append(realm: Realm, entries: Sequence[Fields], replicas: int = 0) -> Steps[
     return [log_id.decode() for log_id in replies]
 
 
+def append_all_or_none(realm: Realm, entries: Sequence[Fields]) -> Steps[list[str]]:
+    commands = yield from _adds(realm, entries)
+    # A user who is denied MULTI would have the rest run one by one, so ask first.
+    yield [("MULTI",), ("EXEC",)]
+    replies = yield [("MULTI",), *commands, ("EXEC",)]
+    return [log_id.decode() for log_id in realm.server.checked(replies[-1])]
+
+
 def append_confirmed(realm: Realm, batches: Iterable[Sequence[Fields]]) -> int:
     """Returns the number appended, only once all of them are in the log of the present primary.
 

@@ -46,6 +46,9 @@ class AsyncServer:
 
     async def _pipeline(self, commands: Sequence[Command]) -> list[Any]:
         packed = b"".join(map(pack, commands))
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
         try:
             replies = await self._exchange(packed, len(commands))
             for delay in self._primary.redirections(replies):
@@ -53,6 +56,10 @@ class AsyncServer:
                 replies[:] = await self._exchange(packed, len(commands))
         except redis.RedisError as error:
             raise self._primary.failed(error) from None
+        finally:
+            # redis-py sends through `wait_for`, which in Python 3.11 can swallow a cancellation.
+            if task.cancelling() > cancellations:
+                raise asyncio.CancelledError
         return self._server.checked(replies)
 
     async def _exchange(self, packed: bytes, count: int) -> list[Any]:

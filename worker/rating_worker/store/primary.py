@@ -47,6 +47,11 @@ class Primary:
             pool.disconnect()
 
     @property
+    def route(self) -> Route | None:
+        """The one last used. None after a failure, until there is a new one."""
+        return self._route
+
+    @property
     def known(self) -> Route | None:
         """None if `locate` has to ask first."""
         if not self._address.topology:

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from rating_worker.store.realm import Realm
-from rating_worker.web import access, api, failures, game, matchmaking, pages
+from rating_worker.web import access, api, events, failures, game, matchmaking, pages
 from rating_worker.web.access import NO_TOKENS, Tokens
 from rating_worker.web.headers import CommonHeaders, origins_of
 from rating_worker.web.waiting import WaitingRoom
@@ -33,6 +33,8 @@ def create_app(
         () if public else (api.internal, game.internal, matchmaking.internal, pages.internal)
     ):
         app.include_router(router, **(access.FOR_READERS if guarded else {}))
+    if tokens.write and not public:
+        app.include_router(events.router, **access.FOR_WRITERS)
     app.mount("/static", StaticFiles(packages=[("rating_worker.web", "static")]))
     for kind in failures.KINDS:
         app.add_exception_handler(kind, failures.explain)
