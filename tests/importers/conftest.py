@@ -1,6 +1,11 @@
 import json
+from dataclasses import dataclass
 
 import pytest
+
+from rating_worker.cli.files import read_checked
+from rating_worker.cli.options import Reading
+from rating_worker.rules.loading import load_ruleset
 
 
 @pytest.fixture
@@ -16,3 +21,28 @@ def load(site, tmp_path):
         return ran.err if status else [json.loads(fields["data"]) for _, fields in appended]
 
     return loading
+
+
+@dataclass
+class Read:
+    events: list
+    # All that the command would say.
+    said: str
+
+    def column(self, *names):
+        values = [tuple(event.get(name) for name in names) for event in self.events]
+        return values if len(names) > 1 else [value for (value,) in values]
+
+
+@pytest.fixture
+def read(tmp_path, capsys):
+    """Reads text as a file under `elo`, with no Redis. ` / ` stands for a line break."""
+
+    def reading(text, name="a.csv", invalid=0, **options):
+        (tmp_path / name).write_text(text.replace(" / ", "\n"))
+        spool = read_checked(tmp_path / name, Reading(**options), [load_ruleset("elo")], True)
+        said = capsys.readouterr().err
+        assert spool.invalid == invalid, said
+        return Read([json.loads(entry[1]) for batch in spool.batches() for _, entry in batch], said)
+
+    return reading

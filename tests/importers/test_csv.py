@@ -3,10 +3,6 @@ import pytest
 from tests.support.site import cli
 
 CLEAN = "white,black,result,ended_at\nZoë,ben,1-0,2026-03-25T10:00:00Z\nben,cy,draw,2026-04-02\n"
-FOOTBALL = [
-    *("--column", "white=home_team", "--column", "black=away_team"),
-    *("--column", "white_score=home_score", "--column", "black_score=away_score"),
-]
 
 
 @pytest.mark.parametrize(
@@ -43,13 +39,13 @@ def test_a_file_as_people_save_it_is_the_clean_one_ids_and_all(load, text):
         ("white,black,result,date\na,b,1-0,03/04/2026\n", "--date-order"),
         ("white,black,result,date\na,b,1-0,13/04/2026\na,b,1-0,04/13/2026\n", "disagree"),
         ("white,black,result,date\na,b,1-0,25.03.26\n", "four-digit year"),
-        ("home,away,result\na,b,1-0\n", "--column white=HEADING"),
+        ("us,them,result\na,b,1-0\n", "--column white=HEADING"),
         ("white,black,black,result\na,b,c,1-0\n", "two columns"),
         ("white,black,result\nDoe, J,b,1-0\n", "line 2: more cells"),
         ('white,black,result\n"a,b,1-0\nc,d,0-1\n', "close its quote"),
         ("Game ID,white,black,result\n1.23E+15,a,b,1-0\n", "a spreadsheet rounded"),
         ("white,black,result,clock_seconds\na,b,1-0,1.800\n", "thousands or a fraction"),
-        ("white,black,white_score,black_score\na,b,NA,NA\n", "white_score: got 'NA'"),
+        ("white,black,white_score,black_score\na,b,3,lots\n", "black_score: got 'lots'"),
         (CLEAN.encode("cp1252"), "--encoding"),
         ("game_id,white,black,result\n1,a,b,1-0\n1,c,d,1-0\n", "line 3: game_id: an earlier"),
         ("white,black,result\na,BYE,1-0\n", "a bye is no game"),
@@ -98,6 +94,6 @@ def test_the_demo_takes_a_file_and_says_that_its_games_are_rated(tmp_path):
 
 
 def test_all_international_football(site, data):
-    report = site.cli("import", data / "football.csv", *FOOTBALL, "--ruleset", "elo", "--json").json
+    report = site.cli("import", data / "football.csv", "--ruleset", "elo", "--json").json
     site.rate()
     assert report["appended"] == site.status()["counts"]["rated"] == 49_520

@@ -40,6 +40,30 @@ def test_a_lichess_export_gives_the_same_games_oldest_first(load, data):
         ),
         (pgn(TimeControl="40/5400+30:1800"), {"clock_seconds": 5400, "increment_seconds": 30}),
         (pgn(TimeControl="1/86400"), {"clock_seconds": 0}),
+        *(
+            (pgn(TimeControl=words), {"clock_seconds": 0})
+            for words in ("3 days per move", "1 day per move", "6/move", "inf")
+        ),
+        (pgn(TimeControl="15 min + 10 sec"), {"clock_seconds": 900, "increment_seconds": 10}),
+        (pgn(TimeControl="60+2", GameEndTime="2026-03-01T16:02:16"), {"clock_seconds": 60}),
+        (pgn("1-0", Termination="Normal", **LICHESS), {"half_moves": 0}),
+        (pgn("1-0", Termination="Normal"), {"half_moves": None}),
+        (pgn("1-0", Termination="Unplayed"), {"termination": "aborted"}),
+        (pgn("1-0", Termination="forfeit"), {"termination": "aborted"}),
+        (pgn("{Black did not come: forfeit} 1-0"), {"termination": "aborted"}),
+        (pgn("*", Result="+/-"), {"termination": "aborted"}),
+        (pgn("0-0"), {"termination": "aborted"}),
+        (pgn(Termination="ana a gagné par abandon"), {"termination": "normal"}),
+        (pgn("1. e4 ½-½", Result="1/2-1/2"), {"result": "draw", "half_moves": 1}),
+        (pgn(FEN="no position", Termination="Normal", **LICHESS), {"half_moves": 3}),
+        (pgn(WhiteElo="1500", **LICHESS), {"rated": False}),
+        (pgn(WhiteElo="1500", WhiteRatingDiff="+3", **LICHESS), {"rated": True}),
+        (pgn(WhiteElo="1500", Event="Rated Blitz game", **LICHESS), {"rated": True}),
+        (pgn(WhiteElo="2700", Site="https://lichess.org/broadcast/a/b/c"), {"rated": True}),
+        (
+            pgn(Event="Play vs Coach", Black="Coach-Mae"),
+            {"white_kind": None, "black_kind": "computer"},
+        ),
         (pgn(Date="1999.??.??"), {"ended_at": None}),
         (pgn(Termination="Abandoned", **LICHESS), {"termination": "walkout"}),
         (pgn(Event="Casual Blitz game", **LICHESS), {"rated": False, "game_id": "abcd1234"}),
@@ -64,16 +88,61 @@ def test_a_lichess_export_gives_the_same_games_oldest_first(load, data):
         ),
     ],
 )
-def test_what_the_tags_mean(load, text, fields):
-    (event,) = load("a.pgn", text)
+def test_what_the_tags_mean(read, text, fields):
+    (event,) = read(text, "a.pgn").events
     assert {name: event.get(name) for name in fields} == fields
 
 
-def test_loose_layout_gives_the_same_games(load):
-    clean = pgn() + pgn("1. d4 0-1") + pgn()
-    games = load("a.pgn", clean)
-    assert len({game["game_id"] for game in games}) == 3
-    assert load("b.pgn", "Spring open\n\n" + clean.replace("\n\n", "\r\n")) == games
+CLEAN = pgn() + pgn('1. d4 {a\n\n[Note "b"]} d5\n2. c4 0-1') + pgn("1-0") + pgn()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Spring open\n\n" + CLEAN.replace("\n\n", "\r\n"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n\n", "\n\n\n\n"),
+        CLEAN.replace("]\n[", "]["),
+        CLEAN.replace("\n\n[Event", "[Event"),
+        CLEAN.replace("\n\n[Event", "\ufeff[Event"),
+        CLEAN.replace("\n\n[Event", "\n\nBoard a1, round 2\n\n[Event"),
+        CLEAN.replace("\n\n1-0\n", "\n"),
+        CLEAN.replace("\n\n1-0\n\n", "\n"),
+    ],
+)
+def test_loose_layout_gives_the_same_games(read, text):
+    games = read(CLEAN, "a.pgn")
+    assert games.column("half_moves") == [3, 3, None, 3]
+    assert len(set(games.column("game_id"))) == 4
+    assert read(text, "b.pgn").events == games.events
+
+
+@pytest.mark.parametrize("between", ["\n\n", "\n", " "])
+def test_a_game_on_a_line(read, between):
+    games = ['[White "Ana"][Black "Ben"][Result "1-0"]', '[White "Cy"][Black "Di"][Result "0-1"]']
+    got = read(between.join(games), "a.pgn")
+    assert got.column("white", "black", "result") == [
+        ("Ana", "Ben", "white"),
+        ("Cy", "Di", "black"),
+    ]
+    moved = between.join([f"{games[0]} 1. e4 1-0", f"{games[1]} 1. e4 e5 0-1"])
+    assert read(moved, "a.pgn").column("white", "half_moves") == [("Ana", 1), ("Cy", 2)]
+
+
+def test_a_comment_that_is_never_closed_spoils_only_its_game(read):
+    assert len(read(pgn("1. e4 {oops 1-0") + pgn() + pgn(), "a.pgn", invalid=1).events) == 2
+
+
+def test_what_is_doubtful_is_noted(read):
+    assert "'rules infraction'" in read(pgn(Termination="Rules infraction"), "a.pgn").said
+    assert "tag that cannot be read" in read("[Round 1]\n" + pgn(), "a.pgn").said
+    assert "time control 'slow'" in read(pgn(TimeControl="slow"), "a.pgn").said
+
+
+def test_an_export_without_moves_can_be_given_some(read):
+    text = pgn("1-0", Termination="Normal", **LICHESS)
+    assert "--set half_moves=" in read(text, "a.pgn").said
+    assert read(text, "a.pgn", constants=["half_moves=40"]).column("half_moves") == [40]
 
 
 def test_a_later_export_adds_only_what_is_new(site, load):

@@ -14,6 +14,7 @@ from rating_schemas.fields import Moment
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.dates import DayAndMonth, to_rfc3339
 from rating_worker.importers.rows import DateOrder, Format, Options
+from rating_worker.importers.zones import zone_named
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.address import DEFAULT_URL
@@ -87,6 +88,19 @@ class Reading:
     date_order: Annotated[
         DateOrder | None, flag("date-order", "Whether 03/04/2026 has the day or the month first.")
     ] = None
+    time_zone: Annotated[
+        str | None, flag("time-zone", "Of times that name none, such as Europe/Berlin.", "ZONE")
+    ] = None
+    header: Annotated[
+        str | None, flag("header", "The headings of a CSV file that has none.", "HEADING,...")
+    ] = None
+    results: Annotated[
+        list[str] | None,
+        flag("result", "What a result means: white, black, draw or unplayed.", "TEXT=MEANING"),
+    ] = None
+    partners: Annotated[
+        str | None, flag("partners", "What separates a side's players in one cell.", "TEXT")
+    ] = None
     encoding: Annotated[str, flag("encoding", "Such as cp1252.", "NAME", show_default="UTF-8")] = (
         Options.encoding
     )
@@ -97,7 +111,30 @@ class Reading:
             field_values("--column", self.column),
             field_values("--set", self.constants),
         )
-        return Options(self.format, self.encoding, event_type, columns, constants, self.date_order)
+        zone = zone_named(self.time_zone.strip()) if self.time_zone else None
+        if self.time_zone and zone is None:
+            raise SettingError(
+                f"There is no time zone {self.time_zone!r}. Write it as America/Chicago or +05:30."
+            )
+        return Options(
+            self.format,
+            self.encoding,
+            event_type,
+            columns,
+            constants,
+            self.date_order,
+            zone,
+            self.header,
+            dict(map(_result_meaning, self.results or ())),
+            self.partners,
+        )
+
+
+def _result_meaning(text: str) -> tuple[str, str]:
+    written, equals, meaning = text.rpartition("=")
+    if not equals or meaning.strip().lower() not in ("white", "black", "draw", "unplayed"):
+        raise SettingError(f"--result got {text!r}. Write TEXT=white, black, draw or unplayed.")
+    return written, meaning.strip().lower()
 
 
 def field_values(option: str, given: list[str] | None) -> dict[str, str]:

@@ -15,7 +15,7 @@ _MONTH_NUMBERS = {
     for spelling in (name, name[:3], name[:4])
 }
 _CLOCK = re.compile(
-    r"(?:t|,?\s+(?:at\s+)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap])?(?:\.?m\.?)?"
+    r"(?:t|,?(?<!\s)\s+(?:at\s+)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap])?(?:\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*([+-]\d\d(?::?\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+")
@@ -60,12 +60,23 @@ def to_rfc3339(written: str, order: DateOrder) -> str:
         year, month, day = _date(text[: clock.start()] if clock else text, order)
         moment = datetime.fromisoformat(f"{year}-{month:02}-{day:02}T{_time(clock)}")
     except (ValueError, KeyError):
+        if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+            raise ValueError(
+                f"ended_at: {text} looks like a spreadsheet's count of days; "
+                "format the column as dates, and save the file again"
+            ) from None
         raise ValueError(
             f"ended_at: got {quoted(written)}; write a real date with a four-digit year, "
             "such as 2026-03-25 or 25.03.2026 10:00"
         ) from None
     # That one instant is refused as a zero value, but a game on that day is real.
     return (moment.replace(second=1) if moment == EPOCH else moment).isoformat()
+
+
+def has_local_clock(written: str) -> bool:
+    """Whether it ends in a time of day with neither a zone nor an offset."""
+    clock = _CLOCK.search(written.strip().lower())
+    return bool(clock and not clock[6] and not clock[0].endswith(("z", "utc", "gmt")))
 
 
 def _date(text: str, order: DateOrder) -> tuple[str, int, int]:

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.jsonl import read_jsonl
+from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Format, Options, Row, bounded_lines
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
-from rating_worker.importers.table import read_csv
+from rating_worker.importers.table.records import read_csv
 from rating_worker.ledger.entries import MODELS
 from rating_worker.progress import Progress, unwatched
 
@@ -47,12 +48,8 @@ def read_file(
                 f"{path} is not in {options.encoding}. Give the right --encoding."
             ) from None
     if file_format == "jsonl" and spool.invalid and not spool.valid and not options.format:
-        spool.notes.append("Read as JSON Lines, one object a line. Else give --format csv or pgn.")
-    if spool.undated_without_id:
-        spool.notes.append(
-            f"{spool.undated_without_id:,} games have neither id nor date, so a game in another "
-            "file with the same players and result would be taken for a repeat."
-        )
+        spool.notes.say("Read as JSON Lines, one object a line. Else give --format csv or pgn.")
+    spool.close()
     return spool
 
 
@@ -71,17 +68,23 @@ def _check(options: Options, file_format: Format) -> None:
     fields = [name for name in model.model_fields if name != "type"]
     if unknown := sorted(set(options.constants) - set(fields)):
         raise SettingError(f"--set: no field {unknown[0]!r}. Use one of {', '.join(fields)}.")
-    if options.columns and file_format != "csv":
-        raise SettingError("--column is for CSV files. Leave it out, or give --format csv.")
+    for name, value in (
+        ("column", options.columns),
+        ("header", options.header),
+        ("result", options.results),
+        ("partners", options.partners),
+    ):
+        if value and file_format != "csv":
+            raise SettingError(f"--{name} is for CSV files. Leave it out, or give --format csv.")
     if file_format == "pgn" and options.event_type not in (None, "game.ended"):
         raise SettingError("A PGN file holds only games. Leave --type out.")
 
 
-def _reader(file_format: Format) -> Callable[[Iterator[str], Options, list[str]], Iterator[Row]]:
+def _reader(file_format: Format) -> Callable[[Iterator[str], Options, Notes], Iterator[Row]]:
     if file_format != "pgn":
         return read_csv if file_format == "csv" else read_jsonl
     try:
-        from rating_worker.importers.pgn import read_pgn
+        from rating_worker.importers.pgn.games import read_pgn
     except ModuleNotFoundError:
         raise RatingError(
             'Reading PGN needs the extra "pgn". In the checkout, run: pip install ".[pgn]"'

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from typing import Any, Literal, TextIO
 
 from rating_worker.errors import RatingError
@@ -22,21 +23,29 @@ class Options:
     # Field -> its value in rows that have none.
     constants: dict[str, str] = field(default_factory=dict)
     date_order: DateOrder | None = None
+    # Of times that name no zone, or one that we do not know.
+    time_zone: tzinfo | None = None
+    # The headings of a CSV file that has none.
+    header: str | None = None
+    # A result as the file writes it -> white, black, draw or unplayed.
+    results: dict[str, str] = field(default_factory=dict)
+    # What stands between the players of a side in one cell.
+    partners: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
     line: int
     # Text is a JSON object, to go into the log as it was written.
     content: dict[str, Any] | str = ""
     # What tells this row from a like one, beyond its event: the round, the score, the moves.
     marks: tuple[str, ...] = ()
+    # Fields that a derived id takes in place of the content's. None leaves one out. See ids.py.
+    in_id: dict[str, Any] = field(default_factory=dict)
+    # What orders the games of one day.
+    tournament: str = ""
+    round: str = ""
     error: str | None = None
-
-
-def note_once(notes: list[str], text: str) -> None:
-    if text not in notes:
-        notes.append(text)
 
 
 def bounded_lines(text: TextIO) -> Iterator[str]:

@@ -22,8 +22,10 @@ class Screen:
         self._rulesets = rulesets or [load_ruleset(name) for name in presets]
         # Why the first ruleset would reject an event that another accepts.
         self.doubt: str | None = None
+        # The ruleset that the file fits best.
+        self.suited = self._rulesets[0]
         self._has_standing = has_standing
-        self._mentioned: set[str | None] = set()
+        self.accounts: set[str] = set()
 
     def check(self, event: Parsed) -> None:
         """Raises `Rejected`."""
@@ -36,7 +38,8 @@ class Screen:
             except Rejected as rejection:
                 rejections.append(rejection)
             else:
-                self.doubt = str(rejections[0]) if rejections else self.doubt
+                if rejections:
+                    self.doubt, self.suited = str(rejections[0]), ruleset
                 return
         raise rejections[0]
 
@@ -45,13 +48,13 @@ class Screen:
             check_ignored(ruleset, event)
         elif isinstance(event, Match):
             classify(ruleset, event)
-            self._mentioned.update(event.player_ids)
+            self.accounts.update(filter(None, event.accounts))
         elif isinstance(event, RatingSet):
             needs_games = (
                 event.games is None
                 and event.kind != "computer"
-                and event.player_id not in self._mentioned
+                and event.player_id not in self.accounts
                 and not (self._has_standing and self._has_standing(event.pool, event.player_id))
             )
             check_set(ruleset, event, new_account_standing=needs_games)
-            self._mentioned.add(event.player_id)
+            self.accounts.add(event.player_id)

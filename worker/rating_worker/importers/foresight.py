@@ -1,0 +1,165 @@
+"""What the realm will make of a file, found by running the fold on top of it and saving nothing."""
+
+import pickle
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from rating_schemas import RatingSet
+from rating_worker.importers.lookalikes import appearance
+from rating_worker.importers.spool import Invalid, Spool
+from rating_worker.ledger.entries import Entry, Parsed, parse_all
+from rating_worker.ledger.fold import fold
+from rating_worker.ledger.journal import PAGE_RECORDS
+from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.records import Record
+from rating_worker.ledger.state import Account, Origin
+from rating_worker.ledger.working import WorkingState
+from rating_worker.progress import Progress
+from rating_worker.rules.match import Match
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.log import BATCH
+from rating_worker.store.realm import Realm
+from rating_worker.store.scratch import Scratch
+from rating_worker.store.stored import StoredState
+
+# Our records are numbered from here, so that they never meet those that a worker adds meanwhile.
+_FIRST_PAGE = 2**40
+_MOST_ACCOUNTS_KEPT = 50_000
+_MOST_LISTED = 20
+
+
+@dataclass
+class Foreseen:
+    repeats: int = 0
+    # Ratings that `if_absent` will skip, and the first few as (player, theirs, the realm's).
+    kept: int = 0
+    kept_examples: list[tuple[str, int, int]] = field(default_factory=list)
+    # Entry id -> why.
+    conflicts: dict[str, str] = field(default_factory=dict)
+    # Entries whose game differs from the realm's first version, which has been put right since.
+    outdated: list[str] = field(default_factory=list)
+    rejected: int = 0
+    rejections: list[Invalid] = field(default_factory=list)
+    # The realm's players whose ids look like one in the file.
+    other_players: set[str] = field(default_factory=set)
+
+
+class _Overlay(Scratch):
+    """The realm's state, with the fold's own changes on top of it."""
+
+    def __init__(self, stored: StoredState | None) -> None:
+        super().__init__()
+        self._stored = stored
+        self._database.execute("CREATE TABLE accounts (id TEXT PRIMARY KEY, account BLOB)")
+
+    def save_accounts(self, accounts: dict[str, Account]) -> None:
+        rows = ((player_id, pickle.dumps(account)) for player_id, account in accounts.items())
+        self._database.executemany("REPLACE INTO accounts VALUES (?, ?)", rows)
+
+    def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
+        own = {id_: pickle.loads(saved) for id_, saved in self._select("accounts", player_ids)}
+        return (self._stored.accounts(player_ids) if self._stored else {}) | own
+
+    @contextmanager
+    def finding_games(self, game_ids: Collection[str]) -> Iterator[dict[str, int]]:
+        found: dict[str, int] = {}
+        if self._stored:
+            with self._stored.finding_games(game_ids) as found:
+                pass
+        with super().finding_games(game_ids) as own:
+            yield found | own
+
+    def event_ids(self, event_ids: Collection[str]) -> set[str]:
+        stored = self._stored.event_ids(event_ids) if self._stored else set()
+        return stored | super().event_ids(event_ids)
+
+    def page(self, number: int) -> list[Record]:
+        if self._stored and number < _FIRST_PAGE:
+            return self._stored.page(number)
+        return super().page(number)
+
+
+def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> Foreseen:
+    """Entries that still wait in the log count as applied. Raises `Overtaken` after a switch."""
+    live, foreseen = realm.checkpoint(), Foreseen()
+    stored = StoredState(realm.server, realm.keys, "generation", live.generation)
+    overlay = _Overlay(stored if live.origin else None)
+    totals = replace(live.totals, records=_FIRST_PAGE * PAGE_RECORDS)
+    state = WorkingState(live.origin or Origin(if_new.to_json()), totals, overlay)
+
+    def folded(entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
+        if len(state.accounts) > _MOST_ACCOUNTS_KEPT:
+            overlay.save_accounts(state.accounts)
+            state.accounts.clear()
+        events = parse_all(entries)
+        changes = fold(state, entries, events)
+        overlay.save_records(changes)
+        return zip(entries, events, changes.outcomes, strict=True)
+
+    looks = set(map(appearance, spool.screen.accounts))
+
+    def notice(player_ids: Iterable[str]) -> None:
+        others = (player for player in player_ids if player not in spool.screen.accounts)
+        foreseen.other_players.update(other for other in others if appearance(other) in looks)
+
+    # Only a new player can be an old one, spelled another way.
+    if live.origin and _has_newcomers(stored, spool.screen.accounts):
+        for player_ids in stored.account_ids(BATCH):
+            notice(player_ids)
+    waiting, done = realm.log.view(live.position), 0
+    total = waiting.lag(live.consumed) + spool.valid
+    for entries in realm.log.batches(live.position, waiting.last_id):
+        folded(entries)
+        notice(state.changes.accounts)
+        progress("Comparing with the realm", done := done + len(entries), total)
+    for entries in spool.batches():
+        for (entry_id, _), event, outcome in folded(entries):
+            if outcome.record is None:
+                _tally(foreseen, state, spool, entry_id, event, outcome)
+        progress("Comparing with the realm", done := done + len(entries), total)
+    return foreseen
+
+
+def _has_newcomers(stored: StoredState, player_ids: set[str]) -> bool:
+    return len(player_ids) > BATCH or len(stored.accounts(player_ids)) < len(player_ids)
+
+
+def _tally(
+    foreseen: Foreseen,
+    state: WorkingState,
+    spool: Spool,
+    entry_id: str,
+    event: Parsed,
+    outcome: Outcome,
+) -> None:
+    if outcome.name == "duplicate":
+        foreseen.repeats += 1
+    elif outcome.error:
+        if isinstance(event, Match) and outcome.error.startswith("game_id: conflict"):
+            versions = list(state.journal.versions(state.games[event.game_id]))
+            # One within the file is the producer's own, and becomes a dead letter as it would live.
+            if not versions[-1].log_id.startswith(spool.timeline.id_start):
+                if len(versions) > 1:
+                    foreseen.outdated.append(entry_id)
+                else:
+                    foreseen.conflicts[entry_id] = _conflict(event.game_id, outcome.error)
+                return
+        foreseen.rejected += 1
+        if foreseen.rejected <= _MOST_LISTED:
+            foreseen.rejections.append(Invalid(spool.timeline.line_of(entry_id), outcome.error))
+    elif isinstance(event, RatingSet) and event.if_absent:
+        foreseen.kept += 1
+        standing = state.account(event.player_id).standings.get(event.pool)
+        if standing and len(foreseen.kept_examples) < 3:
+            foreseen.kept_examples.append((event.player_id, event.rating, standing.rating))
+
+
+def _conflict(game_id: str, error: str) -> str:
+    difference = error.partition("; ")[2].rpartition("; ")[0]
+    return (
+        f"game_id: conflict with the realm's game {game_id!r}; {difference}; "
+        "change it with `correct` or `annul`, or give another game its own id"
+    )

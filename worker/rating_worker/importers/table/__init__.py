@@ -1,0 +1,1 @@
+"""CSV, as spreadsheets and people write it."""

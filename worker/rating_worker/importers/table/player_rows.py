@@ -1,0 +1,87 @@
+"""Games from a file that has a row for each player of each game."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby, islice
+from typing import Any
+
+from rating_worker.importers.rows import Row
+from rating_worker.importers.table.cells import Cells, is_true, score
+from rating_worker.importers.table.games import GameReader
+from rating_worker.importers.table.headings import MARKS
+from rating_worker.importers.table.sides import Side, place_by_points, place_of
+from rating_worker.rules.problems import quoted
+from rating_worker.store.scratch import temporary_database
+
+# Where there is no game_id, the rows of one game are those that agree in these.
+_GAME_KEY = ("ended_at", "time", "game", "match", *MARKS)
+_OF_THE_PLAYER = ("player", "place", "points", "team", "name", "kind", "left")
+# Others, such as a remark, may be about one player.
+_MUST_AGREE = ("ended_at", "game", "rated", "termination", "mode", "clock_seconds", "half_moves")
+# Well over what a game may have, so that the event's own limit speaks.
+_MOST_ROWS = 250
+
+_Record = tuple[int, Cells, str]
+
+
+def games_of_player_rows(records: Iterator[_Record], reader: GameReader) -> Iterator[Row]:
+    schema = "CREATE TABLE rows (game TEXT, line INTEGER, record TEXT);"
+    with closing(temporary_database(schema)) as database:
+        for line, cells, error in records:
+            key = [cells["game_id"]] if "game_id" in cells else [*map(cells.get, _GAME_KEY)]
+            if not (any(key) or error):
+                error = "game_id: required, to tell which rows are one game; fill it in each row"
+            values = json.dumps(key), line, json.dumps([line, cells, error])
+            database.execute("INSERT INTO rows VALUES (?, ?, ?)", values)
+        query = "SELECT game, record FROM rows ORDER BY min(line) OVER (PARTITION BY game), line"
+        for _, found in groupby(database.execute(query), key=lambda row: row[0]):
+            rows = [json.loads(record) for _, record in islice(found, _MOST_ROWS)]
+            if row := _game(rows, reader):
+                yield row
+
+
+def _game(rows: list[_Record], reader: GameReader) -> Row | None:
+    """One bad row spoils its game: without that player, the others would be rated wrongly."""
+    sides: dict[str | int, Side] = {}
+    shared: Cells = {}
+    try:
+        for line, cells, error in rows:
+            if error:
+                raise ValueError(error)
+            _seat(sides.setdefault(cells.get("team", line), Side([])), cells, reader, line)
+            for name, value in cells.items():
+                if (
+                    name not in _OF_THE_PLAYER
+                    and shared.setdefault(name, value) != value
+                    and name in _MUST_AGREE
+                ):
+                    raise ValueError(
+                        f"{name}: {quoted(value)} here, but {quoted(shared[name])} in an earlier "
+                        "row of this game; make them agree, or give each game its own game_id"
+                    )
+        line, seated = rows[0][0], list(sides.values())
+        if not any(side.place for side in seated) and any(s.points is not None for s in seated):
+            place_by_points(seated, reader.notes)
+        return reader.game_of_sides(line, shared, seated)
+    except ValueError as problem:
+        return Row(line, error=str(problem))
+
+
+def _seat(side: Side, cells: Cells, reader: GameReader, line: int) -> None:
+    if not (player := cells.get("player")):
+        raise ValueError("player: required; write the player's id")
+    details: dict[str, Any] = {name: cells[name] for name in ("name", "kind") if name in cells}
+    details |= {"left": True} if is_true(cells.get("left", "")) else {}
+    side.players.append({"id": player, **details} if details else player)
+    place = place_of(cells.get("place", ""), player, reader.notes, line)
+    points = score("score", cells["points"]) if "points" in cells and not place else None
+    for name, value in (("place", place), ("points", points)):
+        if value is not None:
+            if getattr(side, name) not in (None, value):
+                raise ValueError(
+                    f"{name}: {quoted(player)} differs from the rest of team "
+                    f"{quoted(cells['team'])}; give a team one place, or leave the teams out with "
+                    "--column team="
+                )
+            setattr(side, name, value)
