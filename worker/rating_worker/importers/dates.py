@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import RatingError
@@ -51,6 +52,7 @@ class DayAndMonth:
         return "mdy" if "mdy" in examples else "dmy"
 
 
+@lru_cache(256)
 def to_rfc3339(written: str, order: DateOrder) -> str:
     text = _WEEKDAY.sub("", written.strip().lower())
     if _UNIX_TIME.fullmatch(text):

@@ -27,7 +27,7 @@ from rating_worker.store.stored import StoredState
 
 # Our records are numbered from here, so that they never meet those that a worker adds meanwhile.
 _FIRST_PAGE = 2**40
-_MOST_ACCOUNTS_KEPT = 50_000
+_MOST_ACCOUNTS_KEPT = 20_000
 _MOST_LISTED = 20
 
 

@@ -1,7 +1,7 @@
 """Numbers, flags and ids as a spreadsheet writes them."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from rating_worker.importers.guard import unguarded
 from rating_worker.rules.problems import quoted
@@ -56,6 +56,7 @@ def number(name: str, value: str) -> str:
     return re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", value).replace(",", ".").replace("\u2212", "-")
 
 
+@lru_cache(1024)
 def score(name: str, value: str) -> float:
     text = number(name, value).replace("1/2", "½").replace("½", ".5")
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?", text):

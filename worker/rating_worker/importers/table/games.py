@@ -13,14 +13,19 @@ from rating_worker.importers.results import Told
 from rating_worker.importers.rows import Options, Row
 from rating_worker.importers.table.cells import Cells, is_true
 from rating_worker.importers.table.headings import MARKS, SCORES, SEATS, Columns
-from rating_worker.importers.table.outcomes import Outcome, Outcomes
+from rating_worker.importers.table.outcomes import TEXT_FIELDS, Outcome, Outcomes
 from rating_worker.importers.table.sides import Side, as_sides, placed_sides, players_of
 from rating_worker.importers.table.times import Times
 from rating_worker.ledger.entries import MODELS
 
 _RESULT_FIELDS = {"result", "winner", "score", "sets", *SCORES, "sides", "side 1 place"}
 # With any of these, a game can be over and have no result.
-_ENDINGS = ("termination", "mode", "white_kind", "black_kind")
+_UNRATED = {
+    "termination": ("aborted", "abandoned", "timeout_takeover"),
+    "mode": ("offline", "pass_and_play"),
+    "white_kind": ("computer",),
+    "black_kind": ("computer",),
+}
 _BETWEEN_PARTNERS = re.compile(r"\w ?([&/+]) ?\w")
 # A forfeit's short marks mean other things in a remark: FT is also full time.
 _SHORT_MARKS = ("f", "ft", "def", "def.")
@@ -85,7 +90,7 @@ class GameReader:
             return self.game_of_sides(line, cells, placed)
 
         teams = players_of(columns, cells, self._options.partners)
-        outcome = self._outcomes.read(line, cells, self._names(cells))
+        outcome = self._outcomes.read(line, cells, self._names(cells), self._needs_result(cells))
         told = outcome.told
         if self._is_fixture(cells, told) and all(teams):
             advice = "If these are draws, give --result =draw." if "winner" in columns.index else ""
@@ -165,6 +170,8 @@ class GameReader:
         return {name: own.get(name, self._defaults.get(name)) for name in names}
 
     def _names(self, cells: Cells) -> list[list[str]]:
+        if cells.keys().isdisjoint(TEXT_FIELDS):
+            return []
         teams = players_of(self._columns, cells, self._options.partners)[:2]
         return [
             [*filter(None, (cells.get(seat), cells.get(f"{seat}_name"))), *team]
@@ -177,24 +184,23 @@ class GameReader:
             return told.result is None or (told.result == "draw" and not any(told.scores or [1]))
         if told.unplayed:
             # A placeholder for scores, under an id that the game will need once it is played.
-            return "game_id" in cells and cells.get(SCORES[0], "").startswith("-")
-        given = self._defaults | cells
-        over = any(
-            given.get(name, "").lower() not in ("", "online", "account") for name in _ENDINGS
-        )
+            is_new = "game_id" in cells and self._defaults["type"] == "game.ended"
+            return is_new and cells.get(SCORES[0], "").startswith("-")
+        if told.result or "half_moves" in cells:
+            return False
         has_results = self._has_results or self._columns.shape != "pairs"
-        return told.result is None and has_results and not over and "half_moves" not in cells
+        return has_results and self._needs_result(cells) and "termination" not in cells
+
+    def _needs_result(self, cells: Cells) -> bool:
+        return not any(
+            (cells.get(name) or self._defaults.get(name, "")).lower() in values
+            for name, values in _UNRATED.items()
+        )
 
     def _ending(self, line: int, cells: Cells, told: Told) -> dict[str, str]:
-        remark, words = cells.get("remark", ""), cells.get("termination", "")
-        marked = remark.lower() not in _SHORT_MARKS and UNPLAYED.fullmatch(remark)
-        forfeit = cells.get("forfeit", "no")
-        if told.unplayed or marked or is_true(forfeit) or UNPLAYED.fullmatch(forfeit.strip("Ff")):
+        if told.unplayed or self._remarked_unplayed(line, cells):
             return {"termination": unplayed(self.notes, line)}
-        spoken_of = any(m[0].lower() not in _SHORT_MARKS for m in UNPLAYED.finditer(remark))
-        doubted = re.search("abandon|abort|postpon|annul", remark, re.IGNORECASE)
-        if spoken_of or doubted or forfeit.lower() not in ("no", "n", "0", "f", "false", "-"):
-            self.notes.count("Taken as played out, though a remark may say otherwise", line)
+        words = cells.get("termination")
         if not words:
             return {"termination": "resignation"} if told.stopped else {}
         ours = re.sub("[ -]", "_", words.lower())
@@ -204,6 +210,18 @@ class GameReader:
         return {
             "termination": termination_of(words, players, won, _is_online(cells), self.notes, line)
         }
+
+    def _remarked_unplayed(self, line: int, cells: Cells) -> bool:
+        remark, forfeit = cells.get("remark", "").lower(), cells.get("forfeit", "").lower()
+        forfeit = "" if forfeit in ("no", "n", "0", "f", "false", "-") else forfeit
+        if not (remark or forfeit):
+            return False
+        marks = [mark for mark in UNPLAYED.findall(remark) if mark not in _SHORT_MARKS]
+        if marks == [remark] or is_true(forfeit) or UNPLAYED.fullmatch(forfeit):
+            return True
+        if marks or forfeit or re.search("abandon|abort|postpon|annul", remark):
+            self.notes.count("Taken as played out, though a remark may say otherwise", line)
+        return False
 
 
 def _is_online(cells: Cells) -> bool:

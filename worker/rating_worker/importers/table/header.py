@@ -51,7 +51,7 @@ def find_header(lines: Sequence[str], event_type: str, options: Options) -> Head
         if len(header.cells) <= _MOST_COLUMNS or header.columns.named:
             assume_the_rest(header.columns, event_type, options)
         if header.columns.index and not header.columns.missing:
-            _refuse_twins(header, event_type)
+            _refuse_twins(header)
             return header
     raise _no_header(headers, fields)
 
@@ -83,7 +83,7 @@ def _no_header(headers: list[Header], fields: list[str]) -> RatingError:
     )
 
 
-def _refuse_twins(header: Header, event_type: str) -> None:
+def _refuse_twins(header: Header) -> None:
     columns = header.columns
     for name, index in columns.index.items():
         twins = {

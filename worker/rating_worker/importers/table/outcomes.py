@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.notes import Notes
@@ -15,6 +15,9 @@ from rating_worker.rules.problems import quoted
 
 # For each of two sides, all that the row calls it.
 Names = Sequence[Sequence[str]]
+# The columns that may call a side by its name.
+TEXT_FIELDS = ("result", "winner", "score")
+_NOTHING = Told()
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,69 +31,75 @@ class Outcome:
 class Outcomes:
     def __init__(self, columns: Columns, options: Options, notes: Notes) -> None:
         self._notes = notes
-        self._winners_first = columns.pairing == "winners"
-        self._constant = options.constants.get("result")
-        self._scores_named = SCORES[0] in columns.index and SCORES[0] not in columns.assumed
         self._notations = {
-            name: Notation(name, columns.pairing, options.results, notes)
-            for name in ("result", "winner", "score")
+            name: Notation(name, columns.pairing, options.results, notes) for name in TEXT_FIELDS
         }
+        constant = options.constants.get("result", "")
+        self._winners_first = columns.pairing == "winners" and not constant
+        # The result of a row that states none.
+        self._default = (
+            Told("white") if self._winners_first else read_result(constant) or Told(constant)
+        )
+        self._scores_named = SCORES[0] in columns.index and SCORES[0] not in columns.assumed
         self._has_low_scores = False
 
     def see(self, cells: Cells, names: Names) -> None:
         for name, notation in self._notations.items():
             if name in cells and not _side_named(name, cells[name], names):
                 notation.see(cells[name])
-        if any("-" in cells.get(name, "") for name in SCORES):
+        if any(cells.get(name, "").startswith(("-", "\u2212")) for name in SCORES):
             with suppress(ValueError):
                 white, black = _scores(cells)
-                self._has_low_scores |= white != black
+                self._has_low_scores |= white != black and min(white, black) != -1
 
-    def read(self, line: int, cells: Cells, names: Names) -> Outcome:
-        stated = self._cell("result", cells, names) if "result" in cells else Told()
-        settled = bool(stated.result or stated.unplayed)
-        settled |= "result" not in cells and bool(self._constant or self._winners_first)
-        scored = self._scored(cells, strict=not (settled or "winner" in cells))
-        by_columns = scored.scores is not None and scored.result
-        winner = self._beside("winner", cells, names, settled or bool(by_columns))
-        known = settled or bool(by_columns or winner.result)
-        text = self._beside("score", cells, names, known)
-
-        default = read_result(self._constant or "") or Told(self._constant)
-        first_wins = "white" if self._winners_first else None
-        tied = "draw" if first_wins and "draw" in (scored.result, text.result) else None
-        if self._scores_named or not (default.result or first_wins):
-            in_id = stated.result or scored.result or winner.result or default.result
-        else:
-            in_id = stated.result or default.result or first_wins
-        in_id = in_id or first_wins or text.result
-        result = stated.result or winner.result or (tied if not self._constant else None) or in_id
+    def read(self, line: int, cells: Cells, names: Names, needed: bool) -> Outcome:
+        """A result is not `needed` of a game that was aborted, say."""
+        # Once one column gives the result, the others need not be understood.
+        stated = self._cell("result", cells, names) if "result" in cells else _NOTHING
+        known = bool(stated.result or stated.unplayed or self._default.result or not needed)
+        scored = self._scored(line, cells, strict=not (known or "winner" in cells))
+        winner = self._beside("winner", cells, names, known or bool(scored.result))
+        text = self._beside("score", cells, names, known or bool(scored.result or winner.result))
         parts = stated, scored, winner, text
-        stopped = any(part.stopped for part in parts)
-        if stopped and not (stated.result or winner.result or first_wins or default.result):
+
+        # Derived ids depend on this order.
+        second, third = (scored, self._default) if self._scores_named else (self._default, scored)
+        source = next((t for t in (stated, second, third, winner, text) if t.result), _NOTHING)
+        in_id = source if needed or self._is_named(source, stated, scored, cells) else _NOTHING
+        is_marked = in_id.scores and (in_id is scored or sum(in_id.scores) != 1)
+        mark = "{:g}-{:g}".format(*in_id.scores) if in_id.scores and is_marked else ""
+
+        tie = "draw" if self._winners_first and "draw" in (scored.result, text.result) else None
+        result = stated.result or winner.result or tie or source.result
+        unplayed, stopped = any(t.unplayed for t in parts), any(t.stopped for t in parts)
+        if stopped and needed and not result:
             raise ValueError(
                 "result: the game was given up, so its score does not show who won; "
                 "add a winner column"
             )
-
-        # 1-0 is a score only in a column that has others.
-        own = [
-            told.scores
-            for name, told in (("result", stated), ("score", text))
-            if told.scores and self._notations[name].has_scores
-        ]
-        scores = scored.scores or next(iter(own), None)
-        marked = scored.scores if not stated.result and in_id == scored.result else None
-        marked = None if (default.result or first_wins) and not self._scores_named else marked
-        if not (marked or default.result or first_wins or winner.result):
-            plain = stated.scores if stated.result else text.scores
-            marked = plain if plain and sum(plain) != 1 else None
-        if scores and result and by_scores(*scores) not in (result, "draw") and not stopped:
+        scores = (
+            scored.scores
+            or self._among_scores("result", stated)
+            or self._among_scores("score", text)
+        )
+        if unplayed or stopped:
+            scores = None
+        elif scores and by_scores(*scores) not in (result, "draw"):
             self._notes.count("Rated by the result or winner, though the scores disagree", line)
             scores = None
-        unplayed = any(part.unplayed for part in parts)
-        told = Told(result, None if unplayed or stopped else scores, unplayed, stopped)
-        return Outcome(told, in_id, "{:g}-{:g}".format(*marked) if marked else "")
+        return Outcome(Told(result, scores, unplayed, stopped), in_id.result, mark)
+
+    def _is_named(self, source: Told, stated: Told, scored: Told, cells: Cells) -> bool:
+        """Whether it came from a column, or a --set, that has a result's own name."""
+        if source is stated or "result" in cells:
+            return source is stated
+        if source is scored:
+            return self._scores_named
+        return source is self._default and not self._winners_first
+
+    def _among_scores(self, name: str, told: Told) -> Scores | None:
+        """1-0 is a score only in a column that has others."""
+        return told.scores if self._notations[name].has_scores else None
 
     def _cell(self, name: str, cells: Cells, names: Names) -> Told:
         notation, written = self._notations[name], cells.get(name, "")
@@ -105,34 +114,37 @@ class Outcomes:
     def _beside(self, name: str, cells: Cells, names: Names, known: bool) -> Told:
         """A column that need not be understood where another gives the result."""
         if name not in cells:
-            return (None if known else self._notations[name].given("")) or Told()
+            return (None if known else self._notations[name].given("")) or _NOTHING
         if known and name == "score":
-            return read_result(cells[name]) or Told()
+            return read_result(cells[name]) or _NOTHING
         try:
             return self._cell(name, cells, names)
         except ValueError:
             if known:
-                return Told()
+                return _NOTHING
             raise
 
-    def _scored(self, cells: Cells, strict: bool) -> Told:
+    def _scored(self, line: int, cells: Cells, strict: bool) -> Told:
         texts = [cells.get(name, "") for name in SCORES]
         if not any(texts):
-            return Told()
+            return _NOTHING
         try:
             white, black = scores = _scores(cells)
         except ValueError:
             marks = [read_result(text) for text in (*texts, "/".join(texts))]
-            if marks[:2] == [Told(), Told()]:
-                return Told()
+            if marks[:2] == [_NOTHING, _NOTHING]:
+                return _NOTHING
             if any(mark and mark.unplayed for mark in marks):
                 return Told(unplayed=True)
             if strict:
                 raise
-            return Told()
-        # Programs write -1 and -1 for no score, unless scores in this file can be that low.
-        placeholder = white == black < 0 and not self._has_low_scores
-        return replace(Told(by_scores(white, black), scores), unplayed=placeholder)
+            return _NOTHING
+        # Programs write -1 for no score, unless scores in this file can be that low.
+        if min(scores) < 0 and not self._has_low_scores:
+            if white == black:
+                return Told("draw", scores, unplayed=True)
+            self._notes.count("Taken as played out, though a score of -1 may mean a forfeit", line)
+        return Told(by_scores(white, black), scores)
 
 
 def _scores(cells: Cells) -> Scores:

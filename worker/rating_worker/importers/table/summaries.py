@@ -37,7 +37,8 @@ class Summaries:
             is_summary = bool(_LABEL.fullmatch(label)) and not self._is_game(label, cells)
             advice = ""
         elif self._of_ratings:
-            label = cells.get("player_id") or next((c for c in row if _LABEL.fullmatch(c)), "")
+            if not _NUMBER.fullmatch(player := cells.get("player_id", "")):
+                label = player
             is_summary = self._after_summary = self._sums_up(label, cells)
             advice = "If it is a player, use `rating-worker set`."
         else:
