@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Servers that scripts/ install go here, behind any that the system has.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint browser release-check faults bench schemas
+.PHONY: demo test lint browser release-check faults bench bench-web schemas
 
 demo: .venv/run
 	@$(BIN)/rating-worker demo $(ARGS)
@@ -19,7 +19,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 browser: .venv/dev
-	scripts/need redis-server chromium
+	scripts/need redis-server chromium firefox nginx
 	$(BIN)/pytest -m browser $(ARGS)
 
 release-check: .venv/dev
@@ -29,6 +29,10 @@ release-check: .venv/dev
 faults: .venv/dev
 	scripts/need redis-server redis-8 valkey
 	$(BIN)/python -m tests.faults.long_run $(ARGS)
+
+bench-web: .venv/dev
+	scripts/need redis-server wrk
+	$(BIN)/python -m tests.benchmarks.web $(ARGS)
 
 bench: .venv/dev
 	scripts/need redis-server

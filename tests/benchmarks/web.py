@@ -1,4 +1,4 @@
-"""`python -m tests.benchmarks.web`: the server's routes against an empty one, loaded by wrk."""
+"""`make bench-web`: the server's routes against an empty one, loaded by wrk."""
 
 import argparse
 import re
