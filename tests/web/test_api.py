@@ -74,7 +74,9 @@ def test_every_route_is_503_while_redis_is_down(own_site):
     own_site.server.kill()
     for route in ROUTES:
         response = web.get(route)
-        assert (response.status_code, "Cannot reach Redis" in response.text) == (503, True)
+        assert response.status_code == 503
+        # A program is told the cause. A visitor is not.
+        assert ("Cannot reach Redis" in response.text) == route.startswith("/v1")
     outside = TestClient(create_app(own_site.realm, public=True)).get("/")
     assert (outside.status_code, "127.0.0.1" in outside.text) == (503, False)
 
@@ -88,11 +90,13 @@ def test_no_route_asks_more_of_redis_as_games_pile_up(site, web):
 
     site.rate(game("g"), *(game() for _ in range(150)), *games(500, players=200))
     commands_and_bytes("/")
-    before = {route: commands_and_bytes(route) for route in ROUTES}
+    # A player's page stops growing only at a longer history, which test_career.py tries.
+    before = {route: commands_and_bytes(route) for route in ROUTES if route != "/player?id=ana"}
     site.rate(*games(20_000, players=2000, seed=2), *(game() for _ in range(1500)))
     for route, (commands, size) in before.items():
         now = commands_and_bytes(route)
-        assert now[0] <= commands + 2, route  # its rows may straddle one more page
+        # Its rows may straddle one more page, and a board's ratings fill more of its 32 bands.
+        assert now[0] <= commands + (16 if route.partition("?")[0] == "/" else 2), route
         assert now[1] <= size * 1.3 + 2000, route
 
 

@@ -1,15 +1,15 @@
+import html
 import re
 
 import pytest
 from fastapi.testclient import TestClient
 
 from rating_worker.web.app import create_app
-from tests.support.events import PRESETS, adopted, annulled, correction, game, rating_set
+from tests.support.events import PRESETS, adopted, annulled, correction, game, games, rating_set
+from tests.support.pages import link_of, text_of
 
-
-def text_of(response):
-    assert response.status_code == 200
-    return " ".join(re.sub("<[^>]*>", " ", response.text).split())
+# What only an operator or a programmer should ever read.
+NOT_FOR_VISITORS = r"--redis|rating-worker |127\.0\.0\.1|Field required|Input should|\bNone\b"
 
 
 def test_the_leaderboard_marks_provisional_ratings_and_computers(site, web):
@@ -18,13 +18,49 @@ def test_the_leaderboard_marks_provisional_ratings_and_computers(site, web):
     assert "Nobody is listed" in text_of(web.get("/?pool=slow"))
 
 
+def test_any_part_of_a_board_is_one_step_away(site, web):
+    site.rate(*(rating_set(f"p{n}", "fast", 2000 - n, games=50) for n in range(1, 131)))
+    bottom = web.get(link_of(web.get("/"), "Bottom"))
+    assert "101 p101" in text_of(bottom) and "130 p130" in text_of(bottom)
+    assert "51 p51" in text_of(web.get(link_of(bottom, "Higher")))
+    for past_the_end in ("/?offset=130", "/?offset=99999", "/?rank=131"):
+        assert re.search("This is its end.*130 p130", text_of(web.get(past_the_end)))
+    for path in ("/?rank=77", "/?around=p77", link_of(web.get("/player?id=p77"), "77")):
+        assert re.search(r'id="marked"(?:(?!</tr>).)*p77', web.get(path).text, re.S)
+    assert "not on this board" in text_of(web.get("/?around=nobody"))
+
+
+def test_a_player_sees_where_they_stand_among_all(site, web):
+    ratings = [1000 + 10 * n for n in range(101)]
+    site.rate(*(rating_set(f"p{rating}", "fast", rating, games=50) for rating in ratings))
+    page = text_of(web.get("/player?id=p1750"))
+    assert "Higher than 75% of the others" in page
+    bands = [list(map(int, band)) for band in re.findall(r"(\d+) to (\d+): (\d+) player", page)]
+    assert sum(players for *_, players in bands) == len(ratings)
+    for lowest, highest, players in bands:
+        assert players == sum(lowest <= rating <= highest for rating in ratings)
+
+
+def test_a_mistyped_pool_is_no_empty_board(site, web):
+    site.rate(game(), ruleset="playgridia")
+    assert "no such leaderboard" in text_of(web.get("/?pool=chesss"), 404)
+    assert "2 players in chess" in text_of(web.get("/?pool=Chess"))
+
+
 def test_a_hidden_player_is_neither_listed_nor_found(site, web):
     site.rate(game(white_name="Old Name"), game(white_name="Queen Ana"))
     assert "Queen Ana" in text_of(web.get("/search?q=queen"))
-    assert "No rated player" in text_of(web.get("/search?q=old"))
+    assert "No player or game" in text_of(web.get("/search?q=old"))
     site.rate(correction("player.hidden", player_id="ana"), game(clock_seconds=0))
-    for path in ("/", "/?pool=slow", "/search?q=", "/search?q=que", "/v1/search?q=a"):
+    for path in ("/", "/?pool=slow", "/search?q=", "/search?q=que", "/v1/search?q=ana"):
         assert not re.search("Queen|\\bana\\b", web.get(path).text), path
+    assert "Not on the leaderboard. This player is hidden" in text_of(web.get("/player?id=ana"))
+
+
+def test_a_search_finds_a_game_by_its_id(site, web):
+    site.rate(game("Final/7"))
+    found = web.get("/search", params={"q": " Final/7 "})
+    assert "ana against ben" in text_of(web.get(link_of(found, "Game Final/7")))
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -40,21 +76,87 @@ def test_every_kind_of_row_and_game_has_a_page(site, web, preset):
     site.rate(*played.values(), annulled("rated", reason="why not"), fixed, ruleset=preset)
     site.rate(adopted(preset, name="next"), correction("player.hidden", player_id="ana"))
     for game_id in played:
-        assert f"Class {game_id.capitalize()}" in text_of(web.get(f"/game?id={game_id}"))
+        page = text_of(web.get(f"/game?id={game_id}"))
+        assert f"Counts as {game_id.capitalize()}" in page
+        assert not re.search(f"{NOT_FOR_VISITORS}|against A", page)
     page = text_of(web.get("/player?id=ana"))
-    for words in ("Win against ben", "Annulled", "why not", "New rules next", "A guest Casual"):
+    for words in ("Win against ben", "Reason: why not", "New rules: next", "a guest Casual"):
         assert words in page
-    assert "Corrected against cy" in text_of(web.get("/player?id=ben"))
+    assert "Corrected to draw against cy" in text_of(web.get("/player?id=ben"))
+
+
+def test_a_corrected_game_shows_each_version_what_was_taken_back_and_the_total(site, web):
+    first = game("g", result="black")
+    site.rate(first, correction("game.corrected", **first | {"result": "white"}, reason="A slip"))
+    history = text_of(web.get("/player?id=ana"))
+    assert "Corrected to win against ben Reason: A slip +40 1220" in history
+    assert "Loss against ben Corrected later -20 1180" in history
+    page = text_of(web.get("/game?id=g"))
+    assert "Total ana fast -20, +40 +20 ben fast +20, -40 -20" in page
+    assert "Before Change After ana white 1200 -20 1180" in page
+    assert "Taken back Rated anew Change After ana white +20 +20 +40 1220" in page
+    assert "K is the most that a result can be worth" in page
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_games_totals_are_what_it_did_to_each_rating_however_it_was_revised(site, web, preset):
+    first = game("g")
+    revisions = [{"result": "draw"}, None, {"black": "cy"}, {"rated": False}, {"result": "black"}]
+    site.rate(first, ruleset=preset)
+    start = site.realm.checkpoint().ruleset.starting_rating
+    for changed in revisions:
+        site.rate(correction("game.corrected", **first | changed) if changed else annulled("g"))
+        table = re.search('id="totals".*?</table>', web.get("/game?id=g").text, re.S)[0]
+        rows = [text_of(row).split() for row in table.split("<tr>")[2:]]
+        assert {(row[1], row[0]): int(row[-1]) for row in rows} == {
+            held: standing["rating"] - start for held, standing in site.standings().items()
+        }
+
+
+def test_an_annulled_game_says_so_first_and_in_the_history(site, web):
+    site.rate(game("g"), annulled("g", reason="Engine use"))
+    page = text_of(web.get("/game?id=g"))
+    assert re.search("Annulled This game no longer counts.*Engine use Counts as Annulled", page)
+    assert "Counts as Rated" not in page and "ana fast +20, -20 0" in page
+    assert "Win against ben Annulled later +20 1220" in text_of(web.get("/player?id=ana"))
+
+
+def test_under_glicko2_the_sum_shows_the_exact_ratings_and_the_rounding(site, web):
+    site.rate(*games(12, players=2), ruleset="glicko2")
+    for number in range(12):
+        page = text_of(web.get(f"/game?id=s1-{number}"))
+        figure = r"([+-]?\d+(?:\.\d+)?)"
+        pattern = (
+            f"here {figure} points x {figure}, which moves the rating by {figure}. The exact "
+            f"rating goes from {figure} to {figure}.*?"
+            rf"New rating: {figure} to {figure} \({figure}\)"
+        )
+        sums = [list(map(float, found)) for found in re.findall(pattern, page)]
+        assert len(sums) == 2
+        for worth, surprise, move, exact_old, exact_new, old, new, delta in sums:
+            assert worth * surprise == pytest.approx(move, abs=0.1)
+            assert exact_old + move == pytest.approx(exact_new, abs=0.02)
+            assert (exact_old, exact_new) == pytest.approx((old, new), abs=0.5)
+            assert new - old == delta
+
+
+def test_a_set_that_makes_a_standing_is_no_gain(site, web):
+    site.rate(rating_set("vet", "fast", 2100, games=500), game(white="vet"))
+    site.rate(rating_set("vet", "slow", 1200, games=9), rating_set("vet", "slow", 1500))
+    page = web.get("/player?id=vet")
+    assert "Rating set fast first 2100" in text_of(page) and "+900" not in page.text
+    assert "Rating set slow +300 1500" in text_of(page)
+    assert "The rating went from 2100 to" in page.text
 
 
 @pytest.mark.parametrize(
     ("preset", "facts"),
     [
-        ("petteia", ["fewer than 7", "at most 600 seconds", "1500 against 1300 +7 -3 -15"]),
-        ("pawnly", ["60 seconds", "first 4 characters", "2400 against 2400 +5 0 -5"]),
-        ("playgridia", ["15 points more", "under 0", "800 against 800 +20 0 -20 -35"]),
+        ("petteia", ["fewer than 7", "at most 10 minutes", "1500 against 1300 +7 -3 -15"]),
+        ("pawnly", ["1 minute", "Guests are not held", "first 4 char", "against 2400 +5 0 -5"]),
+        ("playgridia", ["nobody made a move", "Leave Any two players +20 0 -20 -35 The lead"]),
         ("elo", ["K is 10: a peak of 2400", "1800 against 2000 +15 +5 -5"]),
-        ("glicko2", ["110 or more", "under 180 seconds", "at most 700"]),
+        ("glicko2", ["110 or more", "under 6 hours", "at most 700", "the lowest deviation, 45"]),
     ],
 )
 def test_the_rules_page_is_written_from_the_ruleset_in_force(site, web, preset, facts):
@@ -63,23 +165,47 @@ def test_the_rules_page_is_written_from_the_ruleset_in_force(site, web, preset, 
     assert [fact for fact in facts if fact not in page] == []
 
 
-def test_status_shows_lag_totals_warnings_and_errors(site, web):
+def test_status_says_first_what_is_wrong_and_gives_times_for_log_ids(site, web):
     site.rate(game(), game(result="maybe"))
     site.send(game())
     page = text_of(web.get("/status"))
-    for words in ("Entries waiting 1", "Rated 1", "persistence is off", "send white, black"):
-        assert words in page
+    assert re.search("attention.*persistence is off.*Entries waiting 1.*Rated 1.*send white", page)
+    assert not re.search(r"\d{13}-\d|All is well", page)
 
 
-def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_away(site, web):
-    site.rate(game("g", "secret-id", "other-id", white_name="Anastasia"), ruleset="pawnly")
+def test_a_visitor_never_reads_what_is_meant_for_operators(own_site):
+    web = TestClient(create_app(own_site.realm, public=False))
+    assert "No game has been rated" in text_of(web.get("/"), 404)
+    own_site.rate(game(), game("bad", rated=None))
+    assert "could not be used" in text_of(web.get("/game?id=bad"), 404)
+    broken = ["/player", "/player?id=no", "/game?id=no", "/?offset=x", "/player?id=ana&before=-1"]
+    pages = [web.get(path) for path in [*broken, "/a/b", "/?pool=no"]]
+    own_site.server.kill()
+    pages += map(web.get, ["/", "/rules", "/player?id=ana", "/search?q=a"])
+    for page in pages:
+        assert not re.search(NOT_FOR_VISITORS, text_of(page, page.status_code)), page.url
+    assert [page.status_code for page in pages] == [422, 404, 404, 422, 422, 404, 404, *[503] * 4]
+    outage = text_of(web.get("/status"), 503)
+    assert "Ratings cannot be read" in outage and str(own_site.server.port) not in outage
+
+
+def test_the_api_docs_have_a_form_for_each_route_and_work_before_any_worker_has(web):
+    page = html.unescape(web.get("/docs").text)
+    paths = web.get("/openapi.json").json()["paths"]
+    assert re.findall('<form action="(v1[^"]*)"', page) == [path[1:] for path in paths]
+    assert set(re.findall('href="#(type-[^"]*)"', page)) <= set(re.findall('id="(.*?)"', page))
+
+
+def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_or_id_away(site, web):
+    site.rate(game("g", "secret-id", "4711", white_name="Anastasia"), ruleset="pawnly")
+    site.rate(game("h", "mail@example.org", "secret-id", result="draw"))
     public = TestClient(create_app(site.realm, public=True))
-    assert list(public.get("/openapi.json").json()["paths"]) == ["/v1/leaderboard"]
     for path in ("player?id=secret-id", "game?id=g", "search?q=a", "status"):
         assert public.get(f"/{path}").status_code == public.get(f"/v1/{path}").status_code == 404
+        assert f"v1/{path.partition('?')[0]}" not in public.get("/docs").text
     board = "/v1/leaderboard?pool=overall"
     for path in ("/", "/rules", "/?around=secret-id", board, f"{board}&around=secret-id"):
-        assert not re.search("secret-id|other-id|Anastasia", public.get(path).text)
-    assert "1 Anas Provisional 1220 1 2 Anonymous Provisional" in text_of(public.get("/"))
+        assert not re.search("secret-id|4711|mail|Anastasia", public.get(path).text)
+    assert "1 Anas Provisional 1219 2 2 Anonymous Provisional" in text_of(public.get("/"))
     assert "player?id=secret-id" in web.get("/").text
     assert web.get(board).json()["rows"][0]["player_id"] == "secret-id"

@@ -18,7 +18,7 @@ _DEAD_LETTERS_SEARCHED = 1000
 def game(reader: Reader, game_id: str) -> Game:
     latest = reader.stored.game(game_id)
     if latest is None:
-        raise _not_found(reader, game_id)
+        raise not_found(reader, game_id)
     versions = list(reader.journal.versions(latest))
     annulled = versions[0].kind == "annulment"
     number = versions[0].replaces if annulled else latest
@@ -41,7 +41,7 @@ def game(reader: Reader, game_id: str) -> Game:
         half_moves=verdict.half_moves,
         occurred_at=record.at,
         log_id=record.log_id,
-        changes=_changes(ruleset, record, time_of(versions)),
+        changes=changes_of(ruleset, record, time_of(versions)),
         corrections=[
             GameCorrection(kind=version.kind, note=version.note, log_id=version.log_id)
             for version in reversed(versions[:-1])
@@ -49,7 +49,7 @@ def game(reader: Reader, game_id: str) -> Game:
     )
 
 
-def _changes(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChange]:
+def changes_of(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChange]:
     verdict, changes = record.verdict, []
     assert verdict
     for pool, moves in verdict.moves.items():
@@ -69,7 +69,7 @@ def _changes(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChang
     return changes
 
 
-def _not_found(reader: Reader, game_id: str) -> NotFound:
+def not_found(reader: Reader, game_id: str) -> NotFound:
     for letter in dead_letters(reader.realm, _DEAD_LETTERS_SEARCHED):
         if letter.game_id == game_id:
             return GameRejected(

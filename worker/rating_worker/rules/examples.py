@@ -1,6 +1,6 @@
 """Typical pairings for a help page, rated by the real rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rating_schemas.fields import EPOCH, MAX_RATING
 from rating_worker.rules.contest import endings
@@ -27,7 +27,7 @@ def worked_examples(ruleset: Ruleset) -> list[Example]:
         model.regular(min(ruleset.starting_rating + above, MAX_RATING))
         for above in (100, 300, 500, 1200)
     )
-    return [
+    examples = [
         _example(model, "Two newcomers", new, new),
         _example(model, "A newcomer against a regular", new, middle),
         _example(model, "Two equal regulars", middle, middle),
@@ -35,6 +35,13 @@ def worked_examples(ruleset: Ruleset) -> list[Example]:
         _example(model, "A regular as the underdog", middle, upper),
         _example(model, "Two top players", top, top),
     ]
+    # One that moves the same as an earlier one teaches nothing.
+    distinct: dict[tuple[int, ...], Example] = {}
+    for each in examples:
+        distinct.setdefault((each.win, each.draw, each.loss, each.walkout), each)
+    if len(distinct) == 1:
+        return [replace(examples[0], pairing="Any two players")]
+    return list(distinct.values())
 
 
 def _example(model: Model, pairing: str, mine: Standing, theirs: Standing) -> Example:

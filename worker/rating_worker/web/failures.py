@@ -19,6 +19,7 @@ _FOR_VISITORS = {
     404: ("Not found", "There is nothing at this address."),
     405: ("Not possible", "These pages can only be read."),
     422: ("Broken link", "This link is incomplete, mistyped or out of date."),
+    503: ("Not available just now", _UNAVAILABLE),
 }
 
 

@@ -1,23 +1,21 @@
 """The pages. Their links are relative, so a proxy may serve them under any path."""
 
-from collections.abc import Iterable
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from rating_worker.queries import games, players
-from rating_worker.queries.history import history
+from rating_worker.errors import RatingError
+from rating_worker.ledger.entries import START, id_time
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
 from rating_worker.store.dead import dead_letters
-from rating_worker.web.api import board_for
-from rating_worker.web.chart import chart
-from rating_worker.web.failures import missing
+from rating_worker.web.asking import ask
+from rating_worker.web.board_page import board_facts
+from rating_worker.web.game_page import game_facts
 from rating_worker.web.parameters import (
-    MOST_ROWS,
-    Cursor,
     Id,
     Offset,
     OptionalId,
@@ -26,79 +24,90 @@ from rating_worker.web.parameters import (
     SearchText,
     ServedRealm,
 )
+from rating_worker.web.player_page import player_facts
 from rating_worker.web.rendering import render
 
-_ROWS = 50
+_MATCHES = 50
 _DEAD_LETTERS = 10
+
+_Rank = Annotated[int | None, Query(ge=1)]
+_Record = Annotated[int | None, Query(ge=0, lt=2**47)]
 
 for_everyone = APIRouter(include_in_schema=False)
 internal = APIRouter(include_in_schema=False)
 
 
 @for_everyone.get("/")
-def leaderboard(
+async def leaderboard(
     request: Request,
     realm: ServedRealm,
     public: Public,
     pool: OptionalPool = None,
     offset: Offset = 0,
     around: OptionalId = None,
+    rank: _Rank = None,
 ) -> HTMLResponse:
-    around = None if public else around
-
-    def page(reader: Reader) -> HTMLResponse:
-        sizes = reader.boards.sizes(reader.pools)
-        fullest = reader.pools[sizes.index(max(sizes))] if sizes else "chess"
-        board = board_for(public, reader, pool or fullest, _ROWS, offset, around)
-        facts = {"pools": reader.pools, "ruleset": reader.ruleset, "around": around, "step": _ROWS}
-        return render(request, "leaderboard.html", 200, board=board, **facts)
-
-    return look(realm, page)
+    facts = await ask(realm, lambda reader: board_facts(reader, public, pool, offset, around, rank))
+    return render(request, "leaderboard.html", 200, **facts)
 
 
 @for_everyone.get("/rules")
-def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
-    ruleset = look(realm, lambda reader: reader.ruleset)
+async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
+    ruleset = await ask(realm, lambda reader: reader.ruleset)
     return render(request, "rules.html", rules=ruleset, examples=worked_examples(ruleset))
 
 
+@for_everyone.get("/docs")
+def docs(request: Request, realm: ServedRealm) -> HTMLResponse:
+    try:
+        pool = look(realm, lambda reader: next(iter(reader.pools), ""))
+    except RatingError:
+        # It only fills in the forms, and the docs are wanted before any worker has run.
+        pool = ""
+    return render(request, "docs.html", api=request.app.openapi(), pool=pool)
+
+
 @internal.get("/search")
-def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResponse:
-    matches = look(realm, lambda reader: search_for(reader, q, _ROWS))
-    return render(request, "search.html", query=q, matches=matches, more=len(matches) == _ROWS)
+async def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResponse:
+    def facts(reader: Reader) -> dict[str, object]:
+        matches, ratings = search_for(reader, q, _MATCHES), {}
+        for id_, account in reader.stored.accounts([each.player_id for each in matches]).items():
+            if held := account.standings:
+                pool, standing = max(held.items(), key=lambda pair: pair[1].games)
+                ratings[id_] = standing.rating, pool
+        game_id = q.strip() if reader.stored.game(q.strip()) else None
+        more = len(matches) == _MATCHES
+        return {"matches": matches, "ratings": ratings, "more": more, "game_id": game_id}
+
+    return render(request, "search.html", 200, query=q, **await ask(realm, facts))
 
 
 @internal.get("/player")
-def player(request: Request, realm: ServedRealm, id: Id, cursor: Cursor = None) -> HTMLResponse:
-    def page(reader: Reader) -> HTMLResponse:
-        with missing("There is no player with this id."):
-            found, past = players.player(reader, id), history(reader, id, MOST_ROWS, cursor)
-        charts = {pool: chart(past.rows, pool) for pool in found.pools}
-        names = _names(reader, (row.opponent_id for row in past.rows))
-        facts = {"player": found, "history": past, "charts": charts, "names": names}
-        return render(request, "player.html", 200, paged=cursor is not None, **facts)
-
-    return look(realm, page)
+async def player(
+    request: Request,
+    realm: ServedRealm,
+    id: Id,
+    pool: OptionalPool = None,
+    before: _Record = None,
+    after: _Record = None,
+    opponent: OptionalId = None,
+) -> HTMLResponse:
+    facts = await ask(realm, lambda reader: player_facts(reader, id, pool, before, after, opponent))
+    return render(request, "player.html", 200, **facts)
 
 
 @internal.get("/game")
-def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
-    def page(reader: Reader) -> HTMLResponse:
-        with missing("There is no game with this id."):
-            found = games.game(reader, id)
-        names = _names(reader, [found.white, found.black])
-        return render(request, "game.html", game=found, names=names)
-
-    return look(realm, page)
+async def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
+    facts = await ask(realm, lambda reader: game_facts(reader, id))
+    return render(request, "game.html", 200, **facts)
 
 
 @internal.get("/status")
 def status(request: Request, realm: ServedRealm) -> HTMLResponse:
-    letters = list(dead_letters(realm, _DEAD_LETTERS))
-    return render(request, "status.html", status=status_of(realm), letters=letters)
-
-
-def _names(reader: Reader, player_ids: Iterable[str | None]) -> dict[str, str]:
-    """Of those who have a page: a player whose only games were aborted has none."""
-    accounts = reader.stored.accounts({player_id for player_id in player_ids if player_id})
-    return {player_id: account.name or player_id for player_id, account in accounts.items()}
+    try:
+        found, letters = status_of(realm), list(dead_letters(realm, _DEAD_LETTERS))
+    except RatingError:
+        return render(request, "status.html", 503, status=None)
+    latest = None if found.position == START else id_time(found.position)
+    rejected = [(id_time(letter.log_id), letter) for letter in letters]
+    return render(request, "status.html", status=found, latest=latest, rejected=rejected)

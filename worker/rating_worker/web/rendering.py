@@ -1,12 +1,19 @@
 """Fills in the templates."""
 
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rating_worker.web import words
 from rating_worker.web.access import is_public
+
+
+def _link(page: str, **query: object) -> str:
+    return f"{page}?{urlencode({name: v for name, v in query.items() if v is not None})}"
+
 
 _templates = Environment(
     loader=PackageLoader("rating_worker.web"),
@@ -14,18 +21,25 @@ _templates = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
-_templates.globals["link"] = lambda page, **query: f"{page}?{urlencode(query)}"
+_templates.globals.update(link=_link, place=words.place)
 _templates.filters.update(
     count="{:,}".format,
-    plain="{:g}".format,
-    signed=lambda delta: f"{delta:+}" if delta else "0",
-    when=lambda moment: moment.strftime("%Y-%m-%d %H:%M"),
+    counted=words.counted,
+    day=words.day,
+    duration=words.duration,
+    ordinal=words.ordinal,
+    pool_name=words.pool_name,
+    season=words.season,
+    signed=words.signed,
+    when=words.when,
 )
 
 
 def render(request: Request, template: str, code: int = 200, **facts: object) -> HTMLResponse:
+    here = request.url.path
     # Only a page that was not found can lie deeper than the top.
-    top = "../" * (request.url.path.count("/") - 1) or "./"
-    page = _templates.get_template(template)
-    return HTMLResponse(page.render(public=is_public(request), top=top, **facts), code)
+    top = "../" * (here.count("/") - 1) or "./"
+    facts |= {"public": is_public(request), "here": here, "top": top, "now": datetime.now(UTC)}
+    return HTMLResponse(_templates.get_template(template).render(facts), code)

@@ -1,17 +1,58 @@
-// Keeps the leaderboard and the status current, unless that would take the reader's place away.
-const live = document.getElementById("live");
-const inUse = () =>
-  document.hidden || live.contains(document.activeElement) || !getSelection().isCollapsed;
+// Keeps the leaderboard and the status current, and says so whenever it does not.
+const EVERY_MS = 3000;
+const PATIENCE_MS = 5000;
 
-async function refresh() {
-  if (inUse()) return;
-  const response = await fetch(location.href).catch(() => null);
-  const text = response?.ok ? await response.text() : "";
-  const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("live");
-  live.classList.toggle("stale", !fresh);
-  if (fresh && !inUse() && fresh.innerHTML !== live.innerHTML) {
-    live.replaceChildren(...fresh.childNodes);
+const live = document.getElementById("live");
+const freshness = document.getElementById("freshness");
+const state = freshness.querySelector("[role=status]");
+const pause = freshness.querySelector("button");
+let stopped = false;
+let failing = false;
+
+// A refresh would take the reader's place away.
+function whyPaused() {
+  if (stopped) return "Paused.";
+  if (live.contains(document.activeElement)) return "Paused while a row has focus.";
+  const selection = getSelection();
+  if (!selection.isCollapsed && selection.containsNode(live, true)) {
+    return "Paused while text is selected.";
   }
+  return "";
 }
 
-if (live) setInterval(refresh, 3000);
+function showState() {
+  const trouble = failing ? "Refreshing fails, so this may be out of date. Still trying." : "";
+  const text = trouble || whyPaused() || "Updates by itself.";
+  if (state.textContent !== text) state.textContent = text;
+  freshness.classList.toggle("failing", failing && live.dataset.page !== "error");
+  pause.textContent = stopped ? "Resume" : "Pause";
+}
+
+async function refresh() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById("live");
+  if (live.dataset.page === "error" && response.ok) return location.reload();
+  failing = fresh?.dataset.page !== live.dataset.page;
+  if (failing || whyPaused()) return;
+  if (fresh.innerHTML !== live.innerHTML) live.replaceChildren(...fresh.childNodes);
+  freshness.querySelector("time").replaceWith(page.querySelector("#freshness time"));
+}
+
+async function keepRefreshing() {
+  if (!document.hidden && !stopped) await refresh().catch(() => (failing = true));
+  showState();
+  setTimeout(keepRefreshing, EVERY_MS);
+}
+
+pause.hidden = false;
+pause.addEventListener("click", () => {
+  stopped = !stopped;
+  failing = false;
+  showState();
+});
+for (const event of ["selectionchange", "focusin", "focusout"]) {
+  document.addEventListener(event, showState);
+}
+showState();
+setTimeout(keepRefreshing, EVERY_MS);

@@ -1,0 +1,54 @@
+"""What the leaderboard's page shows."""
+
+from rating_worker.queries.distribution import distribution
+from rating_worker.queries.reader import Reader
+from rating_worker.web.api import board_for
+from rating_worker.web.failures import Missing, missing
+
+_ROWS = 50
+_NO_BOARD = "There is no such leaderboard: no rated game has been played under that name."
+
+
+def board_facts(
+    reader: Reader,
+    public: bool,
+    asked_for: str | None,
+    offset: int,
+    around: str | None,
+    rank: int | None,
+) -> dict[str, object]:
+    pool = _pool(reader, asked_for)
+    (listed,) = reader.boards.sizes([pool])
+    last_offset = max(listed - 1, 0) // _ROWS * _ROWS
+    place = notice = None
+    if around is not None and not public:
+        place = reader.boards.place(pool, around)
+        notice = "That player is not on this board just now." if place is None else None
+    elif rank is not None:
+        place = max(min(rank, listed) - 1, 0)
+    if place is not None:
+        offset = place // _ROWS * _ROWS
+    if offset > max(listed - 1, 0) or (rank or 0) > listed:
+        offset, notice = last_offset, "The board does not go that far down. This is its end."
+    return {
+        "board": board_for(public, reader, pool, _ROWS, offset, None),
+        "marked": None if place is None else place - offset,
+        "notice": notice,
+        "step": _ROWS,
+        "last_offset": last_offset,
+        "pools": reader.pools,
+        "bands": distribution(reader, pool),
+        "ruleset": reader.ruleset,
+    }
+
+
+def _pool(reader: Reader, asked_for: str | None) -> str:
+    if asked_for is None:
+        sizes = reader.boards.sizes(reader.pools)
+        return reader.pools[sizes.index(max(sizes))] if sizes else reader.pool("chess")
+    with missing(_NO_BOARD):
+        pool = reader.pool(asked_for)
+    # Where each game has a pool, any name could be one. A visitor has more likely mistyped it.
+    if pool not in reader.pools:
+        raise Missing(_NO_BOARD)
+    return pool

@@ -1,0 +1,56 @@
+"""How the pages write numbers, times and the like."""
+
+from datetime import datetime
+
+from markupsafe import Markup
+
+from rating_worker.rules.contest import Contest
+
+_UNITS = ("day", 86_400), ("hour", 3600), ("minute", 60)
+
+
+def counted(number: float, thing: str, things: str | None = None) -> str:
+    return f"{number:,.10g} {thing if number == 1 else things or f'{thing}s'}"
+
+
+def signed(points: int) -> str:
+    return f"{points:+}" if points else "0"
+
+
+def ordinal(number: int) -> str:
+    ending = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10)
+    return f"{number:,}{ending or 'th'}"
+
+
+def duration(seconds: float) -> str:
+    """Exact, as in "1 hour 30 minutes"."""
+    parts = []
+    for unit, length in _UNITS:
+        whole, seconds = divmod(seconds, length)
+        parts += [counted(whole, unit)] * bool(whole)
+    return " ".join([*parts, *[counted(round(seconds, 3), "second")] * bool(seconds or not parts)])
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b} {moment.year}"
+
+
+def when(moment: datetime, clock: str = "%H:%M") -> Markup:
+    text = f"{day(moment)}, {moment.strftime(clock)}"
+    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), text)
+
+
+def season(pool: str) -> str:
+    """Named for its first month."""
+    month = pool.partition("@")[2]
+    return f"{datetime.strptime(month, '%Y-%m'):%B %Y}" if month else "All time"
+
+
+def pool_name(pool: str) -> str:
+    return f"{pool.partition('@')[0]}, season of {season(pool)}" if "@" in pool else pool
+
+
+def place(contest: Contest, seat: int) -> int:
+    """As on a podium: after two firsts comes a third."""
+    own = contest.places[contest.side_of[seat]]
+    return 1 + sum(other < own for other in contest.places)
