@@ -32,6 +32,16 @@ services:
         - import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/healthz')
       interval: 10s
 
+  web:
+    <<: *ours
+    command: [serve, --host, "0.0.0.0", --port, "8000"]
+    environment:
+      RATING_REDIS_URL: redis://redis:6379
+      # From your shell. Without a write token, there is no POST /v1/events.
+      RATING_READ_TOKEN: ${RATING_READ_TOKEN:-}
+      RATING_WRITE_TOKEN: ${RATING_WRITE_TOKEN:-}
+    ports: ["127.0.0.1:8000:8000"]
+
   notifier:
     <<: *ours
     entrypoint: [python, /examples/notifier.py]

@@ -23,11 +23,14 @@ def matches(expected, output):
 
 
 @pages_with("console")
-def test_each_command_prints_what_the_page_shows(page, site, shell, tmp_path, request):
+def test_each_command_prints_what_the_page_shows(page, site, shell, tmp_path, request, monkeypatch):
     text = "".join(blocks(page.read_text(), "console"))
     if "arena-games.jsonl" in text:
         games = request.getfixturevalue("data") / "arena-games.jsonl"
         (tmp_path / games.name).symlink_to(games)
+    if "$RATING_WRITE_TOKEN" in text:
+        monkeypatch.setenv("RATING_WRITE_TOKEN", "change-me")
+        text = text.replace("$RATING_WRITE_TOKEN", "change-me")
     with site.working(), ExitStack() as stack:
         if "http://127.0.0.1:8000/" in text:
             server = stack.enter_context(site.process("serve", "--port", 0))

@@ -23,29 +23,29 @@ def test_the_files_are_not_stale():
     assert on_disk == files(), "Run `make schemas`."
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {},
-        {"game_id": 7, "termination": None, "result": "½-½", "extra": 1},
-        {"game_id": ""},
-        {"game_id": "a\tb"},
-        {"result": "won"},
-        {"result": "*"},
-        {"rated": None},
-        {"white": None},
-        {"white": None, "white_kind": "guest"},
-        {"white": None, "black": None, "rated": None, "mode": "offline"},
-        {"termination": "aborted", "result": None},
-        {"termination": "abandoned"},
-        {"termination": "walkout", "result": "draw"},
-        {"half_moves": -1},
-        {"game": "overall"},
-        {"ended_at": 0},
-        {"ended_at": "2026-03-25T16:00:00+01:00"},
-        {"ended_at": "25.03.2026"},
-    ],
-)
+VARIANTS = [
+    {},
+    {"game_id": 7, "termination": None, "result": "½-½", "extra": 1},
+    {"game_id": ""},
+    {"game_id": "a\tb"},
+    {"result": "won"},
+    {"result": "*"},
+    {"rated": None},
+    {"white": None},
+    {"white": None, "white_kind": "guest"},
+    {"white": None, "black": None, "rated": None, "mode": "offline"},
+    {"termination": "aborted", "result": None},
+    {"termination": "abandoned"},
+    {"termination": "walkout", "result": "draw"},
+    {"half_moves": -1},
+    {"game": "overall"},
+    {"ended_at": 0},
+    {"ended_at": "2026-03-25T16:00:00+01:00"},
+    {"ended_at": "25.03.2026"},
+]
+
+
+@pytest.mark.parametrize("fields", VARIANTS)
 def test_a_producers_validator_agrees_with_the_worker(fields):
     ledger, event = Ledger("elo"), game() | fields
     ledger.apply(event)
