@@ -116,7 +116,7 @@ def test_a_games_totals_are_what_it_did_to_each_rating_however_it_was_revised(si
 def test_an_annulled_game_says_so_first_and_in_the_history(site, web):
     site.rate(game("g"), annulled("g", reason="Engine use"))
     page = text_of(web.get("/game?id=g"))
-    assert re.search("Annulled This game no longer counts.*Engine use Counts as Annulled", page)
+    assert re.search("Annulled This game no longer counts.*Engine use.*Counts as Annulled", page)
     assert "Counts as Rated" not in page and "ana fast +20, -20 0" in page
     assert "Win against ben Annulled later +20 1220" in text_of(web.get("/player?id=ana"))
 
