@@ -40,6 +40,22 @@ channels:
         name: ruleset.adopted
         payload:
           $ref: json/ruleset.adopted.json
+      player.renamed:
+        name: player.renamed
+        payload:
+          $ref: json/player.renamed.json
+      player.banned:
+        name: player.banned
+        payload:
+          $ref: json/player.banned.json
+      player.merged:
+        name: player.merged
+        payload:
+          $ref: json/player.merged.json
+      clock.ticked:
+        name: clock.ticked
+        payload:
+          $ref: json/clock.ticked.json
   changes:
     address: rating:{hash_tag}:changes
     description: An entry has `type`, and the payload in `data`.

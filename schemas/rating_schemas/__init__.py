@@ -1,11 +1,15 @@
 """The wire contract of rating-worker, as pydantic models."""
 
 from rating_schemas.inbound import (
+    ClockTicked,
     GameAnnulled,
     GameCorrected,
     GameEnded,
     InboundEvent,
+    PlayerBanned,
     PlayerHidden,
+    PlayerMerged,
+    PlayerRenamed,
     RatingSet,
     RulesetAdopted,
 )
@@ -20,13 +24,17 @@ from rating_schemas.outbound import (
 from rating_schemas.sides import Side, SidePlayer
 
 __all__ = [
+    "ClockTicked",
     "DeadLetter",
     "GameAnnulled",
     "GameCorrected",
     "GameEnded",
     "GameJudged",
     "InboundEvent",
+    "PlayerBanned",
     "PlayerHidden",
+    "PlayerMerged",
+    "PlayerRenamed",
     "RankChanged",
     "RatingChanged",
     "RatingSet",

@@ -27,6 +27,7 @@ _TRACEPARENT = re.compile(
     "(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}"
 )
 _SLUG = re.compile("[a-z0-9_-]{1,32}")
+_POOL = r"[A-Za-z0-9_-]{1,32}(\.[A-Za-z0-9_-]{1,32})?(@([0-9]{4}-[0-9]{2}|current))?"
 
 Seat = Literal["white", "black"]
 Result = Literal["white", "black", "draw"]
@@ -71,7 +72,13 @@ def parse_text(value: object) -> str | None:
     raise ValueError(f"send UTF-8 text of at most {MAX_TEXT_LENGTH} characters")
 
 
-def _parse_pool(value: object) -> str:
+def _parse_name(value: object) -> str:
+    if name := parse_text(value):
+        return name
+    raise ValueError("send a name that is not blank")
+
+
+def _parse_slug(value: object) -> str:
     if isinstance(value, str) or type(value) is int:
         slug = str(value).strip().lower()
         if _SLUG.fullmatch(slug):
@@ -79,8 +86,14 @@ def _parse_pool(value: object) -> str:
     raise ValueError("send 1 to 32 characters from a-z, 0-9, _ and -")
 
 
+def _parse_pool(value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(_POOL, pool := value.strip().lower(), re.ASCII):
+        return pool
+    return _parse_slug(value)
+
+
 def parse_game(value: object) -> str:
-    slug = _parse_pool(value)
+    slug = _parse_slug(value)
     if slug == "overall":
         raise ValueError("'overall' names a pool; send the game that was played, such as chess")
     return slug
@@ -225,11 +238,16 @@ Id = Annotated[
         ]
     ),
 ]
+Name = Annotated[
+    str,
+    BeforeValidator(_parse_name),
+    _schema(type="string", minLength=1, maxLength=MAX_TEXT_LENGTH),
+]
 Text = Annotated[
     str | None, BeforeValidator(parse_text), _schema(type="string", maxLength=MAX_TEXT_LENGTH)
 ]
 PoolName = Annotated[
-    str, BeforeValidator(_parse_pool), _schema(type="string", pattern="^[A-Za-z0-9_-]{1,32}$")
+    str, BeforeValidator(_parse_pool), _schema(type="string", pattern=f"^{_POOL}$")
 ]
 GameName = Annotated[
     str,

@@ -24,6 +24,7 @@ from rating_schemas.fields import (
     ListedKindWord,
     ModeWord,
     Moment,
+    Name,
     PoolName,
     PositiveAmount,
     Rating,
@@ -234,6 +235,49 @@ class PlayerHidden(Inbound):
     hidden: Flag = True
 
 
+class PlayerRenamed(Inbound):
+    """Changes an account's display name, and nothing else."""
+
+    type: Literal["player.renamed"] = "player.renamed"
+    event_id: Id
+    player_id: Id
+    name: Name
+
+
+class PlayerBanned(Inbound):
+    """Takes an account off every board and makes its games casual, or ends that."""
+
+    type: Literal["player.banned"] = "player.banned"
+    event_id: Id
+    player_id: Id
+    banned: Flag = True
+    reason: Text = None
+
+
+class PlayerMerged(Inbound):
+    """Makes two accounts one. It cannot be undone."""
+
+    type: Literal["player.merged"] = "player.merged"
+    event_id: Id
+    player_id: Id
+    """The account that goes. Later entries that name it count for the other."""
+    into: Id
+    reason: Text = None
+
+    @model_validator(mode="after")
+    def _refuse_itself(self) -> Self:
+        if self.into == self.player_id:
+            raise ValueError("into: the same id as player_id; send two accounts")
+        return self
+
+
+class ClockTicked(Inbound):
+    """The worker's own entry: it tells the time when a player has become inactive."""
+
+    type: Literal["clock.ticked"] = "clock.ticked"
+    at: Moment
+
+
 class RulesetAdopted(Inbound):
     """Entries after this one follow the new ruleset."""
 
@@ -254,4 +298,15 @@ class RulesetAdopted(Inbound):
         return definition
 
 
-InboundEvent = GameEnded | GameCorrected | GameAnnulled | RatingSet | PlayerHidden | RulesetAdopted
+InboundEvent = (
+    GameEnded
+    | GameCorrected
+    | GameAnnulled
+    | RatingSet
+    | PlayerHidden
+    | RulesetAdopted
+    | PlayerRenamed
+    | PlayerBanned
+    | PlayerMerged
+    | ClockTicked
+)

@@ -34,6 +34,8 @@ class Standing(_Outbound):
     """Glicko-2 only."""
     played_at: datetime | None = None
     """Glicko-2 only: the end of the latest game, from which idle time is measured."""
+    division: str | None = None
+    """Only if the ruleset has divisions. Null under the lowest, and while provisional."""
 
 
 class RatingChanged(_Outbound):
@@ -54,7 +56,7 @@ class RatingChanged(_Outbound):
     old_peak: int
     was_provisional: bool
     cause: str
-    """game, annulment, correction or set. Skip a cause that you do not know."""
+    """game, annulment, correction, set or merge. Skip a cause that you do not know."""
     game_id: str | None
     seat: Seat | None
     """Null in a game of sides."""
@@ -74,6 +76,11 @@ class RatingChanged(_Outbound):
     """The entry's, if it had one."""
     place: int | None = None
     """Only in a game of sides: that of the player's side."""
+    season: str | None = None
+    """Only if the ruleset has seasons: YYYY-MM, or null for an all-time pool."""
+    old_division: str | None = None
+    """Only if the ruleset has divisions, as is the next."""
+    division: str | None = None
 
 
 class RankChanged(_Outbound):

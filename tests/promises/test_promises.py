@@ -35,7 +35,8 @@ def test_exports_signatures_flags_variables_and_routes_only_grow():
     today = surface()
     released = (FOLDER / "released-surface.txt").read_text().splitlines()
     # What was required may become optional.
-    assert [line for line in released if not {line, line.removesuffix(" required")} & today] == []
+    today |= {f"{line.removesuffix(' None')} required" for line in today}
+    assert [line for line in released if line not in today] == []
 
 
 @pytest.mark.parametrize("name", IMPORTS)

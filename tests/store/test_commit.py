@@ -26,10 +26,10 @@ def test_a_worker_that_slept_through_another_commit_lands_nothing(site):
 
 
 def test_a_batch_whose_last_entry_was_rolled_back_does_not_land(site):
-    log_ids = site.send(*games(500))
+    log_ids = site.send(*games(600))
     loop = next_loop(site)
     loop.step(0)
-    site.redis.xdel(site.key("events"), log_ids[-1])
+    site.redis.xdel(site.key("events"), log_ids[499])
     with pytest.raises(Overtaken):
         loop.step(0)
     assert site.changes() == []

@@ -4,13 +4,22 @@ from itertools import pairwise
 
 from hypothesis import strategies as st
 
-from tests.support.events import NOON, PRESETS, adopted, side
+from tests.support.events import NOON, PRESETS, ruleset, side
 
 PLAYERS = ["ana", "ben", "cy", "d/é"]
 players = st.sampled_from(PLAYERS)
 game_ids = st.integers(0, 12).map("g{}".format)
 event_ids = st.integers(0, 30).map("e{}".format)
 presets = st.sampled_from(PRESETS)
+_EVERY_KEY = {
+    "games_per_pair_per_day": 2,
+    "seasons": {"first": "2026-02-01", "months": 1, "carry_over": 0.5},
+    "board": {"minimum_games": 2, "inactive_after_days": 20},
+    "divisions": [{"name": "Low", "from_rating": 1200}, {"name": "High", "from_rating": 1520}],
+}
+rulesets = st.sampled_from(
+    [*map(ruleset, PRESETS), *(ruleset(preset, **_EVERY_KEY) for preset in PRESETS)]
+)
 
 
 def mostly(usual, *others):
@@ -32,7 +41,7 @@ def games(draw):
         "half_moves": draw(mostly(41, 3)),
         "clock_seconds": draw(mostly(300, 0, None)),
         "game": draw(mostly("chess", "go")),
-        "ended_at": NOON + draw(st.integers(0, 2000)),
+        "ended_at": NOON + draw(st.integers(0, 2000)) + draw(mostly(0, -1, -60, 30)) * 86_400,
     }
 
 
@@ -62,11 +71,21 @@ corrections = st.one_of(
         rating=st.sampled_from([5, 450, 2400]),
         games=st.sampled_from([None, 0, 40]),
     ),
-    _typed("player.hidden", player_id=players, hidden=st.booleans()),
+    _typed("player.hidden", player_id=players, hidden=st.booleans())
+    | _typed("player.banned", player_id=players, banned=st.booleans())
+    | _typed("player.renamed", player_id=players, name=st.just("Four"))
+    | _typed("player.merged", player_id=players, into=players),
 )
-adoptions = st.builds(lambda name, id_: adopted(name) | {"event_id": id_}, presets, event_ids)
+adoptions = _typed("ruleset.adopted", ruleset=rulesets.map(lambda rules: rules.definition()))
+ticks = st.builds(lambda days: {"type": "clock.ticked", "at": NOON + days * 86_400}, mostly(5, 40))
 bad_entries = st.sampled_from([[b"data", b"{"], [b"game_id", b"\xff"], {"type": "chat"}])
 events = st.integers(0, 19).flatmap(
-    [*[games()] * 9, *[tables()] * 2, *[corrections] * 7, adoptions, bad_entries].__getitem__
+    [
+        *[games()] * 9,
+        *[tables()] * 2,
+        *[corrections] * 7,
+        adoptions,
+        bad_entries | ticks,
+    ].__getitem__
 )
 logs = st.lists(events, min_size=15, max_size=50)

@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
@@ -32,8 +33,14 @@ class LocalRatings:
         self._scratch = Scratch(in_memory=True)
         self._state = WorkingState(Origin(rules.to_json()), Totals(), self._scratch)
 
-    def record(self, white: str, black: str, result: str, **fields: object) -> list[RatingChanged]:
-        """Rates a game. `fields` are any others of `game.ended`.
+    def record(
+        self,
+        white: str | None = None,
+        black: str | None = None,
+        result: str | None = None,
+        **fields: object,
+    ) -> list[RatingChanged]:
+        """Rates a game. `fields` are any others of `game.ended`, such as `sides` for the three.
 
         Unless they say otherwise, the game is rated, untimed and long enough to count.
         """
@@ -60,8 +67,8 @@ class LocalRatings:
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""
         account = self._state.accounts.get(player_id)
-        held = (account or Account()).standings.get(self._pool(pool))
-        return public(held or self._state.ruleset.model.start())
+        ruleset, held = self._state.ruleset, (account or Account()).standings
+        return public(ruleset.model.standing_in(held, self._pool(pool), datetime.now(UTC)), ruleset)
 
     def preview(self, first: Side, second: Side, *more: Side, pool: str | None = None) -> Preview:
         """As `Client.preview`."""
@@ -70,7 +77,8 @@ class LocalRatings:
         return preview_of(state.ruleset, accounts, sides, pool and self._pool(pool))
 
     def _pool(self, name: str | None) -> str:
-        pools = self._state.ruleset.pools
-        if name and not pools.can_have(name):
-            raise NotFound(f"There is no pool {name!r}. Use {' or '.join(pools.named)}.")
-        return name or pools.of("chess", 0, 0)[0]
+        ruleset = self._state.ruleset
+        pool = ruleset.pool_at(name or ruleset.pools.of("chess", 0, 0)[0], datetime.now(UTC))
+        if name and not ruleset.can_have(pool):
+            raise NotFound(f"There is no pool {name!r}. Use {ruleset.pools_in_words()}.")
+        return pool

@@ -1,6 +1,7 @@
 """Foresees which events a realm would reject, as far as that needs no history."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from rating_schemas import RatingSet, RulesetAdopted
 from rating_worker.errors import Rejected
@@ -56,5 +57,6 @@ class Screen:
                 and event.player_id not in self.accounts
                 and not (self._has_standing and self._has_standing(event.pool, event.player_id))
             )
-            check_set(ruleset, event, new_account_standing=needs_games)
+            pool = ruleset.pool_at(event.pool, datetime.now(UTC))
+            check_set(ruleset, event, pool, new_account_standing=needs_games)
             self.accounts.add(event.player_id)

@@ -17,6 +17,8 @@ from rating_worker.rules.typed_json import match_from_typed_json
 MAX_ENTRY_BYTES = 16 * 1024
 START = "0-0"
 GAME_TYPES = ("game.ended", "game.corrected")
+# A ruleset cannot ignore these. It can any type that we learned later, as it could before.
+FIRST_TYPES = (*GAME_TYPES, "game.annulled", "rating.set", "player.hidden", "ruleset.adopted")
 # See wishes.py.
 WISH_FIELDS = (b"answer", b"traceparent", b"quiet_import", b"command_receipt")
 _SURELY_SMALL = MAX_ENTRY_BYTES // 2

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from rating_schemas import GameAnnulled, PlayerHidden, RatingSet, RulesetAdopted
+from rating_schemas import (
+    ClockTicked,
+    GameAnnulled,
+    PlayerBanned,
+    PlayerHidden,
+    PlayerMerged,
+    PlayerRenamed,
+    RatingSet,
+    RulesetAdopted,
+)
 from rating_worker.errors import Rejected
-from rating_worker.ledger import corrections, games, players
-from rating_worker.ledger.entries import Entry, Parsed, Unreadable, id_order, id_time
+from rating_worker.ledger import corrections, games, merges, players
+from rating_worker.ledger.entries import FIRST_TYPES, Entry, Parsed, Unreadable, id_order, id_time
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Adoption, Changes, Rejection
+from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe
@@ -41,8 +51,12 @@ def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]
 
 
 def check_ignored(ruleset: Ruleset, entry: Unreadable) -> None:
-    if entry.type_is_known or entry.type not in ruleset.ignore_event_types:
+    if not is_ignored(ruleset, entry.type):
         raise Rejected(entry.error)
+
+
+def is_ignored(ruleset: Ruleset, event_type: str) -> bool:
+    return event_type in ruleset.ignore_event_types and event_type not in FIRST_TYPES
 
 
 def adopted_ruleset(event: RulesetAdopted) -> Ruleset:
@@ -56,6 +70,8 @@ def _apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
     """For all that count once by their `event_id`."""
     if isinstance(event, Unreadable):
         check_ignored(state.ruleset, event)
+        return Outcome("ignored")
+    if not isinstance(event, Match) and is_ignored(state.ruleset, event.type):
         return Outcome("ignored")
     if isinstance(event, RulesetAdopted):
         adopted_ruleset(event)  # form is checked before repeats
@@ -79,6 +95,16 @@ def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
             return players.set_rating(state, event, log_id)
         case PlayerHidden():
             return players.hide(state, event, log_id)
+        case PlayerBanned():
+            return players.ban(state, event, log_id)
+        case PlayerRenamed():
+            return players.rename(state, event, log_id)
+        case PlayerMerged():
+            return merges.merge(state, event, log_id)
+        case ClockTicked():
+            told = game_time(event.at, log_id)
+            state.totals.clock = max(told, state.totals.clock or told)
+            return Outcome("tick")
         case RulesetAdopted():
             return _adopt(state, adopted_ruleset(event), log_id)
     raise AssertionError(f"The fold has no case for {type(event).__name__}")
@@ -87,7 +113,10 @@ def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
 def _adopt(state: WorkingState, ruleset: Ruleset, log_id: str) -> Outcome:
     if id_order(log_id) <= id_order(state.origin.adoptions_overridden_through):
         return Outcome("correction")
+    former = state.ruleset
     state.adopt(ruleset)
     record = Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json())
     state.totals.adoptions.append(Adoption(state.write(record, (), ()), ruleset.fingerprint()))
+    if (ruleset.board, ruleset.divisions) != (former.board, former.divisions):
+        state.totals.listing_rules_since = state.journal.length
     return Outcome("correction", record)

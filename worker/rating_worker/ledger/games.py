@@ -1,40 +1,50 @@
 """What a `game.ended` does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
 
+from msgspec.structs import replace
+
 from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import id_time
+from rating_worker.ledger.merges import as_merged, holders
 from rating_worker.ledger.outcome import Outcome, Step
+from rating_worker.ledger.recent import note_game, pair_of, times_met
 from rating_worker.ledger.records import Move, Record, Verdict
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import classify
 from rating_worker.rules.match import Match
+from rating_worker.rules.seasons import all_time_pool
 from rating_worker.rules.seats import differences
 from rating_worker.rules.standing import Standing
 
 
 def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
+    if state.totals.merges:
+        match = as_merged(state, match)
     if number := state.games.get(match.game_id):
         *_, first = state.journal.versions(number)
         assert first.verdict
-        _refuse_conflict(first.verdict, match)
+        accounts_now = holders(state, first.verdict.accounts)
+        _refuse_conflict(replace(first.verdict, accounts=accounts_now), match)
         return Outcome("duplicate", repeats=number)
     at = match.ended_at or id_time(log_id)
-    verdict, pools = judge(state, match)
-    record = Record("game", log_id, at, {}, verdict)
-    if not pools:
-        state.write(record, (), verdict.in_history)
-        _introduce(state, match, record)
-        return Outcome(verdict.game_class, record)
     time = at if at <= state.surely_past else game_time(at, log_id)
+    verdict, pools = judge(state, match, time)
+    record = Record("game", log_id, at, {}, verdict)
     steps: list[Step] = []
     for pool in pools:
-        steps += rate(state, verdict, pool, seated(state, match, pool), time, log_id)
-    state.write(record, steps, verdict.accounts)
+        steps += rate(state, verdict, pool, seated(state, match, pool, time), time, log_id)
     accounts = state.changes.accounts
+    if state.keeps_recent:
+        _write_keeping_recent(state, record, steps, time)
+    else:
+        state.write(record, steps, verdict.accounts if pools else verdict.in_history)
+    if not pools:
+        _introduce(state, match, record)
+        return Outcome(verdict.game_class, record)
     for player_id in verdict.accounts:
         if player_id is not None:
             accounts[player_id].last_rated_at = at
@@ -43,8 +53,24 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     return Outcome("rated", record, steps)
 
 
-def judge(state: WorkingState, match: Match) -> tuple[Verdict, Sequence[str]]:
-    """The verdict, as yet without moves, and the pools to rate it in."""
+def _write_keeping_recent(
+    state: WorkingState, record: Record, steps: list[Step], time: datetime
+) -> None:
+    assert record.verdict
+    members = list(filter(None, record.verdict.in_history))
+    noted = [note_game(each, state.account(each), record.verdict, time) for each in members]
+    number = state.write(record, steps, members)
+    for known in noted:
+        known.through = number
+
+
+def judge(
+    state: WorkingState, match: Match, time: datetime, cleared: tuple[str | None, ...] = ()
+) -> tuple[Verdict, Sequence[str]]:
+    """The verdict, as yet without moves, and the pools to rate it in.
+
+    `cleared` are the players of a version of this game that stands as rated.
+    """
     ruleset = state.ruleset
     last_rated: Sequence[datetime | None] = ()
     # A correction is not held to the interval.
@@ -54,9 +80,13 @@ def judge(state: WorkingState, match: Match) -> tuple[Verdict, Sequence[str]]:
     pools: Sequence[str] = ()
     contest = match.contest
     if game_class == "rated":
-        if match.tally or match.neutral:
-            contest = state.model.contest_in(match)
-        pools = state.pools_of(match.game, match.clock_seconds or 0, match.increment_seconds)
+        may_be_barred = state.totals.bans or ruleset.games_per_pair_per_day
+        if may_be_barred and (bar := _bar(state, match, time, cleared)):
+            game_class, reason = "casual", bar
+        else:
+            if match.tally or match.neutral:
+                contest = state.model.contest_in(match)
+            pools = state.pools_of(match, time)
     if len(match.accounts) > state.totals.largest_game:
         state.totals.largest_game = len(match.accounts)
     verdict = Verdict(
@@ -73,15 +103,39 @@ def judge(state: WorkingState, match: Match) -> tuple[Verdict, Sequence[str]]:
     return verdict, pools
 
 
-def seated(state: WorkingState, match: Match, pool: str) -> list[Standing]:
-    """The standing that each seat brings to the game."""
+def _bar(
+    state: WorkingState, match: Match, time: datetime, cleared: tuple[str | None, ...]
+) -> str | None:
+    """Why these players may not have this game rated, if so."""
+    for player_id in match.accounts:
+        if player_id and player_id not in cleared and state.account(player_id).banned:
+            return "banned"
+    limit = state.ruleset.games_per_pair_per_day
+    if limit and (pair := pair_of(match.accounts)) and pair != pair_of(cleared):
+        lower, higher = pair
+        if times_met(state.journal, lower, state.account(lower), higher, time.toordinal()) >= limit:
+            return "pair_limit"
+    return None
+
+
+def seated(
+    state: WorkingState,
+    match: Match,
+    pool: str,
+    time: datetime,
+    undone: Mapping[tuple[str | None, str], Standing] | None = None,
+) -> list[Standing]:
+    """The standing that each seat brings. `undone` overrides some, by account and pool."""
     accounts = state.changes.accounts
     standings: list[Standing] = []
     for player_id in match.accounts:
         if player_id is None:
-            standings.append(state.model.start(*match.brought[len(standings)]))
+            held = {all_time_pool(pool): state.model.start(*match.brought[len(standings)])}
         else:
-            standings.append(accounts[player_id].standings.get(pool) or state.model.start())
+            held = accounts[player_id].standings
+            if undone:
+                held = held | {name: s for (who, name), s in undone.items() if who == player_id}
+        standings.append(held.get(pool) or state.model.standing_in(held, pool, time))
     return standings
 
 

@@ -45,6 +45,13 @@ class Journal:
             yield record
             number = record.replaces
 
+    def chain(self, player_id: str, number: int) -> Iterator[tuple[int, Record]]:
+        """One account's records with their numbers, from this one back to its first."""
+        while number:
+            record = self[number]
+            yield number, record
+            number = record.previous[player_id]
+
     def append(self, record: Record) -> None:
         records = self._open
         if records is None:

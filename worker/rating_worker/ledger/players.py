@@ -1,46 +1,87 @@
 """What the events about one player do."""
 
+from itertools import compress
+from operator import ne
+
 from msgspec.structs import replace
 
-from rating_schemas import PlayerHidden, RatingSet
+from rating_schemas import PlayerBanned, PlayerHidden, PlayerRenamed, RatingSet
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.outcome import Outcome, Step, adjustments_of
-from rating_worker.ledger.records import Record
+from rating_worker.ledger.records import Record, RecordKind
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import check_set
 
 
 def set_rating(state: WorkingState, event: RatingSet, log_id: str) -> Outcome:
-    player_id, pool = event.player_id, event.pool
-    account = state.account(player_id)
-    old = account.standings.get(pool)
+    player_id = state.holder(event.player_id)
+    account, pool = state.account(player_id), state.ruleset.pool_at(event.pool, id_time(log_id))
+    old, was = account.standings.get(pool), (account.name, account.computer)
     computer = account.computer if event.kind is None else event.kind == "computer"
-    check_set(state.ruleset, event, new_account_standing=old is None and not computer)
-    state.check_room_for([pool], "pool")
-    if old and event.if_absent:
+    check_set(state.ruleset, event, pool, new_account_standing=old is None and not computer)
+    if old is None:
+        state.check_room_for([pool], "pool")
+    elif event.if_absent:
         return Outcome("correction")
-    account.computer = computer
+    if computer != account.computer:
+        account.computer = computer
+        _relist(state, player_id)
     state.rename(player_id, event.name)
+    also = list(compress(("name", "kind"), map(ne, was, (account.name, account.computer))))
     new = state.model.set(old, event, computer, log_id)
     if old and new == replace(old, log_id=log_id):
-        return Outcome("correction")
+        return Outcome("correction", also=also)
     steps = [Step(player_id, pool, None, old or state.model.start(), new, "player")]
     record = Record(
         "set", log_id, id_time(log_id), {}, None, adjustments_of(steps), 0, event.reason
     )
     state.write(record, steps, [player_id])
     # Creating a standing announces nothing.
-    return Outcome("correction", record, steps if old else ())
+    return Outcome("correction", record, steps if old else (), also=also)
 
 
 def hide(state: WorkingState, event: PlayerHidden, log_id: str) -> Outcome:
-    account = state.account(event.player_id)
+    player_id = state.holder(event.player_id)
+    account = state.account(player_id)
     if account.hidden == event.hidden:
         return Outcome("correction")
-    state.changes.former_names.setdefault(event.player_id, account.name)
+    state.changes.former_names.setdefault(player_id, account.name)
     account.hidden, account.name = event.hidden, None
-    for pool in account.standings:
-        state.changes.pools[pool].append(event.player_id)
-    record = Record("hidden" if event.hidden else "shown", log_id, id_time(log_id), {})
-    state.write(record, (), [event.player_id])
+    _relist(state, player_id)
+    return _recorded(state, player_id, "hidden" if event.hidden else "shown", log_id)
+
+
+def ban(state: WorkingState, event: PlayerBanned, log_id: str) -> Outcome:
+    player_id = state.holder(event.player_id)
+    account = state.account(player_id)
+    if account.banned == event.banned:
+        return Outcome("correction")
+    account.banned = event.banned
+    state.totals.bans += 1 if event.banned else -1
+    _relist(state, player_id)
+    kind: RecordKind = "banned" if event.banned else "unbanned"
+    return _recorded(state, player_id, kind, log_id, event.reason)
+
+
+def rename(state: WorkingState, event: PlayerRenamed, log_id: str) -> Outcome:
+    player_id = state.holder(event.player_id)
+    account = state.account(player_id)
+    former_name = account.name
+    state.rename(player_id, event.name)
+    if not account.latest_record:
+        # An account exists from its first record.
+        _recorded(state, player_id, "named", log_id)
+    return Outcome("correction", also=["name"] if account.name != former_name else [])
+
+
+def _relist(state: WorkingState, player_id: str) -> None:
+    for pool in state.account(player_id).standings:
+        state.changes.pools[pool].append(player_id)
+
+
+def _recorded(
+    state: WorkingState, player_id: str, kind: RecordKind, log_id: str, note: str | None = None
+) -> Outcome:
+    record = Record(kind, log_id, id_time(log_id), {}, note=note)
+    state.write(record, (), [player_id])
     return Outcome("correction", record)

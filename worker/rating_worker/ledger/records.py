@@ -9,7 +9,19 @@ from rating_schemas.fields import GameClass, Termination
 from rating_worker.rules.contest import Contest
 from rating_worker.rules.standing import Standing
 
-RecordKind = Literal["game", "annulment", "correction", "set", "hidden", "shown", "ruleset"]
+RecordKind = Literal[
+    "game",
+    "annulment",
+    "correction",
+    "set",
+    "hidden",
+    "shown",
+    "ruleset",
+    "banned",
+    "unbanned",
+    "merge",
+    "named",
+]
 
 
 class Move(msgspec.Struct, gc=False):

@@ -1,10 +1,11 @@
 """What the fold remembers, where it reads it from, and what a batch changes."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
+from types import MappingProxyType
 from typing import Protocol, get_args
 
 import msgspec
@@ -19,6 +20,8 @@ from rating_worker.rules.standing import Standing
 
 CLASSES: tuple[str, ...] = get_args(GameClass)
 OUTCOMES = (*CLASSES, "duplicate", "rejected", "correction", "ignored")
+# One for all accounts, since few ever need their own.
+_NOWHERE: Mapping[str, int] = MappingProxyType({})
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -52,6 +55,13 @@ class Totals(msgspec.Struct):
     adoptions: list[Adoption] = []
     # The most seats that a game has had.
     largest_game: int = 2
+    # While these are 0, a game need not look for merged or banned accounts.
+    merges: int = 0
+    bans: int = 0
+    # The latest time that a `clock.ticked` has told.
+    clock: datetime | None = None
+    # The record of the latest adoption that changed who is listed, or the divisions.
+    listing_rules_since: int = 0
 
     @property
     def entries(self) -> int:
@@ -64,6 +74,16 @@ def ruleset_at(origin: Origin, totals: Totals, journal: Journal, record: int) ->
     return Ruleset.from_json(journal[earlier[-1]].note or "") if earlier else origin.ruleset
 
 
+class Recent(msgspec.Struct, gc=False):
+    """What recent.py has worked out of an account's records up to this one."""
+
+    through: int
+    # Pool -> the time of the last rated game there, if any.
+    played: dict[str, datetime | None]
+    # Day -> opponent -> rated games. Complete from its earliest day on.
+    met: dict[int, dict[str, int]]
+
+
 class Account(msgspec.Struct, gc=False):
     name: str | None = None
     hidden: bool = False
@@ -71,6 +91,13 @@ class Account(msgspec.Struct, gc=False):
     last_rated_at: datetime | None = None
     latest_record: int = 0
     standings: dict[str, Standing] = {}
+    banned: bool = False
+    merged_into: str | None = None
+    # The accounts that were merged into it, directly or not.
+    absorbed: tuple[str, ...] = ()
+    # Pool -> the record of the latest merge that kept another account's rating over this one's.
+    dropped_at: Mapping[str, int] = _NOWHERE
+    recent: Recent | None = None
 
 
 @dataclass(frozen=True, slots=True)

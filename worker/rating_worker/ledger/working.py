@@ -1,17 +1,21 @@
 """The working state of a fold: loads what a batch touches, and notes all that it changes."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import lru_cache
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.outcome import Step
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes, Origin, Source, Totals, ruleset_at
 from rating_worker.rules.match import Match
-from rating_worker.rules.ruleset import MAX_POOLS, Ruleset
+from rating_worker.rules.pools import MAX_POOLS
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import MAX_SEASON_POOLS, season_of
 
 
 class WorkingState:
@@ -26,6 +30,7 @@ class WorkingState:
         self.games: dict[str, int] = {}
         # A game of this batch that ended by then needs no look at its entry's time.
         self.surely_past = EPOCH
+        self._pools = set(totals.pools)
         self._blank: list[str] = []
         self._source = source
         self._open_for: Sequence[Parsed] | None = None
@@ -34,6 +39,7 @@ class WorkingState:
 
     def adopt(self, ruleset: Ruleset) -> None:
         self.ruleset, self.model = ruleset, ruleset.model
+        self.keeps_recent = ruleset.tracks_inactivity or bool(ruleset.games_per_pair_per_day)
         self._pools_of = lru_cache(1024)(ruleset.pools.of)
 
     def ruleset_at(self, record: int) -> Ruleset:
@@ -98,26 +104,47 @@ class WorkingState:
             self._load_accounts(self._take_kept([player_id]))
         return self.changes.accounts[player_id]
 
+    def holder(self, player_id: str) -> str:
+        """The account that stands for this id: its own, unless that has been merged."""
+        while self.totals.merges and (into := self.account(player_id).merged_into):
+            player_id = into
+        return player_id
+
+    def peek(self, player_ids: Sequence[str]) -> dict[str, Account]:
+        """Those that exist, without taking them into a batch or keeping them in memory."""
+        kept = {each: self.accounts[each] for each in player_ids if each in self.accounts}
+        return kept | self._source.accounts([each for each in player_ids if each not in kept])
+
     def has_seen(self, event_id: str | None) -> bool:
         return event_id in self.changes.event_ids or event_id in self._event_ids
 
-    def pools_of(self, game: str, clock: float, increment: float) -> Sequence[str]:
-        pools = self._pools_of(game, clock, increment)
-        self.check_room_for(pools, "game")
+    def pools_of(self, match: Match, time: datetime) -> Sequence[str]:
+        """The all-time pools first."""
+        pools = self._pools_of(match.game, match.clock_seconds or 0, match.increment_seconds)
+        if (seasons := self.ruleset.seasons) and (season := seasons.at(time)):
+            pools = [*pools, *(f"{pool}@{season}" for pool in pools)]
+        if not self._pools.issuperset(pools):
+            self.check_room_for(pools, "game")
         return pools
 
     def check_room_for(self, pools: Sequence[str], field: str) -> None:
-        known = self.totals.pools
-        if len(known) + len(pools) > MAX_POOLS and len({*known, *pools}) > MAX_POOLS:
+        wanted = self._pools.union(pools)
+        of_seasons = sum(1 for pool in wanted if season_of(pool))
+        if len(wanted) - of_seasons > MAX_POOLS:
             raise Rejected(
                 f"{field}: a realm has at most {MAX_POOLS} pools; "
                 f"send a {field} that it already has, or use another realm"
+            )
+        if of_seasons > MAX_SEASON_POOLS:
+            raise Rejected(
+                f"seasons: a realm has at most {MAX_SEASON_POOLS:,} season pools; "
+                "replay under a ruleset with longer seasons, or a later first one"
             )
 
     def board_rating(self, player_id: str, account: Account, pool: str) -> int | None:
         """What the pool's board should show. None if it should not list the account."""
         standing = account.standings.get(pool)
-        if standing is None or account.hidden or not self.model.lists(standing):
+        if standing is None or why_unlisted(self, player_id, account, pool, self.totals.clock):
             return None
         return standing.rating
 
@@ -137,7 +164,8 @@ class WorkingState:
                 account, pool = accounts[player_id], step.pool
                 if pool not in account.standings:
                     changes.former_names.setdefault(player_id, account.name)
-                    if pool not in self.totals.pools:
+                    if pool not in self._pools:
+                        self._pools.add(pool)
                         self.totals.pools.append(pool)
                 account.standings[pool] = step.new
                 changes.pools[pool].append(player_id)

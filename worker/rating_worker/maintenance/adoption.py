@@ -74,8 +74,9 @@ def _rules_ahead(realm: Realm, live: Checkpoint, through: str) -> tuple[list[Rul
 
 def _fits(old: Ruleset, new: Ruleset) -> bool:
     """Whether the new rules have a place for every standing that the old ones could make."""
+    by_game = ["any game", *(f"any game.{speed}" for speed in old.pools.speeds)]
     keeps_games = new.pools.per_game or not old.pools.per_game
-    return keeps_games and not any(_misfits(old, new, old.pools.named or ["any game"]))
+    return keeps_games and not any(_misfits(old, new, [*old.pools.named, *by_game]))
 
 
 def _raises_floor(old: Ruleset, new: Ruleset) -> bool:
@@ -84,7 +85,7 @@ def _raises_floor(old: Ruleset, new: Ruleset) -> bool:
 
 
 def _misfits(old: Ruleset, new: Ruleset, pools: list[str]) -> Iterator[str]:
-    by_speed = {speed.pool for speed in old.pools.by_speed}
+    by_speed = set(old.pools.named) - {"overall"}
     for pool in pools:
         # A pool that an earlier adoption left behind is no reason to refuse this one.
         if (
@@ -102,7 +103,7 @@ def check_carry_over(reader: Reader, ruleset: Ruleset, floor_too: bool = True) -
     pools, floor = reader.totals.pools, ruleset.lowest_rating
     problems = list(_misfits(reader.ruleset, ruleset, pools))
     for pool in pools if floor_too and floor is not None else ():
-        kept = reader.ruleset.pools.can_have(pool) and ruleset.pools.can_have(pool)
+        kept = reader.ruleset.can_have(pool) and ruleset.can_have(pool)
         if kept and (under := players_rated_under(reader.realm, pool, floor or 0)):
             problems.append(f"{under:,} players in {pool!r} are under its floor of {floor}")
     if problems:

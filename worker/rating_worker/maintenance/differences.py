@@ -50,6 +50,7 @@ class Differences:
         self._realm = realm
         self._refold = refold
         self._generation = live.generation
+        self._relisting = live.is_relisting
 
     def __iter__(self) -> Iterator[Difference]:
         for differences in self.by_player.values():
@@ -79,6 +80,7 @@ class Differences:
     def _check_at_one_moment(self, players: list[str], pools: list[str]) -> None:
         live, stored = players_at_one_moment(self._realm, players, pools)
         self.advance(live)
+        self._relisting = live.is_relisting
         for player, values in zip(players, stored, strict=True):
             found = [
                 difference
@@ -104,7 +106,10 @@ class Differences:
         if (live := _standing(stored)) != rebuilt:
             yield Difference(pool, player, "standing", live, rebuilt)
         rebuilt_row = self._refold.state.board_rating(player, account, pool) if account else None
-        if (live_row := None if score is None else float(score)) != rebuilt_row:
+        live_row = None if score is None else float(score)
+        # Until the worker has been through everybody, a player may be on a board or off it.
+        either_way = self._relisting and rebuilt and live_row in (None, rebuilt.rating)
+        if live_row != rebuilt_row and not either_way:
             yield Difference(pool, player, "board", live_row, rebuilt_row)
 
     def _compare_account(self, player: str, stored: bytes | None) -> Iterator[Difference]:
@@ -120,8 +125,9 @@ class Differences:
 
 def _summary(account: Account, pools: Iterable[str]) -> str:
     """What history and the standings are found by."""
-    hidden = " hidden" if account.hidden else ""
-    return f"latest_record={account.latest_record} pools={','.join(sorted(pools))}{hidden}"
+    flags = " hidden" * account.hidden + " banned" * account.banned
+    flags += f" merged_into={account.merged_into}" if account.merged_into else ""
+    return f"latest_record={account.latest_record} pools={','.join(sorted(pools))}{flags}"
 
 
 def _standing(stored: bytes | None) -> Standing | str | None:

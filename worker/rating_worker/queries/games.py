@@ -1,14 +1,16 @@
 """Why a game counted or did not. The working is derived when asked, not stored."""
 
 from datetime import datetime
+from itertools import zip_longest
 
 from rating_worker.errors import GameRejected, NotFound
-from rating_worker.ledger.records import Record
+from rating_worker.ledger.records import Move, Record, Verdict
 from rating_worker.ledger.times import time_of
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Game, GameCorrection, SeatChange
+from rating_worker.queries.reports import Game, GameCorrection, GamePlayer, GameSide, SeatChange
 from rating_worker.rules.explain import explain_reason
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import result_of, seat_name
 from rating_worker.store.dead import dead_letters
 
@@ -25,6 +27,9 @@ def game(reader: Reader, game_id: str) -> Game:
     record, ruleset = reader.journal[number], reader.ruleset_at(number)
     verdict = record.verdict
     assert verdict
+    sides, accounts, kinds = _sides(verdict), verdict.accounts, verdict.contest.kinds
+    if sides:
+        accounts, kinds = (None, None), ("account", "account")
     return Game(
         game_id=game_id,
         class_=verdict.game_class,
@@ -32,10 +37,11 @@ def game(reader: Reader, game_id: str) -> Game:
         explanation=explain_reason(ruleset, verdict.reason),
         annulled=annulled,
         ruleset=ruleset.name,
-        white=verdict.accounts[0],
-        black=verdict.accounts[1],
-        white_kind=verdict.contest.kinds[0],
-        black_kind=verdict.contest.kinds[1],
+        white=accounts[0],
+        black=accounts[1],
+        white_kind=kinds[0],
+        black_kind=kinds[1],
+        sides=sides,
         result=result_of(verdict.contest),
         termination=verdict.termination,
         half_moves=verdict.half_moves,
@@ -47,6 +53,20 @@ def game(reader: Reader, game_id: str) -> Game:
             for version in reversed(versions[:-1])
         ],
     )
+
+
+def _sides(verdict: Verdict) -> list[GameSide] | None:
+    contest = verdict.contest
+    if contest.has_first_seat:
+        return None
+    players = [
+        GamePlayer(player_id=player_id, kind=kind, left=left)
+        for player_id, kind, left in zip(verdict.accounts, contest.kinds, contest.left, strict=True)
+    ]
+    return [
+        GameSide(players=players[seats.start : seats.stop], place=place)
+        for seats, place in zip_longest(contest.sides, contest.places)
+    ]
 
 
 def changes_of(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChange]:
@@ -62,11 +82,21 @@ def changes_of(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatCha
                 old_rating=move.before.rating,
                 new_rating=move.before.rating + move.delta,
                 delta=move.delta,
-                steps=steps[seat],
+                steps=[*_season_start(ruleset, pool, move), *steps[seat]],
             )
             for seat, move in enumerate(moves)
         ]
     return changes
+
+
+def _season_start(ruleset: Ruleset, pool: str, move: Move) -> list[str]:
+    if move.before.games or not (ruleset.seasons and season_of(pool)):
+        return []
+    return [
+        f"This is the first game of the season, which starts at {move.before.rating}: "
+        f"{ruleset.starting_rating}, plus {ruleset.seasons.carry_over:g} of how far the earlier "
+        "rating was from that."
+    ]
 
 
 def not_found(reader: Reader, game_id: str) -> NotFound:

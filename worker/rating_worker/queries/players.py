@@ -4,15 +4,17 @@ import msgspec
 
 from rating_schemas import Standing
 from rating_worker.errors import NotFound, SettingError
+from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Board, BoardRow, Player
 from rating_worker.rules import standing
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.log import BATCH
 
 
-def public(held: standing.Standing) -> Standing:
-    return Standing(**msgspec.structs.asdict(held))
+def public(held: standing.Standing, ruleset: Ruleset) -> Standing:
+    return Standing(**msgspec.structs.asdict(held), division=ruleset.division_of(held))
 
 
 def player(reader: Reader, player_id: str) -> Player:
@@ -22,20 +24,29 @@ def player(reader: Reader, player_id: str) -> Player:
     listed = {pool: rating for pool, rating in ratings if rating is not None}
     ranks: dict[str, int | None] = dict.fromkeys(pools)
     ranks |= zip(listed, _ranks(reader, list(listed.items())), strict=True)
+    state, clock = reader.state(), reader.totals.clock
+    unranked = [pool for pool in pools if pool not in listed]
+    reasons = [(pool, why_unlisted(state, player_id, account, pool, clock)) for pool in unranked]
     return Player(
         player_id=player_id,
         name=account.name,
         hidden=account.hidden,
         computer=account.computer,
-        pools={pool: public(held) for pool, held in account.standings.items()},
+        pools={pool: public(held, reader.ruleset) for pool, held in account.standings.items()},
         ranks=ranks,
+        unlisted={pool: reason for pool, reason in reasons if reason},
+        banned=account.banned,
+        merged_into=account.merged_into,
     )
 
 
 def standings(reader: Reader, pool: str, player_ids: list[str]) -> dict[str, Standing | None]:
     pool, accounts = reader.pool(pool), reader.stored.accounts(player_ids)
     held = {id_: accounts[id_].standings.get(pool) for id_ in accounts}
-    return {id_: public(found) if (found := held.get(id_)) else None for id_ in player_ids}
+    return {
+        id_: public(found, reader.ruleset) if (found := held.get(id_)) else None
+        for id_ in player_ids
+    }
 
 
 def leaderboard(
@@ -100,6 +111,7 @@ def board_rows(
                     computer=account.computer,
                     provisional=held.provisional,
                     games=held.games,
+                    division=reader.ruleset.division_of(held),
                     player_id=None if cut and not all_ids else player_id,
                 )
             )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
 from rating_worker.errors import SettingError
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
@@ -10,9 +11,6 @@ from rating_worker.queries.reports import Preview, Stakes
 from rating_worker.rules.contest import endings
 from rating_worker.rules.models.base import mean
 from rating_worker.rules.ruleset import Ruleset
-
-MAX_SIDES = 100
-MAX_PLAYERS = 200
 
 
 class Lineup:
@@ -35,25 +33,31 @@ class Lineup:
 
 
 def preview(reader: Reader, lineup: Lineup, pool: str | None) -> Preview:
-    accounts = reader.stored.accounts(lineup.player_ids)
+    state = reader.state()
+    holders = {player_id: state.holder(player_id) for player_id in lineup.player_ids}
+    found = reader.stored.accounts(list(holders.values()))
+    accounts = {id_: found[holder] for id_, holder in holders.items() if holder in found}
     return preview_of(reader.ruleset, accounts, lineup, reader.pool(pool) if pool else None)
 
 
 def preview_of(
     ruleset: Ruleset, accounts: Mapping[str, Account], lineup: Lineup, pool: str | None
 ) -> Preview:
-    """Without a pool: in each that the ruleset names, or that one of the players has played in."""
+    """Without a pool: in each that the ruleset names, or that one of the players has played in,
+    and in its current season.
+    """
     seated = [accounts.get(player_id) or Account() for player_id in lineup.player_ids]
     played = [name for account in seated for name in account.standings]
     possible = dict.fromkeys(filter(ruleset.pools.can_have, [*ruleset.pools.named, *played]))
-    pools = [pool] if pool else possible
+    seasons = (ruleset.pool_at(f"{name}@current", datetime.now(UTC)) for name in possible)
+    pools = [pool] if pool else [*possible, *filter(ruleset.can_have, seasons)]
     return Preview(pools={name: _stakes(ruleset, seated, lineup, name) for name in pools})
 
 
 def _stakes(ruleset: Ruleset, seated: list[Account], lineup: Lineup, pool: str) -> list[Stakes]:
     model, now, stakes = ruleset.model, datetime.now(UTC), []
-    before = [account.standings.get(pool) or model.start() for account in seated]
-    would_count = not any(account.computer for account in seated)
+    before = [model.standing_in(account.standings, pool, now) for account in seated]
+    would_count = not any(account.computer or account.banned for account in seated)
     unplayed = endings(lineup.sizes, 0, lineup.has_first_seat)[0]
     for side, chances in enumerate(model.predict(before, unplayed, now)):
         afters = [

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TypeVar
 
 from rating_worker.errors import NotFound
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Account, ruleset_at
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.store.boards import Boards
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.realm import Realm
@@ -29,21 +32,43 @@ class Reader:
 
     @property
     def pools(self) -> list[str]:
-        return list(dict.fromkeys([*self.ruleset.pools.named, *self.totals.pools]))
+        """The all-time ones."""
+        stored = map(all_time_pool, self.totals.pools)
+        return list(dict.fromkeys([*self.ruleset.pools.named, *stored]))
+
+    def seasons(self, pool: str) -> list[str]:
+        """The season pools of an all-time pool that have a standing, newest first."""
+        return sorted((p for p in self.totals.pools if p.startswith(f"{pool}@")), reverse=True)
 
     def pool(self, name: str) -> str:
-        pool = name.strip().lower()
-        if pool not in self.pools and not self.ruleset.pools.can_have(pool):
-            raise NotFound(f"There is no pool {name!r}. This realm has: {', '.join(self.pools)}.")
-        return pool
+        pool = self.ruleset.pool_at(name.strip().lower(), datetime.now(UTC))
+        if pool in self.totals.pools or self.ruleset.can_have(pool):
+            return pool
+        if season_of(pool) and self.ruleset.seasons:
+            raise NotFound(f"There is no pool {name!r}. Give {self.ruleset.pools_in_words()}.")
+        has = "has no seasons, only" if season_of(pool) else "has"
+        raise NotFound(f"There is no pool {name!r}. This realm {has}: {', '.join(self.pools)}.")
+
+    def state(self) -> WorkingState:
+        """For asking the ledger's own rules. Nothing of it is saved."""
+        return WorkingState(self.origin, self.totals, self.stored)
+
+    def ids_of(self, player_id: str) -> list[str]:
+        """Its own, then those of the accounts that were merged into it."""
+        account = self.stored.accounts([player_id]).get(player_id) if self.totals.merges else None
+        return [player_id, *(account.absorbed if account else ())]
 
     def account(self, player_id: str) -> Account:
         if account := self.stored.accounts([player_id]).get(player_id):
             return account
-        raise NotFound(f"There is no player {player_id!r}. Ids are case-sensitive.")
+        raise no_such_player(player_id)
 
     def ruleset_at(self, record: int) -> Ruleset:
         return ruleset_at(self.origin, self.totals, self.journal, record)
+
+
+def no_such_player(player_id: str) -> NotFound:
+    return NotFound(f"There is no player {player_id!r}. Ids are case-sensitive.")
 
 
 def look(realm: Realm, question: Callable[[Reader], Answer]) -> Answer:

@@ -7,8 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from rating_schemas import Standing
 from rating_schemas.fields import GameClass, Kind, Result, Seat, Termination
 
-_RESULT_WORDS = {1.0: "win", 0.5: "draw", 0.0: "loss"}
-
 
 class _Report(BaseModel):
     model_config = ConfigDict(frozen=True, serialize_by_alias=True, use_attribute_docstrings=True)
@@ -22,6 +20,11 @@ class Player(_Report):
     pools: dict[str, Standing]
     ranks: dict[str, int | None]
     """Null in a pool whose board does not list the player."""
+    unlisted: dict[str, str] = {}
+    """For each such pool, why: hidden, banned, provisional, too_few_games or inactive."""
+    banned: bool = False
+    merged_into: str | None = None
+    """The account that now has this one's standings and history."""
 
 
 class FoundPlayer(_Report):
@@ -31,7 +34,8 @@ class FoundPlayer(_Report):
 
 class HistoryRow(_Report):
     class_: str = Field(serialization_alias="class")
-    """rated or casual for a game; else annulment, correction, set, hidden, shown or ruleset."""
+    """A game's class; else annulment, correction, set, hidden, shown, banned, unbanned, merge or
+    ruleset."""
     game_id: str | None = None
     pool: str | None = None
     delta: int = 0
@@ -43,10 +47,19 @@ class HistoryRow(_Report):
     """The reason given for a correction, or the name of an adopted ruleset."""
     occurred_at: datetime
     log_id: str
+    outcome: str | None = None
+    """win, draw or loss. First alone is a win, and a shared first a draw."""
+    place: int | None = None
+    """In a game of sides: that of the player's side."""
+    sides: int | None = None
+    """In a game of sides: how many."""
 
-    @property
-    def outcome(self) -> str | None:
-        return None if self.score is None else _RESULT_WORDS[self.score]
+
+class HeadToHead(_Report):
+    opponent_id: str
+    wins: int
+    draws: int
+    losses: int
 
 
 class History(_Report):
@@ -54,6 +67,8 @@ class History(_Report):
     """Newest first."""
     next_cursor: str | None
     """Gives the rows before these. Null on the last page."""
+    head_to_head: HeadToHead | None = None
+    """On the first page of the games against one opponent: the score of all that stand."""
 
 
 class BoardRow(_Report):
@@ -65,6 +80,7 @@ class BoardRow(_Report):
     games: int
     player_id: str | None
     """Null where the ruleset cuts names, except from a web server that is not public."""
+    division: str | None = None
 
 
 class Board(_Report):
@@ -91,6 +107,18 @@ class GameCorrection(_Report):
     log_id: str
 
 
+class GamePlayer(_Report):
+    player_id: str | None
+    """Null unless the seat was an account's."""
+    kind: Kind
+    left: bool
+
+
+class GameSide(_Report):
+    players: list[GamePlayer]
+    place: int | None
+
+
 class Game(_Report):
     game_id: str
     class_: GameClass = Field(serialization_alias="class")
@@ -113,6 +141,8 @@ class Game(_Report):
     """What it moved when it was last judged. An annulment has since taken that back."""
     corrections: list[GameCorrection]
     """Oldest first."""
+    sides: list[GameSide] | None = None
+    """Best first, for a game that was sent so. Then white, black and result are null."""
 
 
 class Stakes(_Report):

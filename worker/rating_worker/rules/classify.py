@@ -61,11 +61,10 @@ def classify(
     return "rated", "rated"
 
 
-def check_set(ruleset: Ruleset, event: RatingSet, new_account_standing: bool) -> None:
-    if not ruleset.pools.can_have(event.pool):
+def check_set(ruleset: Ruleset, event: RatingSet, pool: str, new_account_standing: bool) -> None:
+    if not ruleset.can_have(pool):
         raise Rejected(
-            f"pool: {ruleset.name} has no pool {event.pool!r}; "
-            f"send {' or '.join(ruleset.pools.named) or 'the name of a game'}"
+            f"pool: {ruleset.name} has no pool {pool!r}; send {ruleset.pools_in_words()}"
         )
     if ruleset.lowest_rating is not None and event.rating < ruleset.lowest_rating:
         raise Rejected(

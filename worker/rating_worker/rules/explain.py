@@ -16,6 +16,11 @@ def explain_reason(ruleset: Ruleset, reason: str) -> str:
         "too_few_moves": f"It had fewer than {ruleset.minimum_half_moves} half-moves.",
         "not_rated": "It was set up as a casual game.",
         "guest": "One seat was a guest's, and games with guests are not rated.",
+        "banned": "One of its players was banned, and a banned player's games are not rated.",
+        "pair_limit": (
+            f"These two players had already had {ruleset.games_per_pair_per_day} of their games "
+            "rated that day (UTC), which is the limit."
+        ),
         "rate_limited": (
             f"It ended less than {ruleset.seconds_between_rated_games:g} seconds "
             "from a rated game of one of its players."

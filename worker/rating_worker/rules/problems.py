@@ -33,7 +33,7 @@ def _describe(problem: ErrorDetails) -> str:
     advice = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "string_pattern_mismatch":
         advice = "use a short name of small letters, digits, - and _"
-    # The advice about sides says itself what it got.
-    if isinstance(problem["input"], dict) or field == "sides":
+    # The advice about these two says itself what it got.
+    if isinstance(problem["input"], dict) or field in ("sides", "divisions"):
         return f"{field}: {advice}" if field else advice
     return f"{field}: got {quoted(problem['input'])}; {advice[0].lower()}{advice[1:]}"

@@ -3,80 +3,21 @@
 import hashlib
 import json
 from dataclasses import dataclass, fields
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, TypeAdapter
 
-from rating_worker.rules.boards import BoardRules
+from rating_worker.rules.boards import BoardRules, Divisions
 from rating_worker.rules.models.base import Model, ModelSection
 from rating_worker.rules.models.elo import Elo
 from rating_worker.rules.models.flat import Flat
 from rating_worker.rules.models.glicko2 import Glicko2
-from rating_worker.rules.sections import Count, Points, Rating, Section
-
-MAX_POOLS = 100
-
-_Seconds = Annotated[float, Field(ge=0, le=1e9)]
-_Pool = Annotated[str, StringConstraints(pattern="^[a-z0-9_-]{1,32}$")]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Speed(Section):
-    pool: _Pool
-    up_to_seconds: _Seconds | None = None
-    under_seconds: _Seconds | None = None
-
-    @property
-    def limits(self) -> list[float]:
-        return [limit for limit in (self.up_to_seconds, self.under_seconds) if limit is not None]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Pools(Section):
-    overall: bool = False
-    per_game: bool = False
-    by_speed: Annotated[tuple[Speed, ...], Field(max_length=20)] = ()
-    increment_counts_for_moves: Points = 40
-
-    def __post_init__(self) -> None:
-        if not (self.overall or self.per_game or self.by_speed):
-            raise ValueError("set overall = true, per_game = true, or list pools by_speed")
-        if self.by_speed:
-            *limited, last = self.by_speed
-            if last.limits or any(len(speed.limits) != 1 for speed in limited):
-                raise ValueError(
-                    "give each by_speed pool up_to_seconds or under_seconds, except the last"
-                )
-            limits = [speed.limits[0] for speed in limited]
-            if limits != sorted(limits):
-                raise ValueError("list the by_speed pools from the fastest to the slowest")
-        if len(set(self.named)) < len(self.named):
-            raise ValueError("give each pool a name of its own")
-
-    @property
-    def named(self) -> list[str]:
-        """The pools that exist whichever games are played."""
-        return ["overall"] * self.overall + [speed.pool for speed in self.by_speed]
-
-    def can_have(self, pool: str) -> bool:
-        return pool in self.named or (self.per_game and pool != "overall")
-
-    def of(self, game: str, clock: float, increment: float) -> list[str]:
-        pools = ["overall"] if self.overall else []
-        if self.by_speed:
-            length = clock + self.increment_counts_for_moves * increment
-            for speed in self.by_speed:
-                if (clock or increment) and (
-                    (speed.up_to_seconds is not None and length <= speed.up_to_seconds)
-                    or (speed.under_seconds is not None and length < speed.under_seconds)
-                ):
-                    break
-            pools.append(speed.pool)
-        if self.per_game and game not in pools:
-            pools.append(game)
-        return pools
-
+from rating_worker.rules.pools import Pools
+from rating_worker.rules.seasons import Seasons
+from rating_worker.rules.sections import Count, Points, Rating, Seconds, Section
+from rating_worker.rules.standing import Standing
 
 _ONE_POOL = Pools(overall=True)
 
@@ -95,12 +36,15 @@ class Ruleset(Section):
     walkout_penalty: Points = 0
     minimum_half_moves: Count = 0
     rate_guests: bool = False
-    seconds_between_rated_games: _Seconds = 0.0
+    seconds_between_rated_games: Seconds = 0.0
     name_characters_on_board: Annotated[int, Field(ge=1, le=200)] | None = None
     ignore_event_types: tuple[Annotated[str, StringConstraints(to_lower=True)], ...] = ()
+    games_per_pair_per_day: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     first_side_advantage: Annotated[float, Field(ge=-1000, le=1000)] | None = None
     pools: Pools = _ONE_POOL
+    seasons: Seasons | None = None
     board: BoardRules | None = None
+    divisions: Divisions | None = None
     elo: Elo | None = None
     flat: Flat | None = None
     glicko2: Glicko2 | None = None
@@ -110,6 +54,8 @@ class Ruleset(Section):
             raise ValueError("keep exactly one of the sections [elo], [flat] and [glicko2]")
         if self.flat and self.first_side_advantage:
             raise ValueError("first_side_advantage: flat points expect no score; leave it out")
+        if self.tracks_inactivity and "clock.ticked" in self.ignore_event_types:
+            raise ValueError("ignore_event_types: inactive_after_days needs clock.ticked")
         if self.lowest_rating is not None and self.starting_rating < self.lowest_rating:
             raise ValueError("starting_rating: put it at or above lowest_rating")
 
@@ -120,6 +66,36 @@ class Ruleset(Section):
     @property
     def model(self) -> Model:
         return _model(self)
+
+    @property
+    def tracks_inactivity(self) -> bool:
+        return bool(self.board and self.board.inactive_after_days)
+
+    def can_have(self, pool: str) -> bool:
+        all_time, at, season = pool.partition("@")
+        has_season = not at or (self.seasons is not None and self.seasons.has(season))
+        return has_season and self.pools.can_have(all_time)
+
+    def pool_at(self, name: str, time: datetime) -> str:
+        """`P@current` by its lasting name, if a season is on. Any other name as it is."""
+        if name.endswith("@current") and self.seasons and (season := self.seasons.at(time)):
+            return name.removesuffix("current") + season
+        return name
+
+    def pools_in_words(self) -> str:
+        words = self.pools.in_words
+        if seasons := self.seasons:
+            words += (
+                f", with @YYYY-MM or @current for a season; the first is {seasons.first:%Y-%m}"
+                f", and each lasts {seasons.months} month{'s' * (seasons.months > 1)}"
+            )
+        return words
+
+    def division_of(self, standing: Standing) -> str | None:
+        reached = [d for d in self.divisions or () if d.from_rating <= standing.rating]
+        if standing.provisional or not reached:
+            return None
+        return max(reached, key=lambda division: division.from_rating).name
 
     @staticmethod
     @lru_cache(64)

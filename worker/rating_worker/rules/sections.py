@@ -9,6 +9,7 @@ from rating_schemas.fields import MAX_COUNT, MAX_RATING
 Rating = Annotated[int, Field(ge=-MAX_RATING, le=MAX_RATING)]
 Points = Annotated[int, Field(ge=0, le=10_000)]
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
 Positive = Annotated[float, Field(ge=0.001, le=10_000)]
 
 

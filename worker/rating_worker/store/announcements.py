@@ -10,13 +10,20 @@ from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.wishes import Wishes
 from rating_worker.rules.match import Match
+from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import seat_labels
+
+
+def _default(name: str) -> object:
+    """A default is not written, and these three are null where the ruleset has them."""
+    return msgspec.UNSET if name in ("season", "old_division", "division") else None
+
 
 # The public model's fields in their order, as a struct that is many times quicker to write.
 _Announcement: Any = msgspec.defstruct(
     "Announcement",
     [
-        (name, Any) if field.is_required() else (name, Any, field.default)
+        (name, Any) if field.is_required() else (name, Any, _default(name))
         for name, field in RatingChanged.model_fields.items()
         if name != "type"
     ],
@@ -36,8 +43,8 @@ def announcements(
     for event, outcome in zip(events, outcomes, strict=True):
         if not outcome.steps:
             continue
-        record = outcome.record
-        assert record
+        record, ruleset = outcome.record, outcome.ruleset
+        assert record and ruleset
         wish = wishes.get(record.log_id) if wishes else None
         cause, verdict = record.kind, record.verdict
         game_id = verdict.game_id if verdict else None
@@ -85,5 +92,10 @@ def announcements(
                 wish.traceparent if wish else None,
                 place,
             )
+            if ruleset.seasons:
+                announcement.season = season_of(step.pool)
+            if ruleset.divisions:
+                announcement.old_division = ruleset.division_of(old)
+                announcement.division = ruleset.division_of(new)
             bodies.append(_encode(announcement))
     return bodies

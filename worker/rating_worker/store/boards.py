@@ -1,6 +1,6 @@
 """Reads the boards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rating_worker.store.keys import StateKeys
 from rating_worker.store.stored import StoredState
@@ -15,6 +15,15 @@ class Boards:
 
     def sizes(self, pools: Sequence[str]) -> list[int]:
         return self._read([("ZCARD", self._key(pool)) for pool in pools])
+
+    def members(self, pool: str, count: int) -> Iterator[list[str]]:
+        """In no order, about that many at a time. One may come twice."""
+        cursor = b"0"
+        while True:
+            ((cursor, pairs),) = self._read([("ZSCAN", self._key(pool), cursor, "COUNT", count)])
+            yield [player_id.decode(errors="replace") for player_id in pairs[::2]]
+            if cursor == b"0":
+                return
 
     def place(self, pool: str, player_id: str) -> int | None:
         place: int | None = self._read([("ZREVRANK", self._key(pool), player_id)])[0]

@@ -28,6 +28,8 @@ class StateKeys:
         self.names = f"{prefix}names"
         # Sorted set, in text order: a sample of the records of each account's history.
         self.landmarks = f"{prefix}landmarks"
+        # Sorted set, in text order: each account's games of the classes that its history omits.
+        self.other_games = f"{prefix}other-games"
 
     def ratings(self, pool: str) -> str:
         return f"{self.prefix}ratings:{pool}"
@@ -38,7 +40,8 @@ class StateKeys:
     def tables(self, pools: list[str]) -> list[str]:
         """Every key that the fold fills."""
         private = self.accounts, self.games, self.event_ids, self.journal, self.rejected, self.names
-        return [*private, self.landmarks, *map(self.ratings, pools), *map(self.board, pools)]
+        indexes = self.landmarks, self.other_games
+        return [*private, *indexes, *map(self.ratings, pools), *map(self.board, pools)]
 
 
 class Keys(StateKeys):

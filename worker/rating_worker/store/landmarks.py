@@ -26,13 +26,13 @@ def write_landmarks(commit: Commit, keys: StateKeys, pages: Mapping[int, list[Re
         slot = crc32(b"%d" % run) % RECORDS_APART - place * PAGE_RECORDS
         if 0 <= slot < len(records):
             for player_id in records[slot].previous:
-                members += 0, _member(player_id, page * PAGE_RECORDS + slot + 1)
+                members += 0, member(player_id, page * PAGE_RECORDS + slot + 1)
     if members:
         commit.require_type(keys.landmarks, "zset")
         commit.write_many("ZADD", keys.landmarks, members)
 
 
-def _member(player_id: str, number: int) -> bytes:
+def member(player_id: str, number: int) -> bytes:
     return player_id.encode() + b"\0" + number.to_bytes(6)
 
 
@@ -44,13 +44,13 @@ class Landmarks:
         self._key = keys.landmarks
 
     def after(self, player_id: str, number: int, limit: int) -> list[int]:
-        span = b"(" + _member(player_id, number), b"(" + player_id.encode() + b"\1"
+        span = b"(" + member(player_id, number), b"(" + player_id.encode() + b"\1"
         (members,) = self._read([("ZRANGE", self._key, *span, "BYLEX", "LIMIT", 0, limit)])
-        return [int.from_bytes(member[-6:]) for member in members]
+        return [int.from_bytes(each[-6:]) for each in members]
 
     def spread(self, player_id: str, before: int, most: int) -> list[int]:
         """The oldest, and others at even distances up to that record."""
-        ends = [b"(" + _member(player_id, number) for number in (0, before)]
+        ends = [b"(" + member(player_id, number) for number in (0, before)]
         first, end = self._read([("ZLEXCOUNT", self._key, "-", each) for each in ends])
         ranks = range(first, end, max(-((first - end) // most), 1))
         found = self._read([("ZRANGE", self._key, rank, rank) for rank in ranks])

@@ -39,6 +39,13 @@ class Checkpoint:
     torn: bool = False
     trimmed_by_archive: bool = False
     keep_changes_days: float | None = None
+    # The `listing_mark` that the boards were last brought in line with.
+    relisted: str = ""
+
+    @property
+    def is_relisting(self) -> bool:
+        """Whether some board rows or divisions may still go by an earlier time or rule."""
+        return self.relisted != listing_mark(self.generation, self.totals) != ""
 
     @property
     def ruleset(self) -> Ruleset:
@@ -233,6 +240,9 @@ class Realm:
         commit.write("HSET", self.keys.realm, "totals", formats.encode_totals(totals), *fields)
         commit.mirror(self.log.key, self.keys.group, position, consumed)
 
+    def write_relisted(self, commit: Commit, mark: str) -> None:
+        commit.write("HSET", self.keys.realm, "relisted", mark)
+
     def _take_streams(self, stored: dict[str, str]) -> None:
         if "in_stream" not in stored:
             return
@@ -258,6 +268,13 @@ class Realm:
                 )
 
 
+def listing_mark(generation: str, totals: Totals) -> str:
+    """What the boards depend on besides each account. Empty while that is nothing."""
+    if not (totals.clock or totals.listing_rules_since):
+        return ""
+    return f"{generation} {totals.listing_rules_since} {totals.clock and totals.clock.timestamp()}"
+
+
 def _not_started() -> NotFound:
     return NotFound(
         "This realm has no ratings yet. Start it with `rating-worker run`, "
@@ -279,6 +296,7 @@ def _checkpoint(stored: dict[str, Any]) -> Checkpoint:
         consumed=int(stored["consumed"]),
         lost=int(stored["lost"]),
         torn="torn" in stored,
+        relisted=stored.get("relisted", ""),
         trimmed_by_archive="trimmed_by_archive" in stored,
         keep_changes_days=float(days) if (days := stored.get("keep_changes_days")) else None,
     )

@@ -66,9 +66,9 @@ def write_terms(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     current: list[Argument] = []
     for player_id, former_name in changes.former_names.items():
         account = changes.accounts[player_id]
-        listed = account.latest_record and not account.hidden
+        listed = account.latest_record and not (account.hidden or account.merged_into)
         now = terms(player_id, account.name) if listed else []
-        if account.hidden or former_name != account.name:
+        if not listed or former_name != account.name:
             stale += (term for term in terms(player_id, former_name) if term not in now)
         for term in now:
             current += 0, term

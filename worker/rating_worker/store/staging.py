@@ -117,7 +117,7 @@ class Staging:
                     changes.pools[pool].append(player_id)
             commit = self.commit()
             commit.write("HSET", self.keys.realm, "pools", " ".join(state.totals.pools))
-            write_accounts(commit, self.keys, changes, state.board_rating)
+            write_accounts(commit, self.keys, changes, state)
             commit.seal()
             yield commit
 

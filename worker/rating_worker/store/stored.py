@@ -1,7 +1,7 @@
 """How the fold's state is laid out in Redis: reading it, and writing a batch's changes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -12,12 +12,15 @@ from rating_worker.errors import StateDamaged
 from rating_worker.ledger.entries import id_order
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.problems import quoted
+from rating_worker.rules.seasons import season_of
 from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.commit import Argument, Commit, Overtaken
 from rating_worker.store.keys import Keys, StateKeys
 from rating_worker.store.landmarks import write_landmarks
+from rating_worker.store.other_games import write_other_games
 from rating_worker.store.search import write_terms
 from rating_worker.store.server import Command, Server, pack
 
@@ -111,32 +114,36 @@ class StoredState:
         return {field: value for field, value in zip(fields, values, strict=True) if value}
 
 
-def _implied_keys(keys: StateKeys, totals: Totals) -> dict[str, str]:
+def _implied_keys(keys: StateKeys, totals: Totals, pools: list[str]) -> dict[str, str]:
     """With their types. Going on without one of them would rate players or games anew."""
     candidates = [
         (keys.games, "hash", any(totals.counts.get(game_class) for game_class in CLASSES)),
         (keys.journal, "hash", totals.records > 0),
         (keys.accounts, "hash", bool(totals.pools)),
         (keys.event_ids, "set", totals.event_ids > 0),
-        *((keys.ratings(pool), "hash", True) for pool in totals.pools),
+        *((keys.ratings(pool), "hash", True) for pool in pools),
     ]
     return {key: redis_type for key, redis_type, implied in candidates if implied}
 
 
 def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
-    for key, redis_type in _implied_keys(keys, totals).items():
+    # Seasons may be thousands. A lost one shows as soon as one of its players is read.
+    all_time = [pool for pool in totals.pools if not season_of(pool)]
+    for key, redis_type in _implied_keys(keys, totals, all_time).items():
         commit.require_type(key, redis_type, must_exist=True)
 
 
 def find_damage(server: Server, keys: Keys, totals: Totals) -> Iterator[StateDamaged]:
-    for key, redis_type in {**_implied_keys(keys, totals), keys.ruleset: "string"}.items():
-        if server.call("TYPE", key) != redis_type.encode():
+    implied = {**_implied_keys(keys, totals, totals.pools), keys.ruleset: "string"}
+    found = server.pipeline([("TYPE", key) for key in implied])
+    for (key, redis_type), found_type in zip(implied.items(), found, strict=True):
+        if found_type != redis_type.encode():
             yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")
 
 
 def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     """All that grows with the number of entries."""
-    _write_values(commit, "HSET", keys.games, changes.games)
+    _write_lines(commit, "HSET", keys.games, changes.games, _encode_lines(changes.games.values()))
     _write(
         commit,
         "HSET",
@@ -144,6 +151,7 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
         list(chain.from_iterable(formats.encode_pages(changes.pages).items())),
     )
     write_landmarks(commit, keys, changes.pages)
+    write_other_games(commit, keys, changes.pages)
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
     for rejection in changes.rejections:
@@ -151,26 +159,27 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     _write(commit, "ZADD", keys.rejected, rejected)
 
 
-def write_accounts(
-    commit: Commit,
-    keys: StateKeys,
-    changes: Changes,
-    board_rating: Callable[[str, Account, str], int | None],
-) -> None:
+def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:
     """All that grows with the number of players. Each is written once, however often it moved."""
     for pool, player_ids in changes.pools.items():
         standings: dict[str, Standing] = {}
         listed: dict[str, int] = {}
         unlisted: list[Argument] = []
+        merged_away: list[Argument] = []
         for player_id in player_ids:
             account = changes.accounts[player_id]
-            standings[player_id] = account.standings[pool]
-            if (rating := board_rating(player_id, account, pool)) is None:
+            if standing := account.standings.get(pool):
+                standings[player_id] = standing
+            else:
+                merged_away.append(player_id)
+            if (rating := state.board_rating(player_id, account, pool)) is None:
                 unlisted.append(player_id)
             else:
                 listed[player_id] = rating
-        _write_values(commit, "HSET", keys.ratings(pool), standings)
-        _write_values(commit, "ZADD", keys.board(pool), listed)
+        lines = formats.encode_standings(standings.values(), state.ruleset)
+        _write_lines(commit, "HSET", keys.ratings(pool), standings, lines)
+        _write(commit, "HDEL", keys.ratings(pool), merged_away)
+        _write_lines(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
         _write(commit, "ZREM", keys.board(pool), unlisted)
 
     rows: list[Argument] = []
@@ -186,12 +195,14 @@ def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]
         commit.write_many(command, key, arguments)
 
 
-def _write_values(commit: Commit, command: str, key: str, values: Mapping[str, object]) -> None:
-    """Each as JSON, under its id."""
-    if values:
+def _write_lines(
+    commit: Commit, command: str, key: str, ids: Collection[str], values: bytes
+) -> None:
+    """A value for each id, each on a line of its own."""
+    if ids:
         commit.require_type(key, _TYPES[command[0]])
-        ids, texts = "\n".join(values), _encode_lines(values.values())
+        column = "\n".join(ids)
         # No id holds a line break. One that did would give every later value to the wrong id.
-        assert ids.count("\n") == len(values) - 1
+        assert column.count("\n") == len(ids) - 1
         score_first = command == "ZADD"
-        commit.write_pairs(command, key, *((texts, ids) if score_first else (ids, texts)))
+        commit.write_pairs(command, key, *((values, column) if score_first else (column, values)))

@@ -1,5 +1,6 @@
 """The long-running worker: works while it wins, stands by when it loses, and outlasts faults."""
 
+import math
 import threading
 import time
 from contextlib import suppress
@@ -21,6 +22,7 @@ from rating_worker.store.watch import record_last_words
 from rating_worker.worker.lookout import Lookout
 from rating_worker.worker.loop import CommitLoop, report_lag
 from rating_worker.worker.monitor import Monitor
+from rating_worker.worker.relisting import MOST_SECONDS_BETWEEN_LOOKS
 
 log = structlog.get_logger()
 
@@ -132,6 +134,7 @@ class Worker:
 
     def _stand_by(self) -> None:
         token, waiting_since, announced = None, time.monotonic(), False
+        look_at = math.inf
         while not self.stop.is_set():
             now = self._lookout.see()
             # After a switch every worker is overtaken, and by nobody who will go on working.
@@ -144,8 +147,14 @@ class Worker:
             report_lag(self.monitor, view, now.consumed)
             self._all_is_well()
             work_waits = view.unread or view.added != now.consumed or not view.mirrored
+            work_waits = work_waits or now.is_relisting
+            # On a quiet realm nothing else would show that nobody looks for idle players.
+            if now.ruleset.tracks_inactivity and time.monotonic() >= look_at:
+                return
             if self._settings.drain and not work_waits:
                 return
+            if now.token != token:
+                look_at = time.monotonic() + MOST_SECONDS_BETWEEN_LOOKS
             if now.token != token or not work_waits:
                 token, waiting_since = now.token, time.monotonic()
             elif time.monotonic() - waiting_since >= _TAKEOVER_SECONDS:

@@ -15,11 +15,12 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.log import BATCH, LogView
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.stored import StoredState, require_tables
+from rating_worker.store.stored import StoredState, require_tables, write_accounts
 from rating_worker.store.watch import Loss, record_loss
 from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
-from rating_worker.worker.writing import write_batch
+from rating_worker.worker.relisting import Relisting
+from rating_worker.worker.writing import announcing_ranks, write_batch
 
 log = structlog.get_logger()
 
@@ -62,14 +63,33 @@ class CommitLoop:
         self._waiting: _Folded | None = None
         self._ahead: Batch | None = None
         self._at_the_end = False
+        self._relisting = Relisting(realm, self._stored, self._state, checkpoint)
+        self._is_relisting = False
         # The position and the number of entries that Redis has confirmed to this loop, if any.
         self.confirmed: tuple[str, int] | None = None
 
     def step(self, wait_seconds: float) -> bool:
-        """False if there was nothing to do.
+        """False if there was nothing to do. Rating goes before relisting."""
+        applied = self._apply(0 if self._is_relisting else wait_seconds)
+        if self._at_the_end and not self._waiting:
+            self._is_relisting = self._relist()
+        return applied or self._is_relisting
 
-        Under a backlog, Redis commits one batch while the next is folded and a third is parsed.
-        """
+    def _relist(self) -> bool:
+        realm, state, done_before = self._realm, self._state, self._relisting.done
+        if (changes := self._relisting.step()) is None:
+            return False
+        if changes.pools or self._relisting.done != done_before:
+            commit = self._checks()
+            with announcing_ranks(commit, realm, state, changes, self._position, quiet=False):
+                write_accounts(commit, realm.keys, changes, state)
+            realm.write_relisted(commit, self._relisting.done)
+            self._token = commit.new_token
+            self._run(commit)
+        return True
+
+    def _apply(self, wait_seconds: float) -> bool:
+        """Under a backlog, Redis commits a batch while the next is folded and a third is parsed."""
         batch = self._ahead or self._read(self._position, wait_seconds if self._at_the_end else 0)
         batch.parse(self._state.totals.largest_game)
         view, earlier, self._ahead = batch.view, self._waiting, None

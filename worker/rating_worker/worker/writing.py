@@ -22,7 +22,7 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         return
     write_records(commit, keys, changes)
     with announcing_ranks(commit, realm, state, changes, entries[-1][0], batch.quiet):
-        write_accounts(commit, keys, changes, state.board_rating)
+        write_accounts(commit, keys, changes, state)
         # Announcements go last. If a commit is torn before them, the batch can be made again.
         write_dead_letters(commit, keys.dead, changes.rejections)
         if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, wishes)):

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -115,6 +115,22 @@ class Model(ABC):
         start = self.ruleset.starting_rating
         rating = start if rating is None else rating
         return self.judged(Standing(rating, games or 0, 0, 0, 0, max(start, rating), False, ""))
+
+    def standing_in(self, standings: Mapping[str, Standing], pool: str, time: datetime) -> Standing:
+        """What a player who has these standings brings to a game in the pool."""
+        if held := standings.get(pool):
+            return held
+        all_time, at, _ = pool.partition("@")
+        if at:
+            earlier = (name for name in standings if f"{all_time}@" < name < pool)
+            held = standings.get(max(earlier, default=all_time))
+        return self.carried_over(held, time) if held else self.start()
+
+    def carried_over(self, earlier: Standing, time: datetime) -> Standing:
+        """A first standing in a season."""
+        start, seasons = self.ruleset.starting_rating, self.ruleset.seasons
+        rating = start + whole((seasons.carry_over if seasons else 0) * (earlier.rating - start))
+        return replace(self.start(rating), peak=rating)
 
     def regular(self, rating: int) -> Standing:
         """Somebody who has played many games, for examples."""

@@ -67,6 +67,14 @@ class Glicko2Model(Model):
     def regular(self, rating: int) -> Standing:
         return self.judged(replace(super().regular(rating), deviation=self._rules.lowest_deviation))
 
+    def carried_over(self, earlier: Standing, time: datetime) -> Standing:
+        """As much of the certainty carries over as of the rating."""
+        new, seasons = super().carried_over(earlier, time), self.ruleset.seasons
+        share = seasons.carry_over if seasons else 0
+        _, deviation, volatility = self._skill_at(earlier, time)
+        variance = share * deviation**2 + (1 - share) * self._rules.starting_deviation**2
+        return self._holding(new, Skill(new.rating, math.sqrt(variance), volatility), None)
+
     def set(self, old: Standing | None, event: RatingSet, computer: bool, log_id: str) -> Standing:
         rules, new = self._rules, super().set(old, event, computer, log_id)
         old = old or new

@@ -9,6 +9,7 @@ from rating_worker.store.formats.format_2 import (
     encode_account,
     encode_origin,
     encode_pages,
+    encode_standings,
     encode_totals,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "encode_account",
     "encode_origin",
     "encode_pages",
+    "encode_standings",
     "encode_totals",
 ]

@@ -5,7 +5,8 @@ format 1 lifts it, and a realm moves to format 2 without anything being rewritte
 that needs none of the new fields is written as in format 1, which is shorter.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, cast
 
@@ -16,11 +17,33 @@ import rating_worker.store.formats.format_1 as format_1
 from rating_schemas.fields import Result
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.records import Adjustment, Move, Record, RecordKind, Verdict
-from rating_worker.ledger.state import Account, Origin, Totals
+from rating_worker.ledger.state import Account, Origin, Recent, Totals
 from rating_worker.rules.contest import Contest, contest_of
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seats import duel, result_of
 from rating_worker.rules.standing import Standing
-from rating_worker.store.formats.format_1 import AccountRow, MoveRow
+from rating_worker.store.formats.format_1 import MoveRow
+
+
+class RecentRow(msgspec.Struct, array_like=True, gc=False):
+    """As of the account's latest record."""
+
+    played: dict[str, datetime | None]
+    met: dict[int, dict[str, int]]
+
+
+class AccountRow(format_1.AccountRow):
+    recent: RecentRow | None = None
+    banned: bool = False
+    merged_into: str | None = None
+    absorbed: tuple[str, ...] = ()
+    dropped_at: dict[str, int] | None = None
+
+
+class DividedStanding(Standing, frozen=True, kw_only=True):
+    """As it is written under a ruleset with divisions. Reading derives the division again."""
+
+    division: str | None
 
 
 class SidesRow(msgspec.Struct, array_like=True, gc=False):
@@ -43,6 +66,7 @@ class RecordRow(format_1.RecordRow):
 
 
 _pack = msgspec.msgpack.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
 _unpack_page = msgspec.msgpack.Decoder(list[RecordRow]).decode
 
@@ -53,14 +77,32 @@ decode_origin = msgspec.json.Decoder(Origin).decode
 encode_totals = encode_origin = msgspec.json.encode
 
 
+def encode_standings(standings: Iterable[Standing], ruleset: Ruleset) -> bytes:
+    """The JSON of each, on a line of its own."""
+    if ruleset.divisions:
+        standings = [
+            DividedStanding(*msgspec.structs.astuple(each), division=ruleset.division_of(each))
+            for each in standings
+        ]
+    return _encode_lines(standings)
+
+
 def encode_account(account: Account) -> bytes:
-    row = AccountRow(
+    more: tuple[Any, ...] = ()
+    if account.recent or account.banned or account.merged_into or account.absorbed:
+        known = account.recent
+        current = known and known.through == account.latest_record
+        recent = RecentRow(known.played, known.met) if known and current else None
+        merging = account.merged_into, account.absorbed, dict(account.dropped_at) or None
+        more = recent, account.banned, *merging
+    row = (AccountRow if more else format_1.AccountRow)(
         account.name,
         account.hidden,
         account.computer,
         account.last_rated_at,
         account.latest_record,
         [*account.standings],
+        *more,
     )
     return _pack(row)
 
@@ -68,7 +110,21 @@ def encode_account(account: Account) -> bytes:
 def decode_account(packed: bytes) -> tuple[Account, list[str]]:
     """Without its standings, which are stored by pool, and the pools in which it has one."""
     row = _unpack_account(packed)
-    account = Account(row.name, row.hidden, row.computer, row.last_rated_at, row.latest_record)
+    account = Account(
+        row.name,
+        row.hidden,
+        row.computer,
+        row.last_rated_at,
+        row.latest_record,
+        {},
+        row.banned,
+        row.merged_into,
+        row.absorbed,
+    )
+    if row.dropped_at:
+        account.dropped_at = row.dropped_at
+    if row.recent:
+        account.recent = Recent(row.latest_record, row.recent.played, row.recent.met)
     return account, row.pools
 
 

@@ -1,0 +1,35 @@
+"""Whom a board lists: a function of the account, the ruleset and the time that the log told."""
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Literal
+
+from rating_worker.ledger.entries import id_time
+from rating_worker.ledger.recent import last_played
+from rating_worker.ledger.state import Account
+from rating_worker.rules.seasons import season_of
+
+if TYPE_CHECKING:
+    from rating_worker.ledger.working import WorkingState
+
+Unlisted = Literal["hidden", "banned", "provisional", "too_few_games", "inactive"]
+
+
+def why_unlisted(
+    state: "WorkingState", player_id: str, account: Account, pool: str, now: datetime | None
+) -> Unlisted | None:
+    standing, rules = account.standings[pool], state.ruleset.board
+    if account.hidden or account.banned:
+        return "hidden" if account.hidden else "banned"
+    if not state.model.lists(standing):
+        return "provisional"
+    # A computer is listed by `rating.set`, and never plays a rated game.
+    if rules is None or account.computer:
+        return None
+    if standing.games < rules.minimum_games:
+        return "too_few_games"
+    if rules.inactive_after_days and now and not season_of(pool):
+        chains = {player_id: account} | (state.peek(account.absorbed) if account.absorbed else {})
+        played = last_played(state.journal, chains, pool) or id_time(standing.log_id)
+        if now - played > timedelta(days=rules.inactive_after_days):
+            return "inactive"
+    return None

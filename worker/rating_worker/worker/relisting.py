@@ -1,0 +1,108 @@
+"""Brings the boards in line when time passes, or the rules for listing change.
+
+Either concerns everybody at once. So the fold only notes it, and the worker then goes through the
+players a few at a time, between batches.
+"""
+
+import time
+from collections.abc import Generator, Iterator
+from datetime import datetime
+
+from rating_schemas import ClockTicked
+from rating_worker.ledger.entries import id_time, to_fields
+from rating_worker.ledger.listing import why_unlisted
+from rating_worker.ledger.state import Changes
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.seasons import season_of
+from rating_worker.store.boards import Boards
+from rating_worker.store.log import BATCH
+from rating_worker.store.realm import Checkpoint, Realm, listing_mark
+from rating_worker.store.stored import StoredState
+from rating_worker.store.trim import now_milliseconds
+
+# Looking for idle players takes about a hundredth of the worker's time, within these limits.
+_LEAST_SECONDS_BETWEEN_LOOKS = 60
+MOST_SECONDS_BETWEEN_LOOKS = 20 * 60
+
+
+class Relisting:
+    def __init__(
+        self, realm: Realm, stored: StoredState, state: WorkingState, checkpoint: Checkpoint
+    ) -> None:
+        self._realm, self._stored, self._state = realm, stored, state
+        self._boards = Boards(stored, realm.keys)
+        self._generation = checkpoint.generation
+        # What the boards have been brought in line with.
+        self.done = checkpoint.relisted
+        self._aim = ""
+        self._steps: Iterator[Changes] = iter(())
+        self._look_at = 0.0
+
+    def step(self) -> Changes | None:
+        """What to write next, which may be nothing. None if there is nothing to do."""
+        aim = listing_mark(self._generation, self._state.totals)
+        if aim != self._aim:
+            self._aim, self._steps = aim, self._relist(aim)
+        if (changes := next(self._steps, None)) is None and time.monotonic() >= self._look_at:
+            self._steps = self._look_for_idle()
+            return next(self._steps, None)
+        return changes
+
+    def _relist(self, aim: str) -> Iterator[Changes]:
+        totals = self._state.totals
+        if aim == self.done:
+            return
+        # The mark ends with the time, so this tells whether more than that has changed.
+        if totals.listing_rules_since and aim.split()[:-1] != self.done.split()[:-1]:
+            self._look_at = 0
+            yield from self._everybody()
+        elif totals.clock:
+            yield from self._idle(totals.clock)
+        self.done = aim
+        yield Changes()
+
+    def _look_for_idle(self) -> Iterator[Changes]:
+        """Only if somebody is due does the time go into the log."""
+        rules, began = self._state.ruleset.board, time.monotonic()
+        if not (rules and rules.inactive_after_days):
+            return
+        self._look_at = began + _LEAST_SECONDS_BETWEEN_LOOKS
+        now = id_time(f"{now_milliseconds(self._realm.server)}-0")
+        if (yield from _until_any(self._idle(now))):
+            self._realm.log.append([to_fields(ClockTicked(at=now))])
+        pause = max(100 * (time.monotonic() - began), _LEAST_SECONDS_BETWEEN_LOOKS)
+        self._look_at = began + min(pause, MOST_SECONDS_BETWEEN_LOOKS)
+        yield Changes()
+
+    def _idle(self, now: datetime) -> Iterator[Changes]:
+        state = self._state
+        for pool in [pool for pool in state.totals.pools if not season_of(pool)]:
+            for player_ids in self._boards.members(pool, BATCH):
+                changes = Changes()
+                for player_id, account in state.peek(player_ids).items():
+                    if pool in account.standings and (
+                        why_unlisted(state, player_id, account, pool, now) == "inactive"
+                    ):
+                        changes.accounts[player_id] = account
+                        changes.pools[pool].append(player_id)
+                yield changes
+
+    def _everybody(self) -> Iterator[Changes]:
+        # So that a commit has a bounded number of standings, however many seasons there are.
+        at_once = max(2 * BATCH // max(len(self._state.totals.pools), 2), 1)
+        for player_ids in self._stored.account_ids(BATCH):
+            for start in range(0, len(player_ids), at_once):
+                changes = Changes(accounts=self._state.peek(player_ids[start : start + at_once]))
+                for player_id, account in changes.accounts.items():
+                    for pool in account.standings:
+                        changes.pools[pool].append(player_id)
+                yield changes
+
+
+def _until_any(steps: Iterator[Changes]) -> Generator[Changes, None, bool]:
+    """Takes the steps without their writes, and stops at the first that has one."""
+    for changes in steps:
+        if changes.pools:
+            return True
+        yield Changes()
+    return False
