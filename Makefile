@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Servers that scripts/ install go here, behind any that the system has.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint browser release-check faults bench bench-web schemas
+.PHONY: demo test lint browser release-check faults bench bench-web bench-answers schemas
 
 demo: .venv/run
 	@$(BIN)/rating-worker demo $(ARGS)
@@ -23,7 +23,7 @@ browser: .venv/dev
 	$(BIN)/pytest -m browser $(ARGS)
 
 release-check: .venv/dev
-	scripts/need redis-server redis-6 promtool systemd-analyze docker-compose
+	scripts/need redis-server redis-6 node promtool systemd-analyze docker-compose
 	$(BIN)/pytest -m slow $(ARGS)
 
 faults: .venv/dev
@@ -33,6 +33,10 @@ faults: .venv/dev
 bench-web: .venv/dev
 	scripts/need redis-server wrk
 	$(BIN)/python -m tests.benchmarks.web $(ARGS)
+
+bench-answers: .venv/dev
+	scripts/need redis-server
+	$(BIN)/python -m tests.benchmarks.answers $(ARGS)
 
 bench: .venv/dev
 	scripts/need redis-server

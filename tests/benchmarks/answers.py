@@ -1,4 +1,4 @@
-"""What answers cost: `python -m tests.benchmarks.answers`. It compares figures of one run."""
+"""`make bench-answers`. Every comparison is between figures of this one run."""
 
 import argparse
 import asyncio
