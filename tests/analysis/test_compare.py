@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from rating_worker.rules.loading import ruleset_text
-from tests.support.events import adopted, game, games
+from tests.support.events import adopted, game, games, side, table
 from tests.support.site import cli
 
 
@@ -54,3 +54,40 @@ def test_calibration_sets_each_tenth_of_the_forecasts_against_what_happened(site
     svg = ElementTree.parse(plot)
     assert svg.find("{*}polyline").get("points") == "271.5,60.0 303.1,260.0"
     assert [text.text for text in svg.iterfind("{*}text")][-2:] == ["● elo", f"● {edited}"]
+
+
+def test_each_pair_of_sides_that_did_not_tie_is_scored(site):
+    race = side(1, "ana"), side(2, "ben"), side(2, "cy")
+    site.rate(table(*race), table(side(1, "ana", "di"), side(1, "eve", "flo")), ruleset="elo")
+    site.rate(table(side(2, "ben"), side(1, "cy"), side(3, "gus")))
+    result = site.cli("compare", "elo", "--json").json
+    behind = 1 / (1 + 10 ** (10 / 400))
+    assert (result["games_scored"], result["pairs_scored"]) == (2, 5)
+    (elo,) = result["rulesets"]
+    assert elo["accuracy"]["log_loss"] == pytest.approx(-math.log(0.5**3 * behind**2) / 5)
+    # Sides are stored winners first, so only both ways round is a fair test.
+    assert [(tenth["forecasts"], tenth["real"]) for tenth in elo["calibration"]] == [
+        (2, 1),
+        (8, 3 / 8),
+    ]
+
+
+def test_two_sides_of_one_score_as_white_and_black_do(site, tmp_path):
+    duels, places = games(40), {"white": (1, 2), "black": (2, 1), "draw": (1, 1)}
+    tables = [table(*map(side, places[g["result"]], (g["white"], g["black"]))) for g in duels]
+    scores = []
+    for played in (duels, tables):
+        (file := tmp_path / "games.jsonl").write_text("\n".join(map(json.dumps, played)))
+        scores.append(
+            cli("compare", "elo", "--file", file, "--json").json["rulesets"][0]["accuracy"]
+        )
+    assert scores[0] == pytest.approx(scores[1])
+
+
+@pytest.mark.parametrize(
+    ("ruleset", "loss"), [("elo", 0.6201), pytest.param("glicko2", 0.6058, marks=pytest.mark.slow)]
+)
+def test_formula_1(data, ruleset, loss):
+    unsent = ["--set", "half_moves=2", "--set", "clock_seconds=0"]
+    result = cli("compare", ruleset, "--file", data / "f1-races.jsonl", *unsent, "--json").json
+    assert result["rulesets"][0]["accuracy"]["log_loss"] == pytest.approx(loss, abs=5e-5)

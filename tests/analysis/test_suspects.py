@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.analysis.farms import SHAPES, Planter
-from tests.support.events import NOON, annulled, correction, game, games
+from tests.support.events import NOON, annulled, correction, game, games, side, table
 
 
 def found(site, *options):
@@ -58,6 +58,20 @@ def test_a_farm_is_shown_with_its_games_and_nothing_changes(site):
 def test_several_feeders_are_one_finding(site):
     site.rate(*(won for n in range(5) for won in wins("mal", f"sock{n}", 2)), ruleset="elo")
     assert named(found(site)) == [("fed_by_several", "mal", *(f"sock{n}" for n in range(5)))]
+
+
+def test_a_feeder_is_found_at_tables_and_in_teams_of_changing_company(site):
+    dice, played = random.Random(1), []
+    for number in range(400):
+        a, b, c, d = (f"p{player}" for player in dice.sample(range(200), 4))
+        if number % 2:
+            a, d = ("mal", "sock") if number % 25 == 0 else (a, d)
+            played.append(table(side(1, a, b), side(2, c, d)))
+        else:
+            a, d = ("eve", "tool") if number % 13 == 0 else (a, d)
+            played.append(table(side(1, a), side(2, b), side(3, c), side(4, d)))
+    site.rate(*played, ruleset="elo")
+    assert set(named(found(site))) == {("feeding", "mal", "sock"), ("feeding", "eve", "tool")}
 
 
 def test_a_farm_stands_out_from_honest_games_of_the_same_pair(site):

@@ -65,6 +65,9 @@ class GameRow(msgspec.Struct, gc=False, rename={"game_class": "class"}):
     game: str | None = None
     clock_seconds: float | None = None
     increment_seconds: float | None = None
+    white_score: float | str | None = None
+    black_score: float | str | None = None
+    neutral: bool | str | None = None
     white_rating: int | None = None
     white_games: int | None = None
     black_rating: int | None = None
@@ -183,6 +186,9 @@ def _game_row(game: JudgedGame, sent: Match | None, named: str | None) -> GameRo
         row.white, row.black = ids
         row.result = result_of(contest)
         row.white_kind, row.black_kind = contest.kinds
+        if sent:
+            row.white_score, row.black_score = sent.tally or (None, None)
+            row.neutral = sent.neutral
         if brought:
             (row.white_rating, row.white_games), (row.black_rating, row.black_games) = brought
         if names:

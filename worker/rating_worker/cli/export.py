@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -22,6 +23,8 @@ from rating_worker.queries.reader import Reader
 from rating_worker.store.log import BATCH
 
 _ROW_TYPES = {"standings": StandingRow, "games": GameRow, "changes": ChangeRow}
+# CSV has no escapes for these. Only a display name or a reason can hold one, never an id.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _JSON = msgspec.json.Encoder()
 
 
@@ -87,7 +90,6 @@ def _as_json_lines(rows: Sequence[msgspec.Struct]) -> str:
 def _as_csv(rows: Sequence[msgspec.Struct]) -> str:
     table = msgspec.to_builtins(list(map(msgspec.structs.astuple, rows)))
     text = io.StringIO()
-    # With the default line ending, a cell that holds either half of it is quoted.
     csv.writer(text).writerows(zip(*map(_as_cells, zip(*table, strict=True)), strict=True))
     return text.getvalue()
 
@@ -97,9 +99,11 @@ def _as_cells(column: Sequence[Any]) -> Sequence[Any]:
     kinds = set(map(type, column))
     if list in kinds:
         return [value and _JSON.encode(value).decode() for value in column]
-    if bool in kinds:
-        return list(map({True: "true", False: "false", None: None}.get, column))
+    cells: dict[object, str] = {True: "true", False: "false"} if bool in kinds else {}
     if str in kinds:
-        cells = {value: guarded(value) for value in set(column) if isinstance(value, str)}
-        return list(map(cells.get, column))
-    return column
+        cells |= {
+            text: guarded(text if text.isprintable() else _CONTROL.sub("\ufffd", text))
+            for text in set(column)
+            if isinstance(text, str)
+        }
+    return list(map(cells.get, column, column)) if cells else column
