@@ -24,13 +24,17 @@ def turning(web, page, towards):
 
 @pytest.mark.parametrize("landmarks", [True, False])
 def test_turning_a_history_either_way_shows_everything_once(site, web, landmarks):
-    played = games(700, players=6)
-    site.rate(*played[:350], adopted("petteia", name="next"), *played[350:])
+    played = games(600, players=3)
+    for each in played[::2]:
+        each |= {"termination": "abandoned", "result": None}
+    site.rate(*played[:300], adopted("petteia", name="next"), *played[300:])
     if not landmarks:
         site.redis.delete(site.key("landmarks"))
-    own = [each for each in reversed(played) if "p0" in (each["white"], each["black"])]
+    every = [each for each in reversed(played) if "p0" in (each["white"], each["black"])]
+    own = [each for each in every if "termination" not in each]
     against = [each for each in own if "p1" in (each["white"], each["black"])]
-    for path, expected in (("/player?id=p0", own), ("/player?id=p0&opponent=p1", against)):
+    for query, expected in (("", own), ("&opponent=p1", against), ("&all=1", every)):
+        path = f"/player?id=p0{query}"
         newest = web.get(path)
         oldest = web.get(link_of(newest, "Oldest") or path)
         assert link_of(newest, "Newer") is link_of(oldest, "Older") is None
@@ -38,7 +42,7 @@ def test_turning_a_history_either_way_shows_everything_once(site, web, landmarks
             assert [id_ for page in pages for id_ in game_ids(page)] == [
                 each["game_id"] for each in expected
             ]
-            assert sum(page.text.count("New rules") for page in pages) == (expected is own)
+            assert sum(page.text.count("New rules") for page in pages) == (expected is not against)
     second = web.get(link_of(web.get("/player?id=p0"), "Older"))
     assert game_ids(web.get(link_of(second, "Newer"))) == [each["game_id"] for each in own[:50]]
 

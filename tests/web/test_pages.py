@@ -78,7 +78,7 @@ def test_every_kind_of_row_and_game_has_a_page(site, web, preset):
     for game_id in played:
         page = text_of(web.get(f"/game?id={game_id}"))
         assert f"Counts as {game_id.capitalize()}" in page
-        assert not re.search(f"{NOT_FOR_VISITORS}|against A", page)
+        assert not re.search(f"{NOT_FOR_VISITORS}|against A|[ (][+-]0(?!\\.0*[1-9])", page)
     page = text_of(web.get("/player?id=ana"))
     for words in ("Win against ben", "Reason: why not", "New rules: next", "a guest Casual"):
         assert words in page
@@ -154,7 +154,7 @@ def test_a_set_that_makes_a_standing_is_no_gain(site, web):
     [
         ("petteia", ["fewer than 7", "at most 10 minutes", "1500 against 1300 +7 -3 -15"]),
         ("pawnly", ["1 minute", "Guests are not held", "first 4 char", "against 2400 +5 0 -5"]),
-        ("playgridia", ["nobody made a move", "Leave Any two players +20 0 -20 -35 The lead"]),
+        ("playgridia", ["nobody made a move", "Leave Any two players +20 0 -20 -35 Teams"]),
         ("elo", ["K is 10: a peak of 2400", "1800 against 2000 +15 +5 -5"]),
         ("glicko2", ["110 or more", "under 6 hours", "at most 700", "the lowest deviation, 45"]),
     ],

@@ -12,9 +12,9 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from rating_worker.ledger.records import Record, Verdict
-from rating_worker.queries.history import records_of
+from rating_worker.queries.history import record_numbers, records_of
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.timeline import happened_at
+from rating_worker.queries.timeline import happened_at, seat_of
 from rating_worker.rules.contest import Finish
 from rating_worker.store.landmarks import Landmarks
 
@@ -26,7 +26,7 @@ _RIVALS = 5
 class Point(NamedTuple):
     rating: int
     at: datetime
-    # The kind of record that led here, or "start".
+    # The kind of record that led here, or "start" or "latest".
     kind: str
     # How many games lie between the point before and this one, and at least 1.
     stride: int = 1
@@ -66,17 +66,29 @@ def career(reader: Reader, player_id: str, pool: str) -> Career:
         chain = islice(records_of(reader, player_id, number), RECENT_RECORDS)
         return [record for _, record in chain]
 
-    recent = walk(reader.account(player_id).latest_record)
+    account = reader.account(player_id)
+    recent = walk(account.latest_record)
     unread, sample, first = recent[-1].previous[player_id], [], []
     if unread:
         marks = Landmarks(reader.stored.read, reader.keys)
         oldest, *later = marks.spread(player_id, unread + 1, _MOST_LANDMARKS) or [unread]
         first, sample = walk(oldest), [reader.journal[number] for number in later]
     records = [*reversed(first), *sample, *reversed(recent)]
+    points = list(_points(records, player_id, pool))
+    standing = account.standings[pool]
+    if points and points[-1].rating != standing.rating:
+        # The pool's last game is neither among the newest records nor a landmark.
+        points.append(Point(standing.rating, points[-1].at, "latest"))
+    own, more = [player_id, *account.absorbed], unread
+    if account.absorbed:
+        # The chart follows one account's rating, but the games of all are the player's.
+        numbers = record_numbers(reader, own)
+        recent = [reader.journal[number] for number in islice(numbers, RECENT_RECORDS)]
+        more = next(numbers, 0)
     return Career(
-        list(_points(records, player_id, pool)),
-        _form(recent, player_id, pool),
-        every_record_read=not unread,
+        points,
+        _form(recent, own, pool),
+        every_record_read=not more,
         from_the_start=not records[0].previous[player_id],
     )
 
@@ -87,7 +99,7 @@ def _points(oldest_first: Iterable[Record], player_id: str, pool: str) -> Iterat
         verdict, at = record.verdict, happened_at(record)
         if record.kind == "game" and verdict and pool in verdict.moves:
             move = verdict.moves[pool][verdict.accounts.index(player_id)]
-            if not begun:
+            if not (begun or move.before.games):
                 yield Point(move.before.rating, at, "start")
             stride = 1 if games is None else max(move.before.games - games, 1)
             yield Point(move.before.rating + move.delta, at, "game", stride)
@@ -99,24 +111,22 @@ def _points(oldest_first: Iterable[Record], player_id: str, pool: str) -> Iterat
                 begun, games = True, None if record.kind == "set" else games
 
 
-def standing_games(newest_first: Iterable[Record], player_id: str) -> list[Verdict]:
+def _standing_games(newest_first: Iterable[Record]) -> list[Verdict]:
     """The latest version of each that is not annulled, in the place of its first. Newest first."""
     latest: dict[str, Record] = {}
     for record in newest_first:
         if verdict := record.verdict:
             latest[verdict.game_id] = latest.pop(verdict.game_id, record)
-    verdicts = (record.verdict for record in latest.values() if record.kind != "annulment")
-    return [verdict for verdict in verdicts if verdict and player_id in verdict.accounts]
+    return [each.verdict for each in latest.values() if each.verdict and each.kind != "annulment"]
 
 
-def _form(newest_first: list[Record], player_id: str, pool: str) -> Form:
+def _form(newest_first: list[Record], own: list[str], pool: str) -> Form:
     finishes: list[Finish] = []
     wins: list[Win] = []
     met: defaultdict[str, Counter[Finish]] = defaultdict(Counter)
-    for verdict in standing_games(newest_first, player_id):
-        if pool not in verdict.moves:
+    for verdict in _standing_games(newest_first):
+        if pool not in verdict.moves or (seat := seat_of(verdict, own)) is None:
             continue
-        seat = verdict.accounts.index(player_id)
         finishes.append(verdict.contest.finishes[seat])
         if (other := verdict.contest.sole_opponent(seat)) is not None:
             opponent = verdict.accounts[other]

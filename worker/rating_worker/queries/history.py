@@ -46,7 +46,7 @@ def history_rows(
     reader: Reader, player_id: str, cursor: str | None, opponent: str | None, all_classes: bool
 ) -> Iterator[tuple[str, HistoryRow]]:
     """Newest first, each with the cursor that goes on after it."""
-    own, theirs = reader.ids_of(player_id), opponent and _either_account(reader, opponent)
+    own, theirs = reader.ids_of(player_id), opponent and either_account(reader, opponent)
     start, shown = _NEWEST, (_NEWEST, 0)
     if cursor is not None:
         match = _CURSOR.fullmatch(cursor)
@@ -57,7 +57,7 @@ def history_rows(
     numbers = record_numbers(reader, own, start, all_classes)
     for resume, number in _with_adoptions(reader, numbers):
         verdict = reader.journal[number].verdict
-        if number <= shown[0] and (not theirs or (verdict and _opposed(verdict, own, theirs))):
+        if number <= shown[0] and (not theirs or (verdict and opposed(verdict, own, theirs))):
             for index, row in enumerate(rows_of(reader, number, own)):
                 if (number, -index) < shown:
                     yield f"{resume}-{number}-{index}", row
@@ -81,8 +81,9 @@ def _chain(reader: Reader, player_id: str, latest: int, through: int) -> Iterato
     if 0 < through < latest and player_id in reader.journal[through].previous:
         latest = through
     elif through < latest:
-        nearby = Landmarks(reader.stored.read, reader.keys).after(player_id, through, 1)
-        latest = nearby[0] if nearby else latest
+        nearby = Landmarks(reader.stored.read, reader.keys).next_stop(player_id, through)
+        # One may be newer than the account as it was read.
+        latest = min(nearby or latest, latest)
     return (number for number, _ in reader.journal.chain(player_id, latest) if number <= through)
 
 
@@ -149,7 +150,7 @@ def _seated(row: HistoryRow, verdict: Verdict, seat: int) -> HistoryRow:
 
 def head_to_head(reader: Reader, player_id: str, opponent: str) -> HeadToHead:
     """Over their rated and casual games on different sides, each as it stands now."""
-    own, theirs = reader.ids_of(player_id), _either_account(reader, opponent)
+    own, theirs = reader.ids_of(player_id), either_account(reader, opponent)
     seen, signs = set(), Counter[int]()
     for number in record_numbers(reader, own):
         record = reader.journal[number]
@@ -158,19 +159,19 @@ def head_to_head(reader: Reader, player_id: str, opponent: str) -> HeadToHead:
         stands = verdict.game_id not in seen and record.kind != "annulment" and verdict.in_history
         if record.replaces:
             seen.add(verdict.game_id)
-        if stands and (sides := _opposed(verdict, own, theirs)):
+        if stands and (sides := opposed(verdict, own, theirs)):
             mine, other = (verdict.contest.places[side] for side in sides)
             signs[(mine < other) - (mine > other)] += 1
     return HeadToHead(opponent_id=opponent, wins=signs[1], draws=signs[0], losses=signs[-1])
 
 
-def _either_account(reader: Reader, player_id: str) -> list[str]:
+def either_account(reader: Reader, player_id: str) -> list[str]:
     """Every id of the person, whichever of them is given."""
     reader.account(player_id)
     return reader.ids_of(reader.state().holder(player_id))
 
 
-def _opposed(verdict: Verdict, own: list[str], theirs: list[str]) -> tuple[int, int] | None:
+def opposed(verdict: Verdict, own: list[str], theirs: list[str]) -> tuple[int, int] | None:
     """The two players' sides, if both played, and not on the same."""
     side_of = dict(zip(verdict.accounts, verdict.contest.side_of, strict=True))
     pairs = ((side_of[a], side_of[b]) for a in own for b in theirs if a in side_of and b in side_of)

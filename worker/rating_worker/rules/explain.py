@@ -13,7 +13,11 @@ def explain_reason(ruleset: Ruleset, reason: str) -> str:
         "abandoned": "Nobody finished it.",
         "timeout_takeover": "A bot took over a seat whose timer ran out.",
         "aborted": "It was aborted.",
-        "too_few_moves": f"It had fewer than {ruleset.minimum_half_moves} half-moves.",
+        "too_few_moves": (
+            "Nobody made a move."
+            if ruleset.minimum_half_moves == 1
+            else f"It had fewer than {ruleset.minimum_half_moves} half-moves."
+        ),
         "not_rated": "It was set up as a casual game.",
         "guest": "One seat was a guest's, and games with guests are not rated.",
         "banned": "One of its players was banned, and a banned player's games are not rated.",

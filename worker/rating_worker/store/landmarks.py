@@ -36,6 +36,14 @@ def member(player_id: str, number: int) -> bytes:
     return player_id.encode() + b"\0" + number.to_bytes(6)
 
 
+def nth_after(
+    read: Callable[[Sequence[Command]], list[Any]], key: str, player_id: str, number: int, n: int
+) -> int | None:
+    span = b"(" + member(player_id, number), b"(" + player_id.encode() + b"\1"
+    (members,) = read([("ZRANGE", key, *span, "BYLEX", "LIMIT", n, 1)])
+    return int.from_bytes(members[0][-6:]) if members else None
+
+
 class Landmarks:
     """Answers are numbers of records, oldest first."""
 
@@ -43,10 +51,9 @@ class Landmarks:
         self._read = read
         self._key = keys.landmarks
 
-    def after(self, player_id: str, number: int, limit: int) -> list[int]:
-        span = b"(" + member(player_id, number), b"(" + player_id.encode() + b"\1"
-        (members,) = self._read([("ZRANGE", self._key, *span, "BYLEX", "LIMIT", 0, limit)])
-        return [int.from_bytes(each[-6:]) for each in members]
+    def next_stop(self, player_id: str, number: int) -> int | None:
+        """The first after this record."""
+        return nth_after(self._read, self._key, player_id, number, 0)
 
     def spread(self, player_id: str, before: int, most: int) -> list[int]:
         """The oldest, and others at even distances up to that record."""

@@ -11,7 +11,7 @@ from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
 from rating_worker.store.commit import Argument, Commit
 from rating_worker.store.keys import StateKeys
-from rating_worker.store.landmarks import member
+from rating_worker.store.landmarks import member, nth_after
 from rating_worker.store.server import Command
 
 # There once the journal's first page has been gone through. No id is empty.
@@ -38,6 +38,10 @@ class OtherGames:
 
     def are_complete(self) -> bool:
         return self._read([("ZSCORE", self._key, _COMPLETE)])[0] is not None
+
+    def next_stop(self, player_id: str, number: int) -> int | None:
+        """A record from which `through` gets back to this one in a single read."""
+        return nth_after(self._read, self._key, player_id, number, _AT_ONCE - 2)
 
     def through(self, player_id: str, number: int) -> Iterator[int]:
         """The numbers of their records, from this one down."""

@@ -1,7 +1,12 @@
 """What the leaderboard's page shows."""
 
+from datetime import UTC, datetime
+
+from rating_worker.errors import NotFound
 from rating_worker.queries.distribution import distribution
 from rating_worker.queries.reader import Reader
+from rating_worker.rules.boards import Division
+from rating_worker.rules.seasons import all_time_pool
 from rating_worker.web.api import board_for
 from rating_worker.web.failures import Missing, missing
 
@@ -18,6 +23,7 @@ def board_facts(
     rank: int | None,
 ) -> dict[str, object]:
     pool = _pool(reader, asked_for)
+    all_time = all_time_pool(pool)
     (listed,) = reader.boards.sizes([pool])
     last_offset = max(listed - 1, 0) // _ROWS * _ROWS
     place = notice = None
@@ -37,6 +43,10 @@ def board_facts(
         "step": _ROWS,
         "last_offset": last_offset,
         "pools": reader.pools,
+        "all_time": all_time,
+        "current": current_season(reader, all_time),
+        "seasons": reader.seasons(all_time),
+        "divisions": _divisions(reader, pool),
         "bands": distribution(reader, pool),
         "ruleset": reader.ruleset,
     }
@@ -45,10 +55,29 @@ def board_facts(
 def _pool(reader: Reader, asked_for: str | None) -> str:
     if asked_for is None:
         sizes = reader.boards.sizes(reader.pools)
-        return reader.pools[sizes.index(max(sizes))] if sizes else reader.pool("chess")
+        if not sizes:
+            raise NotFound("No game has made a pool yet.")
+        return reader.pools[sizes.index(max(sizes))]
     with missing(_NO_BOARD):
         pool = reader.pool(asked_for)
     # Where each game has a pool, any name could be one. A visitor has more likely mistyped it.
-    if pool not in reader.pools:
+    if all_time_pool(pool) not in reader.pools:
         raise Missing(_NO_BOARD)
     return pool
+
+
+def current_season(reader: Reader, all_time: str) -> str | None:
+    """That season's pool, if one is on."""
+    seasons = reader.ruleset.seasons
+    name = seasons.at(datetime.now(UTC)) if seasons else None
+    return name and f"{all_time}@{name}"
+
+
+def _divisions(reader: Reader, pool: str) -> list[tuple[Division, int | None]]:
+    """From the highest down, each with the rank at which it begins, unless it is empty."""
+    divisions = sorted(reader.ruleset.divisions or (), key=lambda each: -each.from_rating)
+    if not divisions:
+        return []
+    reached = reader.boards.above([(pool, each.from_rating - 1) for each in divisions])
+    spans = zip(divisions, [0, *reached], reached, strict=False)
+    return [(division, higher + 1 if end > higher else None) for division, higher, end in spans]

@@ -24,7 +24,7 @@ from rating_worker.web.parameters import (
     SearchText,
     ServedRealm,
 )
-from rating_worker.web.player_page import player_facts
+from rating_worker.web.player_page import View, player_facts
 from rating_worker.web.rendering import render
 
 _MATCHES = 50
@@ -91,8 +91,10 @@ async def player(
     before: _Record = None,
     after: _Record = None,
     opponent: OptionalId = None,
+    all: bool = False,
 ) -> HTMLResponse:
-    facts = await ask(realm, lambda reader: player_facts(reader, id, pool, before, after, opponent))
+    view = View(pool, before, after, opponent, all)
+    facts = await ask(realm, lambda reader: player_facts(reader, id, view))
     return render(request, "player.html", 200, **facts)
 
 

@@ -7,6 +7,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rating_worker.rules.models.base import signed
 from rating_worker.web import words
 from rating_worker.web.access import is_public
 
@@ -32,7 +33,7 @@ _templates.filters.update(
     ordinal=words.ordinal,
     pool_name=words.pool_name,
     season=words.season,
-    signed=words.signed,
+    signed=signed,
     when=words.when,
 )
 

@@ -1,20 +1,17 @@
 """How the pages write numbers, times and the like."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from markupsafe import Markup
 
 from rating_worker.rules.contest import Contest
+from rating_worker.rules.seasons import all_time_pool, season_of
 
 _UNITS = ("day", 86_400), ("hour", 3600), ("minute", 60)
 
 
 def counted(number: float, thing: str, things: str | None = None) -> str:
     return f"{number:,.10g} {thing if number == 1 else things or f'{thing}s'}"
-
-
-def signed(points: int) -> str:
-    return f"{points:+}" if points else "0"
 
 
 def ordinal(number: int) -> str:
@@ -31,7 +28,7 @@ def duration(seconds: float) -> str:
     return " ".join([*parts, *[counted(round(seconds, 3), "second")] * bool(seconds or not parts)])
 
 
-def day(moment: datetime) -> str:
+def day(moment: date) -> str:
     return f"{moment.day} {moment:%b} {moment.year}"
 
 
@@ -40,14 +37,18 @@ def when(moment: datetime, clock: str = "%H:%M") -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), text)
 
 
-def season(pool: str) -> str:
+def season(pool: str, month: str = "%B") -> str:
     """Named for its first month."""
-    month = pool.partition("@")[2]
-    return f"{datetime.strptime(month, '%Y-%m'):%B %Y}" if month else "All time"
+    year, _, number = (season_of(pool) or "").partition("-")
+    return f"{date(2000, int(number), 1).strftime(month)} {year}" if year else "All time"
 
 
-def pool_name(pool: str) -> str:
-    return f"{pool.partition('@')[0]}, season of {season(pool)}" if "@" in pool else pool
+def pool_name(pool: str, short: bool = False) -> str:
+    if not season_of(pool):
+        return pool
+    if short:
+        return f"{all_time_pool(pool)} · {season(pool, '%b')}"
+    return f"{all_time_pool(pool)}, season of {season(pool)}"
 
 
 def place(contest: Contest, seat: int) -> int:

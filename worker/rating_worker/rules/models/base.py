@@ -29,6 +29,12 @@ def whole(points: float) -> int:
     return int(points + _HALF) if points >= 0 else int(points - _HALF)
 
 
+def signed(points: float, form: str = "") -> str:
+    """With a plus or a minus, unless it shows as zero."""
+    text = f"{points:+{form}}"
+    return text if float(text) else text[1:]
+
+
 def expected(lead: float) -> float:
     """Elo's curve. The lead is one's own rating less the opponent's."""
     return 0.0 if lead < -_WIDEST_GAP else 1.0 / (1.0 + 10.0 ** (-lead / 400))
@@ -214,7 +220,8 @@ class Model(ABC):
                 )
             if left and ruleset.walkout_penalty:
                 change -= ruleset.walkout_penalty
-                steps.append(f"Leaving the game costs {ruleset.walkout_penalty} more: {change:+g}.")
+                total = signed(change, "g")
+                steps.append(f"Leaving the game costs {ruleset.walkout_penalty} more: {total}.")
             if (limited := self.capped(change)) != change:
                 steps.append(f"One game moves at most {ruleset.largest_change}: {limited:+g}.")
             if self.floored(exact(old) + limited) != exact(old) + limited:
@@ -224,7 +231,8 @@ class Model(ABC):
                     f"The exact rating goes from {exact(old):.2f} to {new.exact_rating:.2f}. "
                     f"It is shown rounded: {old.rating} before, and {new.rating} after."
                 )
-            steps.append(f"New rating: {old.rating} to {new.rating} ({new.rating - old.rating:+}).")
+            delta = signed(new.rating - old.rating)
+            steps.append(f"New rating: {old.rating} to {new.rating} ({delta}).")
             explained.append(steps)
         return explained
 

@@ -11,7 +11,15 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from rating_worker.rules.contest import Contest
-from rating_worker.rules.models.base import Model, ModelSection, expected, mean, side_ratings, whole
+from rating_worker.rules.models.base import (
+    Model,
+    ModelSection,
+    expected,
+    mean,
+    side_ratings,
+    signed,
+    whole,
+)
 from rating_worker.rules.models.whole_points import WholePointModel
 from rating_worker.rules.sections import Count, Points, Positive, Rating, Section
 from rating_worker.rules.standing import Standing
@@ -173,7 +181,8 @@ class EloModel(WholePointModel):
                 steps.append(f"{about_bonus}: {bonus:g}.")
                 formula += f" + {bonus:g}"
             change = tier.k * weight * surprise + bonus
-            steps.append(f"{scored}: {formula} = {change:+.3f}, rounded to {whole(change):+}.")
+            result = f"{signed(change, '.3f')}, rounded to {signed(whole(change))}"
+            steps.append(f"{scored}: {formula} = {result}.")
             worked.append((steps, whole(change)))
         return worked
 

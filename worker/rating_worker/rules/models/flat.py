@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rating_schemas.fields import MAX_RATING
 from rating_worker.rules.contest import Contest
-from rating_worker.rules.models.base import Model, ModelSection
+from rating_worker.rules.models.base import Model, ModelSection, signed
 from rating_worker.rules.models.whole_points import WholePointModel
 from rating_worker.rules.sections import Count, Rating
 from rating_worker.rules.standing import Standing
@@ -42,14 +42,17 @@ class FlatModel(WholePointModel):
     ) -> list[tuple[list[str], float]]:
         counting = ["First alone is a win, a shared first is a draw, and all else is a loss."]
         return [
-            ([*counting * (len(contest.sides) > 2), f"A {finish} is worth {points:+}."], points)
+            (
+                [*counting * (len(contest.sides) > 2), f"A {finish} is worth {signed(points)}."],
+                points,
+            )
             for finish, points in zip(
                 contest.finishes, self.points(standings, contest), strict=True
             )
         ]
 
     def describe(self) -> list[str | list[str]]:
-        win, draw, loss = (f"{points:+}" if points else "0" for points in self._points.values())
+        win, draw, loss = map(signed, self._points.values())
         return [
             f"Whoever the opponent is, a win is worth {win}, a draw {draw} and a loss {loss}.",
             *self.describe_provisional(),

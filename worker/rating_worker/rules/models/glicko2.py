@@ -19,6 +19,7 @@ from rating_worker.rules.models.base import (
     exact,
     mean,
     recounted,
+    signed,
     whole,
 )
 from rating_worker.rules.models.glicko2_maths import Evidence, Skill
@@ -211,14 +212,16 @@ class Glicko2Model(Model):
             surprise = evidence[side].surprise
             after = self._updated(me, evidence[side])
             reach = maths.reach(maths.update(me, evidence[side], self._rules.tau, 0).deviation)
+            off, counts = signed(score - chances[side], ".4f"), signed(surprise, ".4f")
+            move = signed(after.rating - me.rating, ".2f")
             steps += [
                 f"Expected score {against}: {chances[side]:.4f}.",
-                f"{scored}. That is {score - chances[side]:+.4f} from what was expected, which "
-                f"counts as {surprise:+.4f}, since an unsure opponent says less.",
+                f"{scored}. That is {off} from what was expected, which "
+                f"counts as {counts}, since an unsure opponent says less.",
                 f"The deviation becomes {after.deviation:.2f}, and the volatility "
                 f"{after.volatility:.5f}.",
                 f"The higher the deviation, the more a surprise is worth: here {reach:.2f} points "
-                f"x {surprise:+.4f}, which moves the rating by {after.rating - me.rating:+.2f}.",
+                f"x {counts}, which moves the rating by {move}.",
             ]
             worked.append((steps, after.rating - me.rating))
         return worked

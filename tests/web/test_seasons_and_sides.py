@@ -1,0 +1,129 @@
+"""The pages of a realm with seasons, divisions, teams, bans and merges."""
+
+import re
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.events import adopted, annulled, correction, game, rating_set, side, table
+from tests.support.pages import link_of, text_of
+
+SEASONS = {"first": "2020-01-01", "months": 12, "carry_over": 0.5}
+DIVISIONS = [{"name": "Silver", "from_rating": 1500}, {"name": "Gold", "from_rating": 1600}]
+NOW = datetime.now(UTC).isoformat()
+
+
+def test_a_player_sees_this_season_beside_all_time_and_past_seasons_with_their_ranks(site, web):
+    site.rate(adopted("elo", seasons=SEASONS), game(ended_at="2020-05-01T00:00:00Z"))
+    site.rate(game(result="black", ended_at="2021-05-01T00:00:00Z"), game(ended_at=NOW))
+    held = site.client.player("ana").pools
+    this_season = f"overall@{NOW[:4]}-01"
+    page = web.get("/player?id=ana")
+    assert re.search(
+        f"overall {held['overall'].rating} 1st · 3 games "
+        f"overall, this season {held[this_season].rating} 1st · 1 game .*"
+        f"January 2021 {held['overall@2021-01'].rating} 2nd January 2020 1520 1st",
+        text_of(page),
+    )
+    past = web.get(link_of(page, "January 2020"))
+    assert "The rating went from 1500 to 1520" in past.text
+    board = web.get(link_of(page, "2nd"))
+    assert "2 players in overall, season of January 2021" in text_of(board)
+    assert re.findall('<option value="(.*?)"', board.text) == ["overall@2021-01", "overall@2020-01"]
+    assert link_of(board, "This season") == f"/?pool={this_season.replace('@', '%40')}"
+    assert f"season of January {NOW[:4]}" in text_of(web.get("/?pool=overall@current"))
+    assert "Nobody is listed" in text_of(web.get("/?pool=overall@2022-01"))
+    assert "no such leaderboard" in text_of(web.get("/?pool=overall@2022-02"), 404)
+
+
+def test_divisions_show_on_the_board_and_lead_to_where_they_begin(site, web):
+    ratings = {"a": 1700, "b": 1600, "c": 1599, "d": 1400}
+    site.rate(adopted("elo", divisions=DIVISIONS))
+    site.rate(*(rating_set(id_, "overall", rating, games=50) for id_, rating in ratings.items()))
+    board = web.get("/")
+    assert "a Gold 1700 50 2 b Gold 1600 50 3 c Silver 1599 50 4 d 1400" in text_of(board)
+    assert link_of(board, "Silver") == "/?pool=overall&rank=3#marked"
+    assert "overall: 1600 Gold" in text_of(web.get("/player?id=b"))
+
+
+@pytest.mark.parametrize(
+    ("events", "why"),
+    [
+        ([adopted("glicko2"), game()], "still provisional"),
+        ([adopted("elo", board={"minimum_games": 5}), game()], "5 rated games, so 4 more"),
+        (
+            [adopted("elo", board={"inactive_after_days": 30}), game(ended_at=1e9)],
+            "over 30 days ago",
+        ),
+        ([game(), correction("player.banned", player_id="ana")], "This player is banned"),
+    ],
+)
+def test_an_unranked_player_is_told_why(site, web, events, why):
+    site.rate(*events)
+    assert re.search(f"Unranked.*Not on the leaderboard.*{why}", text_of(web.get("/player?id=ana")))
+
+
+def test_the_rules_page_tells_every_key(site, web):
+    rules = adopted(
+        "petteia",
+        first_side_advantage=60,
+        games_per_pair_per_day=3,
+        seasons=SEASONS,
+        divisions=DIVISIONS,
+        board={"minimum_games": 5, "inactive_after_days": 90},
+    )
+    rules["ruleset"]["elo"]["margin_weight"] = 0.6
+    rules["ruleset"]["pools"]["per_game_and_speed"] = True
+    site.rate(rules)
+    page = text_of(web.get("/rules"))
+    facts = [
+        "rated 60 points higher",
+        "1 + 0.6 x ln(margin)",
+        "already had 3 games against each other",
+        "lasts 12 months, counting from 1 Jan 2020",
+        "50% of your distance from 1200: a rating of 1400 becomes 1300",
+        "5 rated games to be listed",
+        "more than 90 days",
+        "Gold: from 1600 Silver: from 1500",
+        "chess.fast",
+    ]
+    assert [fact for fact in facts if fact not in page] == []
+    assert "No game has been rated" in text_of(web.get("/"), 404)
+
+
+def test_teams_and_free_for_all_games_show_partners_and_places(site, web):
+    doubles = table(side(2, "ana", "ben"), side(1, "cy", "di"), game_id="doubles")
+    race = table(side(7, "ana"), side(1, "ben"), side(3, "cy"), side(3, "di"), game_id="race")
+    site.rate(doubles, race, race | {"game_id": "fun", "rated": False}, ruleset="elo")
+    history = text_of(web.get("/player?id=ana"))
+    assert "Loss with ben against cy and di -20 1480" in history and "4th of 4 -" in history
+    page = text_of(web.get("/game?id=doubles"))
+    assert "cy and di won" in page and "1st cy 1500 +20 1520 1st di 1500 +20 1520 2nd ana" in page
+    page = text_of(web.get("/game?id=race"))
+    assert re.search("A game of 4 players.*ben won.*1st ben .*2nd cy .*2nd di .*4th ana", page)
+    assert "1st: ben 2nd: cy 2nd: di 4th: ana" in text_of(web.get("/game?id=fun"))
+    site.rate(annulled("race"))
+    assert "Annulled: 4th of 4" in text_of(web.get("/player?id=ana"))
+    assert "Counts as Annulled" in text_of(web.get("/game?id=race"))
+
+
+def test_a_page_leads_to_aborted_and_computer_games(site, web):
+    aborted = game("stop", black="new", result=None, termination="aborted")
+    site.rate(game(), aborted, game(black=None, black_kind="computer"))
+    page = web.get("/player?id=ana")
+    everything = web.get(link_of(page, "Also aborted, computer and other games"))
+    assert "No result" not in text_of(page)
+    rows = "Win against a computer Computer .* No result against new Aborted .* Win against ben"
+    assert re.search(rows, text_of(everything))
+    assert "No result against ana" in text_of(web.get(link_of(web.get("/game?id=stop"), "new")))
+
+
+def test_a_merged_account_leads_to_the_one_that_has_its_games(site, web):
+    site.rate(game(white="old", clock_seconds=0), game(white="old"), game(), game())
+    site.rate(correction("player.merged", player_id="old", into="ana"))
+    old = web.get("/player?id=old")
+    assert "This account was merged into ana" in text_of(old)
+    page = text_of(web.get(link_of(old, "ana")))
+    assert page.count("Win against ben") == 4 and "Streak 3 wins" in page
+    assert "the account old was joined to this one slow first 1220" in page
+    assert "Won 4, drawn 0, lost 0" in text_of(web.get("/player?id=ana&opponent=ben"))
