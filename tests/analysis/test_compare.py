@@ -91,3 +91,13 @@ def test_formula_1(data, ruleset, loss):
     unsent = ["--set", "half_moves=2", "--set", "clock_seconds=0"]
     result = cli("compare", ruleset, "--file", data / "f1-races.jsonl", *unsent, "--json").json
     assert result["rulesets"][0]["accuracy"]["log_loss"] == pytest.approx(loss, abs=5e-5)
+
+
+def test_with_seasons_the_seasons_ratings_are_scored(site, tmp_path):
+    rules = tmp_path / "rules.toml"
+    rules.write_text(f"{ruleset_text('elo')}[seasons]\nfirst = 2025-01-01\ncarry_over = 0.25\n")
+    site.rate(game(ended_at="2025-02-01T00:00:00Z"), game(ended_at="2025-05-01T00:00:00Z"))
+    (score,) = site.cli("compare", rules, "--json").json["rulesets"]
+    carried = 1 / (1 + 10 ** (-10 / 400))
+    assert score["accuracy"]["log_loss"] == pytest.approx(-math.log(0.5 * carried) / 2)
+    assert (score["pool"], score["top"][0]["rating"]) == ("overall@2025-04", 1524)

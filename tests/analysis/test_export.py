@@ -7,10 +7,18 @@ import pytest
 from rating_worker.analysis import export
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.loading import ruleset_text
-from tests.support.events import PRESETS, annulled, correction, game, games, rating_set, side, table
+from tests.support.events import annulled, correction, game, games, rating_set, side, table
 from tests.support.site import Site
 
 FORMATS = ["jsonl", "csv"]
+SEASONS_AND_DIVISIONS = """
+[seasons]
+first = 2026-01-01
+months = 1
+[[divisions]]
+name = "All"
+from_rating = 0
+"""
 AWKWARD = ["=1+1", "'@x", "-5", '"a",b;c', "Åsa \u202e", "007"]
 
 
@@ -32,17 +40,22 @@ def held(site):
 
 
 @pytest.mark.parametrize("file_format", FORMATS)
-@pytest.mark.parametrize("ruleset", PRESETS)
-def test_standings_import_back_as_they_were(site, tmp_path, ruleset, file_format):
-    pool = {"petteia": "fast", "glicko2": "blitz"}.get(ruleset, "overall")
+@pytest.mark.parametrize(
+    ("preset", "pool"), [("petteia", "fast"), ("playgridia", "chess"), ("glicko2", "blitz")]
+)
+def test_standings_import_back_as_they_were(site, tmp_path, preset, pool, file_format):
+    ruleset = tmp_path / "rules.toml"
+    ruleset.write_text(ruleset_text(preset) + SEASONS_AND_DIVISIONS)
     site.rate(
         *games(60, players=4),
         *(game(white=who, white_name=f"+{who}\nx") for who in AWKWARD),
         game("lost", "cy", "p1", "black"),
-        game(white="cy"),
+        game(white="cy", ended_at="2026-01-05T10:00:00.25Z"),
         annulled("lost"),
         rating_set("bot", pool, 1800, kind="computer"),
         correction("player.hidden", player_id="p2"),
+        correction("player.banned", player_id="p3"),
+        correction("player.merged", player_id="p0", into="cy"),
         ruleset=ruleset,
     )
     with copy_of(site, tmp_path, "standings", file_format, ruleset, "--type", "rating.set") as copy:
@@ -53,6 +66,8 @@ def test_standings_import_back_as_they_were(site, tmp_path, ruleset, file_format
         assert theirs == ours
     assert len(ours) == len(held(site))
     assert {row["player_id"] for row in ours if row["hidden"]} == {"p2"}
+    assert {row["player_id"] for row in ours if row["banned"]} == {"p3"}
+    assert {f"{pool}@2026-01", f"{pool}@2026-03"} <= {row["pool"] for row in ours}
 
 
 def test_an_edited_rating_outweighs_the_exact_one_and_old_producers_are_unaffected(site):
@@ -128,6 +143,23 @@ def test_a_players_games_are_of_every_class_and_name_nobody_else(site):
     )
     for what in ("standings", "games", "changes"):
         assert "no player 'Ana'" in site.cli("export", what, "--player", "Ana", status=1).err
+
+
+def test_merged_accounts_are_one_person_by_either_id(site):
+    merged = correction("player.merged", player_id="old", into="new")
+    site.rate(
+        game("g1", "old"), game("g2", "new"), merged, game("g3", "old"), game(), ruleset="elo"
+    )
+    for player_id in ("old", "new"):
+        (standing,) = rows(site, "standings", "--player", player_id)
+        assert (standing["player_id"], standing["games"]) == ("new", 3)
+        assert [row["white"] for row in rows(site, "games", "--player", player_id)] == [
+            "old",
+            "new",
+            "new",
+        ]
+        causes = [row["cause"] for row in rows(site, "changes", "--player", player_id)]
+        assert causes == ["game", "game", "merge", "game"]
 
 
 def test_each_game_comes_once_as_it_stands(site):

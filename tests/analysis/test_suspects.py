@@ -74,6 +74,23 @@ def test_a_feeder_is_found_at_tables_and_in_teams_of_changing_company(site):
     assert set(named(found(site))) == {("feeding", "mal", "sock"), ("feeding", "eve", "tool")}
 
 
+def test_merged_accounts_count_as_one_and_bans_are_shown(site):
+    site.rate(
+        *wins("old", "sock", 3),
+        *wins("new", "sock", 3),
+        *wins("eve", "eve2", 6),
+        correction("player.merged", player_id="old", into="new"),
+        correction("player.merged", player_id="eve2", into="eve"),
+        correction("player.banned", player_id="eve"),
+        ruleset="elo",
+    )
+    assert {(*f["players"], *f["banned"]) for f in found(site)} == {
+        ("new", "sock"),
+        ("eve", "eve2", "eve"),
+    }
+    assert "feeding: eve (banned), eve2" in site.cli("suspects").out
+
+
 def test_a_farm_stands_out_from_honest_games_of_the_same_pair(site):
     even = [game(result=["white", "black"][n % 2]) for n in range(80)]
     farm = wins("ana", "ben", 20)

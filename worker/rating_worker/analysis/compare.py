@@ -9,6 +9,7 @@ from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
 from rating_worker.ledger.entries import Entry, parse_all
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import all_time_pool, season_of
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class RulesetScore:
     rejected: int
     first_error: str | None
     accuracy: Accuracy
-    # The mean of all standings, less the starting rating.
+    # The mean of all all-time standings, less the starting rating.
     drift: float | None
-    # The pool with the most players.
+    # The pool with the most players, or its latest season.
     pool: str | None
     top: list[Leader]
     # Without the tenths that no forecast fell in.
@@ -104,9 +105,15 @@ class _Scorer:
 def _score(forecaster: Forecaster, scorer: _Scorer) -> RulesetScore:
     state = forecaster.state
     ruleset, totals, accounts = state.ruleset, state.totals, state.accounts
-    ratings = [s.rating for account in accounts.values() for s in account.standings.values()]
-    players = Counter(pool for account in accounts.values() for pool in account.standings)
-    pool = max(totals.pools, key=players.__getitem__, default=None)
+    all_time = [
+        (pool, standing.rating)
+        for account in accounts.values()
+        for pool, standing in account.standings.items()
+        if not season_of(pool)
+    ]
+    ratings, players = [rating for _, rating in all_time], Counter(pool for pool, _ in all_time)
+    fullest = max(totals.pools, key=players.__getitem__, default=None)
+    pool = max((each for each in totals.pools if all_time_pool(each) == fullest), default=None)
     rows = (
         (rating, player_id)
         for player_id, account in accounts.items()

@@ -1,6 +1,7 @@
 """A realm's standings, games and changes as flat rows, in constant memory.
 
 Where an event has a field, the column has that field's name, so that `import` reads the rows back.
+`own` limits the rows to one person, as `ids_of_person` gives them.
 """
 
 import hashlib
@@ -14,8 +15,8 @@ import msgspec
 from rating_worker.analysis.games import JudgedGame, judged_games
 from rating_worker.ledger.entries import Entry, id_order, parse
 from rating_worker.ledger.records import Record, Verdict
-from rating_worker.queries.history import records_of
-from rating_worker.queries.reader import Reader
+from rating_worker.queries.history import record_numbers
+from rating_worker.queries.reader import Reader, no_such_player
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import result_of, seat_name
 from rating_worker.store.log import BATCH
@@ -28,6 +29,7 @@ class StandingRow(msgspec.Struct, gc=False):
     name: str | None
     kind: str
     hidden: bool
+    banned: bool
     rating: int
     games: int
     wins: int
@@ -35,6 +37,7 @@ class StandingRow(msgspec.Struct, gc=False):
     losses: int
     peak: int
     provisional: bool
+    division: str | None
     exact_rating: float | None
     deviation: float | None
     volatility: float | None
@@ -93,9 +96,18 @@ class ChangeRow(msgspec.Struct, gc=False):
     opponent_id: str | None = None
 
 
-def standings(reader: Reader, position: str, player_id: str | None) -> Iterator[StandingRow]:
+def ids_of_person(reader: Reader, player_id: str) -> list[str]:
+    """With those of the accounts that have been merged with this one. Raises `NotFound`."""
+    own = reader.ids_of(reader.state().holder(player_id))
+    # Somebody who has only aborted games has no account.
+    if not reader.stored.accounts(own) and not any(_seats(g, own) for g in judged_games(reader)):
+        raise no_such_player(player_id)
+    return own
+
+
+def standings(reader: Reader, position: str, own: list[str] | None) -> Iterator[StandingRow]:
     """By id. `position` tells this export's event ids from those of a later one."""
-    for player_ids in _sorted_ids(reader) if player_id is None else [[player_id]]:
+    for player_ids in [own] if own else _sorted_ids(reader):
         accounts = reader.stored.accounts(player_ids)
         for id_ in filter(accounts.__contains__, player_ids):
             account = accounts[id_]
@@ -107,6 +119,7 @@ def standings(reader: Reader, position: str, player_id: str | None) -> Iterator[
                     account.name,
                     "computer" if account.computer else "account",
                     account.hidden,
+                    account.banned,
                     held.rating,
                     held.games,
                     held.wins,
@@ -114,6 +127,7 @@ def standings(reader: Reader, position: str, player_id: str | None) -> Iterator[
                     held.losses,
                     held.peak,
                     held.provisional,
+                    reader.ruleset.division_of(held),
                     held.exact_rating,
                     held.deviation,
                     held.volatility,
@@ -136,29 +150,28 @@ def _sorted_ids(reader: Reader) -> Iterator[list[str]]:
         database.close()
 
 
-def games(reader: Reader, log: Iterable[list[Entry]], player_id: str | None) -> Iterator[GameRow]:
+def games(reader: Reader, log: Iterable[list[Entry]], own: list[str] | None) -> Iterator[GameRow]:
     """Of every class. A player's include those from which a correction has since removed them."""
     entries = chain.from_iterable(log)
     entry = next(entries, None)
     for game in judged_games(reader):
-        if player_id is not None and not _seats(game, player_id):
+        if own and not _seats(game, own):
             continue
         while entry and entry[0] != game.log_id and id_order(entry[0]) < id_order(game.log_id):
             entry = next(entries, None)
         sent = None
         if entry and entry[0] == game.log_id:
             sent, entry = parse(entry[1]), next(entries, None)
-        yield _game_row(game, sent if isinstance(sent, Match) else None, player_id)
+        yield _game_row(game, sent if isinstance(sent, Match) else None, own)
 
 
-def _seats(game: JudgedGame, player_id: str) -> bool:
-    return player_id in game.verdict.accounts or any(
-        version.verdict and player_id in version.verdict.accounts for version in game.versions
-    )
+def _seats(game: JudgedGame, own: list[str]) -> bool:
+    verdicts = [version.verdict for version in game.versions] or [game.verdict]
+    return any(verdict and id_ in verdict.accounts for verdict in verdicts for id_ in own)
 
 
-def _game_row(game: JudgedGame, sent: Match | None, named: str | None) -> GameRow:
-    """Only the player who is `named` has their display name in it."""
+def _game_row(game: JudgedGame, sent: Match | None, named: list[str] | None) -> GameRow:
+    """It has display names only for the ids in `named`."""
     verdict = game.verdict
     contest = verdict.contest
     row = GameRow(
@@ -173,13 +186,15 @@ def _game_row(game: JudgedGame, sent: Match | None, named: str | None) -> GameRo
         verdict.half_moves,
         game.log_id,
     )
-    ids, brought = (sent.player_ids, sent.brought) if sent else (verdict.accounts, ())
+    ids, brought = verdict.accounts, sent.brought if sent else ()
     names = []
     if sent:
         row.mode, row.game = sent.mode, sent.game
         row.clock_seconds, row.increment_seconds = sent.clock_seconds, sent.increment_seconds
-        if named is not None:
-            names = [n if id_ == named else None for id_, n in zip(ids, sent.names, strict=False)]
+        if None in ids:
+            ids = tuple(account or id_ for account, id_ in zip(ids, sent.player_ids, strict=True))
+        if named:
+            names = [n if id_ in named else None for id_, n in zip(ids, sent.names, strict=False)]
     elif verdict.game_class == "offline":
         row.mode = verdict.reason
     if contest.has_first_seat:
@@ -213,42 +228,42 @@ def _game_row(game: JudgedGame, sent: Match | None, named: str | None) -> GameRo
     return row
 
 
-def changes(reader: Reader, player_id: str | None) -> Iterator[ChangeRow]:
+def changes(reader: Reader, own: list[str] | None) -> Iterator[ChangeRow]:
     """Every move of an account's rating, oldest first."""
-    if player_id is None:
+    if not own:
         return chain.from_iterable(map(_change_rows, reader.journal.after(0)))
-    account = reader.stored.accounts([player_id]).get(player_id)
-    chained = records_of(reader, player_id, account.latest_record) if account else ()
-    numbers = [number for number, _ in chained]
+    has_account = reader.stored.accounts(own)
+    numbers = list(record_numbers(reader, own, reader.journal.length)) if has_account else []
     rows = chain.from_iterable(_change_rows(reader.journal[n]) for n in reversed(numbers))
-    return (row for row in rows if row.player_id == player_id)
+    return (row for row in rows if row.player_id in own)
 
 
-def _change_rows(record: Record) -> Iterator[ChangeRow]:
-    verdict = record.verdict
-    if verdict and record.kind == "game":
-        moved = [
-            (player_id, pool, move.delta, move.before.rating + move.delta)
-            for pool, moves in verdict.moves.items()
-            for player_id, move in zip(verdict.accounts, moves, strict=True)
-            if player_id is not None
-        ]
-    else:
-        moved = [(a.player_id, a.pool, a.delta, a.rating) for a in record.adjustments]
+def _change_rows(record: Record) -> list[ChangeRow]:
+    verdict, rows = record.verdict, []
     cause = record.kind, record.at, record.log_id, record.note
-    for player_id, pool, delta, rating in moved:
-        row = ChangeRow(player_id, pool, rating - delta, rating, delta, *cause)
-        if verdict:
-            _add_game(row, verdict)
-        yield row
+    if verdict and record.kind == "game":
+        for pool, moves in verdict.moves.items():
+            for seat, player_id in enumerate(verdict.accounts):
+                if player_id is not None:
+                    old, delta = moves[seat].before.rating, moves[seat].delta
+                    row = ChangeRow(player_id, pool, old, old + delta, delta, *cause)
+                    rows.append(_in_game(row, verdict, seat))
+    for each in record.adjustments:
+        old = each.rating - each.delta
+        row = ChangeRow(each.player_id, each.pool, old, each.rating, each.delta, *cause)
+        if verdict and each.player_id in verdict.accounts:
+            _in_game(row, verdict, verdict.accounts.index(each.player_id))
+        elif verdict:
+            row.game_id = verdict.game_id
+        rows.append(row)
+    return rows
 
 
-def _add_game(row: ChangeRow, verdict: Verdict) -> None:
-    row.game_id = verdict.game_id
-    if row.player_id in verdict.accounts:
-        contest, seat = verdict.contest, verdict.accounts.index(row.player_id)
-        row.seat = seat_name(contest, seat)
-        if contest.places:
-            row.place, row.score = contest.places[contest.side_of[seat]], contest.scores[seat]
-        if (other := contest.sole_opponent(seat)) is not None:
-            row.opponent_id = verdict.accounts[other]
+def _in_game(row: ChangeRow, verdict: Verdict, seat: int) -> ChangeRow:
+    contest = verdict.contest
+    row.game_id, row.seat = verdict.game_id, seat_name(contest, seat)
+    if contest.places:
+        row.place, row.score = contest.places[contest.side_of[seat]], contest.scores[seat]
+    if (other := contest.sole_opponent(seat)) is not None:
+        row.opponent_id = verdict.accounts[other]
+    return row

@@ -12,6 +12,7 @@ from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import season_of
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.scratch import Scratch
 
@@ -32,7 +33,7 @@ def log_loss(chance: float, score: float) -> float:
 
 
 class Forecaster:
-    """It ignores adoptions, so that one ruleset rates everything."""
+    """By a game's first pool, in its season if it has one. Adoptions are ignored."""
 
     def __init__(self, ruleset: Ruleset) -> None:
         self._scratch = Scratch()
@@ -56,7 +57,8 @@ class Forecaster:
     def _forecast(self, record: Record) -> Forecast:
         assert record.verdict
         contest, moves = record.verdict.contest, record.verdict.moves
-        before = [move.before for move in next(iter(moves.values()))]
+        pool = next(filter(season_of, moves), None) or next(iter(moves))
+        before = [move.before for move in moves[pool]]
         chances = self.state.model.predict(before, contest, game_time(record.at, record.log_id))
         if len(before) == 2:
             return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat)

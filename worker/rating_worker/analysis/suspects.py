@@ -7,16 +7,20 @@ play does. Each pattern has a bar to clear, which rises with the chances that lu
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product
 from typing import Literal, NamedTuple
 
-from rating_worker.analysis.games import judged_games
+from msgspec.structs import replace
+
+from rating_worker.analysis.games import JudgedGame, judged_games
 from rating_worker.analysis.meetings import Meeting, Meetings
+from rating_worker.ledger.times import game_time
 from rating_worker.progress import Progress, unwatched
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.models.base import expected
+from rating_worker.store.log import BATCH
 
 Kind = Literal["feeding", "fed_by_several", "feeding_several", "quick_losses"]
 
@@ -52,6 +56,8 @@ class Finding:
     # Higher is harder to put down to chance.
     evidence: float
     why: str
+    # Those of the players who are banned already.
+    banned: list[str] = field(default_factory=list)
 
 
 class _Tie(NamedTuple):
@@ -110,10 +116,12 @@ def suspects(
     reader: Reader, since: datetime | None, progress: Progress = unwatched
 ) -> list[Finding]:
     """The strongest first. Annulled games do not count, nor those that ended before `since`."""
+    holders, banned = _merged_and_banned(reader)
     meetings = Meetings(
-        game
+        _as_merged(game, holders) if holders else game
         for game in judged_games(reader, progress)
-        if game.verdict.moves and not game.annulled and (since is None or game.ended_at >= since)
+        if game.verdict.moves and not game.annulled
+        if since is None or game_time(game.ended_at, game.log_id) >= since
     )
     habits = _Habits(meetings)
     found: list[Finding] = []
@@ -128,7 +136,30 @@ def suspects(
         found += filter(None, candidates)
         if done % 100 == 0:
             progress("Looking for patterns", done, habits.players)
+    for finding in found:
+        finding.banned.extend(filter(banned.__contains__, finding.players))
     return sorted(found, key=lambda finding: -finding.evidence)
+
+
+def _merged_and_banned(reader: Reader) -> tuple[dict[str | None, str], set[str]]:
+    """Each merged account -> the one that now stands for it, and the accounts that are banned."""
+    holders: dict[str | None, str] = {}
+    banned = set()
+    if reader.totals.merges or reader.totals.bans:
+        for player_ids in reader.stored.account_ids(BATCH):
+            for player_id, account in reader.stored.accounts(player_ids).items():
+                holders |= dict.fromkeys(account.absorbed, player_id)
+                if account.banned:
+                    banned.add(player_id)
+    return holders, banned
+
+
+def _as_merged(game: JudgedGame, holders: dict[str | None, str]) -> JudgedGame:
+    """A game between two accounts of one person keeps both, as it is just what we look for."""
+    accounts = tuple(holders.get(each, each) for each in game.verdict.accounts)
+    if len(set(accounts)) < len(set(game.verdict.accounts)):
+        return game
+    return game._replace(verdict=replace(game.verdict, accounts=accounts))
 
 
 def _series(own: list[Meeting], meetings: Meetings) -> list[_Series]:

@@ -16,7 +16,6 @@ from rating_worker.analysis.export import ChangeRow, GameRow, StandingRow
 from rating_worker.cli.ops import ArchiveOption
 from rating_worker.cli.options import Where, flag
 from rating_worker.cli.output import counted, note, safe_json
-from rating_worker.errors import NotFound
 from rating_worker.importers.guard import guarded
 from rating_worker.maintenance.full_log import FullLog, open_archive
 from rating_worker.queries.reader import Reader
@@ -48,17 +47,16 @@ def export(
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     with where.open() as realm:
         reader, position = Reader(realm), realm.checkpoint().position
+        own = None if player is None else rows_of.ids_of_person(reader, player)
         rows: Iterator[msgspec.Struct]
         if what == "games":
             log = FullLog(realm, open_archive(realm, archive)).through(position)
-            rows = rows_of.games(reader, log, player)
+            rows = rows_of.games(reader, log, own)
         elif what == "standings":
-            rows = rows_of.standings(reader, position, player)
+            rows = rows_of.standings(reader, position, own)
         else:
-            rows = rows_of.changes(reader, player)
+            rows = rows_of.changes(reader, own)
         batch = list(islice(rows, BATCH))
-        if player is not None and not batch:
-            _require_known(reader, player)
         if file_format == "csv":
             csv.writer(sys.stdout).writerow(_ROW_TYPES[what].__struct_encode_fields__)
         without_entry = 0
@@ -72,15 +70,6 @@ def export(
             f"The log no longer has {counted(without_entry, 'game')}, so their rows lack the clock "
             "and the name of the game. For those, give its newest archive with --archive DIR."
         )
-
-
-def _require_known(reader: Reader, player_id: str) -> None:
-    """Somebody who has only aborted games has no account, but is known."""
-    try:
-        reader.account(player_id)
-    except NotFound:
-        if next(rows_of.games(reader, [], player_id), None) is None:
-            raise
 
 
 def _as_json_lines(rows: Sequence[msgspec.Struct]) -> str:

@@ -36,7 +36,8 @@ def suspects(
     for rank, finding in enumerate(findings, 1):
         shown, more = finding.game_ids[:_GAMES_SHOWN], len(finding.game_ids[_GAMES_SHOWN:])
         say()
-        say(f"{rank}. {finding.kind}: {', '.join(finding.players)}")
+        players = (f"{id_} (banned)" if id_ in finding.banned else id_ for id_ in finding.players)
+        say(f"{rank}. {finding.kind}: {', '.join(players)}")
         say(f"   {finding.why}")
         say(f"   Evidence {finding.evidence}. Points for {finding.players[0]}: {finding.points:+}.")
         say(f"   Games: {' '.join(shown)}{f' and {more:,} more (see --json)' if more else ''}")
