@@ -23,16 +23,70 @@ groups:
         annotations:
           summary: Games in {{ $labels.realm }} wait over a minute to be rated.
           runbook: docs/runbook.md#ratings-have-stopped
-      - alert: RatingEntriesLost
-        expr: >-
-          sum by (realm) (increase(rating_lost_entries_total[15m]))
-          + sum by (realm) (increase(rating_log_restarts_total[15m])) > 0
+      # `rating_problem` is read from Redis, so a new worker shows what an earlier one found.
+      - alert: RatingRedisEmptied
+        expr: max by (realm) (rating_problem{kind="emptied"}) > 0
         labels: {severity: page}
         annotations:
-          summary: Entries left the log of {{ $labels.realm }} unread.
+          summary: >-
+            Redis was emptied, and the players of {{ $labels.realm }} start again as newcomers.
+            Bring the archive back.
+          runbook: docs/runbook.md#redis-is-gone
+      - alert: RatingRedisRolledBack
+        expr: max by (realm) (rating_problem{kind=~"rolled_back|restarted"}) > 0
+        labels: {severity: page}
+        annotations:
+          summary: >-
+            Redis went back to an earlier state of {{ $labels.realm }}.
+            Replay from the archive, and resend the latest games.
+          runbook: docs/runbook.md#redis-was-rolled-back
+      - alert: RatingEntriesLost
+        # increase() cannot see what a counter held at its first scrape, and `unless` can.
+        expr: >-
+          max by (realm) (
+            rating_problem{kind=~"entries_lost|log_recreated"} > 0
+            or increase(rating_lost_entries_total[15m]) > 0
+            or increase(rating_log_restarts_total[15m]) > 0
+            or (rating_lost_entries_total > 0 unless rating_lost_entries_total offset 15m)
+            or (rating_log_restarts_total > 0 unless rating_log_restarts_total offset 15m)
+          )
+        labels: {severity: page}
+        annotations:
+          summary: Entries left the log of {{ $labels.realm }} unread. Resend those games.
           runbook: docs/runbook.md#entries-were-lost
+      - alert: RatingHistoryNotArchived
+        expr: max by (realm) (rating_problem{kind="unarchived"}) > 0
+        labels: {severity: page}
+        annotations:
+          summary: >-
+            Entries left the log of {{ $labels.realm }} before they were archived.
+            Remove MAXLEN from the game server's XADD.
+          runbook: docs/runbook.md#entries-were-trimmed-before-they-were-archived
+      - alert: RatingTrimmingHeldBack
+        expr: max by (realm) (rating_problem{kind=~"log_group|changes_group"}) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: >-
+            A consumer group keeps a stream of {{ $labels.realm }} from being trimmed.
+            Start its consumer, or remove it.
+          runbook: docs/runbook.md#a-consumer-group-was-forgotten
+      - alert: RatingStagedKeysLeft
+        expr: max by (realm) (rating_problem{kind="staged_keys"}) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: >-
+            A killed replay or restore of {{ $labels.realm }} has left keys that take up memory.
+            Run it again.
+          runbook: docs/runbook.md#a-replay-was-killed
       - alert: RatingEntriesRejected
-        expr: sum by (realm) (increase(rating_dead_letters_total[15m])) > 0
+        expr: >-
+          max by (realm) (
+            rating_rejecting > 0
+            or increase(rating_dead_letters_total[15m]) > 0
+            or (rating_dead_letters_total > 0 unless rating_dead_letters_total offset 15m)
+          )
         labels: {severity: ticket}
         annotations:
           summary: The game server of {{ $labels.realm }} sends entries that cannot be applied.

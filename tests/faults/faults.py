@@ -5,6 +5,9 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+from rating_worker.maintenance.archive import archive_log
+from rating_worker.maintenance.replay import Request, replay
+from rating_worker.queries.status import status
 from tests.support.servers import COMMAND, until
 from tests.support.topologies import ask
 
@@ -112,6 +115,90 @@ def kill_archive(storm):
     _kill_midway(storm, arguments, lambda: storm.archive.stat().st_mtime_ns != former, 0.1)
 
 
+def _maintenance(storm):
+    return {
+        "replay": ["replay", "--archive", storm.archive, "--force"],
+        "archive": ["archive", storm.archive, "--trim"],
+        "ruleset adopt": ["ruleset", "adopt", "petteia"],
+        "verify": ["verify", "--archive", storm.archive],
+    }
+
+
+def _start(storm, name):
+    command = [*COMMAND, *_maintenance(storm)[name], *storm.site.where]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def _ends_well_or_says(process, *refusals):
+    _, error = process.communicate()
+    assert process.returncode == 0 or any(words in error for words in refusals), error
+    return process.returncode == 0
+
+
+def overlap_commands(storm):
+    names = storm.dice.choices(list(_maintenance(storm)), k=storm.dice.randint(2, 3))
+    processes = [(name, _start(storm, name)) for name in names]
+    # A verify begins again after one switch, and gives up after two.
+    refusals = {"verify": ["Run it again"] * (names.count("replay") > 1)}
+    ended_well = [
+        _ends_well_or_says(process, *refusals.get(name, ["is running on this realm"]))
+        for name, process in processes
+    ]
+    assert any(ended_well)
+
+
+def _displace(storm, stalled, other):
+    redis, claim = storm.redis_server.redis, storm.site.key("claim")
+    while True:
+        process = _start(storm, stalled)
+        while process.poll() is None and not redis.exists(claim):
+            time.sleep(0.001)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            if felt := process.poll() is None and redis.exists(claim):
+                assert _ends_well_or_says(_start(storm, other))
+        finally:
+            process.send_signal(signal.SIGCONT)
+        _ends_well_or_says(process, "took the realm over")
+        if felt:
+            return
+
+
+def archive_displaces_frozen_replay(storm):
+    _displace(storm, "replay", "archive")
+
+
+def replay_displaces_frozen_archive(storm):
+    _displace(storm, "archive", "replay")
+
+
+def _lose_and_recover(storm, lose, kinds):
+    site = storm.site
+    storm.wait_for_progress()
+    archive_log(site.realm, storm.archive, trim_log=True)
+    storm.wait_for_progress()
+    lose()
+    site.realm.server.close()
+    until(lambda: kinds & set(status(site.realm).problems), what="status to report the loss")
+    time.sleep(storm.dice.uniform(0, 0.5))
+    until(lambda: site.realm.checkpoint().position != "0-0")
+    assert replay(site.realm, Request(archive_dir=storm.archive)).recovered
+    site.cli("acknowledge")
+
+
+def roll_back(storm):
+    server = storm.redis_server
+    # So that the snapshot holds unread entries.
+    server.redis.set(storm.site.key("pause"), 1, px=300)
+    until(lambda: not storm.site.caught_up())
+    server.redis.save()
+    _lose_and_recover(storm, lambda: (server.kill(), server.start()), {"rolled_back", "restarted"})
+
+
+def empty_redis(storm):
+    _lose_and_recover(storm, storm.redis_server.redis.flushall, {"emptied", "rolled_back"})
+
+
 def _promoted(replica):
     until(lambda: replica.redis.info("replication")["role"] == "master", 120, "a failover")
 
@@ -169,6 +256,12 @@ FAULTS = {
         kill_replay,
         kill_archive,
     ],
+    "overlaps": [
+        overlap_commands,
+        archive_displaces_frozen_replay,
+        replay_displaces_frozen_archive,
+    ],
+    "rollbacks": [roll_back, empty_redis],
     "sentinel": [sentinel_failover, lose_primary_and_tail],
     "cluster": [cluster_failover, move_slot, lose_primary_and_tail],
 }

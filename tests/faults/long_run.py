@@ -1,4 +1,4 @@
-"""`make faults`: on each server, 1,000 faults over at least 1,000,000 games, in ten storms."""
+"""`make faults`: on each server, over 1,000 faults and 1,000,000 games, in twelve storms."""
 
 import argparse
 import os
@@ -11,7 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 from tests.faults.storm import Storm
 from tests.support.servers import ROOT, program
 
-STORMS = [("sentinel", 16), ("cluster", 16), *[("standalone", 121)] * 8]
+STORMS = [
+    ("sentinel", 16),
+    ("cluster", 16),
+    *[("standalone", 121)] * 8,
+    ("overlaps", 15),
+    ("rollbacks", 10),
+]
 GAMES_A_STORM = 100_000
 TAKEOVER_SECONDS = 3
 

@@ -11,10 +11,15 @@ from pathlib import Path
 from rating_worker import RatingError
 from rating_worker.ledger.entries import id_order
 from rating_worker.maintenance.archive import archive_log
+from rating_worker.maintenance.full_log import FullLog
 from rating_worker.maintenance.replay import Request, replay
+from rating_worker.maintenance.verify import verify
+from rating_worker.store.log import LAST_POSSIBLE_ID
+from rating_worker.store.segments import Archive
 from tests.faults.actors import Producer, WorkerProcess
 from tests.faults.faults import FAULTS
 from tests.faults.proxy import Proxy
+from tests.support.events import Ledger
 from tests.support.servers import RedisServer, documented_users, until
 from tests.support.site import Site
 from tests.support.topologies import Cluster, Sentinels
@@ -48,8 +53,10 @@ class Storm(ExitStack):
 
     def _begin(self):
         folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        if self.kind == "standalone":
-            server = RedisServer("appendonly yes", *documented_users())
+        standalone = self.kind not in ("sentinel", "cluster")
+        if standalone:
+            persistence = "appendonly no" if self.kind == "rollbacks" else "appendonly yes"
+            server = RedisServer(persistence, *documented_users())
             self.redis_server, self.proxy = self.enter_context(server), Proxy(server.port)
             self.callback(self.proxy.close)
             url, worker_url = server.url, f"redis://worker:worker@127.0.0.1:{self.proxy.port}"
@@ -65,26 +72,42 @@ class Storm(ExitStack):
         self.callback(self.producer.stop.set)
         self.producer.start()
         self.wait_for_progress()
-        self.archive = folder / "archive" if self.kind == "standalone" else None
+        self.archive = folder / "archive" if standalone else None
         if self.archive:
             archive_log(self.site.realm, self.archive)
 
     def _prove(self):
         self.producer.stop.set()
         self.producer.join()
-        if self.kind != "standalone":
-            # A failover loses games that were acknowledged, so the producer is unsure of them all.
+        if not self.archive:
             self.settled()
+        if not self.archive or self.kind == "rollbacks":
+            # Games that were acknowledged are lost, so the producer is unsure of them all.
             for batch in self.producer.batches:
                 self.producer.send(batch)
         self._wait_for_position(lambda: self.producer.last_id)
-        plain = self.site.assert_exact(archive=self.archive)
+        plain = (
+            self._fold()
+            if self.kind == "rollbacks"
+            else self.site.assert_exact(archive=self.archive)
+        )
+        assert verify(self.site.realm, self.archive).differences == []
         assert plain.counts["rated"] == self.producer.games
         assert self.site.status()["lost"] == 0
         # This also clears what the killed ones left.
         rebuilt = replay(self.site.realm, Request(archive_dir=self.archive))
         assert (rebuilt.switched, rebuilt.players_changed) == (True, 0)
         assert not self.site.realm.server.call("KEYS", "*:staged:*")
+
+    def _fold(self):
+        """Where `changes` has lost announcements, it must still hold none twice."""
+        site, plain = self.site, Ledger()
+        for entries in FullLog(site.realm, Archive.open(self.archive)).through(LAST_POSSIBLE_ID):
+            plain.fold(entries)
+        assert (site.standings(), site.boards()) == (plain.standings, plain.boards)
+        assert site.realm.checkpoint().totals == plain.state.totals
+        assert max(Counter(change["event_id"] for change in site.changes()).values()) == 1
+        return plain
 
     def wait_for_progress(self):
         """Returns the id of a game that was sent after this call began, once it is applied."""

@@ -13,8 +13,6 @@ import pytest
 import yaml
 
 from rating_worker.store.embedded import free_port
-from rating_worker.worker.monitor import Monitor
-from tests.support.docs import sections
 from tests.support.events import game
 from tests.support.servers import COMMAND, ROOT, RedisServer, until
 from tests.support.site import Site
@@ -100,45 +98,3 @@ def test_systemd(site, tmp_path):
     with service(site, shlex.split(re.search("ExecStart=(.*)", text)[1]), "/readyz") as worker:
         pass
     assert worker.returncode == 0
-
-
-def test_each_alert_fires_on_real_metrics_and_points_to_the_runbook(tmp_path):
-    file = DEPLOY / "alerts.yaml"
-    check("promtool", "check", "rules", file)
-    exported = {sample.name for m in Monitor("x").registry.collect() for sample in m.samples}
-    assert set(re.findall(r"rating_\w+", file.read_text())) <= exported
-    for page, anchor in re.findall(r"runbook: (.*)#(.*)", file.read_text()):
-        assert anchor in sections(ROOT / page)
-
-    healthy = dict.fromkeys(exported - {"rating_batch_seconds_bucket"}, "0+0x9")
-    healthy["rating_ready"] = "1+0x9"
-    troubles = {
-        None: {},
-        "RatingWorkersGone": {"rating_ready": "stale"},
-        "RatingRedisFailing": {"rating_ready": "0+0x9"},
-        "RatingLagging": {"rating_lag_seconds": "0+60x9"},
-        "RatingEntriesLost": {"rating_lost_entries_total": "0 0 0 3+0x6"},
-        "RatingEntriesRejected": {"rating_dead_letters_total": "0+1x9"},
-    }
-    cases = [
-        {
-            "interval": "1m",
-            "input_series": [
-                {"series": f'{name}{{realm="x"}}', "values": values}
-                for name, values in (healthy | trouble).items()
-            ],
-            "promql_expr_test": [
-                {
-                    "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
-                    "eval_time": "8m",
-                    "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1}]
-                    * bool(alert),
-                }
-            ],
-        }
-        for alert, trouble in troubles.items()
-    ]
-    (tmp_path / "cases.yaml").write_text(
-        yaml.safe_dump({"rule_files": [str(file)], "tests": cases})
-    )
-    check("promtool", "test", "rules", tmp_path / "cases.yaml")

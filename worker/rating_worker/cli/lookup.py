@@ -11,7 +11,6 @@ from rating_worker.queries import games, players
 from rating_worker.queries.history import history as history_of
 from rating_worker.queries.reader import look
 from rating_worker.queries.reports import Board, BoardRow, HistoryRow
-from rating_worker.queries.status import status as status_of
 
 PlayerId = Annotated[str, typer.Argument(metavar="ID", help="The player's id.")]
 GameId = Annotated[str, typer.Argument(metavar="ID", help="The game's id.")]
@@ -160,35 +159,6 @@ def show_board(board: Board) -> None:
             for r in board.rows
         ),
     )
-
-
-def status(where: Where, as_json: Json = False) -> None:
-    """Show position, lag, totals, memory and warnings.
-
-    Examples:
-      rating-worker status --json
-    """
-    with where.open() as realm:
-        found = status_of(realm)
-    if as_json:
-        return show_json(found)
-
-    def listing(counts: dict[str, int]) -> str:
-        return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
-
-    used, limit = found.memory.used_bytes, found.memory.limit_bytes
-    memory = f"{used / 2**20:,.1f} MiB" if used else "unknown"
-    say(f"Realm     {found.realm}, under {found.ruleset or 'no ruleset yet'}")
-    say(f"Position  {found.position}")
-    say(f"Lag       {found.lag:,} entries, {found.lag_seconds:,.1f} s")
-    say(f"Lost      {found.lost:,}")
-    say(f"Entries   {listing(found.counts)}")
-    say(f"Players   {listing(found.pools)}")
-    say(f"Streams   {listing(found.streams)}")
-    say(f"Memory    {memory}{f' of {limit / 2**20:,.1f} MiB' if limit else ''}")
-    for warning in found.warnings:
-        say(f"Warning   {warning}")
-    return None
 
 
 def _one_format(as_json: bool, as_csv: bool) -> None:

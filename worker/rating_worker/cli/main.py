@@ -24,6 +24,7 @@ from rating_worker.cli import (
     ops,
     rulesets,
     run,
+    status,
     suspects,
 )
 from rating_worker.cli.options import with_option_groups
@@ -65,7 +66,8 @@ app = _group(
         "friends": matchmaking.friends,
         "nearby": matchmaking.nearby,
         "pools": matchmaking.pools,
-        "status": lookup.status,
+        "status": status.status,
+        "acknowledge": status.acknowledge,
         "export": export.export,
         "suspects": suspects.suspects,
         "annul": correct.annul,

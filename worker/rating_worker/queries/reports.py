@@ -193,3 +193,10 @@ class Status(_Report):
     """Entries in log, changes and dead."""
     memory: Memory
     warnings: list[str]
+    """Each says what is wrong, and the cure."""
+    problems: list[str]
+    """The kind of each warning, in the same order."""
+    workers: int
+    """Those that have been heard from in the last five seconds."""
+    running: str | None
+    """The command that has the realm to itself now, such as `replay`."""

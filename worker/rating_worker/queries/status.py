@@ -5,73 +5,82 @@ from collections.abc import Iterator
 from rating_worker.errors import RedisFailure, StateDamaged, Unavailable, WrongPassword
 from rating_worker.ledger.entries import START
 from rating_worker.queries.reports import Memory, Status
+from rating_worker.queries.survey import Problem, Survey, leftovers, losses, survey
 from rating_worker.store import trim
+from rating_worker.store.claim import holder_of
 from rating_worker.store.health import Health
+from rating_worker.store.live import restore_is_unfinished, standings_in, stream_length
 from rating_worker.store.log import LogView
-from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.realm import Realm
 from rating_worker.store.stored import find_damage
+from rating_worker.store.watch import Watch
 
 _WORRYING_LAG_SECONDS = 30
 
 
 def status(realm: Realm) -> Status:
-    server, keys = realm.server, realm.keys
-    live, health = realm.checkpoint(), Health.of(server)
-    warnings = health.warnings
-    view = LogView(live.consumed, 0, "", live.position, live.position, False, [])
+    live, health = realm.checkpoint(), Health.of(realm.server)
+    unknown = LogView(live.consumed, 0, "", live.position, live.position, False, [])
+    found, running = Survey(live, unknown, Watch(), log_is_new=False), None
+    problems: list[Problem] = []
     try:
-        view = realm.log.view(live.position)
-        warnings += _warnings(realm, live)
+        found, running = survey(realm), holder_of(realm)
+        for some in (
+            losses(realm, found),
+            _stoppages(realm, found, running),
+            leftovers(realm, found),
+        ):
+            problems += some
     except (Unavailable, WrongPassword):
         raise
     except RedisFailure as failure:
-        warnings.append(str(failure))
-    lost = live.lost
-    if view.was_made_again(live.position, live.consumed):
-        warnings.append("The log was deleted and made again. A worker will go on from its start.")
-        view = realm.log.view(START)
-        lag = view.length
-    else:
-        lost, lag = lost + view.lost(live.position, live.consumed), view.lag(live.consumed)
-    lag_seconds = view.lag_seconds(trim.now_milliseconds(server) / 1000)
-    if lost:
-        warnings.append(f"{lost:,} entries left the log unread. Have the game server resend them.")
+        problems.append(Problem("redis_refuses", str(failure)))
+    lag_seconds = found.view.lag_seconds(trim.now_milliseconds(realm.server) / 1000)
     if lag_seconds > _WORRYING_LAG_SECONDS:
-        warnings.append(
-            f"An entry has waited {lag_seconds:,.0f} s. Check that a worker is running."
-        )
-    streams = {"log": realm.log.key, "changes": realm.changes, "dead": keys.dead}
+        waited = f"An entry has waited {lag_seconds:,.0f} s. Check that a worker is running."
+        problems.append(Problem("lagging", waited))
+    problems += (Problem("redis_unsafe", warning) for warning in health.warnings)
+    problems, live = list(dict.fromkeys(problems)), found.live
+    streams = {"log": realm.log.key, "changes": realm.changes, "dead": realm.keys.dead}
     return Status(
         realm=realm.name,
         ruleset=live.ruleset.name if live.origin else None,
         position=live.position,
-        lag=lag,
+        lag=found.lag,
         lag_seconds=round(lag_seconds, 3),
-        lost=lost,
+        lost=found.lost,
         counts=live.totals.counts,
-        pools={pool: server.ask("HLEN", keys.ratings(pool)) or 0 for pool in live.totals.pools},
-        streams={name: server.ask("XLEN", key) or 0 for name, key in streams.items()},
+        pools={pool: standings_in(realm, pool) for pool in live.totals.pools},
+        streams={name: stream_length(realm, key) for name, key in streams.items()},
         memory=Memory(used_bytes=health.used_bytes, limit_bytes=health.limit_bytes),
-        warnings=warnings,
+        warnings=[problem.text for problem in problems],
+        problems=[problem.kind for problem in problems],
+        workers=len(found.watch.workers),
+        running=running,
     )
 
 
-def _warnings(realm: Realm, live: Checkpoint) -> Iterator[str]:
-    server = realm.server
-    if not live.totals.entries and server.call("EXISTS", realm.keys.restoring):
-        yield "A restore has not finished. If none is running, run `rating-worker restore` again."
-    elif live.origin is None:
-        lost = realm.announced_through() != START
-        yield str(realm.state_lost()) if lost else "No worker has run on this realm yet."
-    if live.torn:
-        yield str(StateDamaged("A commit failed midway"))
+def _stoppages(realm: Realm, found: Survey, running: str | None) -> Iterator[Problem]:
+    """Why games are not being rated."""
+    live, watch = found.live, found.watch
+    if not live.totals.entries and restore_is_unfinished(realm):
+        cure = "Wait for it." if running == "restore" else "Run `rating-worker restore` again."
+        yield Problem("restore_unfinished", f"A restore has not finished. {cure}")
+        return
+    damage = [str(StateDamaged("A commit failed midway"))] if live.torn else []
     if live.origin:
-        yield from map(str, find_damage(server, realm.keys, live.totals))
-    days = (
-        trim.DEFAULT_KEEP_CHANGES_DAYS if live.keep_changes_days is None else live.keep_changes_days
-    )
-    for group in trim.groups_holding(server, realm.changes, trim.id_days_ago(server, days)):
-        yield (
-            f"The consumer group {group!r} has not acknowledged changes over {days:g} days old, "
-            "which holds trimming back. Start its consumer, or remove it with XGROUP DESTROY."
+        damage += map(str, find_damage(realm.server, realm.keys, live.totals))
+    elif realm.announced_through() != START:
+        damage.append(str(realm.state_lost()))
+    if not damage and watch.last_words:
+        damage.append(f"A worker has exited: {watch.last_words}")
+    for text in damage:
+        yield Problem("state_damaged", text)
+    for failure in filter(None, watch.workers.values()):
+        yield Problem("redis_refuses", failure)
+    if not live.origin and not damage:
+        yield Problem("no_worker", "No worker has run on this realm yet.")
+    elif not watch.workers:
+        yield Problem(
+            "no_worker", "No worker is running, so games wait. Start one with `rating-worker run`."
         )

@@ -54,6 +54,8 @@ class Worker:
         self._seen: Checkpoint | None = None
         self._failing_since: float | None = None
         self._failure = ""
+        # The failure, if `status` should repeat it. Where that can reach Redis, an outage is over.
+        self._refusal = ""
         self._failed_at = 0.0
         self._delays = backoff()
         self._trim_at = 0.0
@@ -90,7 +92,7 @@ class Worker:
     def _work(self) -> None:
         loop = CommitLoop(self._realm, self._load(), self.monitor)
         self.monitor.active.set(1)
-        self._lookout.beat(self._failure)
+        self._lookout.beat(self._refusal)
         working = False
         while not self.stop.is_set():
             busy = loop.step(0 if self._settings.drain else _READ_WAIT_SECONDS)
@@ -168,6 +170,7 @@ class Worker:
         on_replica = isinstance(failure, OnReplica)
         monitor.on_replica_since = (monitor.on_replica_since or now) if on_replica else None
         monitor.redis_failures.inc()
+        self._refusal = "" if isinstance(failure, Unavailable) else str(failure)
         # A Redis at the edge of its memory lets a commit through now and then. Keep backing off.
         if now - self._failed_at > _WELL_AGAIN_SECONDS and self._failing_since is None:
             self._delays = backoff()
@@ -185,7 +188,7 @@ class Worker:
             with suppress(RedisFailure):
                 self._trim_all_changes()
         with suppress(RedisFailure):
-            self._lookout.beat(self._failure)
+            self._lookout.beat(self._refusal)
         self.stop.wait(next(self._delays))
 
     def _all_is_well(self) -> None:
@@ -194,7 +197,7 @@ class Worker:
         self.monitor.ready, self.monitor.on_replica_since = True, None
         if self._failing_since is not None:
             log.info("redis_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
-            self._failing_since, self._failure = None, ""
+            self._failing_since, self._failure, self._refusal = None, "", ""
 
     def _trim_all_changes(self) -> None:
         while self._trim_changes():

@@ -1,0 +1,66 @@
+"""Commands that show how a realm is doing, and put a loss to rest."""
+
+from rating_worker.cli.options import Json, Where
+from rating_worker.cli.output import say, show_json
+from rating_worker.errors import RatingError
+from rating_worker.queries.status import status as status_of
+from rating_worker.queries.survey import losses, survey
+from rating_worker.store import watch
+
+
+def status(where: Where, as_json: Json = False) -> None:
+    """Show workers, position, lag, totals, memory and warnings.
+
+    Examples:
+      rating-worker status --json
+    """
+    with where.open() as realm:
+        found = status_of(realm)
+    if as_json:
+        return show_json(found)
+
+    def listing(counts: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
+
+    used, limit = found.memory.used_bytes, found.memory.limit_bytes
+    memory = f"{used / 2**20:,.1f} MiB" if used else "unknown"
+    say(f"Realm     {found.realm}, under {found.ruleset or 'no ruleset yet'}")
+    say(f"Workers   {found.workers or 'none'} alive")
+    if found.running:
+        say(f"Running   {found.running}")
+    say(f"Position  {found.position}")
+    say(f"Lag       {found.lag:,} entries, {found.lag_seconds:,.1f} s")
+    say(f"Lost      {found.lost:,}")
+    say(f"Entries   {listing(found.counts)}")
+    say(f"Players   {listing(found.pools)}")
+    say(f"Streams   {listing(found.streams)}")
+    say(f"Memory    {memory}{f' of {limit / 2**20:,.1f} MiB' if limit else ''}")
+    for warning in found.warnings:
+        say(f"Warning   {warning}")
+    return None
+
+
+def acknowledge(where: Where, as_json: Json = False) -> None:
+    """Say that the losses which status shows have been dealt with.
+
+    That ends their warnings and alerts. It brings nothing back, and a new loss shows again.
+
+    Examples:
+      rating-worker acknowledge
+    """
+    with where.open() as realm:
+        realm.started()
+        found = survey(realm)
+        if found.log_is_new:
+            raise RatingError(
+                "No worker has gone on with the new log yet. Start one, then run this again."
+            )
+        problems = list(losses(realm, found))
+        watch.acknowledge(realm, found.watch, found.lost, found.unarchived)
+    if as_json:
+        return show_json({"acknowledged": [problem.kind for problem in problems]})
+    for problem in problems:
+        say(f"Acknowledged: {problem.text.partition('. ')[0]}.")
+    if not problems:
+        say("There was no loss to acknowledge.")
+    return None
