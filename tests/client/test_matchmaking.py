@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 
 from rating_worker import LocalRatings, RatingError
 from rating_worker.web.app import create_app
-from tests.support.events import PRESETS, correction, game, games, rating_set
+from tests.support.events import PRESETS, adopted, correction, game, games, rating_set
 
 RATINGS = {"a": 1300, "b": 1300, "c": 1250, "d": 1250, "e": 1190, "f": 900, "shy": 1260}
 
@@ -49,6 +49,70 @@ def test_expected_scores_of_players_teams_and_a_field(club):
 def test_sides_that_no_game_could_have_are_refused(club, sides):
     with pytest.raises(RatingError, match="Give"):
         club.client.preview(*sides)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("teams", [["ab", "cd"], ["a", "bc", "d", "ef"]])
+def test_every_figure_for_sides_is_what_such_a_game_then_moves(preset, teams):
+    def after_some_games():
+        local = LocalRatings(preset)
+        for white, black in ["ab", "ab", "ac", "da", "de", "df", "db", "dc"] * 3:
+            local.record(white, black, "white")
+        return local
+
+    pool = LocalRatings(preset).record("a", "b", "draw")[0].pool
+    stakes = after_some_games().preview(*map(list, teams)).pools[pool]
+    endings = {"win": (1, 2), "draw": (1, 1), "loss": (2, 1), "walkout": (2, 1)}
+    for each in stakes[1:3]:
+        for name, (mine, others) in endings.items():
+            left = each.player_id * (name == "walkout")
+            sides = [
+                {
+                    "players": [{"id": who, "left": who == left} for who in team],
+                    "place": mine if each.player_id in team else others,
+                }
+                for team in teams
+            ]
+            changes = after_some_games().record(sides=sides)
+            moved = {change.player_id: change.delta for change in changes if change.pool == pool}
+            assert moved[each.player_id] == getattr(each, name)
+
+
+def test_the_first_seat_has_the_advantage_and_sides_have_none(site):
+    site.rate(adopted("elo", first_side_advantage=400), ruleset="elo")
+    lineups = [("a", "b"), (["a"], ["b"])]
+    chances = [site.client.preview(*each).pools["overall"][0].expected_score for each in lineups]
+    assert chances == pytest.approx([10 / 11, 0.5])
+
+
+def test_every_look_up_takes_the_current_season(site):
+    seasons = {"first": "2020-01-01", "months": 12, "carry_over": 0.5}
+    site.rate(adopted("elo", seasons=seasons), game(ended_at="2020-06-01T00:00:00Z"), ruleset="elo")
+    client, current = site.client, "overall@current"
+    ((season, (ana, _)),) = client.preview("ana", "ben", pool=current).pools.items()
+    site.rate(game(ended_at=time.time()))
+    assert (ana.rating, client.standings(current, ["ana"])["ana"].rating) == (1510, 1510 + ana.win)
+    assert [each.pool for each in client.pools()] == ["overall", season, "overall@2020-01"]
+    assert client.friends(current, ["ana"]).pool == client.nearby(current, 1500).pool == season
+    web = TestClient(create_app(site.realm, public=False))
+    query = {"id": "ana", "rating": 1500, "first": "ana", "second": "ben"}
+    for route in ("leaderboard", "standings", "friends", "nearby", "preview"):
+        now, named = (
+            web.get(f"/v1/{route}", params=query | {"pool": p}) for p in (current, season)
+        )
+        assert (now.status_code, now.json()) == (200, named.json())
+    for command in (["friends", current, "ana"], ["nearby", current, 1500]):
+        assert str(1510 + ana.win) in site.cli(*command).out
+
+
+def test_a_head_to_head_by_the_client_and_the_api(site):
+    site.rate(game(black=7), game(black=7, termination="aborted"), game())
+    found = site.client.history("ana", opponent=7, all_classes=True)
+    assert [row.class_ for row in found.rows] == ["aborted", "rated"]
+    assert found.head_to_head.wins == 1
+    web = TestClient(create_app(site.realm, public=False))
+    answer = web.get("/v1/history?id=ana&opponent=7&all_classes=true").json()
+    assert answer == found.model_dump(mode="json")
 
 
 def test_pass_and_play_foresees_its_own_games():

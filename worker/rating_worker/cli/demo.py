@@ -31,7 +31,7 @@ from rating_worker.store.realm import Realm
 from rating_worker.worker.consume import Settings, Worker
 
 _CLUB_GAMES = 300
-_VERDICTS_SHOWN = 11
+_VERDICTS_SHOWN = 12
 _CHANGES_SHOWN = 6
 _SECONDS_BETWEEN_LIVE_GAMES = 1.0
 
@@ -116,7 +116,8 @@ def _show_verdicts(realm: Realm, client: Client) -> None:
             rows.append([game_id, "rejected", errors[log_id]])
         elif game_id:
             game = client.game(game_id)
-            moved = ", ".join(f"{c.player_id or 'guest'} {c.delta:+}" for c in game.changes[:2])
+            changes = [change for change in game.changes if change.pool == game.changes[0].pool]
+            moved = ", ".join(f"{c.player_id or 'guest'} {c.delta:+}" for c in changes[:4])
             if game.log_id == log_id or game.corrections:
                 rows.append([game_id, game.class_, moved or game.explanation])
             else:

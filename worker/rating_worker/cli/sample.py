@@ -10,10 +10,16 @@ from rating_worker.ledger.entries import Fields
 from rating_worker.rules.models.base import expected
 
 _BIRDS = "heron plover kestrel wren magpie osprey finch raven curlew swift avocet linnet"
+_DOUBLES = [
+    {"players": ["osprey", "finch"], "place": 1},
+    {"players": ["raven", "wren"], "place": 2},
+]
 _START = datetime(2026, 3, 25, 16, tzinfo=UTC)
 
 
-def _game(number: int, white: str, black: str, result: str | None, **other: object) -> Fields:
+def _game(
+    number: int, white: str | None, black: str | None, result: str | None, **other: object
+) -> Fields:
     game = {
         "game_id": f"g{number}",
         "white": white,
@@ -40,6 +46,7 @@ def one_of_each() -> list[Fields]:
         _game(7, "avocet", "linnet", "white", mode="pass_and_play"),
         _game(8, "wren", "finch", "wren"),
         _game(9, "plover", "heron", "black", termination="walkout"),
+        _game(9, None, None, None, game_id="doubles", sides=_DOUBLES),
         first,
     ]
 

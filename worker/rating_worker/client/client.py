@@ -112,10 +112,23 @@ class Client:
         return look(self._realm, lambda reader: players.player(reader, text(player_id)))
 
     def history(
-        self, player_id: str | int, *, limit: int = 20, cursor: str | None = None
+        self,
+        player_id: str | int,
+        *,
+        limit: int = 20,
+        cursor: str | None = None,
+        opponent: str | int | None = None,
+        all_classes: bool = False,
     ) -> History:
-        id_ = text(player_id)
-        return look(self._realm, lambda reader: history.history(reader, id_, limit, cursor))
+        """With `opponent`, only their games, and on the first page the score between the two.
+
+        `all_classes` adds the aborted, abandoned, computer and offline games.
+        """
+        id_, other = text(player_id), None if opponent is None else text(opponent)
+        return look(
+            self._realm,
+            lambda reader: history.history(reader, id_, limit, cursor, other, all_classes),
+        )
 
     def leaderboard(
         self, pool: str, *, limit: int = 20, offset: int = 0, around: str | int | None = None

@@ -27,9 +27,9 @@ class LocalRatings:
     """Ratings that last as long as this object. The ruleset is a preset's name or a file."""
 
     def __init__(self, ruleset: str | os.PathLike[str] | None = None) -> None:
-        # The interval is against farming an online board, and two people at one device have none.
+        # These limits are against farming an online board, and people at one device have none.
         rules = load_ruleset(ruleset or default_preset())
-        rules = replace(rules, seconds_between_rated_games=0.0)
+        rules = replace(rules, seconds_between_rated_games=0.0, games_per_pair_per_day=None)
         self._scratch = Scratch(in_memory=True)
         self._state = WorkingState(Origin(rules.to_json()), Totals(), self._scratch)
 

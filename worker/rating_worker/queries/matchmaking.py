@@ -48,7 +48,7 @@ def nearby(reader: Reader, pool: str, rating: int, within: int, limit: int) -> B
 
 
 def pools(reader: Reader) -> list[PoolSize]:
-    return [
-        PoolSize(pool=pool, players=listed)
-        for pool, listed in zip(reader.pools, reader.boards.sizes(reader.pools), strict=True)
-    ]
+    """Each all-time pool, followed by its seasons, the newest first."""
+    names = [name for pool in reader.pools for name in (pool, *reader.seasons(pool))]
+    sizes = zip(names, reader.boards.sizes(names), strict=True)
+    return [PoolSize(pool=name, players=players) for name, players in sizes]

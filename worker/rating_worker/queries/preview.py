@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 
 from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
 from rating_worker.errors import SettingError
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Preview, Stakes
-from rating_worker.rules.contest import endings
+from rating_worker.rules.contest import Contest, endings_of_each
 from rating_worker.rules.models.base import mean
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.standing import Standing
 
 
 class Lineup:
@@ -35,6 +37,8 @@ class Lineup:
 def preview(reader: Reader, lineup: Lineup, pool: str | None) -> Preview:
     state = reader.state()
     holders = {player_id: state.holder(player_id) for player_id in lineup.player_ids}
+    if len(set(holders.values())) < len(holders):
+        raise SettingError("Two of these ids were merged into one account. Give different players.")
     found = reader.stored.accounts(list(holders.values()))
     accounts = {id_: found[holder] for id_, holder in holders.items() if holder in found}
     return preview_of(reader.ruleset, accounts, lineup, reader.pool(pool) if pool else None)
@@ -58,12 +62,15 @@ def _stakes(ruleset: Ruleset, seated: list[Account], lineup: Lineup, pool: str) 
     model, now, stakes = ruleset.model, datetime.now(UTC), []
     before = [model.standing_in(account.standings, pool, now) for account in seated]
     would_count = not any(account.computer or account.banned for account in seated)
-    unplayed = endings(lineup.sizes, 0, lineup.has_first_seat)[0]
+    endings = endings_of_each(lineup.sizes, lineup.has_first_seat)
+    unplayed = endings[0][1]
+
+    @cache
+    def after(ending: Contest) -> list[Standing]:
+        return model.rate(before, ending, now, "") if would_count else before
+
     for side, chances in enumerate(model.predict(before, unplayed, now)):
-        afters = [
-            model.rate(before, ending, now, "") if would_count else before
-            for ending in endings(lineup.sizes, side, lineup.has_first_seat)
-        ]
+        afters = list(map(after, endings[side]))
         for seat in unplayed.sides[side]:
             win, draw, loss, walkout = (each[seat].rating - before[seat].rating for each in afters)
             stakes.append(

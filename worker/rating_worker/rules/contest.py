@@ -96,6 +96,31 @@ def endings(sizes: tuple[int, ...], side: int, has_first_seat: bool = False) -> 
     ]
 
 
+class _AsIfEach(Contest, frozen=True, cache_hash=True, gc=False):
+    """No real game: every side has the same score against all the others."""
+
+    def against(self, side: int) -> list[tuple[int, float]]:
+        return [(other, self.scores[0]) for other in range(len(self.sides)) if other != side]
+
+
+def endings_of_each(sizes: tuple[int, ...], has_first_seat: bool) -> list[list[Contest]]:
+    """For each side, contests that move its own players as its `endings` do.
+
+    A side's change rests only on its own scores, so in a large field four contests serve them all.
+    """
+    if len(sizes) == 2:
+        return [endings(sizes, side, has_first_seat) for side in range(2)]
+    tie, seats = endings(sizes, 0)[1], sum(sizes)
+
+    def as_if(finish: Finish, score: float, left: bool = False) -> Contest:
+        each = _AsIfEach(*msgspec.structs.astuple(tie))
+        return msgspec.structs.replace(
+            each, finishes=(finish,) * seats, scores=(score,) * seats, left=(left,) * seats
+        )
+
+    return [[as_if("win", 1.0), tie, as_if("loss", 0.0), as_if("loss", 0.0, True)]] * len(sizes)
+
+
 def _against(places: tuple[int, ...], side: int) -> list[tuple[int, float]]:
     mine = places[side]
     return [

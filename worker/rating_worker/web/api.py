@@ -82,9 +82,22 @@ async def standings(realm: ServedRealm, pool: Pool, id: Ids) -> dict[str, Standi
 
 
 @internal.get("/history")
-async def history(realm: ServedRealm, id: Id, limit: Limit = 20, cursor: Cursor = None) -> History:
-    """A player's games and corrections, newest first."""
-    return await ask(realm, lambda reader: history_of(reader, id, limit, cursor))
+async def history(
+    realm: ServedRealm,
+    id: Id,
+    limit: Limit = 20,
+    cursor: Cursor = None,
+    opponent: OptionalId = None,
+    all_classes: bool = False,
+) -> History:
+    """A player's games and corrections, newest first.
+
+    With `opponent`, only their games, and on the first page the score between the two.
+    `all_classes` adds the aborted, abandoned, computer and offline games.
+    """
+    return await ask(
+        realm, lambda reader: history_of(reader, id, limit, cursor, opponent, all_classes)
+    )
 
 
 @internal.get("/search")
