@@ -41,12 +41,8 @@ def player(reader: Reader, player_id: str) -> Player:
 
 
 def standings(reader: Reader, pool: str, player_ids: list[str]) -> dict[str, Standing | None]:
-    pool, accounts = reader.pool(pool), reader.stored.accounts(player_ids)
-    held = {id_: accounts[id_].standings.get(pool) for id_ in accounts}
-    return {
-        id_: public(found, reader.ruleset) if (found := held.get(id_)) else None
-        for id_ in player_ids
-    }
+    held = reader.stored.standings(reader.pool(pool), player_ids)
+    return {id_: public(held[id_], reader.ruleset) if id_ in held else None for id_ in player_ids}
 
 
 def leaderboard(

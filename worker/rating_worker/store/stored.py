@@ -73,6 +73,18 @@ class StoredState:
             raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
         return accounts
 
+    def standings(self, pool: str, player_ids: Sequence[str]) -> dict[str, Standing]:
+        """In one round trip, however many other pools the players have."""
+        keys, found = (self._keys.accounts, self._keys.ratings(pool)), {}
+        replies = self.read([("HMGET", key, *player_ids) for key in keys]) if player_ids else []
+        try:
+            for player_id, account, standing in zip(player_ids, *replies, strict=True):
+                if account and pool in formats.decode_account(account)[1]:
+                    found[player_id] = formats.decode_standing(standing or b"")
+        except msgspec.DecodeError:
+            raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
+        return found
+
     def account_ids(self, count: int) -> Iterator[list[str]]:
         """Every account's, about that many at a time. One may come twice."""
         cursor = b"0"
