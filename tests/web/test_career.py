@@ -69,7 +69,10 @@ def test_the_chart_spans_a_whole_career_at_a_cost_that_stops_growing(site, monke
     assert (whole.points[0].rating, games_so_far) == (1200, 12_000)
     assert max(point.stride for point in whole.points) < 12_000 / 6
 
+    assert drawn()[1] < 20
+
     site.redis.delete(site.key("landmarks"))
+    site.rate(game(white="p0"))
     assert not drawn()[0].from_the_start
 
 

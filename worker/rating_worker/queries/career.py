@@ -12,6 +12,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from rating_worker.ledger.records import Record, Verdict
+from rating_worker.ledger.state import Account
 from rating_worker.queries.history import record_numbers, records_of
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.timeline import happened_at, seat_of
@@ -21,6 +22,7 @@ from rating_worker.store.landmarks import Landmarks
 RECENT_RECORDS = 1000
 _MOST_LANDMARKS = 100
 _RIVALS = 5
+_MOST_REMEMBERED = 100
 
 
 class Point(NamedTuple):
@@ -61,12 +63,27 @@ class Career:
     from_the_start: bool
 
 
+# Those whose careers cost the most to read are also the most looked at.
+_remembered: dict[object, Career] = {}
+
+
 def career(reader: Reader, player_id: str, pool: str) -> Career:
+    account = reader.account(player_id)
+    # Within a generation, a record changes only if Redis goes back. It then has another entry.
+    newest = account.latest_record, reader.journal[account.latest_record].log_id
+    key = *reader.stored.expected, *newest, player_id, pool
+    if (found := _remembered.get(key)) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        found = _remembered[key] = _read(reader, player_id, account, pool)
+    return found
+
+
+def _read(reader: Reader, player_id: str, account: Account, pool: str) -> Career:
     def walk(number: int) -> list[Record]:
         chain = islice(records_of(reader, player_id, number), RECENT_RECORDS)
         return [record for _, record in chain]
 
-    account = reader.account(player_id)
     recent = walk(account.latest_record)
     unread, sample, first = recent[-1].previous[player_id], [], []
     if unread:

@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 from rating_worker.errors import SettingError
@@ -148,11 +148,16 @@ def _seated(row: HistoryRow, verdict: Verdict, seat: int) -> HistoryRow:
     return row.model_copy(update=facts)
 
 
-def head_to_head(reader: Reader, player_id: str, opponent: str) -> HeadToHead:
-    """Over their rated and casual games on different sides, each as it stands now."""
+def head_to_head(
+    reader: Reader, player_id: str, opponent: str, among: Iterable[int] | None = None
+) -> HeadToHead:
+    """Over their rated and casual games on different sides, each as it stands now.
+
+    `among` are the newest of the player's records, if not all are to be read.
+    """
     own, theirs = reader.ids_of(player_id), either_account(reader, opponent)
     seen, signs = set(), Counter[int]()
-    for number in record_numbers(reader, own):
+    for number in record_numbers(reader, own) if among is None else among:
         record = reader.journal[number]
         if not (verdict := record.verdict):
             continue

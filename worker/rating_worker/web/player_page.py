@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from rating_worker.queries import players
-from rating_worker.queries.career import career
+from rating_worker.queries.career import RECENT_RECORDS, career
 from rating_worker.queries.distribution import distribution
-from rating_worker.queries.history import head_to_head
+from rating_worker.queries.history import head_to_head, record_numbers
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Player
 from rating_worker.queries.timeline import timeline
@@ -45,14 +46,15 @@ def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object
         "tabs": _tabs(reader, player),
         "timeline": past,
         "opponent": opponent,
-        "score": opponent
-        and first_page
-        and has_account
-        and head_to_head(reader, player_id, opponent),
+        "score": None,
         "view": {"id": player_id, "opponent": opponent, "all": 1 if all_classes else None},
         "other_games_complete": OtherGames(reader.stored.read, reader.keys).are_complete(),
         "career": None,
     }
+    if opponent and first_page and has_account:
+        numbers = record_numbers(reader, reader.ids_of(player_id))
+        facts["score"] = head_to_head(reader, player_id, opponent, islice(numbers, RECENT_RECORDS))
+        facts["score_among"] = RECENT_RECORDS if any(numbers) else None
     # Who turns the pages of a history, or asks for another part of it, wants to see only that.
     if player.pools and first_page and not (opponent or all_classes):
         pool = _chosen_pool(reader, player, view.pool)
