@@ -2,16 +2,15 @@
 
 from functools import partial
 
-from rating_worker.cli.correct import DEFAULT_WAIT, Wait, new_event, send_and_report
-from rating_worker.cli.options import Json, Where
+from rating_worker.cli.options import Where
 from rating_worker.cli.rulesets import RulesetArgument
-from rating_worker.maintenance.adoption import append_adoption
+from rating_worker.cli.sending import Sending, new_event
+from rating_worker.maintenance.adoption import append_adoption, check_carry_over
+from rating_worker.queries.reader import look
 from rating_worker.rules.loading import load_ruleset
 
 
-def adopt(
-    where: Where, ruleset: RulesetArgument, wait: Wait = DEFAULT_WAIT, as_json: Json = False
-) -> None:
+def adopt(where: Where, ruleset: RulesetArgument, sending: Sending) -> None:
     """Follow another ruleset from now on. Past games stay as they were rated.
 
     Examples:
@@ -20,4 +19,7 @@ def adopt(
     rules = load_ruleset(ruleset)
     event = new_event("ruleset.adopted", None, ruleset=rules.definition())
     with where.open() as realm:
-        send_and_report(realm, [event], wait, as_json, partial(append_adoption, realm, rules, wait))
+        if sending.dry_run:
+            look(realm, lambda reader: check_carry_over(reader, rules))
+        append = partial(append_adoption, realm, rules, sending.wait)
+        sending.report(sending.effects(realm, [event], append=append))

@@ -12,12 +12,14 @@ from typing import Annotated
 import typer
 
 from rating_worker.cli import (
+    accounts,
     adopt,
     compare,
     correct,
     dead,
     demo,
     export,
+    history,
     importing,
     lookup,
     matchmaking,
@@ -51,7 +53,7 @@ def _group(help: str, commands: dict[str, Callable[..., None]]) -> typer.Typer:
 
 
 app = _group(
-    "Exactly-once ratings for two-player game sites. Try `rating-worker demo`.",
+    "Exactly-once ratings for game sites. Try `rating-worker demo`.",
     {
         "demo": demo.demo,
         "run": run.run,
@@ -59,7 +61,7 @@ app = _group(
         "import": importing.import_file,
         "compare": compare.compare_rulesets,
         "player": lookup.player,
-        "history": lookup.history,
+        "history": history.history,
         "game": lookup.game,
         "leaderboard": lookup.leaderboard,
         "preview": matchmaking.preview,
@@ -73,8 +75,12 @@ app = _group(
         "annul": correct.annul,
         "correct": correct.correct,
         "set": correct.set_rating,
-        "hide": correct.hide,
-        "unhide": correct.unhide,
+        "hide": accounts.hide,
+        "unhide": accounts.unhide,
+        "rename": accounts.rename,
+        "ban": accounts.ban,
+        "unban": accounts.unban,
+        "merge": accounts.merge,
         "verify": ops.verify,
         "replay": ops.replay,
         "archive": ops.archive,

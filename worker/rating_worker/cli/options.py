@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from datetime import datetime
 from typing import Annotated, Any, get_type_hints
 
@@ -148,9 +148,11 @@ def field_values(option: str, given: list[str] | None) -> dict[str, str]:
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Turns each parameter of type `Where` or `Reading` into that group's options."""
+    """Turns each parameter of a dataclass type, such as `Where`, into its fields' options."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if p.annotation in (Where, Reading)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
     parameters = [parameter for name, parameter in own.items() if name not in groups]
     for group in groups.values():
         parameters += inspect.signature(group).parameters.values()

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import sys
+import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -53,6 +54,20 @@ def show_json(value: object) -> None:
         return model.model_dump(mode="json")
 
     print(json.dumps(msgspec.to_builtins(value, enc_hook=plain), indent=2))
+
+
+def show_json_list(items: Iterable[object]) -> None:
+    """As `show_json` would print the list, without holding it. Whole even after an error."""
+    before = "[\n"
+    try:
+        for item in items:
+            print(before, textwrap.indent(json.dumps(item, indent=2), "  "), sep="", end="")
+            before = ",\n"
+    finally:
+        if before == ",\n":
+            print("\n]")
+    if before != ",\n":
+        print("[]")
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

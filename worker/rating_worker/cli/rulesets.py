@@ -2,11 +2,19 @@
 
 from typing import Annotated
 
+import tomlkit
 import typer
 
-from rating_worker.cli.options import RULESET, Json
+from rating_worker.cli.options import RULESET, Json, Where
 from rating_worker.cli.output import say, show_json, show_table
-from rating_worker.rules.loading import default_preset, load_ruleset, preset_names, ruleset_text
+from rating_worker.rules.loading import (
+    default_preset,
+    is_edited_preset,
+    load_ruleset,
+    preset_names,
+    ruleset_text,
+)
+from rating_worker.rules.ruleset import Ruleset
 
 RulesetArgument = Annotated[str, typer.Argument(metavar=RULESET, help="A preset or a TOML file.")]
 
@@ -34,16 +42,34 @@ def list_presets(as_json: Json = False) -> None:
         show_table(["Name", "Rules"], rows)
 
 
-def show(ruleset: RulesetArgument, as_json: Json = False) -> None:
-    """Check a ruleset and print it, ready to copy and edit.
+def show(
+    where: Where,
+    ruleset: Annotated[
+        str | None, typer.Argument(metavar=f"[{RULESET}]", help="Else the rules in force.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a realm's ruleset, or check and print another, ready to copy and edit.
 
     Examples:
+      rating-worker ruleset show
       rating-worker ruleset show elo > my-site.toml
       rating-worker ruleset show my-site.toml --json
     """
-    loaded = load_ruleset(ruleset)
+    if ruleset is None:
+        with where.open() as realm:
+            loaded = realm.started()[0].ruleset
+        is_preset = loaded.name in preset_names() and not is_edited_preset(loaded)
+        text = ruleset_text(loaded.name) if is_preset else _as_toml(loaded)
+    else:
+        loaded, text = load_ruleset(ruleset), ruleset_text(ruleset)
     if as_json:
         show_json(loaded.definition())
     else:
-        for line in ruleset_text(ruleset).expandtabs().splitlines():
+        for line in text.expandtabs().splitlines():
             say(line)
+
+
+def _as_toml(ruleset: Ruleset) -> str:
+    edited = f"# Not the preset {ruleset.name}, though it keeps that name.\n"
+    return edited * is_edited_preset(ruleset) + tomlkit.dumps(ruleset.definition())

@@ -1,10 +1,11 @@
 """Commands that show how a realm is doing, and put a loss to rest."""
 
 from rating_worker.cli.options import Json, Where
-from rating_worker.cli.output import say, show_json
+from rating_worker.cli.output import counted, say, show_json
 from rating_worker.errors import RatingError
 from rating_worker.queries.status import status as status_of
 from rating_worker.queries.survey import losses, survey
+from rating_worker.rules.seasons import season_of
 from rating_worker.store import watch
 
 
@@ -24,7 +25,10 @@ def status(where: Where, as_json: Json = False) -> None:
 
     used, limit = found.memory.used_bytes, found.memory.limit_bytes
     memory = f"{used / 2**20:,.1f} MiB" if used else "unknown"
-    say(f"Realm     {found.realm}, under {found.ruleset or 'no ruleset yet'}")
+    edited = " (edited)" * found.ruleset_edited
+    all_time = {pool: players for pool, players in found.pools.items() if not season_of(pool)}
+    seasons = len(found.pools) - len(all_time)
+    say(f"Realm     {found.realm}, under {found.ruleset or 'no ruleset yet'}{edited}")
     say(f"Workers   {found.workers or 'none'} alive")
     if found.running:
         say(f"Running   {found.running}")
@@ -32,7 +36,9 @@ def status(where: Where, as_json: Json = False) -> None:
     say(f"Lag       {found.lag:,} entries, {found.lag_seconds:,.1f} s")
     say(f"Lost      {found.lost:,}")
     say(f"Entries   {listing(found.counts)}")
-    say(f"Players   {listing(found.pools)}")
+    say(f"Players   {listing(all_time)}" + f"; {counted(seasons, 'season pool')}" * bool(seasons))
+    if found.relisting:
+        say("Boards    not yet in line with the time, or with new rules; a worker sees to it")
     say(f"Streams   {listing(found.streams)}")
     say(f"Memory    {memory}{f' of {limit / 2**20:,.1f} MiB' if limit else ''}")
     for warning in found.warnings:

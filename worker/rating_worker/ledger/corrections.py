@@ -10,7 +10,7 @@ from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.games import judge, rate, seated, take_names
 from rating_worker.ledger.merges import as_merged, holders, was_dropped
 from rating_worker.ledger.outcome import Outcome, Step, adjustments_of
-from rating_worker.ledger.records import Record
+from rating_worker.ledger.records import Record, Verdict
 from rating_worker.ledger.times import time_of
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
@@ -100,7 +100,22 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
         for account in map(state.account, filter(None, verdict.accounts)):
             account.last_rated_at = max(at, account.last_rated_at or at)
         take_names(state, match)
-    return Outcome("correction", record, steps)
+    return Outcome("correction", record, steps, also=_surprises(former, verdict))
+
+
+def _surprises(former: Record, now: Verdict) -> list[str]:
+    """A field that was left out of a correction can move its game without anybody meaning to."""
+    then, found = former.verdict, []
+    assert then
+    if former.kind == "annulment":
+        found.append("The game is no longer annulled.")
+    if then.game_class != now.game_class:
+        found.append(
+            f"The class changes from {then.game_class} to {now.game_class} ({now.reason})."
+        )
+    elif then.moves.keys() != now.moves.keys():
+        found.append(f"The pool changes from {', '.join(then.moves)} to {', '.join(now.moves)}.")
+    return found
 
 
 def _peaked(step: Step) -> Step:

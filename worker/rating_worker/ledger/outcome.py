@@ -33,7 +33,7 @@ class Outcome(msgspec.Struct, gc=False):
     error: str | None = None
     # For a duplicate, the number of its game's latest record, if it has a game.
     repeats: int = 0
-    # What it changed that no record shows, in words: "name" or "kind".
+    # In words, what it changed besides ratings that a sender could overlook.
     also: Sequence[str] = ()
     # In force once it was applied. The fold fills this in.
     ruleset: Ruleset | None = None

@@ -1,8 +1,5 @@
 """What the events about one player do."""
 
-from itertools import compress
-from operator import ne
-
 from msgspec.structs import replace
 
 from rating_schemas import PlayerBanned, PlayerHidden, PlayerRenamed, RatingSet
@@ -12,22 +9,26 @@ from rating_worker.ledger.records import Record, RecordKind
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import check_set
 
+_RENAMED = "The name is changed."
+
 
 def set_rating(state: WorkingState, event: RatingSet, log_id: str) -> Outcome:
     player_id = state.holder(event.player_id)
     account, pool = state.account(player_id), state.ruleset.pool_at(event.pool, id_time(log_id))
-    old, was = account.standings.get(pool), (account.name, account.computer)
+    old, former_name = account.standings.get(pool), account.name
     computer = account.computer if event.kind is None else event.kind == "computer"
     check_set(state.ruleset, event, pool, new_account_standing=old is None and not computer)
     if old is None:
         state.check_room_for([pool], "pool")
     elif event.if_absent:
         return Outcome("correction")
+    also = []
     if computer != account.computer:
+        also.append(f"The kind is now {event.kind}.")
         account.computer = computer
         _relist(state, player_id)
     state.rename(player_id, event.name)
-    also = list(compress(("name", "kind"), map(ne, was, (account.name, account.computer))))
+    also += [_RENAMED] * (account.name != former_name)
     new = state.model.set(old, event, computer, log_id)
     if old and new == replace(old, log_id=log_id):
         return Outcome("correction", also=also)
@@ -71,7 +72,7 @@ def rename(state: WorkingState, event: PlayerRenamed, log_id: str) -> Outcome:
     if not account.latest_record:
         # An account exists from its first record.
         _recorded(state, player_id, "named", log_id)
-    return Outcome("correction", also=["name"] if account.name != former_name else [])
+    return Outcome("correction", also=[_RENAMED] * (account.name != former_name))
 
 
 def _relist(state: WorkingState, player_id: str) -> None:

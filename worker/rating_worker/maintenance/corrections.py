@@ -1,22 +1,31 @@
-"""Prepares corrections, sends them, and reports what the worker made of them."""
+"""Sends corrections, or tries them out, and reports what the fold made of each."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
+import msgspec
+
 from rating_schemas import InboundEvent
-from rating_worker.ledger.entries import Fields, as_parsed, id_order, to_fields
+from rating_worker.errors import RatingError
+from rating_worker.ledger.entries import Fields, as_parsed, id_order
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.records import Adjustment, Record
-from rating_worker.ledger.times import time_of
+from rating_worker.ledger.records import Adjustment
 from rating_worker.ledger.working import WorkingState
-from rating_worker.queries.history import records_of
-from rating_worker.queries.reader import Reader, look
-from rating_worker.store.dead import dead_letters
+from rating_worker.queries.reader import Reader
 from rating_worker.store.log import BATCH
 from rating_worker.store.realm import Realm
+from rating_worker.store.receipts import Receipt, Receipts, asking_for_receipt, has_counted_as
+
+# A trial numbers its records from here, clear of those that a busy worker adds meanwhile.
+_TRIAL_RECORDS = 2**40
+_ID_REUSED = (
+    "event_id: it has counted before, for another change, so this one was dropped; "
+    "give a new --event-id, or none"
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class Effect:
     outcome: Literal["applied", "foreseen", "unchanged", "rejected", "queued"]
     changes: Sequence[Adjustment] = ()
     error: str | None = None
+    # In words, what else it changed.
+    also: Sequence[str] = ()
 
 
 # Appends entries to the log, and returns their ids.
@@ -33,97 +44,91 @@ Append = Callable[[Sequence[Fields]], list[str]]
 
 
 def send(
-    realm: Realm, events: Sequence[InboundEvent], wait_seconds: float, append: Append | None = None
-) -> list[Effect]:
-    append = append or realm.log.append
-    log_ids: list[str] = []
-    for start in range(0, len(events), BATCH):
-        log_ids += append([to_fields(event) for event in events[start : start + BATCH]])
-    deadline = time.monotonic() + wait_seconds
-    while True:
-        position = id_order(realm.checkpoint().position)
-        done = {log_id for log_id in log_ids if id_order(log_id) <= position}
-        if len(done) == len(log_ids) or time.monotonic() >= deadline:
-            break
-        time.sleep(0.03)
-
-    records = look(realm, lambda reader: _records(reader, done)) if done else {}
-    errors = _errors(realm, done - records.keys())
-    effects = []
-    for event, log_id in zip(events, log_ids, strict=True):
-        if log_id in records:
-            effects.append(Effect(event, log_id, "applied", records[log_id].adjustments))
-        elif log_id in errors:
-            effects.append(Effect(event, log_id, "rejected", error=errors[log_id]))
-        else:
-            effects.append(Effect(event, log_id, "unchanged" if log_id in done else "queued"))
-    return effects
+    realm: Realm,
+    events: Iterable[InboundEvent],
+    wait_seconds: float,
+    ids_are_given: bool = False,
+    append: Append | None = None,
+) -> Iterator[Effect]:
+    """A batch at a time. Once the worker has let one wait too long, the rest are only queued."""
+    receipts = Receipts(realm)
+    for some in _batches(events):
+        entries = [asking_for_receipt(event, ids_are_given) for event in some]
+        log_ids = (append or realm.log.append)(entries)
+        found = _wait_for(realm, receipts, log_ids, wait_seconds)
+        if len(found) < len(log_ids):
+            wait_seconds = 0
+        for event, log_id in zip(some, log_ids, strict=True):
+            if log_id in found:
+                effect = _effect(realm, event, found[log_id], "applied", ids_are_given)
+                yield replace(effect, log_id=log_id)
+            else:
+                yield Effect(event, log_id, "queued")
 
 
-def foresee(reader: Reader, events: Sequence[InboundEvent]) -> list[Effect]:
+def foresee(
+    realm: Realm, events: Iterable[InboundEvent], ids_are_given: bool = False
+) -> Iterator[Effect]:
     """Runs the real fold over the live state, and saves nothing."""
-    state = WorkingState(reader.origin, reader.totals, reader.stored)
-    log_ids = [f"0-{number}" for number in range(len(events))]
-    parsed = list(map(as_parsed, events))
-    state.open_batch(parsed)
-    # A busy worker may have recorded some of these games since the view was taken.
-    records_before = state.journal.length = max([state.journal.length, *state.games.values()])
-    changes = fold(state, [(log_id, []) for log_id in log_ids], parsed)
-    adjustments = {
-        record.log_id: record.adjustments for record in state.journal.after(records_before)
-    }
-    errors = {rejection.entry[0]: rejection.error for rejection in changes.rejections}
-    return [
-        Effect(
-            event,
-            None,
-            "foreseen"
-            if log_id in adjustments
-            else "rejected"
-            if log_id in errors
-            else "unchanged",
-            adjustments.get(log_id, ()),
-            errors.get(log_id),
+    reader = Reader(realm)
+    totals = msgspec.structs.replace(reader.totals, records=_TRIAL_RECORDS)
+    state, log_id = (
+        WorkingState(reader.origin, totals, reader.stored),
+        f"{time.time() * 1000:.0f}-0",
+    )
+    for some in _batches(events):
+        changes = fold(state, [(log_id, [])] * len(some), list(map(as_parsed, some)))
+        for event, outcome in zip(some, changes.outcomes, strict=True):
+            yield _effect(realm, event, Receipt.of(log_id, outcome), "foreseen", ids_are_given)
+
+
+def _batches(events: Iterable[InboundEvent]) -> Iterator[list[InboundEvent]]:
+    remaining = iter(events)
+    while some := list(islice(remaining, BATCH)):
+        yield some
+
+
+def _wait_for(
+    realm: Realm, receipts: Receipts, log_ids: list[str], seconds: float
+) -> dict[str, Receipt]:
+    wanted, found, deadline = set(log_ids), dict[str, Receipt](), time.monotonic() + seconds
+    while True:
+        all_read = id_order(realm.checkpoint().position) >= id_order(log_ids[-1])
+        found |= {each.log_id: each for each in receipts.new() if each.log_id in wanted}
+        if len(found) == len(wanted) or (not all_read and time.monotonic() >= deadline):
+            return found
+        if all_read:
+            raise RatingError(
+                f"The worker has passed {log_ids[-1]} without saying what became of it. Either it "
+                "is an older version, or a failover lost the entry. See `rating-worker history` "
+                "and `rating-worker dead list`, and run this again if it has not counted."
+            )
+        time.sleep(0.02)
+
+
+def _effect(
+    realm: Realm,
+    event: InboundEvent,
+    receipt: Receipt,
+    if_changed: Literal["applied", "foreseen"],
+    id_is_given: bool,
+) -> Effect:
+    if receipt.error:
+        return Effect(event, None, "rejected", error=receipt.error)
+    if receipt.name == "ignored":
+        ignored = (
+            f"type: the ruleset lists {event.type} under ignore_event_types; take it out there"
         )
-        for event, log_id in zip(events, log_ids, strict=True)
-    ]
+        return Effect(event, None, "rejected", error=ignored)
+    if receipt.name == "duplicate" and id_is_given and not _is_a_resend(realm, event):
+        return Effect(event, None, "rejected", error=_ID_REUSED)
+    outcome = if_changed if receipt.changed else "unchanged"
+    return Effect(event, None, outcome, receipt.adjustments, also=receipt.also)
 
 
-def _records(reader: Reader, log_ids: set[str]) -> dict[str, Record]:
-    oldest, found = min(map(id_order, log_ids)), {}
-    for number in range(reader.totals.records, 0, -1):
-        record = reader.journal[number]
-        if id_order(record.log_id) < oldest:
-            break
-        if record.log_id in log_ids:
-            found[record.log_id] = record
-    return found
-
-
-def _errors(realm: Realm, log_ids: set[str]) -> dict[str, str]:
-    errors = {}
-    if log_ids:
-        oldest = min(map(id_order, log_ids))
-        for letter in dead_letters(realm):
-            if id_order(letter.log_id) < oldest:
-                break
-            errors[letter.log_id] = letter.error
-    return errors
-
-
-def rated_games_of(
-    reader: Reader, player_id: str, since: datetime | None, until: datetime | None
-) -> list[str]:
-    """Those that stand now and ended from `since` up to, but not at, `until`. Oldest first."""
-    seen, found = set(), []
-    for number, record in records_of(reader, player_id, reader.account(player_id).latest_record):
-        verdict = record.verdict
-        if verdict is None or verdict.game_id in seen:
-            continue
-        seen.add(verdict.game_id)
-        stands = record.kind != "annulment" and verdict.game_class == "rated"
-        if stands and player_id in verdict.accounts:
-            ended = time_of(reader.journal.versions(number))
-            if (since or ended) <= ended and (until is None or ended < until):
-                found.append(verdict.game_id)
-    return found[::-1]
+def _is_a_resend(realm: Realm, event: InboundEvent) -> bool:
+    if (known := has_counted_as(realm, event)) is not None:
+        return known
+    # Another producer used the id. No harm is done if this would change nothing anyway.
+    (afresh,) = foresee(realm, [event.model_copy(update={"event_id": uuid.uuid4().hex})])
+    return afresh.outcome == "unchanged"

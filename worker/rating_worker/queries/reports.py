@@ -200,3 +200,7 @@ class Status(_Report):
     """Those that have been heard from in the last five seconds."""
     running: str | None
     """The command that has the realm to itself now, such as `replay`."""
+    ruleset_edited: bool = False
+    """The ruleset has a preset's name, but other rules."""
+    relisting: bool = False
+    """A worker has yet to finish bringing the boards in line with the time, or with new rules."""

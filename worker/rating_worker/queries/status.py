@@ -6,6 +6,7 @@ from rating_worker.errors import RedisFailure, StateDamaged, Unavailable, WrongP
 from rating_worker.ledger.entries import START
 from rating_worker.queries.reports import Memory, Status
 from rating_worker.queries.survey import Problem, Survey, leftovers, losses, survey
+from rating_worker.rules.loading import is_edited_preset
 from rating_worker.store import trim
 from rating_worker.store.claim import holder_of
 from rating_worker.store.health import Health
@@ -57,6 +58,8 @@ def status(realm: Realm) -> Status:
         problems=[problem.kind for problem in problems],
         workers=len(found.watch.workers),
         running=running,
+        ruleset_edited=bool(live.origin) and is_edited_preset(live.ruleset),
+        relisting=live.is_relisting,
     )
 
 

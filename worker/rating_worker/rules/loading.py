@@ -54,3 +54,8 @@ def load_ruleset(name_or_file: str | os.PathLike[str]) -> Ruleset:
         f"Ruleset {os.fspath(name_or_file)!r}: {problem}. "
         f"`rating-worker ruleset show {default_preset()}` prints one that works."
     )
+
+
+def is_edited_preset(ruleset: Ruleset) -> bool:
+    """Whether it has a preset's name, but other rules."""
+    return ruleset.name.lower() in preset_names() and ruleset != load_ruleset(ruleset.name)
