@@ -3,7 +3,7 @@
 import pytest
 
 from rating_worker.importers import foresight
-from tests.support.events import game
+from tests.support.events import game, games
 
 HISTORY = "game_id,white,black,result\ng1,ana,ben,0-1\ng2,ben,cy,draw\n"
 RATINGS = "player_id,rating,games\nana,1800,50\ndi,1700,9\n"
@@ -54,6 +54,18 @@ def test_a_game_that_was_put_right_since_is_left_out(site, run):
     site.rate({"type": "game.annulled", "game_id": "g1"})
     report = run(HISTORY.replace("0-1", "1-0"), "--json").json
     assert (report["appended"], report["left_out"], report["conflicts"]) == (1, 1, 0)
+
+
+def test_a_worker_that_moves_on_meanwhile_does_no_harm(site, run, monkeypatch):
+    site.rate(game(), ruleset="elo")
+    parse_all = foresight.parse_all
+
+    def after_a_commit(entries):
+        site.rate(game(game_id="g1", white="ana", black="ben", result="white"), *games(40))
+        return parse_all(entries)
+
+    monkeypatch.setattr(foresight, "parse_all", after_a_commit)
+    assert run(HISTORY, "--dry-run", "--json", status=1).json["conflicts"] == 1
 
 
 def test_other_rejections_are_told_beforehand(run):

@@ -79,7 +79,7 @@ def test_a_score_that_cannot_tell(read, cell, complaint):
     "text",
     [
         *(results(cell) for cell in ("+/-", "-:+", "+ -", "1-0 ff", "1F-0F", "W/O", "3-0 (w.o.)")),
-        *(results(cell) for cell in ("forfeit", "-/-", "B+F", "Cancelled")),
+        *(results(cell) for cell in ("forfeit", "-/-", "B+F", "Cancelled", "2-1 abandoned")),
         results("-1;-1", heading="white;black;white_score;black_score"),
         results("W;FF", heading="white;black;white_score;black_score"),
         results("1-0;Unplayed", heading="white;black;result;termination"),
@@ -187,6 +187,7 @@ def test_winners_and_losers_can_tie_and_retire(read):
         "Player 1,Player 2,Score 1,Score 2 / a,b,1,3",
         "Team A,Score,Team B,Score / a,1,b,3",
         "Home,Score,Away / a,1-3,b",
+        "Home,Away,1st,2nd,Score / a,b,0-1,1-2,1-3",
         "Visitor,Visitor Pts,Home,Home Pts / b,3,a,1",
         "Heim;Gast;Ergebnis / a;b;1:3",
     ],
@@ -195,6 +196,11 @@ def test_common_headings_are_assumed_and_that_is_said(read, text):
     got = read(text)
     assert got.column("white", "black", *RESULT) == [("a", "b", "black", 1, 3)]
     assert "as white" in got.said
+
+
+def test_a_score_beside_sides_in_the_other_order_is_not_guessed(read):
+    assert "whose view" in read("away,home,score / a,b,3-1", invalid=1).said
+    assert "white's view" in read("black,white,result / a,b,3-1").said
 
 
 def test_assumed_scores_follow_the_players_that_were_named(read):

@@ -62,6 +62,10 @@ def test_singles_among_doubles_are_games_of_two(read):
     ]
 
 
+def test_a_team_that_is_a_player_short_is_noted(read):
+    assert "different sizes" in read("t1p1,t1p2,t2p1,t2p2,result / a,b,c,,1-0").said
+
+
 def test_partners_that_were_not_named_so_are_noted(read):
     assert "--partners '&'" in read("white,black,result / a & b,c & d,1-0").said
 

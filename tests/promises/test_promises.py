@@ -21,6 +21,9 @@ IMPORTS = {
     "scores.csv": [],
     "both.csv": [],
     "games.pgn": [],
+    "assumed.csv": [],
+    "reread.csv": [],
+    "loose.pgn": [],
     "ratings.csv": ["--type", "rating.set", "--set", "pool=overall"],
     "corrections.csv": ["--type", "game.corrected"],
 }

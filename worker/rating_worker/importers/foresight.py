@@ -56,7 +56,10 @@ class _Overlay(Scratch):
         self._database.execute("CREATE TABLE accounts (id TEXT PRIMARY KEY, account BLOB)")
 
     def save_accounts(self, accounts: dict[str, Account]) -> None:
-        rows = ((player_id, pickle.dumps(account)) for player_id, account in accounts.items())
+        rows = (
+            (player_id, pickle.dumps(replace(account, dropped_at=dict(account.dropped_at))))
+            for player_id, account in accounts.items()
+        )
         self._database.executemany("REPLACE INTO accounts VALUES (?, ?)", rows)
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:

@@ -31,7 +31,8 @@ _SET = re.compile(r"\[?(\d{1,3}) ?[-:/] ?(\d{1,3})\]?[ ,;/]*")
 _ASIDE = re.compile(
     r"\([^()]*\)|\b(?:a\.?e\.?t|e\.?t|\d?ot|so|n\.? ?[ve]|i\.? ?e|p(?:ens?|enalties)?)\b\.?"
 )
-_RETIRED = re.compile(r"\b(?:ret(?:ired|'?d)?|r|abn|abd|unfinished)\b\.?")
+_RETIRED = re.compile(r"\b(?:ret(?:ired|'?d)?|r)\b\.?")
+_BROKEN_OFF = re.compile(r"\b(?:abn|abd|abandoned|aborted|unfinished|annulled)\b")
 _GO = re.compile(r"([wb])\+(?:(f|forfeit)|[\d.]*|r|resign|t|time)")
 
 
@@ -62,7 +63,7 @@ def by_scores(white: float, black: float) -> str:
 def read_result(written: str) -> Told | None:
     """From the first side's view. None if the text alone does not tell."""
     text = spelled(written)
-    if text in ("-/-", "---", "0f-0f"):
+    if text in ("-/-", "---", "0f-0f") or _BROKEN_OFF.search(text):
         return Told(unplayed=True)
     if _NO_RESULT.fullmatch(text):
         return Told()

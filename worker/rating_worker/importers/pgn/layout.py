@@ -43,7 +43,8 @@ class GameText:
         names = [tag.name for tag in self.tags]
         seated = max(i for i, name in enumerate(names) if name in ("white", "black")) + 1
         gaps = [i for i, tag in enumerate(self.tags) if i and tag.after_gap]
-        repeats = (i for i in range(seated, len(names)) if names.index(names[i]) < seated)
+        own = set(names[:seated])
+        repeats = (i for i in range(seated, len(names)) if names[i] in own)
         start = gaps[0] if len(gaps) == 1 and gaps[0] >= seated else next(repeats, len(names))
         following = GameText()
         for tag in self.tags[start:]:

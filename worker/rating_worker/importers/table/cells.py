@@ -59,7 +59,7 @@ def number(name: str, value: str) -> str:
 @lru_cache(1024)
 def score(name: str, value: str) -> float:
     text = number(name, value).replace("1/2", "½").replace("½", ".5")
-    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?", text):
+    if not re.fullmatch(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?", text):
         raise ValueError(f"{name}: got {quoted(value)}; write a number, or give a result column")
     return float(text)
 

@@ -99,6 +99,8 @@ class GameReader:
         ending = self._ending(line, cells, told)
         result = None if ending == {"termination": "abandoned"} and told.scores else told.result
         if any(len(team) > 1 for team in teams):
+            if len(teams[0]) != len(teams[1]) and all(teams):
+                self.notes.count("With teams of different sizes, so a player may be missing", line)
             places = {"white": (1, 2), "black": (2, 1), "draw": (1, 1)}.get(
                 result or "", (None,) * 2
             )
@@ -202,6 +204,8 @@ class GameReader:
             return {"termination": unplayed(self.notes, line)}
         words = cells.get("termination")
         if not words:
+            if told.stopped:
+                self.notes.count("Taken as resigned, since a player retired during play", line)
             return {"termination": "resignation"} if told.stopped else {}
         ours = re.sub("[ -]", "_", words.lower())
         if ours in get_args(Termination) and not (ours == "abandoned" and _is_online(cells)):

@@ -20,7 +20,8 @@ from rating_worker.rules.problems import quoted
 
 LINES_SEARCHED = 50
 _SEPARATORS = ",;\t|"
-_MOST_COLUMNS = 1000
+# For guessing at headings, which is tried on many lines.
+_MOST_COLUMNS = 400
 # A number, a date or a score.
 _VALUE = re.compile(r"[\d½][\d½\s.,:/TZ+\u2013-]*")
 

@@ -1,6 +1,7 @@
 """What the headings of a CSV file mean: those that name a field, and those that we assume."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -175,7 +176,10 @@ def assume_the_rest(columns: Columns, event_type: str, options: Options) -> None
         guess(_STANDING_GUESSES)
         columns.index |= {} if had_name is None else {"name": had_name}
     elif "white" in MODELS[event_type].model_fields:
-        if not (_find_sides(columns) or _find_pair(columns) or "sides" in columns.index):
+        # Beside Home and Away, columns such as 1st, P3 and Home 2 hold the scores of periods.
+        by_name = [pair for pair in _PAIRS if pair.kind not in ("numbered", "lettered")]
+        found = _find_pair(columns, by_name) or _find_sides(columns) or _find_pair(columns, _PAIRS)
+        if not (found or "sides" in columns.index):
             guess(_PLAYER_ROW_GUESSES)
             if "player" in columns.index and columns.index.keys() & {"place", "points"}:
                 columns.shape = "players"
@@ -186,9 +190,9 @@ def assume_the_rest(columns: Columns, event_type: str, options: Options) -> None
             columns.missing = [name for name in columns.missing if name not in SEATS]
         _find_scores(columns, options)
         for name, pattern in (("remark", _REMARKS), ("forfeit", _FORFEITS), ("sets", r"set\d")):
-            found = [i for i, h in enumerate(columns.headings) if re.fullmatch(pattern, h)]
-            if found := [index for index in found if index not in columns.used()]:
-                columns.joined[name] = found
+            fitting = [i for i, h in enumerate(columns.headings) if re.fullmatch(pattern, h)]
+            if free := [index for index in fitting if index not in columns.used()]:
+                columns.joined[name] = free
     columns.missing = [name for name in columns.missing if name not in columns.index]
 
 
@@ -198,14 +202,14 @@ def _spellings(words: str, forms: str) -> list[str]:
     return [spelling for spelling in spellings if len(spelling) > 1]
 
 
-def _find_pair(columns: Columns) -> bool:
+def _find_pair(columns: Columns, pairs: Sequence[_Pair]) -> bool:
     index = columns.index
     if "loser" in index:
         columns.assume("winner", columns.find(["winner"]))
         if "winner" in index:
             index["white"], index["black"] = index.pop("winner"), index.pop("loser")
             columns.pairing = "winners"
-    for pair in _PAIRS:
+    for pair in pairs:
         if all(seat in index for seat in SEATS):
             break
         ids, names = (
@@ -225,8 +229,6 @@ def _find_pair(columns: Columns) -> bool:
 
 def _find_sides(columns: Columns) -> bool:
     """Teams, or more than two players, with a row for each game."""
-    if columns.named:
-        return False
     teams: dict[str, dict[str, int]] = {}
     lone: dict[str, dict[str, int]] = {}
     placed: dict[str, dict[str, int]] = {}
@@ -240,16 +242,18 @@ def _find_sides(columns: Columns) -> bool:
         for place, words in enumerate(_PLACINGS, 1):
             if re.fullmatch(f"(?:{words}|{place}th)(?:place)?", heading):
                 placed.setdefault(str(place), {"": index})
+    in_order = placed.keys() == set(map(str, range(1, len(placed) + 1)))
     if len(teams) > 1:
         found, columns.shape = teams, "sides"
     elif len(lone) > 2:
         found, columns.shape = lone, "sides"
-    elif len(placed) > 1 and not lone and placed.keys() == set(map(str, range(1, len(placed) + 1))):
+    elif len(placed) > 1 and in_order and not lone and "result" not in columns.index:
         found, columns.shape = placed, "placings"
     else:
         return False
-    for number, side in enumerate(sorted(found, key=lambda side: (len(side), side)), 1):
-        seats = {f"side {number} player {n}": i for n, i in enumerate(found[side].values(), 1)}
+    for number, side in enumerate(sorted(found, key=_counting), 1):
+        indexes = (found[side][seat] for seat in sorted(found[side], key=_counting))
+        seats = {f"side {number} player {n}": index for n, index in enumerate(indexes, 1)}
         columns.index |= seats
         columns.sides.append(list(seats))
         words = " ".join(
@@ -261,6 +265,10 @@ def _find_sides(columns: Columns) -> bool:
             scores = _spellings(words, f"{_SCORE_FORMS} {_POINT_FORMS}")
             columns.assume(f"side {number} score", columns.find(scores))
     return True
+
+
+def _counting(label: str) -> tuple[int, str]:
+    return len(label), label
 
 
 def _find_scores(columns: Columns, options: Options) -> None:

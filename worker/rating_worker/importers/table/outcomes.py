@@ -1,5 +1,6 @@
 """Who won a row's game, by whichever of its result, winner and score columns tell."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Names = Sequence[Sequence[str]]
 # The columns that may call a side by its name.
 TEXT_FIELDS = ("result", "winner", "score")
 _NOTHING = Told()
+_ONE_SIDED = re.compile(r"\d|(?:w|l|win|won|loss|lost)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,9 @@ class Outcomes:
         )
         self._scores_named = SCORES[0] in columns.index and SCORES[0] not in columns.assumed
         self._has_low_scores = False
+        white, black = (columns.index.get(seat, 0) for seat in SEATS)
+        self._black_first = black < white and "black" in columns.index and not self._winners_first
+        self._seats_named = columns.named
 
     def see(self, cells: Cells, names: Names) -> None:
         for name, notation in self._notations.items():
@@ -58,8 +63,10 @@ class Outcomes:
         stated = self._cell("result", cells, names) if "result" in cells else _NOTHING
         known = bool(stated.result or stated.unplayed or self._default.result or not needed)
         scored = self._scored(line, cells, strict=not (known or "winner" in cells))
-        winner = self._beside("winner", cells, names, known or bool(scored.result))
-        text = self._beside("score", cells, names, known or bool(scored.result or winner.result))
+        winner = self._beside(line, "winner", cells, names, known or bool(scored.result))
+        text = self._beside(
+            line, "score", cells, names, known or bool(scored.result or winner.result)
+        )
         parts = stated, scored, winner, text
 
         # Derived ids depend on this order.
@@ -69,6 +76,8 @@ class Outcomes:
         is_marked = in_id.scores and (in_id is scored or sum(in_id.scores) != 1)
         mark = "{:g}-{:g}".format(*in_id.scores) if in_id.scores and is_marked else ""
 
+        if self._black_first and not winner.result and source in (stated, text) and source.result:
+            self._check_view(cells["result" if source is stated else "score"], names)
         tie = "draw" if self._winners_first and "draw" in (scored.result, text.result) else None
         result = stated.result or winner.result or tie or source.result
         unplayed, stopped = any(t.unplayed for t in parts), any(t.stopped for t in parts)
@@ -88,6 +97,21 @@ class Outcomes:
             self._notes.count("Rated by the result or winner, though the scores disagree", line)
             scores = None
         return Outcome(Told(result, scores, unplayed, stopped), in_id.result, mark)
+
+    def _check_view(self, written: str, names: Names) -> None:
+        """3-1 and W speak for one side, and here the second side has the first column."""
+        if _side_named("result", written, names) or not _ONE_SIDED.match(written):
+            return
+        cure = "--column white=HEADING --column black=HEADING"
+        if not self._seats_named:
+            raise ValueError(
+                "result: the second side's column comes first, so it is unclear whose view this "
+                f"takes; name the side that it speaks for as white, with {cure}"
+            )
+        self._notes.say(
+            "Results are read from white's view, though black's column comes first. "
+            f"Else swap the two with {cure}."
+        )
 
     def _is_named(self, source: Told, stated: Told, scored: Told, cells: Cells) -> bool:
         """Whether it came from a column, or a --set, that has a result's own name."""
@@ -111,12 +135,14 @@ class Outcomes:
             raise ValueError(f"winner: got {quoted(written)}, who is neither player; mend it")
         return notation.read(written)
 
-    def _beside(self, name: str, cells: Cells, names: Names, known: bool) -> Told:
+    def _beside(self, line: int, name: str, cells: Cells, names: Names, known: bool) -> Told:
         """A column that need not be understood where another gives the result."""
         if name not in cells:
             return (None if known else self._notations[name].given("")) or _NOTHING
         if known and name == "score":
-            return read_result(cells[name]) or _NOTHING
+            if (told := read_result(cells[name])) is None:
+                self._notes.count("The score column is not used where it holds no score", line)
+            return told or _NOTHING
         try:
             return self._cell(name, cells, names)
         except ValueError:

@@ -74,6 +74,8 @@ def _records(
         # Files joined with cat repeat their header, after a byte-order mark.
         if not any(row) or [row[0].removeprefix("\ufeff"), *row[1:]] == headings:
             continue
+        if row == ["```"]:  # copied from a chat or a README, with its fence
+            continue
         if any(row[len(headings) :]):
             error = f"more cells than headings; quote any value with {header.separator!r} in it"
         elif any(cell.count(header.separator) >= len(headings) - 1 for cell in row if "\n" in cell):
