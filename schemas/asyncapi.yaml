@@ -76,6 +76,10 @@ channels:
         name: ratings.rebuilt
         payload:
           $ref: json/ratings.rebuilt.json
+      player.erased:
+        name: player.erased
+        payload:
+          $ref: json/player.erased.json
   answers:
     address: rating:{hash_tag}:answers
     description: Entries are as in `changes`, and kept an hour.

@@ -11,6 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 from rating_schemas import (
     DeadLetter,
     GameJudged,
+    PlayerErased,
     RankChanged,
     RatingChanged,
     RatingsRebuilt,
@@ -27,6 +28,7 @@ _OUT: dict[str, type[BaseModel]] = {
     "rating.changed": RatingChanged,
     "rank.changed": RankChanged,
     "ratings.rebuilt": RatingsRebuilt,
+    "player.erased": PlayerErased,
 }
 _WINS = {"enum": ["white", "black", "1-0", "0-1"]}
 

@@ -16,6 +16,7 @@ from rating_schemas.inbound import (
 from rating_schemas.outbound import (
     DeadLetter,
     GameJudged,
+    PlayerErased,
     RankChanged,
     RatingChanged,
     RatingsRebuilt,
@@ -32,6 +33,7 @@ __all__ = [
     "GameJudged",
     "InboundEvent",
     "PlayerBanned",
+    "PlayerErased",
     "PlayerHidden",
     "PlayerMerged",
     "PlayerRenamed",

@@ -142,6 +142,17 @@ class RatingsRebuilt(_Outbound):
     occurred_at: datetime
 
 
+class PlayerErased(_Outbound):
+    """A player was erased: erase your own copies of their id and name."""
+
+    type: Literal["player.erased"] = "player.erased"
+    event_id: str
+    player_id: str
+    log_id: str
+    """The last entry that had been applied. After it, this id is a new player's."""
+    occurred_at: datetime
+
+
 class DeadLetter(_Outbound):
     """A rejected entry: the flat fields of an entry of the stream `dead`."""
 

@@ -49,7 +49,7 @@ def test_replay_and_verify_beside_a_busy_worker_repeat_and_skip_nothing(site):
 
 
 def test_a_replay_switches_though_no_round_of_catching_up_is_quick(site, monkeypatch):
-    monkeypatch.setattr("rating_worker.maintenance.replay._CLOSE_ENOUGH_SECONDS", 0)
+    monkeypatch.setattr("rating_worker.maintenance.rebuild._CLOSE_ENOUGH_SECONDS", 0)
     site.rate(*games(100))
     with busy(site):
         assert replay(site.realm, Request()).switched

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar, cast, get_args
 
 from pydantic import ValidationError
 
-from rating_schemas import RankChanged, RatingChanged, RatingsRebuilt
+from rating_schemas import PlayerErased, RankChanged, RatingChanged, RatingsRebuilt
 from rating_schemas.fields import Cause
 from rating_worker.errors import RedisFailure, SettingError, Unavailable
 from rating_worker.ledger.entries import Fields
@@ -21,7 +21,7 @@ from rating_worker.store.membership import Delivery, Membership
 from rating_worker.store.realm import Realm
 from rating_worker.store.server import Steps, backoff
 
-Change = RatingChanged | RatingsRebuilt | RankChanged
+Change = RatingChanged | RatingsRebuilt | RankChanged | PlayerErased
 ALL_TYPES: tuple[type[Change], ...] = get_args(Change)
 Wanted = TypeVar("Wanted", bound=Change)
 

@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING, Literal
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.recent import last_played
 from rating_worker.ledger.state import Account
+from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.seasons import season_of
 
 if TYPE_CHECKING:
     from rating_worker.ledger.working import WorkingState
 
-Unlisted = Literal["hidden", "banned", "provisional", "too_few_games", "inactive"]
+Unlisted = Literal["erased", "hidden", "banned", "provisional", "too_few_games", "inactive"]
 
 
 def why_unlisted(
     state: "WorkingState", player_id: str, account: Account, pool: str, now: datetime | None
 ) -> Unlisted | None:
     standing, rules = account.standings[pool], state.ruleset.board
+    if is_alias(player_id):
+        return "erased"
     if account.hidden or account.banned:
         return "hidden" if account.hidden else "banned"
     if not state.model.lists(standing):

@@ -32,6 +32,8 @@ class Origin(msgspec.Struct, frozen=True):
     adoptions_overridden_through: str = START
     # Fingerprints of the rulesets that such replays displaced.
     earlier_rulesets: tuple[str, ...] = ()
+    # A random mark of the latest `erase`. An archive with another mark names players differently.
+    last_erasure: str = ""
 
     @property
     def ruleset(self) -> Ruleset:

@@ -54,6 +54,8 @@ def archive_log(
             realm=realm.name, in_stream=realm.log.key, out_stream=realm.changes, origin=origin
         )
         archive = _open_or_begin(realm, directory, fresh)
+        if archive.awaits_settling:
+            archive.settle()
         manifest = archive.manifest
         before, shortened_before = manifest.entries, manifest.shortened
         anchored = realm.log.entry(manifest.last_id) is not None

@@ -4,7 +4,7 @@ Each few players are read together with the live position, in one step. The refo
 exactly that position, so that both sides describe the same moment.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -42,8 +42,16 @@ class Difference:
 
 class Differences:
     def __init__(
-        self, realm: Realm, refold: Refold, live: Checkpoint, with_accounts: bool = False
+        self,
+        realm: Realm,
+        refold: Refold,
+        live: Checkpoint,
+        with_accounts: bool = False,
+        aliases: Mapping[str, str] = {},
     ) -> None:
+        """`aliases` holds the refold's id for each player whom it knows by another."""
+        # An alias is looked up under the id that it replaces, so under its own it is nobody.
+        self._in_refold = {**dict.fromkeys(aliases.values(), ""), **aliases}
         self._with_accounts = with_accounts
         self.by_player: dict[str, list[Difference]] = {}
         self.stored_pools = pools_with_keys(realm)
@@ -101,7 +109,7 @@ class Differences:
             self._refold.advance(live)
 
     def _compare(self, player: str, pool: str, stored: Any, score: Any) -> Iterator[Difference]:
-        account = self._refold.state.accounts.get(player)
+        account = self._refold.state.accounts.get(self._in_refold.get(player, player))
         rebuilt = account.standings.get(pool) if account else None
         if (live := _standing(stored)) != rebuilt:
             yield Difference(pool, player, "standing", live, rebuilt)

@@ -1,31 +1,52 @@
 """All that a realm has applied, oldest first: an archive if there is one, then the log."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from rating_worker.errors import NotFound, RatingError
 from rating_worker.ledger.entries import START, Entry, id_order
 from rating_worker.ledger.state import Origin
+from rating_worker.store.commit import Overtaken
 from rating_worker.store.log import TrimmedMeanwhile
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.segments import MANIFEST, Archive
+from rating_worker.store.segments import MANIFEST, NEXT_MANIFEST, Archive
 from rating_worker.store.watch import read_watch
 
 
-def open_archive(realm: Realm, directory: Path | None) -> Archive | None:
+def open_archive(realm: Realm, directory: Path | None, force: bool = False) -> Archive | None:
+    """`force` accepts one that is from before the realm's latest `erase`, or from after it."""
     if directory is None:
         return None
-    archive = Archive.open(directory)
+    archive, live = Archive.open(directory), realm.checkpoint()
+    if archive.awaits_settling:
+        # `erase` may be removing it just now.
+        with suppress(NotFound):
+            made_ready = Archive.open(directory, NEXT_MANIFEST)
+            archive = made_ready if _erased_alike(made_ready, live) else archive
     manifest = archive.manifest
     first_id = manifest.segments[0].first_id if manifest.segments else None
-    if manifest.realm != realm.name and first_id != realm.checkpoint().totals.first_log_id:
+    if manifest.realm != realm.name and first_id != live.totals.first_log_id:
         raise RatingError(
             f"{directory} is an archive of the realm {manifest.realm!r}, not of {realm.name!r}. "
             "Check --realm and the folder."
         )
+    if live.origin and not (
+        force or _erased_alike(archive, live) or recoverable(realm, archive, live)
+    ):
+        raise RatingError(
+            f"{directory} and this realm differ by an `erase`, so they name some player "
+            "differently. Give the archive that the latest `erase` rewrote. If this one is all "
+            'that is left, or Redis was rolled back, see "If they differ" in docs/erase.md.'
+        )
     archive.check()
     return archive
+
+
+def _erased_alike(archive: Archive, live: Checkpoint) -> bool:
+    erasure = archive.manifest.origin.last_erasure
+    return live.origin is not None and live.origin.last_erasure == erasure
 
 
 def started(realm: Realm, directory: Path | None) -> tuple[Checkpoint, Origin]:
@@ -116,10 +137,12 @@ class FullLog:
         """What has not been handed out yet."""
         position = max(position, self._at_least_through, key=id_order)
         while id_order(self._read_through) < id_order(position):
-            yield from self._from_archive(position)
             try:
+                yield from self._from_archive(position)
                 yield from self._from_log(position)
                 return
+            except FileNotFoundError:
+                raise Overtaken from None  # by `erase`, which has replaced that segment
             except TrimmedMeanwhile:
                 if not self._archive_has_grown():
                     raise

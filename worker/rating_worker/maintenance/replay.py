@@ -1,7 +1,5 @@
 """Rebuilds all state from history beside a busy worker, then switches over in one step."""
 
-import math
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -10,12 +8,10 @@ from pathlib import Path
 import msgspec
 
 from rating_schemas import RatingsRebuilt, RulesetAdopted
-from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Entry, id_order, parse
-from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Changes, Origin, Totals
-from rating_worker.ledger.working import WorkingState
-from rating_worker.maintenance.differences import Difference, Differences
+from rating_worker.maintenance.differences import Difference
 from rating_worker.maintenance.full_log import (
     FullLog,
     Recoverable,
@@ -23,36 +19,29 @@ from rating_worker.maintenance.full_log import (
     open_archive,
     recoverable,
 )
-from rating_worker.maintenance.refold import Destination, Refold
+from rating_worker.maintenance.rebuild import Rebuild
+from rating_worker.maintenance.refold import Destination
 from rating_worker.maintenance.reversals import Reversals
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.commit import Overtaken
+from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import append_dead_letters
-from rating_worker.store.live import standings_in, state_bytes
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.rejected import forget_old_rejections
 from rating_worker.store.scratch import Scratch
 from rating_worker.store.segments import Archive
 from rating_worker.store.staging import (
-    BYTES_A_RECORD,
-    BYTES_A_STANDING,
     ROOM_TO_GROW,
     Staging,
     check_memory,
 )
-from rating_worker.store.stored import StoredState
 from rating_worker.store.watch import (
     ArchiveMark,
     record_last_words,
     record_recovery,
     record_whole_history,
 )
-
-_PAUSE_MILLISECONDS = 700
-# A round of catching up as short as this will fit into the pause with room to spare.
-_CLOSE_ENOUGH_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -87,7 +76,7 @@ def replay(realm: Realm, request: Request, progress: Progress = unwatched) -> Re
         return _Replay(realm, request, staging, progress).rebuild(staging)
 
 
-class _Replay:
+class _Replay(Rebuild):
     def __init__(
         self,
         realm: Realm,
@@ -95,27 +84,21 @@ class _Replay:
         destination: Destination,
         progress: Progress,
     ) -> None:
-        self._realm, self._request, self._progress = realm, request, progress
-        archive = open_archive(realm, request.archive_dir)
-        self._live = realm.checkpoint()
-        if self._live.origin is None:
-            self._live = _as_announced(realm, self._live)
-        self._recovering = recoverable(realm, archive, self._live)
-        self._origin = _origin(realm, self._live, request, archive, self._recovering)
-        self._history = FullLog(realm, archive)
+        self._request = request
+        archive = open_archive(realm, request.archive_dir, request.force)
+        live = realm.checkpoint()
+        if live.origin is None:
+            live = _as_announced(realm, live)
+        self._recovering = recoverable(realm, archive, live)
+        origin = _origin(realm, live, request, archive, self._recovering)
+        if known := archive.manifest.origin if archive else live.origin:
+            origin = msgspec.structs.replace(origin, last_erasure=known.last_erasure)
+        super().__init__(realm, live, FullLog(realm, archive), origin, destination, progress)
         # No adoption lies between the entry at which this began and this one.
         self._no_adoption_through = self._position
-        self._reversals = Reversals(realm, self._live)
-        self._refold = Refold(self._history, self._origin, destination, progress, self._observe)
-        self._differences = Differences(realm, self._refold, self._live)
-        # Accounts that changed since they were staged -> their name then. None at first.
-        self._unsaved: dict[str, str | None] | None = None
-        if self._history.start_is_gone(self._live):
+        self._reversals = Reversals(realm, live)
+        if self._history.start_is_gone(live):
             self._refuse_gap(None)
-
-    @property
-    def _state(self) -> WorkingState:
-        return self._refold.state
 
     @property
     def _position(self) -> str:
@@ -124,42 +107,29 @@ class _Replay:
         return max(self._live.position, recovered, key=id_order)
 
     def preview(self) -> Replayed:
-        self._advance()
-        self._differences.check_everybody(self._progress)
+        self._compare()
         return self._report(switched=False)
 
     def rebuild(self, staging: Staging) -> Replayed:
-        realm = self._realm
-        pools = self._differences.stored_pools
-        standings = sum(standings_in(realm, pool) for pool in pools)
-        guessed = self._live.totals.entries * BYTES_A_RECORD + standings * BYTES_A_STANDING
-        needed = max(guessed, state_bytes(realm, pools) * ROOM_TO_GROW)
+        realm, needed = self._realm, self._state_bytes()
         if self._recovering and (archive := self._history.archive):
             needed = max(needed, archive.manifest.state_bytes * ROOM_TO_GROW)
             realm.log.skip_ids_through(self._recovering.through)
             check_log_is_archived(realm, archive)
         check_memory(realm, needed)
         self._refuse_late_adoption()
-        self._advance()
-        self._unsaved = {}
-        staging.save_accounts(self._state, dict.fromkeys(self._state.accounts))
-        self._differences.check_everybody(self._progress)
-        close, took = False, math.inf
-        while self._request.force or not self._reversals.count:
-            started = time.monotonic()
-            if not close:
-                self._catch_up(staging)
-            elif self._switch(staging):
-                append_dead_letters(realm, self._reversals.rejections)
-                forget_old_rejections(realm)
-                self._tell_status()
-                return self._report(switched=True)
-            before, took = took, time.monotonic() - started
-            # Over a slow link, rounds stop shrinking before they are that short.
-            close = took < _CLOSE_ENOUGH_SECONDS or before <= took < _PAUSE_MILLISECONDS / 1000
-        return self._report(switched=False)
+        if switched := self._build_and_switch(staging):
+            append_dead_letters(realm, self._reversals.rejections)
+            forget_old_rejections(realm)
+            self._tell_status()
+        return self._report(switched)
+
+    def _may_switch(self) -> bool:
+        self._refuse_late_adoption()
+        return self._request.force or not self._reversals.count
 
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
+        super()._observe(entries, changes)
         rejections = changes.rejections
         if lost := self._recovering:
             # The realm has no verdict on these, so none is reversed.
@@ -167,11 +137,6 @@ class _Replay:
             rejections = [each for each in rejections if not lost.includes(each.entry[0])]
         if entries:
             self._reversals.note(entries, rejections)
-        if self._unsaved is not None:
-            for player_id, account in changes.accounts.items():
-                self._unsaved.setdefault(
-                    player_id, changes.former_names.get(player_id, account.name)
-                )
 
     def _advance(self) -> None:
         self._refold.advance(self._live)
@@ -203,64 +168,29 @@ class _Replay:
                     )
             self._no_adoption_through = entries[-1][0]
 
-    def _catch_up(self, staging: Staging) -> None:
-        """Folds what the realm has applied since, and compares again whoever either side moved."""
-        before, now = self._live, self._realm.checkpoint()
-        if now.generation != before.generation:
-            raise Overtaken
-        if now.origin is not None:
-            self._live = now
-            self._advance()
-        self._refuse_late_adoption()
-        unsaved, self._unsaved = self._unsaved or {}, {}
-        staging.save_accounts(self._state, unsaved)
-        self._differences.check({*unsaved, *self._moved_live(before)})
-
-    def _moved_live(self, since: Checkpoint) -> set[str]:
-        tables = StoredState(self._realm.server, self._realm.keys, "generation", since.generation)
-        journal = Journal(self._live.totals.records, tables.page)
-        moved: set[str] = set()
-        with suppress(StateDamaged):
-            for record in journal.after(since.totals.records):
-                moved.update(record.previous)
-        return moved
-
-    def _switch(self, staging: Staging) -> bool:
-        realm = self._realm
-        with staging.workers_paused(_PAUSE_MILLISECONDS):
-            self._catch_up(staging)
-            if self._reversals.count and not self._request.force:
-                return False
-            live = self._live
-            position, consumed = live.position, live.consumed
-            log = realm.log.view(position)
-            if log.was_made_again(position, consumed):
-                position, consumed = START, 0
-            if self._recovering and id_order(position) < id_order(self._recovering.through):
-                # The archive has brought these too, so no worker may apply them again.
-                consumed += realm.log.count(position, self._recovering.through)
-                position = self._recovering.through
-            commit = staging.switch(
-                live.token, self._state, [*self._differences.stored_pools, *live.totals.pools]
+    def _switching(self, staging: Staging) -> Commit:
+        realm, live = self._realm, self._live
+        position, consumed = live.position, live.consumed
+        log = realm.log.view(position)
+        if log.was_made_again(position, consumed):
+            position, consumed = START, 0
+        if self._recovering and id_order(position) < id_order(self._recovering.through):
+            # The archive has brought these too, so no worker may apply them again.
+            consumed += realm.log.count(position, self._recovering.through)
+            position = self._recovering.through
+        commit = self._start_of_switch(staging)
+        realm.write_progress(commit, self._state.totals, position, consumed, live.lost)
+        whole_in_log = log.first_id == self._state.totals.first_log_id and not self._recovering
+        staging.write_trimmed(commit, bool(self._history.archive) and not whole_in_log)
+        if players_changed := self._differences.players_changed:
+            event = RatingsRebuilt(
+                event_id=f"rebuilt:{commit.new_token}",
+                log_id=self._position,
+                players_changed=players_changed,
+                occurred_at=datetime.now(UTC),
             )
-            realm.write_generation(commit, self._origin, self._state.ruleset)
-            realm.write_progress(commit, self._state.totals, position, consumed, live.lost)
-            whole_in_log = log.first_id == self._state.totals.first_log_id and not self._recovering
-            staging.write_trimmed(commit, bool(self._history.archive) and not whole_in_log)
-            if players_changed := self._differences.players_changed:
-                event = RatingsRebuilt(
-                    event_id=f"rebuilt:{commit.new_token}",
-                    log_id=self._position,
-                    players_changed=players_changed,
-                    occurred_at=datetime.now(UTC),
-                )
-                commit.publish(realm.changes, event.type, [event.model_dump_json().encode()])
-            try:
-                return commit.run(realm.server)
-            except Overtaken:
-                # If it was only the pause that ran out, try again.
-                staging.run(staging.commit())
-                return False
+            commit.publish(realm.changes, event.type, [event.model_dump_json().encode()])
+        return commit
 
     def _tell_status(self) -> None:
         realm, archive = self._realm, self._history.archive

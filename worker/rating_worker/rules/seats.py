@@ -8,6 +8,7 @@ from rating_schemas import GameCorrected
 from rating_schemas.fields import Kind, Result, Seat, Termination
 from rating_schemas.inbound import GameFields
 from rating_worker.errors import Rejected
+from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import quoted
@@ -21,6 +22,8 @@ _PLACES: dict[Result | None, tuple[int, ...]] = {
     None: (),
 }
 _RESULTS = {places: result for result, places in _PLACES.items()}
+# No id, since none begins with a blank.
+_ERASED = " (erased)"
 
 
 @cache
@@ -121,14 +124,27 @@ class Version(Protocol):
 
 
 def differences(first: Version, second: Version) -> list[str]:
-    """In words, by the fields that said so. With none, the second repeats the first."""
+    """In words, by the fields that said so. With none, the second repeats the first.
+
+    Nobody knows any more whom an alias stands for, so any other account may have its seat.
+    """
+    were, are = first.accounts, second.accounts
     found = []
     then: dict[str, object] = {"rated": first.rated, "termination": first.termination}
     now: dict[str, object] = {"rated": second.rated, "termination": second.termination}
     if first.contest.has_first_seat and second.contest.has_first_seat:
-        then, now = _duel_fields(first) | then, _duel_fields(second) | now
+        are = tuple(
+            was if id_ and is_alias(was) else id_ for was, id_ in zip(were, are, strict=True)
+        )
+        then, now = (
+            _duel_fields(first.contest, were) | then,
+            _duel_fields(second.contest, are) | now,
+        )
     else:
-        lineups = (lineup(game.contest, game.accounts) for game in (first, second))
+        if any(map(is_alias, were)):
+            were = tuple(_ERASED if is_alias(was) else was for was in were)
+            are = tuple(_ERASED if id_ and id_ not in were else id_ for id_ in are)
+        lineups = lineup(first.contest, were), lineup(second.contest, are)
         pairs = zip_longest(*lineups, fillvalue="no more")
         found = [f"sides: {a:.200}, not {b:.200}" for a, b in pairs if a != b][:1]
     return found + [
@@ -138,5 +154,5 @@ def differences(first: Version, second: Version) -> list[str]:
     ]
 
 
-def _duel_fields(game: Version) -> dict[str, object]:
-    return {"white": game.accounts[0], "black": game.accounts[1], "result": result_of(game.contest)}
+def _duel_fields(contest: Contest, accounts: tuple[str | None, ...]) -> dict[str, object]:
+    return {"white": accounts[0], "black": accounts[1], "result": result_of(contest)}

@@ -116,10 +116,13 @@ def _changes(record: Record, match: Match) -> list[_Change]:
     assert verdict
     contest, accounts = verdict.contest, verdict.accounts
     if record.kind == "game":
+        # Not by seat: an alias may have moved the seats of a game that is now sent again.
+        guests = (id_ for id_, own in zip(match.player_ids, match.accounts, strict=True) if not own)
+        player_ids = [account or next(guests, None) for account in accounts]
         for pool, moves in verdict.moves.items():
             for seat, move in enumerate(moves):
                 old, name = move.before.rating, seat_name(contest, seat)
-                player_id = accounts[seat] or match.player_ids[seat]
+                player_id = player_ids[seat]
                 changes.append(_Change(player_id, name, pool, old, old + move.delta, move.delta))
     for each in record.adjustments:
         seated = each.player_id in accounts

@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any
 
 from rating_worker.ledger.state import Changes
+from rating_worker.rules.aliases import is_alias
 from rating_worker.store.commit import Argument, Commit
 from rating_worker.store.keys import StateKeys
 from rating_worker.store.server import Command
@@ -66,7 +67,8 @@ def write_terms(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     current: list[Argument] = []
     for player_id, former_name in changes.former_names.items():
         account = changes.accounts[player_id]
-        listed = account.latest_record and not (account.hidden or account.merged_into)
+        withheld = account.hidden or account.merged_into or is_alias(player_id)
+        listed = account.latest_record and not withheld
         now = terms(player_id, account.name) if listed else []
         if not listed or former_name != account.name:
             stale += (term for term in terms(player_id, former_name) if term not in now)

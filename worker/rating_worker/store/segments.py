@@ -3,7 +3,9 @@
 import base64
 import gzip
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -11,11 +13,15 @@ import msgspec
 from rating_worker.errors import NotFound, RatingError
 from rating_worker.ledger.entries import START, Entry, Fields, Shortened, id_order, size_of
 from rating_worker.ledger.state import Origin
-from rating_worker.store.files import replacing
+from rating_worker.store.files import replacing, sync_folder
 from rating_worker.store.formats import FORMAT_VERSION
 from rating_worker.store.log import BATCH
 
 MANIFEST = "manifest.json"
+# What `erase` has made ready. It counts from the moment that Redis has the same erasure's mark.
+NEXT_MANIFEST = "manifest.next.json"
+# A segment that `erase` rewrote has that erasure's mark in its name.
+_SEGMENT_FILE = re.compile(r"(\d{8})(-[0-9a-f]+)?\.jsonl\.gz")
 # A larger entry is archived as `Shortened`, so that no entry can exhaust a process's memory.
 WHOLE_BYTES = 8 * 2**20
 _BATCH_BYTES = 2 * 2**20
@@ -82,8 +88,8 @@ class Archive:
         self.manifest = manifest
 
     @classmethod
-    def open(cls, directory: Path) -> "Archive":
-        path = directory / MANIFEST
+    def open(cls, directory: Path, manifest_name: str = MANIFEST) -> "Archive":
+        path = directory / manifest_name
         try:
             text = path.read_bytes()
             if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT_VERSION:
@@ -105,9 +111,9 @@ class Archive:
         """Names every segment that is missing or damaged."""
         problems = []
         for number, segment in enumerate(self.manifest.segments, 1):
-            path = self.directory / _file_name(number)
-            if segment.file != path.name:
-                problems.append(f"{path.name} is missing from the manifest")
+            path, name = self.directory / segment.file, _SEGMENT_FILE.fullmatch(segment.file)
+            if not name or int(name[1]) != number:
+                problems.append(f"{_file_name(number)} is missing from the manifest")
                 break
             if not path.is_file():
                 problems.append(f"{path.name} is missing")
@@ -129,8 +135,15 @@ class Archive:
                         yield later
 
     def append(self, entries: Iterable[Entry]) -> None:
-        """One more segment, which counts only once it has been read back from disk."""
-        path = self.directory / _file_name(len(self.manifest.segments) + 1)
+        self.manifest.segments.append(self.write_segment(len(self.manifest.segments) + 1, entries))
+        self.save_manifest()
+
+    def entries_of(self, segment: Segment) -> Iterator[Entry]:
+        return chain.from_iterable(_read(self.directory / segment.file))
+
+    def write_segment(self, number: int, entries: Iterable[Entry], erasure: str = "") -> Segment:
+        """It is on disk and has been read back, but counts only once a manifest lists it."""
+        path = self.directory / _file_name(number, erasure)
         written, count, size, first_id, last_id = hashlib.sha256(), 0, 0, "", ""
         shortened = 0
         with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
@@ -143,18 +156,32 @@ class Archive:
         with gzip.open(path) as unpacked:
             if hashlib.file_digest(unpacked, "sha256").digest() != written.digest():
                 raise RatingError(f"{path} did not read back as written. Check the disk.")
-        segment = Segment(path.name, _checksum(path), count, first_id, last_id, size, shortened)
-        self.manifest.segments.append(segment)
-        self.save_manifest()
+        return Segment(path.name, _checksum(path), count, first_id, last_id, size, shortened)
 
-    def save_manifest(self) -> None:
+    def save_manifest(self, name: str = MANIFEST) -> None:
         self.manifest.format = FORMAT_VERSION
-        with replacing(self.directory / MANIFEST) as file:
+        with replacing(self.directory / name) as file:
             file.write(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
 
+    @property
+    def awaits_settling(self) -> bool:
+        return (self.directory / NEXT_MANIFEST).exists()
 
-def _file_name(number: int) -> str:
-    return f"{number:08}.jsonl.gz"
+    def settle(self) -> None:
+        """Makes this manifest the folder's, and removes every segment that it does not list."""
+        self.save_manifest()
+        listed = {segment.file for segment in self.manifest.segments}
+        for path in list(self.directory.iterdir()):
+            name = path.name.removeprefix(".").removesuffix(".partial")
+            if _SEGMENT_FILE.fullmatch(name) and path.name not in listed:
+                path.unlink()
+        # Last, so that whoever is killed before this leaves the sign of it.
+        (self.directory / NEXT_MANIFEST).unlink(missing_ok=True)
+        sync_folder(self.directory)
+
+
+def _file_name(number: int, erasure: str = "") -> str:
+    return f"{number:08}{erasure and '-'}{erasure}.jsonl.gz"
 
 
 def _checksum(path: Path) -> str:

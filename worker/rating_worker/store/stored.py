@@ -13,7 +13,6 @@ from rating_worker.ledger.entries import id_order
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.problems import quoted
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
@@ -70,7 +69,7 @@ class StoredState:
                 for pool in pools_of[player_id]:
                     account.standings[pool] = formats.decode_standing(next(values[pool]) or b"")
         except msgspec.DecodeError:
-            raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
+            raise StateDamaged("A standing is gone or unreadable") from None
         return accounts
 
     def standings(self, pool: str, player_ids: Sequence[str]) -> dict[str, Standing]:
@@ -82,7 +81,7 @@ class StoredState:
                 if account and pool in formats.decode_account(account)[1]:
                     found[player_id] = formats.decode_standing(standing or b"")
         except msgspec.DecodeError:
-            raise StateDamaged(f"A standing of {quoted(player_id)} is gone or unreadable") from None
+            raise StateDamaged("A standing is gone or unreadable") from None
         return found
 
     def account_ids(self, count: int) -> Iterator[list[str]]:

@@ -163,6 +163,8 @@ class CommitLoop:
             log.info("ruleset_adopted", ruleset=batch.adopted.name)
         if batch.rejections:
             log_id, error = batch.rejections[0].entry[0], batch.rejections[0].error
+            # An error quotes what was sent, which may be a player's id or name.
+            error = f"{error.partition(':')[0]}: see `rating-worker dead list`"
             log.warning("entries_rejected", count=len(batch.rejections), first=log_id, error=error)
         if batch.lost:
             self._monitor.lost_entries.inc(batch.lost)

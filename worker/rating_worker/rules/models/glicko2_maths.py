@@ -34,13 +34,14 @@ def expected(gap: float, deviation: float) -> float:
 
 def weigh(rating: float, results: Sequence[tuple[Skill, float]]) -> Evidence:
     """What these (opponent, score) results say about somebody of this rating."""
-    information = surprise = 0.0
+    information, surprise = [], []
     for opponent, score in results:
         weight = _weight(opponent.deviation)
         expectation = expected(rating - opponent.rating, opponent.deviation)
-        information += weight**2 * expectation * (1 - expectation)
-        surprise += weight * (score - expectation)
-    return Evidence(information, surprise)
+        information.append(weight**2 * expectation * (1 - expectation))
+        surprise.append(weight * (score - expectation))
+    # The same in any order, since an erased player's alias moves their seat.
+    return Evidence(math.fsum(information), math.fsum(surprise))
 
 
 def reach(deviation: float) -> float:

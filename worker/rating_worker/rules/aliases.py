@@ -1,0 +1,20 @@
+"""The ids that `erase` gives to erased players.
+
+An alias is known by its form alone, so every fold of the log keeps it off the boards.
+"""
+
+from zlib import crc32
+
+_START = "erased-"
+RANDOM_DIGITS = 16
+
+
+def alias_from(random_digits: str) -> str:
+    """It ends in a checksum, so that a site's own `erased-...` ids are not taken for aliases."""
+    return f"{_START}{random_digits}{crc32(random_digits.encode()) & 0xFFFFFF:06x}"
+
+
+def is_alias(player_id: str | None) -> bool:
+    if not player_id or not player_id.startswith(_START):
+        return False
+    return player_id == alias_from(player_id[len(_START) :][:RANDOM_DIGITS])
