@@ -35,11 +35,11 @@ def _time_stages(spent):
     def timed(owner, name, stage):
         function = getattr(owner, name)
 
-        def timing(*arguments):
+        def timing(*arguments, **named):
             inner.append(0.0)
             started = time.perf_counter()
             try:
-                return function(*arguments)
+                return function(*arguments, **named)
             finally:
                 elapsed = time.perf_counter() - started
                 spent[stage] += elapsed - inner.pop()
@@ -48,10 +48,10 @@ def _time_stages(spent):
         setattr(owner, name, timing)
 
     timed(Log, "read", "reading the log")
-    timed(loop, "parse_all", "validating")
+    timed(loop.Batch, "parse", "validating")
     timed(WorkingState, "open_batch", "looking up game ids and players")
     timed(loop, "fold", "folding")
-    timed(loop.CommitLoop, "_write", "encoding the writes")
+    timed(loop, "write_batch", "encoding the writes")
     timed(Commit, "seal", "encoding the writes")
     timed(loop.CommitLoop, "step", "sending the commit, and waiting for it")
 
@@ -67,14 +67,15 @@ def main(url, name, *more):
     if name == "stages":
         _time_stages(spent)
         name, more = "run", ["--drain"]
-    started = time.perf_counter()
+    started, cpu_before = time.perf_counter(), time.process_time()
     if name in ("textbook", "scripted"):
         getattr(baselines, name)(url, drain="--drain" in more)
     else:
         with redirect_stdout(sys.stderr):
             assert invoke([name, *more, "--redis", url]) == 0
     seconds = time.perf_counter() - started
-    print(json.dumps({"seconds": seconds, "peak_mib": _peak_mib(), "stages": spent}))
+    cpu = time.process_time() - cpu_before
+    print(json.dumps({"seconds": seconds, "cpu": cpu, "peak_mib": _peak_mib(), "stages": spent}))
 
 
 if __name__ == "__main__":

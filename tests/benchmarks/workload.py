@@ -32,10 +32,35 @@ def games(count, players, seed=1):
         yield json.dumps(game, separators=(",", ":"))
 
 
-def fill(server, count, players):
+def as_json(game):
+    return [b"data", json.dumps(game, separators=(",", ":")).encode()]
+
+
+def as_flat(game):
+    return [str(part).encode() for pair in (game | {"rated": "true"}).items() for part in pair]
+
+
+def with_unknown_field(game):
+    return as_json(game | {"opening": "Sicilian Defence"})
+
+
+def as_doubles(game):
+    first, second = game.pop("white"), game.pop("black")
+    places = {"white": (1, 2), "black": (2, 1), "draw": (1, 1)}[game.pop("result")]
+    # Fixed partners, so that a game has four players whatever the draw.
+    teams = ([player, f"{player}b"] for player in (first, second))
+    sides = [{"players": team, "place": place} for team, place in zip(teams, places, strict=True)]
+    return as_json(game | {"sides": sides})
+
+
+def asking_for_an_answer(game):
+    return as_json(game | {"answer": True})
+
+
+def fill(server, count, players, form=None):
     server.redis.flushall()
     lines = games(count, players)
     with Realm(server.url) as realm:
         log = realm.log
         while batch := list(islice(lines, 500)):
-            log.append([[b"data", line.encode()] for line in batch])
+            log.append([form(json.loads(e)) if form else [b"data", e.encode()] for e in batch])

@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 from rating_schemas import GameEnded
 from rating_worker.ledger.entries import MAX_ENTRY_BYTES, as_parsed, parse, read_event
+from rating_worker.rules.flat_fields import match_from_flat_fields
 from rating_worker.rules.typed_json import match_from_typed_json
-from tests.support.events import Ledger, as_fields, game
+from tests.support.events import Ledger, as_fields, game, side, table
 
 FOUR_PM = datetime(2026, 3, 25, 16, tzinfo=UTC)
 
 
 def flat(event):
-    return [str(part).encode() for pair in event.items() for part in pair]
+    return [str(part).encode(errors="surrogatepass") for pair in event.items() for part in pair]
 
 
 def by_the_model(fields):
@@ -123,10 +124,32 @@ _ANYTHING = st.one_of(
 )
 
 
-@settings(max_examples=1500)
+@settings(max_examples=1000)
 @given(st.dictionaries(st.sampled_from(list(GameEnded.model_fields)), _ANYTHING, max_size=2))
 def test_the_short_cut_never_disagrees_with_the_model(changes):
-    fields = as_fields(game("g") | changes)
+    doubles = table(side(2, "di", "cy"), side(1, "ana"))
+    for fields in (
+        as_fields(game("g") | changes),
+        flat(game("g") | changes),
+        as_fields(doubles | changes),
+        flat(doubles | {"sides": json.dumps(doubles["sides"])} | changes),
+    ):
+        assert parse(fields) == by_the_model(fields)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *b'01 1. .5 +1 - 1e 1e999 NaN tru [1,] {"a"} {1:2}'.split(),
+        *(b'"%b"' % text for text in (b"\xff", b"\\ud800", b"\\x", b"\x01", b"\t")),
+        *(b"[" * depth + b"]" * depth for depth in (99, 190, 250, 3000)),
+        b"9" * 5000,
+        '"é"'.encode(),
+    ],
+    ids=lambda value: repr(value[:9]),
+)
+def test_nor_on_what_an_unknown_field_holds(value):
+    fields = [b"data", b'{"x":%b,%b' % (value, as_fields(game())[1][1:])]
     assert parse(fields) == by_the_model(fields)
 
 
@@ -140,10 +163,10 @@ def test_the_short_cut_never_disagrees_with_the_model(changes):
     )
 )
 def test_nor_on_any_time(text):
-    fields = as_fields(game("g", ended_at=text))
-    assert repr(getattr(parse(fields), "ended_at", None)) == repr(
-        getattr(by_the_model(fields), "ended_at", None)
-    )
+    for fields in (form(game("g", ended_at=text)) for form in (as_fields, flat)):
+        assert repr(getattr(parse(fields), "ended_at", None)) == repr(
+            getattr(by_the_model(fields), "ended_at", None)
+        )
 
 
 @pytest.mark.parametrize("field", ["game_id", "white", "black"])
@@ -151,12 +174,14 @@ def test_nor_on_any_blank_or_control_character_in_an_id(field):
     every = map(chr, range(sys.maxunicode + 1))
     for character in (each for each in every if each.isspace() or each <= "\xff"):
         for text in (character, f"{character}x", f"x{character}", f"x{character}x"):
-            fields = as_fields(game("g") | {field: text})
-            assert parse(fields) == by_the_model(fields)
+            for fields in (form(game("g") | {field: text}) for form in (as_fields, flat)):
+                assert parse(fields) == by_the_model(fields)
 
 
 def test_the_short_cut_is_taken_for_a_plain_game():
-    assert match_from_typed_json(as_fields(game(white_name="Ana"))[1])
+    usual = game(white_name="Ana", white_rating=1500, opening="Sicilian")
+    assert match_from_typed_json(as_fields(usual)[1]) == match_from_flat_fields(flat(usual))
+    assert match_from_flat_fields(flat(usual))
 
 
 _NAMES = st.sampled_from([name.encode() for name in [*GameEnded.model_fields, "data"]])

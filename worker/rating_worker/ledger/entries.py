@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from rating_schemas import GameCorrected, GameEnded, InboundEvent
 from rating_schemas.fields import EPOCH, Id
+from rating_worker.rules.flat_fields import match_from_flat_fields
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe, quoted
 from rating_worker.rules.seats import match_of
@@ -83,13 +84,19 @@ def parse_all(entries: list[Entry]) -> list[Parsed]:
 
 
 def parse(fields: Fields) -> Parsed:
-    match fields:
-        case [b"data", data] | [b"type", b"game.ended", b"data", data]:
-            if len(data) < _SURELY_SMALL and type(fields) is list:
-                return match_from_typed_json(data) or as_parsed(read_event(fields))
-        case [b"data", data, wish, _] if wish in WISH_FIELDS and size_of(fields) < _SURELY_SMALL:
-            return match_from_typed_json(data) or as_parsed(read_event(fields))
-    return as_parsed(read_event(fields))
+    found = None
+    # A shortened entry is no plain list.
+    if type(fields) is list:
+        match fields:
+            case [b"data", data] | [b"type", b"game.ended", b"data", data]:
+                found = match_from_typed_json(data) if len(data) < _SURELY_SMALL else None
+            case _ if len(b"".join(fields)) > MAX_ENTRY_BYTES:
+                pass
+            case [b"data", data, wish, _] if wish in WISH_FIELDS:
+                found = match_from_typed_json(data)
+            case _:
+                found = match_from_flat_fields(fields)
+    return found or as_parsed(read_event(fields))
 
 
 def as_parsed(event: InboundEvent | Unreadable) -> Parsed:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
+from pydantic_core import from_json
 
 from rating_schemas.fields import (
     EPOCH,
@@ -45,7 +46,7 @@ class _TypedJsonSide(msgspec.Struct, forbid_unknown_fields=True, order=True, gc=
     players: Annotated[list[_Id], msgspec.Meta(min_length=1)]
 
 
-class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class _TypedJsonGame(msgspec.Struct, gc=False):
     game_id: _Id
     rated: bool
     white: _Id = ""
@@ -67,9 +68,6 @@ class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     white_score: _Amount | None = None
     black_score: _Amount | None = None
     neutral: bool = False
-    # Wishes, which are read elsewhere.
-    answer: bool | None = None
-    traceparent: str | None = None
 
     def __post_init__(self) -> None:
         ids = f"{self.game_id}{self.white}{self.black}"
@@ -94,11 +92,17 @@ class _TypedJsonGame(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode = msgspec.json.Decoder(_TypedJsonGame).decode
+_decode_sides = msgspec.json.Decoder(list[_TypedJsonSide]).decode
+_decode_time = msgspec.json.Decoder(datetime).decode
 
 
 def match_from_typed_json(data: bytes) -> Match | None:
     try:
         game = _decode(data)
+        # msgspec skips an unknown field without a close look, and the model's parser may refuse
+        # what is in it: bytes that are no text, very deep nesting, or a huge number.
+        if not (data.isascii() and b"\\" not in data and (len(data) < 400 or _is_shallow(data))):
+            from_json(data, cache_strings=False)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     players: tuple[str, ...] = game.white, game.black
@@ -106,7 +110,9 @@ def match_from_typed_json(data: bytes) -> Match | None:
         if not (game.white and game.black and game.result) or game.white == game.black:
             return None
         contest = duel(game.result, game.termination == "walkout")
-    elif seated := _seated(game, game.sides):
+    elif game.white or game.black or game.result or game.termination == "abandoned":
+        return None
+    elif seated := _seated(game.sides):
         contest, players = seated
     else:
         return None
@@ -133,11 +139,28 @@ def match_from_typed_json(data: bytes) -> Match | None:
     return match
 
 
-def _seated(
-    game: _TypedJsonGame, sides: list[_TypedJsonSide]
-) -> tuple[Contest, tuple[str, ...]] | None:
-    if game.white or game.black or game.result or game.termination == "abandoned":
+def _is_shallow(data: bytes) -> bool:
+    return len(data) < 4000 and data.count(b"[") + data.count(b"{") < 100
+
+
+def usual_moment(text: bytes) -> datetime | None:
+    """For RFC 3339 in UTC with at most microseconds, which most servers send."""
+    if text.endswith(b"Z") and len(text) <= 27 and text >= b"1971" and b"\\" not in text:
+        try:
+            return _decode_time(b'"%b"' % text)
+        except msgspec.DecodeError:
+            return None
+    return None
+
+
+def seated_from_json(sides: bytes) -> tuple[Contest, tuple[str, ...]] | None:
+    try:
+        return _seated(_decode_sides(sides))
+    except msgspec.DecodeError:
         return None
+
+
+def _seated(sides: list[_TypedJsonSide]) -> tuple[Contest, tuple[str, ...]] | None:
     players: list[str] = []
     shape = []
     for side in sides:
