@@ -28,6 +28,7 @@ from rating_worker.cli import (
     run,
     status,
     suspects,
+    tune,
 )
 from rating_worker.cli.options import with_option_groups
 from rating_worker.cli.output import note, say
@@ -60,6 +61,7 @@ app = _group(
         "serve": run.serve,
         "import": importing.import_file,
         "compare": compare.compare_rulesets,
+        "tune": tune.tune,
         "player": lookup.player,
         "history": history.history,
         "game": lookup.game,

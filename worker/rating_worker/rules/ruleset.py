@@ -18,6 +18,7 @@ from rating_worker.rules.pools import Pools
 from rating_worker.rules.seasons import Seasons
 from rating_worker.rules.sections import Count, Points, Rating, Seconds, Section
 from rating_worker.rules.standing import Standing
+from rating_worker.rules.tunable import Tunable
 
 _ONE_POOL = Pools(overall=True)
 
@@ -96,6 +97,9 @@ class Ruleset(Section):
         if standing.provisional or not reached:
             return None
         return max(reached, key=lambda division: division.from_rating).name
+
+    def tunables(self) -> list[Tunable]:
+        return [*self.model.tunables(), *(self.seasons.tunables() if self.seasons else ())]
 
     @staticmethod
     @lru_cache(64)

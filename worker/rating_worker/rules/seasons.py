@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from rating_worker.rules.sections import Section
+from rating_worker.rules.tunable import Tunable
 
 MAX_SEASON_POOLS = 5000
 
@@ -34,6 +35,9 @@ class Seasons(Section):
             return None
         year, month = divmod(first + since - since % self.months, 12)
         return f"{year:04}-{month + 1:02}"
+
+    def tunables(self) -> list[Tunable]:
+        return [Tunable(("seasons", "carry_over"), self.carry_over, 0, 1, typical=0.7, decimals=2)]
 
     def has(self, name: str) -> bool:
         found = _NAME.fullmatch(name)

@@ -14,6 +14,7 @@ from rating_worker.rules.match import Match
 from rating_worker.rules.seats import is_neutral, margin_of
 from rating_worker.rules.sections import Section
 from rating_worker.rules.standing import Standing
+from rating_worker.rules.tunable import Tunable
 
 if TYPE_CHECKING:
     from rating_worker.rules.ruleset import Ruleset
@@ -115,6 +116,14 @@ class Model(ABC):
     @abstractmethod
     def describe(self) -> list[str | list[str]]:
         """How far a rating moves, for players: paragraphs, and lists of points."""
+
+    def tunables(self) -> list[Tunable]:
+        """The numbers of the ruleset that decide how well this model predicts."""
+        return []
+
+    def tunable_advantage(self) -> Tunable:
+        value = self.ruleset.first_side_advantage or 0
+        return Tunable(("first_side_advantage",), value, -300, 300, typical=0, decimals=0)
 
     def start(self, rating: int | None = None, games: int | None = None) -> Standing:
         """Where a player without a standing starts. A guest may bring a rating and a game count."""

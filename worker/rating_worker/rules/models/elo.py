@@ -23,6 +23,7 @@ from rating_worker.rules.models.base import (
 from rating_worker.rules.models.whole_points import WholePointModel
 from rating_worker.rules.sections import Count, Points, Positive, Rating, Section
 from rating_worker.rules.standing import Standing
+from rating_worker.rules.tunable import Tunable
 
 if TYPE_CHECKING:
     from rating_worker.rules.ruleset import Ruleset
@@ -139,6 +140,19 @@ class EloModel(WholePointModel):
         if rule is None or lead <= rule.gap_over or score == 0.0:
             return 0.0
         return min(lead / rule.gap_per_point, rule.at_most)
+
+    def tunables(self) -> list[Tunable]:
+        rules = self._rules
+        return [
+            *(
+                Tunable(("elo", "tiers", index, "k"), tier.k, 2, 400, typical=25, decimals=1)
+                for index, tier in enumerate(rules.tiers)
+            ),
+            Tunable(
+                ("elo", "margin_weight"), rules.margin_weight or 0, 0, 10, typical=0, decimals=2
+            ),
+            self.tunable_advantage(),
+        ]
 
     def regular(self, rating: int) -> Standing:
         standing = super().regular(rating)
