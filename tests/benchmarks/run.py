@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from tests.benchmarks.contenders import command, measure
+from tests.benchmarks.paths import compare_paths, report
 from tests.benchmarks.workload import CHANGES, LOG, fill, games
 from tests.support.servers import ROOT, RedisServer, until
 
@@ -160,25 +161,21 @@ def main():
         profile = measure(server, "stages")
         for stage, seconds in profile["stages"].items():
             print(f"  {seconds / profile['seconds']:4.0%} {stage}")
+        path_checks = compare_paths(server, count, rounds)
         slowdown = growth(server, count, players, rounds)
         sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
         hold = max(life_cycle(server, *size)[1] for size in sizes)
 
     checks = [
         ("Live, against textbook", rate["run"] / rate["textbook"], ">=", 10),
-        ("Live, against scripted", rate["run"] / rate["scripted"], ">=", 1),
-        ("Replay, against textbook", rate["replay"] / rate["textbook"], ">=", 20),
+        ("Live, against scripted", rate["run"] / rate["scripted"], ">=", 2),
+        ("Replay, against textbook", rate["replay"] / rate["textbook"], ">=", 30),
         ("99th percentile delay, against textbook", ours / theirs, "<=", 3),
         ("Bytes a game", memory, "<=", 250),
         ("Time a game at 10x the size", slowdown, "<=", 1.3),
         ("Longest command, ms", hold, "<=", 50),
     ]
-    short = 0
-    for name, value, relation, limit in checks:
-        met = value >= limit if relation == ">=" else value <= limit
-        short += not met
-        print(f"{name:42}{value:8.2f}  must be {relation} {limit}  {'' if met else 'SHORT'}")
-    sys.exit(bool(short))
+    report(checks + path_checks)
 
 
 if __name__ == "__main__":

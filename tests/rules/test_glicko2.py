@@ -15,8 +15,8 @@ DAY = 86_400
 
 def test_glickmans_example():
     results = [(Skill(1400, 30, 0.06), 1), (Skill(1550, 100, 0.06), 0), (Skill(1700, 300, 0.06), 0)]
-    rating, deviation, _ = update(Skill(1500, 200, 0.06), weigh(1500, results), tau=0.5, periods=1)
-    assert (round(rating, 2), round(deviation, 2)) == (1464.05, 151.52)
+    after = update(Skill(1500, 200, 0.06), weigh(1500, results), tau=0.5, periods=1)
+    assert (round(after.rating, 2), round(after.deviation, 2)) == (1464.05, 151.52)
 
 
 def test_every_vector_through_the_whole_fold(data):

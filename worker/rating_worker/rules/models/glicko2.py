@@ -16,7 +16,6 @@ from rating_worker.rules.models.base import (
     Model,
     ModelSection,
     Played,
-    exact,
     mean,
     recounted,
     signed,
@@ -72,9 +71,9 @@ class Glicko2Model(Model):
         """As much of the certainty carries over as of the rating."""
         new, seasons = super().carried_over(earlier, time), self.ruleset.seasons
         share = seasons.carry_over if seasons else 0
-        _, deviation, volatility = self._skill_at(earlier, time)
-        variance = share * deviation**2 + (1 - share) * self._rules.starting_deviation**2
-        return self._holding(new, Skill(new.rating, math.sqrt(variance), volatility), None)
+        skill = self._skill_at(earlier, time)
+        variance = share * skill.deviation**2 + (1 - share) * self._rules.starting_deviation**2
+        return self._holding(new, Skill(new.rating, math.sqrt(variance), skill.volatility), None)
 
     def set(self, old: Standing | None, event: RatingSet, computer: bool, log_id: str) -> Standing:
         rules, new = self._rules, super().set(old, event, computer, log_id)
@@ -96,28 +95,34 @@ class Glicko2Model(Model):
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
-        skills = [self._skill_at(standing, time) for standing in standings]
-        evidence, after = _evidence(self._sides(skills, contest), contest), []
+        rules, skills, after = self._rules, [], []
+        for standing in standings:
+            skills.append(self._skill_at(standing, time))
+        evidence = _evidence(self._sides(skills, contest), contest)
         for seat, old in enumerate(standings):
             skill, finish = skills[seat], contest.finishes[seat]
-            moved, deviation, volatility = self._updated(skill, evidence[contest.side_of[seat]])
-            unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
-            rating = whole(unrounded)
-            new = Standing(
+            new = self._within_limits(
+                maths.update(skill, evidence[contest.side_of[seat]], rules.tau, 0)
+            )
+            unrounded = float(
+                self.settled(skill.rating, new.rating - skill.rating, contest.left[seat])
+            )
+            rating, played_at = whole(unrounded), old.played_at
+            standing = Standing(
                 rating,
                 old.games + 1,
-                old.wins + (finish == "win"),
-                old.draws + (finish == "draw"),
-                old.losses + (finish == "loss"),
-                max(rating, old.peak),
-                deviation >= self._rules.provisional_from_deviation,
+                old.wins + 1 if finish == "win" else old.wins,
+                old.draws + 1 if finish == "draw" else old.draws,
+                old.losses + 1 if finish == "loss" else old.losses,
+                rating if rating > old.peak else old.peak,
+                new.deviation >= rules.provisional_from_deviation,
                 log_id,
                 unrounded,
-                deviation,
-                volatility,
-                max(time, old.played_at or time),
+                new.deviation,
+                new.volatility,
+                played_at if played_at and played_at > time else time,
             )
-            after.append(new)
+            after.append(standing)
         return after
 
     def undo(self, now: Standing, played: Played) -> Standing:
@@ -151,17 +156,19 @@ class Glicko2Model(Model):
     def _is_latest(self, now: Standing, played: Played) -> bool:
         """Every game leaves its mark on the deviation and the volatility."""
         then = played.before if played.annulled else played.after
+        present, past = self._skill(now), self._skill(then)
         return (
             (played.annulled or then.played_at is not None)
             and now.games <= then.games
             and now.played_at == then.played_at
-            and all(map(math.isclose, self._skill(now)[1:], self._skill(then)[1:]))
+            and math.isclose(present.deviation, past.deviation)
+            and math.isclose(present.volatility, past.volatility)
         )
 
     def _continued(self, counts: Standing, source: Standing, points: int) -> Standing:
         """The source's skill, moved by whole points, with the other's counts and peak."""
-        rating, deviation, volatility = self._skill(source)
-        skill = Skill(self.floored(rating + points), deviation, volatility)
+        skill = self._skill(source)
+        skill.rating = self.floored(skill.rating + points)
         return self._holding(counts, skill, source.played_at)
 
     def predict(
@@ -210,8 +217,9 @@ class Glicko2Model(Model):
                 against = f"as the mean against the {len(sides) - 1} other sides"
                 scored = f"Place {contest.places[side]} scores {score:.4g} against them"
             surprise = evidence[side].surprise
-            after = self._updated(me, evidence[side])
-            reach = maths.reach(maths.update(me, evidence[side], self._rules.tau, 0).deviation)
+            after = maths.update(me, evidence[side], self._rules.tau, 0)
+            reach = maths.reach(after.deviation)
+            self._within_limits(after)
             off, counts = signed(score - chances[side], ".4f"), signed(surprise, ".4f")
             move = signed(after.rating - me.rating, ".2f")
             steps += [
@@ -244,35 +252,32 @@ class Glicko2Model(Model):
     def _sides(self, skills: list[Skill], contest: Contest) -> list[Skill]:
         """As the expected score sees them."""
         if advantage := self.advantage(contest):
-            return [skills[0]._replace(rating=skills[0].rating + advantage), skills[1]]
-        return _teams(skills, contest)
+            return [replace(skills[0], rating=skills[0].rating + advantage), skills[1]]
+        return skills if len(skills) == len(contest.sides) else _teams(skills, contest)
 
     def _skill_at(self, standing: Standing, time: datetime) -> Skill:
+        skill = self._skill(standing)
         periods = _idle_days(standing, time) * self._rules.periods_per_day
-        return self._within_limits(maths.idled(self._skill(standing), periods))
+        skill.deviation = maths.idled(skill.deviation, skill.volatility, periods)
+        return self._within_limits(skill)
 
     def _skill(self, standing: Standing) -> Skill:
         return Skill(
-            exact(standing),
+            standing.rating if standing.exact_rating is None else standing.exact_rating,
             standing.deviation or self._rules.starting_deviation,
             standing.volatility or self._rules.starting_volatility,
         )
 
-    def _updated(self, skill: Skill, evidence: Evidence) -> Skill:
-        return self._within_limits(maths.update(skill, evidence, self._rules.tau, periods=0))
-
     def _within_limits(self, skill: Skill) -> Skill:
-        rules, (rating, deviation, volatility) = self._rules, skill
-        if (
-            rules.lowest_deviation <= deviation <= rules.highest_deviation
-            and maths.TOLERANCE <= volatility <= rules.highest_volatility
-        ):
-            return skill
-        return Skill(
-            rating,
-            min(max(deviation, rules.lowest_deviation), rules.highest_deviation),
-            min(max(volatility, maths.TOLERANCE), rules.highest_volatility),
-        )
+        """Changes the skill itself."""
+        rules = self._rules
+        if not rules.lowest_deviation <= skill.deviation <= rules.highest_deviation:
+            skill.deviation = min(
+                max(skill.deviation, rules.lowest_deviation), rules.highest_deviation
+            )
+        if not maths.TOLERANCE <= skill.volatility <= rules.highest_volatility:
+            skill.volatility = min(max(skill.volatility, maths.TOLERANCE), rules.highest_volatility)
+        return skill
 
     def _holding(self, standing: Standing, skill: Skill, played_at: datetime | None) -> Standing:
         return self.judged(
@@ -288,13 +293,12 @@ class Glicko2Model(Model):
 
 
 def _idle_days(standing: Standing, time: datetime) -> float:
-    return max((time - standing.played_at) / _DAY, 0) if standing.played_at else 0
+    played_at = standing.played_at
+    return (time - played_at) / _DAY if played_at and played_at < time else 0.0
 
 
 def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
     """A team has its players' mean rating, and the root of the mean of their squared deviations."""
-    if len(skills) == len(contest.sides):
-        return skills
     teams = [skills[seats.start : seats.stop] for seats in contest.sides]
     return [
         Skill(
@@ -308,9 +312,13 @@ def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
 
 def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
     """For each side. A game weighs as one, however many sides it has."""
+    if len(sides) == 2:
+        (first, second), score = sides, contest.scores[0]
+        weigh = maths.weigh_one
+        return [weigh(first.rating, second, score), weigh(second.rating, first, 1.0 - score)]
     found, others = [], len(sides) - 1
     for side, us in enumerate(sides):
         results = [(sides[other], score) for other, score in contest.against(side)]
-        information, surprise = maths.weigh(us.rating, results)
-        found.append(Evidence(information / others, surprise / others))
+        total = maths.weigh(us.rating, results)
+        found.append(Evidence(total.information / others, total.surprise / others))
     return found

@@ -1,8 +1,12 @@
-"""Glicko-2's arithmetic, after Mark Glickman's "Example of the Glicko-2 system"."""
+"""Glicko-2's arithmetic, after Mark Glickman's "Example of the Glicko-2 system".
 
-import math
+Stored ratings are verified to the last bit, so keep the order of operations, and `**` for squares.
+"""
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from math import exp, fsum, log, pi, sqrt
+
+import msgspec
 
 _SCALE = 173.7178
 TOLERANCE = 1e-6
@@ -10,38 +14,37 @@ TOLERANCE = 1e-6
 _WIDEST_LOGIT = 30.0
 
 
-class Skill(NamedTuple):
+class Skill(msgspec.Struct, gc=False):
     rating: float
     deviation: float
     volatility: float
 
 
-class Evidence(NamedTuple):
+class Evidence(msgspec.Struct, gc=False):
     information: float
     # Score less expected score, counting for less against an opponent whose rating is unsure.
     surprise: float
 
 
-def idled(skill: Skill, periods: float) -> Skill:
-    grown = math.sqrt(skill.deviation**2 + periods * (skill.volatility * _SCALE) ** 2)
-    return Skill(skill.rating, grown, skill.volatility)
+def idled(deviation: float, volatility: float, periods: float) -> float:
+    """The deviation after that long without a game."""
+    return sqrt(deviation**2.0 + periods * (volatility * _SCALE) ** 2.0)
 
 
 def expected(gap: float, deviation: float) -> float:
-    logit = _weight(deviation) * gap / _SCALE
-    return 1 / (1 + math.exp(-min(max(logit, -_WIDEST_LOGIT), _WIDEST_LOGIT)))
+    return _weighed(gap, deviation)[1]
+
+
+def weigh_one(rating: float, opponent: Skill, score: float) -> Evidence:
+    """What one result says about somebody of this rating."""
+    weight, chance = _weighed(rating - opponent.rating, opponent.deviation)
+    return Evidence(weight**2.0 * chance * (1.0 - chance), weight * (score - chance))
 
 
 def weigh(rating: float, results: Sequence[tuple[Skill, float]]) -> Evidence:
-    """What these (opponent, score) results say about somebody of this rating."""
-    information, surprise = [], []
-    for opponent, score in results:
-        weight = _weight(opponent.deviation)
-        expectation = expected(rating - opponent.rating, opponent.deviation)
-        information.append(weight**2 * expectation * (1 - expectation))
-        surprise.append(weight * (score - expectation))
-    # The same in any order, since an erased player's alias moves their seat.
-    return Evidence(math.fsum(information), math.fsum(surprise))
+    """The same for several, in any order: an erased player's alias moves their seat."""
+    each = [weigh_one(rating, opponent, score) for opponent, score in results]
+    return Evidence(fsum(one.information for one in each), fsum(one.surprise for one in each))
 
 
 def reach(deviation: float) -> float:
@@ -51,40 +54,50 @@ def reach(deviation: float) -> float:
 
 def update(skill: Skill, evidence: Evidence, tau: float, periods: float) -> Skill:
     """The skill after results which took this many rating periods."""
-    information, surprise = evidence
-    phi = skill.deviation / _SCALE
-    volatility = _volatility(skill.volatility, phi, 1 / information, surprise / information, tau)
-    new_phi = 1 / math.sqrt(1 / (phi**2 + periods * volatility**2) + information)
-    return Skill(skill.rating + _SCALE * new_phi**2 * surprise, _SCALE * new_phi, volatility)
+    information, surprise = evidence.information, evidence.surprise
+    phi_squared = (skill.deviation / _SCALE) ** 2.0
+    volatility = _volatility(
+        skill.volatility, phi_squared + 1.0 / information, (surprise / information) ** 2.0, tau
+    )
+    if periods:
+        phi_squared += periods * volatility**2.0
+    phi = 1.0 / sqrt(1.0 / phi_squared + information)
+    return Skill(skill.rating + _SCALE * phi**2.0 * surprise, _SCALE * phi, volatility)
 
 
-def _weight(deviation: float) -> float:
-    return 1 / math.sqrt(1 + 3 * (deviation / _SCALE / math.pi) ** 2)
+def _weighed(gap: float, deviation: float) -> tuple[float, float]:
+    """How much a result against this deviation counts, and the expected score."""
+    weight = 1.0 / sqrt(1.0 + 3.0 * (deviation / _SCALE / pi) ** 2.0)
+    logit = weight * gap / _SCALE
+    if not -_WIDEST_LOGIT < logit < _WIDEST_LOGIT:
+        logit = _WIDEST_LOGIT if logit > 0 else -_WIDEST_LOGIT
+    return weight, 1.0 / (1.0 + exp(-logit))
 
 
-def _volatility(sigma: float, phi: float, variance: float, delta: float, tau: float) -> float:
+def _volatility(sigma: float, spread: float, delta_squared: float, tau: float) -> float:
     """Step 5 of the paper: the root of `slope`, by the Illinois method."""
-    start = math.log(sigma**2)
-    spread = phi**2 + variance
+    a = start = log(sigma**2.0)
+    tau_squared = tau**2
 
     def slope(x: float) -> float:
-        grown = spread + math.exp(x)
-        return math.exp(x) * (delta**2 - grown) / (2 * grown**2) - (x - start) / tau**2
+        variance = exp(x)
+        grown = spread + variance
+        return variance * (delta_squared - grown) / (2.0 * grown**2) - (x - start) / tau_squared
 
-    a = start
-    if delta**2 > spread:
-        b = math.log(delta**2 - spread)
+    if delta_squared > spread:
+        b = log(delta_squared - spread)
+        slope_b = slope(b)
     else:
         b = start - tau
-        while slope(b) < 0:
+        while (slope_b := slope(b)) < 0.0:
             b -= tau
-    slope_a, slope_b = slope(a), slope(b)
+    slope_a = slope(a)
     while abs(b - a) > TOLERANCE and slope_a != slope_b:
         c = a + (a - b) * slope_a / (slope_b - slope_a)
         slope_c = slope(c)
-        if slope_c * slope_b <= 0:
+        if slope_c * slope_b <= 0.0:
             a, slope_a = b, slope_b
         else:
-            slope_a /= 2
+            slope_a /= 2.0
         b, slope_b = c, slope_c
-    return math.exp(a / 2)
+    return exp(a / 2.0)

@@ -1,0 +1,38 @@
+"""The released version, from git history, to run beside today's code."""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+
+from tests.support.servers import ROOT
+
+COMMIT = "7063b49"
+
+
+def is_in_history():
+    return not subprocess.run(["git", "cat-file", "-e", COMMIT], cwd=ROOT).returncode
+
+
+class Release:
+    """Its source, in a folder. It runs on the dependencies that are installed for today's."""
+
+    def __init__(self, folder):
+        packed = subprocess.check_output(["git", "archive", COMMIT], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(packed)) as files:
+            files.extractall(folder, filter="data")
+        self.folder = folder
+        paths = os.pathsep.join(str(folder / name) for name in ("worker", "schemas"))
+        self.options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths}, "text": True}
+
+    def start(self, *arguments):
+        command = [sys.executable, "-m", "rating_worker", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, **pipes, **self.options)
+
+    def run(self, *arguments, status=0):
+        with self.start(*arguments) as process:
+            output = process.communicate()[0]
+        assert process.returncode == status, output
+        return output
