@@ -20,9 +20,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from rating_worker.store.embedded import free_port
 from tests.support.docs import blocks
-from tests.support.events import annulled, correction, game, rating_set, side, table
+from tests.support.events import adopted, annulled, correction, game, rating_set, side, table
 from tests.support.firefox import firefox
 from tests.support.servers import COMMAND, ROOT, until
+
+WEB_DOCS = ROOT / "docs" / "web.md"
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=20_000)
@@ -102,6 +104,8 @@ def test_without_scripts_a_player_finds_their_rank_their_chart_and_what_became_o
     site, serve, browser
 ):
     site.rate(*a_board_of(140), *revised_games(), game(white="e", white_name="Élodie Durand"))
+    site.rate(game(result=None, termination="aborted"))
+    site.rate(*(game(white="busy", black=f"q{n}", clock_seconds=0) for n in range(110)))
     with serve() as url, browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
         page.goto(f"{url}player?id=p99")
@@ -125,6 +129,16 @@ def test_without_scripts_a_player_finds_their_rank_their_chart_and_what_became_o
         page.locator("tr", has_text="Annulled later").get_by_role("link", name="Win").click()
         expect(page.get_by_text("Engine use").first).to_be_in_viewport()
 
+        page.go_back()
+        page.get_by_role("link", name="Also aborted").click()
+        expect(page.locator("#history tbody tr").first).to_contain_text("No result")
+        page.goto(f"{url}player?id=busy")
+        for turn, last_row in (("Oldest", "1220"), ("Newer", "Win"), ("Newest", "Win")):
+            page.get_by_role("link", name=turn).click()
+            expect(page.locator("#history tbody tr").last).to_contain_text(last_row)
+        page.goto(f"{url}?pool=fsat")
+        expect(page.locator("h1")).to_have_text("Not found")
+
         page.get_by_role("searchbox").fill("durand elodie")
         page.keyboard.press("Enter")
         expect(page.get_by_role("link", name="Élodie Durand")).to_be_visible()
@@ -138,7 +152,9 @@ def test_every_page_is_accessible_fits_a_phone_and_keeps_names_as_text(site, ser
     name, player = '"><img src=x onerror=console.log(1)>' + "W" * 160, "../<b>é " + "w" * 100
     pool, odd = "w" * 32, quote(player, safe="")
     first = game(player, white=player, white_name=name, game=pool)
-    site.rate(first, annulled(player, reason=name), ruleset="playgridia")
+    seasons, divisions = {"first": "2020-01-01"}, [{"name": "W" * 64, "from_rating": 800}]
+    site.rate(adopted("playgridia", seasons=seasons, divisions=divisions))
+    site.rate(first, annulled(player, reason=name), game(ended_at=None))
     site.rate(correction("game.corrected", **first | {"result": "draw"}, reason=name))
     site.rate(game(player + "2", result=name), *(game(black=f"p{n}") for n in range(60)))
     site.rate(table(side(1, player, "ana"), side(2, "ben"), side(2, "cy"), game_id="table"))
@@ -236,17 +252,19 @@ def test_only_a_named_site_can_put_the_board_into_its_own_page(site, serve, brow
         serve("--public", "--allow-origin", named) as url,
         browser.new_page() as page,
     ):
-        read = "url => fetch(url).then(r => r.json()).then(board => board.players, () => 'refused')"
-        for origin, expected in ((named, 2), (other, "refused")):
+        (example,) = blocks(WEB_DOCS.read_text(), "js")
+        code = example.replace("https://ratings.example.org/", url)
+        read = f"async () => {{ try {{ {code}; return lines }} catch {{ return 'refused' }} }}"
+        for origin, expected in ((named, ["1. ana 1220", "2. ben 1180"]), (other, "refused")):
             page.goto(origin)
-            assert page.evaluate(read, f"{url}v1/leaderboard?pool=fast") == expected
+            assert page.evaluate(read) == expected
 
 
 @pytest.fixture
 def behind_nginx(site, serve, tmp_path):
     """With the `location` that the docs give."""
     site.rate(*a_board_of(60), *revised_games())
-    (location,) = blocks((ROOT / "docs" / "web.md").read_text(), "nginx")
+    (location,) = blocks(WEB_DOCS.read_text(), "nginx")
     port = free_port()
     with serve() as url:
         temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
@@ -321,7 +339,7 @@ def test_the_demo_can_be_searched_and_its_games_arrive_live(page):
             page.get_by_role("searchbox").fill("HER")
             page.keyboard.press("Enter")
             page.get_by_role("link", name="heron").click()
-            expect(page.locator(".pools a")).to_have_count(2)
+            expect(page.locator(".pools a").first).to_contain_text("fast")
             page.locator(".chart > svg").hover()
             keep_picture(page, "demo-player")
         finally:

@@ -4,6 +4,7 @@ import re
 import pytest
 from fastapi.testclient import TestClient
 
+from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
 from tests.support.events import PRESETS, adopted, annulled, correction, game, games, rating_set
 from tests.support.pages import link_of, text_of
@@ -194,6 +195,15 @@ def test_the_api_docs_have_a_form_for_each_route_and_work_before_any_worker_has(
     paths = web.get("/openapi.json").json()["paths"]
     assert re.findall('<form action="(v1[^"]*)"', page) == [path[1:] for path in paths]
     assert set(re.findall('href="#(type-[^"]*)"', page)) <= set(re.findall('id="(.*?)"', page))
+
+
+def test_with_a_read_token_a_public_page_leads_to_the_login(site):
+    site.rate(game())
+    guarded = TestClient(create_app(site.realm, False, tokens=Tokens(read="read-me")))
+    asked = guarded.get(link_of(guarded.get("/"), "Sign in"))
+    assert asked.headers["www-authenticate"].startswith("Basic")
+    assert link_of(guarded.get("/", auth=("", "read-me")), "Sign in") is None
+    assert link_of(TestClient(create_app(site.realm, True)).get("/"), "Sign in") is None
 
 
 def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_or_id_away(site, web):

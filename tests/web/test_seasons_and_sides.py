@@ -21,7 +21,7 @@ def test_a_player_sees_this_season_beside_all_time_and_past_seasons_with_their_r
     page = web.get("/player?id=ana")
     assert re.search(
         f"overall {held['overall'].rating} 1st · 3 games "
-        f"overall, this season {held[this_season].rating} 1st · 1 game .*"
+        f"overall this season {held[this_season].rating} 1st · 1 game .*"
         f"January 2021 {held['overall@2021-01'].rating} 2nd January 2020 1520 1st",
         text_of(page),
     )
@@ -127,3 +127,13 @@ def test_a_merged_account_leads_to_the_one_that_has_its_games(site, web):
     assert page.count("Win against ben") == 4 and "Streak 3 wins" in page
     assert "the account old was joined to this one slow first 1220" in page
     assert "Won 4, drawn 0, lost 0" in text_of(web.get("/player?id=ana&opponent=ben"))
+
+
+def test_a_game_revised_after_a_merge_adds_up_under_the_account_that_stands(site, web):
+    site.rate(game("kept", white="old", clock_seconds=0), game("dropped", white="old"))
+    site.rate(game(), game(), correction("player.merged", player_id="old", into="ana"))
+    site.rate(annulled("kept"), annulled("dropped"))
+    assert "Total ana slow +20, -20 0" in text_of(web.get("/game?id=kept"))
+    page = text_of(web.get("/game?id=dropped"))
+    assert "Total ana fast +20, 0 +20" in page and "The account old has been merged" in page
+    assert "Annulled: win against ben" in text_of(web.get("/player?id=ana"))

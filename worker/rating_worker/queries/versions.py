@@ -72,12 +72,13 @@ def versions(reader: Reader, game_id: str) -> list[Version]:
     return found[::-1]
 
 
-def deltas(of_a_game: list[Version]) -> dict[tuple[str, str], list[int]]:
-    """For each account and pool, what each version that touched it did."""
+def deltas(reader: Reader, of_a_game: list[Version]) -> dict[tuple[str, str], list[int]]:
+    """For each account as it is after any merge, and each pool: what each version did."""
+    holder = reader.state().holder
     found: dict[tuple[str, str], list[int]] = {}
     for line in (line for version in of_a_game for line in version.lines):
         if line.player_id is not None:
-            found.setdefault((line.player_id, line.pool), []).append(line.delta)
+            found.setdefault((holder(line.player_id), line.pool), []).append(line.delta)
     return found
 
 

@@ -23,10 +23,13 @@ def game_facts(reader: Reader, game_id: str) -> dict[str, object]:
         raise Missing(
             "There is no game with this id. One that has only just ended shows in a moment."
         ) from None
+    totals, holder = deltas(reader, found), reader.state().holder
+    played = {each for version in found for each in version.verdict.accounts if each}
     return {
         "versions": found,
-        "totals": deltas(found),
-        "names": names(reader, (each for version in found for each in version.verdict.accounts)),
+        "totals": totals,
+        "merged": [each for each in sorted(played) if holder(each) != each],
+        "names": names(reader, [*played, *(player_id for player_id, _ in totals)]),
         "in_order": _in_order,
         "seat_name": seat_name,
     }

@@ -42,5 +42,7 @@ def render(request: Request, template: str, code: int = 200, **facts: object) ->
     here = request.url.path
     # Only a page that was not found can lie deeper than the top.
     top = "../" * (here.count("/") - 1) or "./"
-    facts |= {"public": is_public(request), "here": here, "top": top, "now": datetime.now(UTC)}
+    public = is_public(request)
+    facts |= {"public": public, "here": here, "top": top, "now": datetime.now(UTC)}
+    facts["may_sign_in"] = public and not request.app.state.public
     return HTMLResponse(_templates.get_template(template).render(facts), code)
