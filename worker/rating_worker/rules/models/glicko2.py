@@ -24,6 +24,7 @@ from rating_worker.rules.models.base import (
 from rating_worker.rules.models.glicko2_maths import Evidence, Skill
 from rating_worker.rules.sections import Positive
 from rating_worker.rules.standing import Standing
+from rating_worker.rules.tunable import Tunable
 
 if TYPE_CHECKING:
     from rating_worker.rules.ruleset import Ruleset
@@ -63,6 +64,29 @@ class Glicko2Model(Model):
     def is_provisional(self, standing: Standing) -> bool:
         deviation = standing.deviation or self._rules.starting_deviation
         return deviation >= self._rules.provisional_from_deviation
+
+    def tunables(self) -> list[Tunable]:
+        rules = self._rules
+        return [
+            Tunable(
+                ("glicko2", "starting_deviation"),
+                rules.starting_deviation,
+                rules.lowest_deviation,
+                rules.highest_deviation,
+                typical=200,
+                decimals=0,
+            ),
+            Tunable(
+                ("glicko2", "starting_volatility"),
+                rules.starting_volatility,
+                0.001,
+                0.5,
+                typical=0.06,
+                decimals=4,
+                limit=("glicko2", "highest_volatility"),
+            ),
+            self.tunable_advantage(),
+        ]
 
     def regular(self, rating: int) -> Standing:
         return self.judged(replace(super().regular(rating), deviation=self._rules.lowest_deviation))
