@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+from tests.benchmarks.boards import board_checks
 from tests.benchmarks.contenders import command, measure
 from tests.benchmarks.paths import compare_paths, report
 from tests.benchmarks.workload import CHANGES, LOG, fill, games
@@ -161,7 +162,7 @@ def main():
         profile = measure(server, "stages")
         for stage, seconds in profile["stages"].items():
             print(f"  {seconds / profile['seconds']:4.0%} {stage}")
-        path_checks = compare_paths(server, count, rounds)
+        path_checks = compare_paths(server, count, rounds) + board_checks(server, count)
         slowdown = growth(server, count, players, rounds)
         sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
         hold = max(life_cycle(server, *size)[1] for size in sizes)

@@ -1,5 +1,6 @@
 import csv
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -19,8 +20,9 @@ def seated(ruleset, white, black, **white_extra):
     return ledger
 
 
-def test_every_worked_example(data):
-    with (data / "worked-examples.csv").open() as file:
+def test_every_worked_example():
+    """`published` rows are from the sites' own help pages; `derived` ones follow from the rules."""
+    with Path(__file__).with_name("worked-examples.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 23
     for row in rows:

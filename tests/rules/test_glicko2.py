@@ -2,6 +2,7 @@ import csv
 import math
 import random
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -19,8 +20,9 @@ def test_glickmans_example():
     assert (round(after.rating, 2), round(after.deviation, 2)) == (1464.05, 151.52)
 
 
-def test_every_vector_through_the_whole_fold(data):
-    with (data / "glicko2-vectors.csv").open() as file:
+def test_every_vector_through_the_whole_fold():
+    """The figures are from the tests of lichess-org/scalachess (MIT)."""
+    with Path(__file__).with_name("glicko2-vectors.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 18
     for row in rows:

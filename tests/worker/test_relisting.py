@@ -114,3 +114,18 @@ def test_no_commit_is_large_however_many_players_it_concerns(site, monkeypatch):
     site.rate(*(correction("game.annulled", game_id=n) for n in range(30)))
     assert len(site.changes()) == 12_000
     assert max(sizes) < 600_000
+
+
+def test_500_seasons_through_replay_verify_and_restore(site, tmp_path):
+    monthly = adopted("elo", seasons={"first": "1980-01-01", "months": 1})
+    times = (f"{1980 + n // 12}-{n % 12 + 1:02}-15T00:00:00Z" for n in range(500))
+    site.rate(monthly, *(game(ended_at=time) for time in times), ruleset="elo")
+    before = site.standings()
+    assert len(before) == 2 * 501
+    site.cli("replay")
+    site.cli("archive", tmp_path)
+    site.redis.flushall()
+    site.cli("restore", tmp_path)
+    site.cli("verify")
+    assert site.standings() == before
+    assert "500 season pools" in site.cli("status").out
