@@ -1,5 +1,9 @@
+import base64
+import gzip
 import html
+import json
 import re
+from zlib import crc32
 
 import pytest
 from fastapi.testclient import TestClient
@@ -8,6 +12,7 @@ from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
 from tests.support.events import PRESETS, adopted, annulled, correction, game, games, rating_set
 from tests.support.pages import link_of, text_of
+from tests.support.servers import ROOT
 
 # What only an operator or a programmer should ever read.
 NOT_FOR_VISITORS = r"--redis|rating-worker |127\.0\.0\.1|Field required|Input should|\bNone\b"
@@ -195,6 +200,23 @@ def test_the_api_docs_have_a_form_for_each_route_and_work_before_any_worker_has(
     paths = web.get("/openapi.json").json()["paths"]
     assert re.findall('<form action="(v1[^"]*)"', page) == [path[1:] for path in paths]
     assert set(re.findall('href="#(type-[^"]*)"', page)) <= set(re.findall('id="(.*?)"', page))
+
+
+def test_every_link_works_on_a_realm_that_format_1_stored(site, web):
+    with gzip.open(ROOT / "tests" / "store" / "format-1" / "state.json.gz") as file:
+        for key, (command, arguments) in json.load(file).items():
+            site.realm.server.call(command, key, *map(base64.b64decode, arguments))
+    seen, waiting = set(), ["./"]
+    while waiting and len(seen) < 40:
+        seen.add(path := waiting.pop())
+        page = web.get(f"/{path}")
+        assert page.status_code == 200, path
+        links = re.findall(r'<a [^>]*href="((?:player|game|\./\?)[^"#]*)', page.text)
+        waiting = sorted(
+            {*waiting, *map(html.unescape, links)} - seen, key=lambda x: crc32(x.encode())
+        )
+    assert {path.partition("?")[0] for path in seen} == {"./", "player", "game"}
+    assert "may be missing" in text_of(web.get("/player?id=ana&all=1"))
 
 
 def test_with_a_read_token_a_public_page_leads_to_the_login(site):
