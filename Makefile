@@ -3,13 +3,13 @@ BIN := .venv/bin
 # Servers that scripts/ install go here, behind any that the system has.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint browser release-check faults bench bench-web bench-answers schemas
+.PHONY: demo test lint browser release-check faults bench bench-web bench-answers bench-database schemas
 
 demo: .venv/run
 	@$(BIN)/rating-worker demo $(ARGS)
 
 test: lint
-	scripts/need redis-server
+	scripts/need redis-server postgresql
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/dev
@@ -23,11 +23,11 @@ browser: .venv/dev
 	$(BIN)/pytest -m browser $(ARGS)
 
 release-check: .venv/dev
-	scripts/need redis-server redis-6 node promtool systemd-analyze docker-compose
+	scripts/need redis-server postgresql redis-6 node promtool systemd-analyze docker-compose
 	$(BIN)/pytest -m slow $(ARGS)
 
 faults: .venv/dev
-	scripts/need redis-server redis-8 valkey
+	scripts/need redis-server redis-8 valkey postgresql
 	$(BIN)/python -m tests.faults.long_run $(ARGS)
 
 bench-web: .venv/dev
@@ -37,6 +37,10 @@ bench-web: .venv/dev
 bench-answers: .venv/dev
 	scripts/need redis-server
 	$(BIN)/python -m tests.benchmarks.answers $(ARGS)
+
+bench-database: .venv/dev
+	scripts/need redis-server postgresql
+	$(BIN)/python -m tests.benchmarks.database $(ARGS)
 
 bench: .venv/dev
 	scripts/need redis-server

@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 def no_settings_from_outside(monkeypatch):
     for name in ("RATING_REDIS_URL", "RATING_REALM", "RATING_RULESET", "RATING_ARCHIVE"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("RATING_READ_TOKEN", "RATING_WRITE_TOKEN"):
+    for name in ("RATING_READ_TOKEN", "RATING_WRITE_TOKEN", "RATING_DATABASE_URL"):
         monkeypatch.delenv(name, raising=False)
 
 

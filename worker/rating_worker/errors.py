@@ -41,6 +41,10 @@ class WrongPassword(RedisFailure):
     """Redis did not accept the user name and password."""
 
 
+class DatabaseFailure(RatingError):
+    """Offloaded history is out of reach: the database is down, not given, or not the right one."""
+
+
 class StateDamaged(RatingError):
     """Stored state is missing or unreadable, and only a replay can mend it."""
 

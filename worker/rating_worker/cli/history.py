@@ -61,7 +61,7 @@ def history(
                 f"Against {opponent}: won {score.wins:,}, drew {score.draws:,}, "
                 f"lost {score.losses:,}."
             )
-        if all_classes and not OtherGames(reader.stored.read, reader.keys).are_complete():
+        if all_classes and not OtherGames(reader.stored).are_complete():
             note(
                 "Such games from before the upgrade are missing. `rating-worker replay` adds them."
             )

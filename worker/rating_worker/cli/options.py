@@ -19,6 +19,7 @@ from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.address import DEFAULT_URL
 from rating_worker.store.keys import DEFAULT_REALM
+from rating_worker.store.offload.url import VARIABLE
 from rating_worker.store.realm import Realm
 
 
@@ -65,10 +66,13 @@ class Where:
     ] = None
     in_stream: Annotated[str | None, setting("in-stream", "A new realm's log.", "KEY")] = None
     out_stream: Annotated[str | None, setting("out-stream", "A new realm's changes.", "KEY")] = None
+    database: Annotated[
+        str | None, setting("database", "Where offloaded history is.", "URL", envvar=VARIABLE)
+    ] = None
 
     def open(self) -> Realm:
         name = DEFAULT_REALM if self.realm is None else self.realm
-        return Realm(self.redis, name, self.in_stream, self.out_stream)
+        return Realm(self.redis, name, self.in_stream, self.out_stream, self.database)
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,11 @@ class AsyncClient:
         *,
         in_stream: str | None = None,
         out_stream: str | None = None,
+        database: str | None = None,
     ) -> None:
-        self._client = Client(url, realm, in_stream=in_stream, out_stream=out_stream)
+        self._client = Client(
+            url, realm, in_stream=in_stream, out_stream=out_stream, database=database
+        )
         self._realm = self._client._realm
         self._links = Links(self._realm)
         # Not the loop's own, which a stalled Redis would take from the rest of the program.

@@ -1,6 +1,7 @@
 """The typed client for game servers, notification services and anything that shows ratings."""
 
 import inspect
+import os
 import threading
 from collections.abc import Callable, Iterable
 from typing import Self
@@ -32,6 +33,7 @@ from rating_worker.queries.reports import Board, Game, History, Player, PoolSize
 from rating_worker.store.address import DEFAULT_URL
 from rating_worker.store.appending import append
 from rating_worker.store.keys import DEFAULT_REALM
+from rating_worker.store.offload.url import VARIABLE
 from rating_worker.store.realm import Realm
 
 
@@ -45,8 +47,11 @@ class Client:
         *,
         in_stream: str | None = None,
         out_stream: str | None = None,
+        database: str | None = None,
     ) -> None:
-        self._realm = Realm(url, realm, in_stream, out_stream)
+        """Look-ups of offloaded history need `database`, which defaults to RATING_DATABASE_URL."""
+        database = os.environ.get(VARIABLE) if database is None else database
+        self._realm = Realm(url, realm, in_stream, out_stream, database)
         self._asker = Asker(self._realm)
 
     def __enter__(self) -> Self:
@@ -57,7 +62,7 @@ class Client:
 
     def close(self) -> None:
         self._asker.close()
-        self._realm.server.close()
+        self._realm.close()
 
     def emit(self, event: InboundEvent, *, replicas: int = 0) -> str:
         """Appends the event and returns its log id, once that many replicas have it too.

@@ -79,6 +79,9 @@ class _Overlay(Scratch):
         stored = self._stored.event_ids(event_ids) if self._stored else set()
         return stored | super().event_ids(event_ids)
 
+    def offloaded_through(self, record: int) -> str | None:
+        return self._stored.offloaded_through(record) if self._stored else None
+
     def page(self, number: int) -> list[Record]:
         if self._stored and number < _FIRST_PAGE:
             return self._stored.page(number)
@@ -88,7 +91,7 @@ class _Overlay(Scratch):
 def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> Foreseen:
     """Entries that still wait in the log count as applied. Raises `Overtaken` after a switch."""
     live, foreseen = realm.checkpoint(), Foreseen()
-    stored = StoredState(realm.server, realm.keys, "generation", live.generation)
+    stored = StoredState(realm, live)
     overlay = _Overlay(stored if live.origin else None)
     totals = replace(live.totals, records=_FIRST_PAGE * PAGE_RECORDS)
     state = WorkingState(live.origin or Origin(if_new.to_json()), totals, overlay)

@@ -17,8 +17,14 @@ _CACHED_PAGES = 256
 class Journal:
     """Records are numbered from 1, and never change once they are appended."""
 
-    def __init__(self, length: int, load_page: Callable[[int], list[Record]]) -> None:
+    def __init__(
+        self,
+        length: int,
+        load_page: Callable[[int], list[Record]],
+        offloaded_through: Callable[[int], str | None] = lambda _: None,
+    ) -> None:
         self.length = length
+        self.offloaded_through = offloaded_through
         self._load_page = load_page
         # The last page, while it has room. None until the first append loads it.
         self._open: list[Record] | None = None

@@ -31,6 +31,7 @@ def last_played(journal: Journal, chains: dict[str, Account], pool: str) -> date
                     break
                 if (
                     time
+                    and verdict
                     and pool in verdict.moves
                     and not chains.keys().isdisjoint(verdict.accounts)
                 ):
@@ -48,7 +49,7 @@ def times_met(journal: Journal, player_id: str, account: Account, opponent: str,
         for bound, time, verdict in _rated_games(journal, player_id, account, set()):
             if bound.toordinal() < day:
                 break
-            if time and time.toordinal() >= day:
+            if time and verdict and time.toordinal() >= day:
                 _count(met, player_id, verdict, time)
     for past in [each for each in met if each < day - 1]:
         del met[past]
@@ -84,13 +85,21 @@ def _count(
 
 def _rated_games(
     journal: Journal, player_id: str, account: Account, seen: set[str]
-) -> Iterator[tuple[datetime, datetime | None, Verdict]]:
+) -> Iterator[tuple[datetime, datetime | None, Verdict | None]]:
     """Newest record first: a time that none from here on is after, then the game's time, or None
-    if this is no rated game that stands.
+    if this is no rated game that stands. Before reading an older record, it gives the first alone.
     """
-    for number, record in journal.chain(player_id, account.latest_record):
+    number = account.latest_record
+    while number:
+        # Most walks end here, so a new game needs no database.
+        if through := journal.offloaded_through(number):
+            yield latest_time(through), None, None
+        record = journal[number]
         if verdict := record.verdict:
             stands = verdict.moves and record.kind != "annulment" and verdict.game_id not in seen
             seen.add(verdict.game_id)
+            if record.replaces:
+                yield latest_time(record.log_id), None, None
             time = time_of(journal.versions(number)) if stands else None
             yield latest_time(record.log_id), time, verdict
+        number = record.previous[player_id]

@@ -138,3 +138,6 @@ class Source(Protocol):
 
     def page(self, number: int) -> list[Record]:
         """Raises `StateDamaged` if it is missing or unreadable."""
+
+    def offloaded_through(self, record: int) -> str | None:
+        """If reading this record needs the database, an entry that it is no later than."""

@@ -22,7 +22,7 @@ class WorkingState:
     def __init__(self, origin: Origin, totals: Totals, source: Source) -> None:
         self.origin = origin
         self.totals = totals
-        self.journal = Journal(totals.records, source.page)
+        self.journal = Journal(totals.records, source.page, source.offloaded_through)
         self.changes = Changes()
         # Kept from batch to batch.
         self.accounts: dict[str, Account] = {}

@@ -65,6 +65,7 @@ def archive_log(
         if id_order(live.position) >= id_order(manifest.last_id) or not anchored:
             manifest.origin, manifest.lost = origin, live.lost
             manifest.state_bytes = state_bytes(realm, live.totals.pools)
+            manifest.offloaded = live.offloaded if live.offloaded.lineage else None
         archive.save_manifest()
 
         def new_entries() -> Iterator[Entry]:

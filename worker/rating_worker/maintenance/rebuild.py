@@ -18,7 +18,7 @@ from rating_worker.progress import Progress
 from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.live import standings_in, state_bytes
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.staging import BYTES_A_RECORD, BYTES_A_STANDING, ROOM_TO_GROW, Staging
+from rating_worker.store.staging import BYTES_A_STANDING, ROOM_TO_GROW, Staging
 from rating_worker.store.stored import StoredState
 
 _PAUSE_MILLISECONDS = 700
@@ -39,9 +39,11 @@ class Rebuild(ABC):
     ) -> None:
         self._realm, self._live, self._history = realm, live, history
         self._origin, self._progress = origin, progress
+        if isinstance(destination, Staging):
+            destination.follow_offloads(history.archive)
         self._refold = Refold(history, origin, destination, progress, self._observe)
         self._differences = Differences(realm, self._refold, live, aliases=aliases)
-        self._stored = StoredState(realm.server, realm.keys, "generation", live.generation)
+        self._stored = StoredState(realm, live)
         # Accounts that changed since they were staged -> their name then. None at first.
         self._unsaved: dict[str, str | None] | None = None
 
@@ -61,11 +63,11 @@ class Rebuild(ABC):
     def _state(self) -> WorkingState:
         return self._refold.state
 
-    def _state_bytes(self) -> float:
+    def _state_bytes(self, staging: Staging) -> float:
         """About what the new generation will take of Redis's memory."""
         realm, pools = self._realm, self._differences.stored_pools
         standings = sum(standings_in(realm, pool) for pool in pools)
-        guessed = self._live.totals.entries * BYTES_A_RECORD + standings * BYTES_A_STANDING
+        guessed = staging.bytes_for(self._live.totals.entries) + standings * BYTES_A_STANDING
         return max(guessed, state_bytes(realm, pools) * ROOM_TO_GROW)
 
     def _compare(self) -> None:

@@ -32,7 +32,6 @@ from rating_worker.store.rejected import forget_old_rejections
 from rating_worker.store.scratch import Scratch
 from rating_worker.store.segments import Archive
 from rating_worker.store.staging import (
-    ROOM_TO_GROW,
     Staging,
     check_memory,
 )
@@ -111,9 +110,9 @@ class _Replay(Rebuild):
         return self._report(switched=False)
 
     def rebuild(self, staging: Staging) -> Replayed:
-        realm, needed = self._realm, self._state_bytes()
+        realm, needed = self._realm, self._state_bytes(staging)
         if self._recovering and (archive := self._history.archive):
-            needed = max(needed, archive.manifest.state_bytes * ROOM_TO_GROW)
+            needed = max(needed, staging.bytes_for(0, archive))
             realm.log.skip_ids_through(self._recovering.through)
             check_log_is_archived(realm, archive)
         check_memory(realm, needed)

@@ -13,7 +13,7 @@ from rating_worker.store.live import pools_with_keys
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.segments import WHOLE_BYTES, Archive
-from rating_worker.store.staging import BYTES_A_RECORD, ROOM_TO_GROW, Staging, check_memory
+from rating_worker.store.staging import Staging, check_memory
 from rating_worker.store.watch import ArchiveMark, record_recovery, record_whole_history
 
 
@@ -43,9 +43,11 @@ def restore(
         )
     with Staging(realm, "restore") as staging:
         _require_empty(realm, archive)
+        staging.follow_offloads(archive)
+        # Or the log would bring back into Redis what the database is there to keep out.
+        trim_log = trim_log or staging.offloads
         log_bytes = 0 if trim_log else sum(segment.bytes for segment in manifest.segments)
-        state_bytes = max(manifest.entries * BYTES_A_RECORD, manifest.state_bytes * ROOM_TO_GROW)
-        check_memory(realm, state_bytes + log_bytes)
+        check_memory(realm, staging.bytes_for(manifest.entries, archive) + log_bytes)
         staging.begin_restore()
         try:
             return _restore(realm, archive, staging, trim_log, progress)

@@ -47,6 +47,10 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
     live, origin = started(realm, archive_dir)
     if archive and (lost := recoverable(realm, archive, live)):
         raise lost.refusal(archive)
+    if live.offloaded.lineage:
+        from rating_worker.store.offload.custody import examine
+
+        examine(realm).refuse_if_ahead(realm)
     history, scratch = FullLog(realm, archive), Scratch()
     if history.start_is_gone(live):
         raise history.gap(None)
@@ -71,7 +75,9 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
     found = found or list(_totals(refold, scratch, sizes))
     if realm.checkpoint().generation != live.generation:
         raise Overtaken
-    if not found and (damage := next(find_damage(realm.server, realm.keys, live.totals), None)):
+    if not found and (
+        damage := next(find_damage(realm.server, realm.keys, live.totals, live.offloaded), None)
+    ):
         raise damage
     state = refold.state
     return Verified(state.totals.entries, len(state.accounts), found, len(found) + unlisted)
@@ -125,9 +131,10 @@ def _event_ids(realm: Realm, scratch: Scratch) -> Iterator[Difference]:
 def _totals(refold: Refold, scratch: Scratch, sizes: list[int]) -> Iterator[Difference]:
     """These show what live state has too much of."""
     live, rebuilt = refold.reached.totals, refold.state.totals
+    boundary, games = refold.reached.offloaded.records, scratch.rows("games", stored.READS_A_STEP)
     pairs = {
         "accounts": (sizes[0], len(refold.state.accounts)),
-        "game ids": (sizes[1], sum(map(len, scratch.rows("games", stored.READS_A_STEP)))),
+        "game ids": (sizes[1], sum(number > boundary for rows in games for _, number in rows)),
         "event ids": (sizes[2], rebuilt.event_ids),
         "records": (live.records, rebuilt.records),
     }

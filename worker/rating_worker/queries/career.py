@@ -87,7 +87,7 @@ def _read(reader: Reader, player_id: str, account: Account, pool: str) -> Career
     recent = walk(account.latest_record)
     unread, sample, first = recent[-1].previous[player_id], [], []
     if unread:
-        marks = Landmarks(reader.stored.read, reader.keys)
+        marks = Landmarks(reader.stored)
         oldest, *later = marks.spread(player_id, unread + 1, _MOST_LANDMARKS) or [unread]
         first, sample = walk(oldest), [reader.journal[number] for number in later]
     records = [*reversed(first), *sample, *reversed(recent)]

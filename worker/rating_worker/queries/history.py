@@ -69,7 +69,7 @@ def record_numbers(
     """Of all the accounts in `own`, as `Reader.ids_of` gives them. From that record down."""
     accounts = reader.stored.accounts(own)
     chains = [_chain(reader, id_, each.latest_record, through) for id_, each in accounts.items()]
-    others = OtherGames(reader.stored.read, reader.keys)
+    others = OtherGames(reader.stored)
     if all_classes:
         chains += (others.through(player_id, through) for player_id in own)
     if not (accounts or (all_classes and any(others.through(own[0], _NEWEST)))):
@@ -81,7 +81,7 @@ def _chain(reader: Reader, player_id: str, latest: int, through: int) -> Iterato
     if 0 < through < latest and player_id in reader.journal[through].previous:
         latest = through
     elif through < latest:
-        nearby = Landmarks(reader.stored.read, reader.keys).next_stop(player_id, through)
+        nearby = Landmarks(reader.stored).next_stop(player_id, through)
         # One may be newer than the account as it was read.
         latest = min(nearby or latest, latest)
     return (number for number, _ in reader.journal.chain(player_id, latest) if number <= through)

@@ -26,7 +26,7 @@ class Reader:
         checkpoint, self.origin = realm.started()
         self.ruleset = checkpoint.ruleset
         self.totals = checkpoint.totals
-        self.stored = StoredState(realm.server, realm.keys, "generation", checkpoint.generation)
+        self.stored = StoredState(realm, checkpoint)
         self.boards = Boards(self.stored, realm.keys)
         self.journal = Journal(self.totals.records, self.stored.page)
 

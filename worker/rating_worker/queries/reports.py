@@ -192,6 +192,8 @@ class Status(_Report):
     streams: dict[str, int]
     """Entries in log, changes and dead."""
     memory: Memory
+    offloaded: int
+    """Records of games and corrections that are in the history database."""
     warnings: list[str]
     """Each says what is wrong, and the cure."""
     problems: list[str]

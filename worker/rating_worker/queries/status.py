@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rating_worker.errors import RedisFailure, StateDamaged, Unavailable, WrongPassword
 from rating_worker.ledger.entries import START
+from rating_worker.queries.history_database import BOARDS_WAIT, ENTRY_WAITS, database_problems
 from rating_worker.queries.reports import Memory, Status
 from rating_worker.queries.survey import Problem, Survey, leftovers, losses, survey
 from rating_worker.rules.loading import is_edited_preset
@@ -29,6 +30,7 @@ def status(realm: Realm) -> Status:
         for some in (
             losses(realm, found),
             _stoppages(realm, found, running),
+            database_problems(realm),
             leftovers(realm, found),
         ):
             problems += some
@@ -54,6 +56,7 @@ def status(realm: Realm) -> Status:
         pools={pool: standings_in(realm, pool) for pool in live.totals.pools},
         streams={name: stream_length(realm, key) for name, key in streams.items()},
         memory=Memory(used_bytes=health.used_bytes, limit_bytes=health.limit_bytes),
+        offloaded=live.offloaded.records,
         warnings=[problem.text for problem in problems],
         problems=[problem.kind for problem in problems],
         workers=len(found.watch.workers),
@@ -72,7 +75,7 @@ def _stoppages(realm: Realm, found: Survey, running: str | None) -> Iterator[Pro
         return
     damage = [str(StateDamaged("A commit failed midway"))] if live.torn else []
     if live.origin:
-        damage += map(str, find_damage(realm.server, realm.keys, live.totals))
+        damage += map(str, find_damage(realm.server, realm.keys, live.totals, live.offloaded))
     elif realm.announced_through() != START:
         damage.append(str(realm.state_lost()))
     if not damage and watch.last_words:
@@ -80,7 +83,8 @@ def _stoppages(realm: Realm, found: Survey, running: str | None) -> Iterator[Pro
     for text in damage:
         yield Problem("state_damaged", text)
     for failure in filter(None, watch.workers.values()):
-        yield Problem("redis_refuses", failure)
+        waits = failure.startswith((ENTRY_WAITS, BOARDS_WAIT))
+        yield Problem("waiting_for_database" if waits else "redis_refuses", failure)
     if not live.origin and not damage:
         yield Problem("no_worker", "No worker has run on this realm yet.")
     elif not watch.workers:

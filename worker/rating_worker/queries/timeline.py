@@ -94,8 +94,8 @@ def _upwards(
     reader: Reader, own: list[str], after: int, down_from: Callable[[int], Iterator[int]]
 ) -> Iterator[int]:
     """Oldest first, a stretch at a time: a record knows only the one before it."""
-    landmarks = Landmarks(reader.stored.read, reader.keys)
-    others = OtherGames(reader.stored.read, reader.keys)
+    landmarks = Landmarks(reader.stored)
+    others = OtherGames(reader.stored)
     while after < reader.totals.records:
         stops = (
             each.next_stop(player_id, after) for player_id in own for each in (landmarks, others)

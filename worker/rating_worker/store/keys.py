@@ -12,7 +12,7 @@ class StateKeys:
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        # Hash: the commit token, the position, the origin and the totals.
+        # Hash: the commit token, the position, the origin, the totals and what is offloaded.
         self.realm = f"{prefix}realm"
         # Hash: player id -> name, flags, pools, and the latest record of their history.
         self.accounts = f"{prefix}accounts"
@@ -30,6 +30,8 @@ class StateKeys:
         self.landmarks = f"{prefix}landmarks"
         # Sorted set, in text order: each account's games of the classes that its history omits.
         self.other_games = f"{prefix}other-games"
+        # Hash: bucket -> a fingerprint of each game id and event id that is in the database.
+        self.fingerprints = f"{prefix}fingerprints"
 
     def ratings(self, pool: str) -> str:
         return f"{self.prefix}ratings:{pool}"
@@ -40,7 +42,7 @@ class StateKeys:
     def tables(self, pools: list[str]) -> list[str]:
         """Every key that the fold fills."""
         private = self.accounts, self.games, self.event_ids, self.journal, self.rejected, self.names
-        indexes = self.landmarks, self.other_games
+        indexes = self.landmarks, self.other_games, self.fingerprints
         return [*private, *indexes, *map(self.ratings, pools), *map(self.board, pools)]
 
 

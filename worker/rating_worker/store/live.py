@@ -5,6 +5,7 @@ A key of the wrong type holds nothing.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from rating_worker.errors import StateDamaged
 from rating_worker.store.formats import decode_standing
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.server import Command
+from rating_worker.store.stored import StoredState
 
 READS_A_STEP = 1000
 
@@ -61,24 +63,57 @@ def players_at_one_moment(
 
 
 def sizes_at_one_moment(realm: Realm) -> tuple[Checkpoint, list[int]]:
-    """The numbers of accounts, game ids and event ids."""
+    """The numbers of accounts, of games whose latest record is in Redis, and of event ids."""
     keys = realm.keys
     commands = [("HLEN", keys.accounts), ("HLEN", keys.games), ("SCARD", keys.event_ids)]
-    live, sizes = _at_one_moment(realm, commands)
-    return live, [size if isinstance(size, int) else 0 for size in sizes]
+    live, replies = _at_one_moment(realm, commands)
+    accounts, game_ids, event_ids = (size if isinstance(size, int) else 0 for size in replies)
+    # An offload leaves one empty member in each.
+    empty = not live.offloaded.is_empty
+    return live, [accounts, game_ids - empty, event_ids - empty + live.offloaded.event_ids]
 
 
 def pages(realm: Realm, numbers: Sequence[int]) -> list[bytes | None]:
-    return realm.server.ask("HMGET", realm.keys.journal, *numbers) or [None] * len(numbers)
+    found = realm.server.ask("HMGET", realm.keys.journal, *numbers) or [None] * len(numbers)
+    stored, old = _afterwards(realm), {}
+    if gone := [number for number in numbers if stored.offloaded.has_page(number)]:
+        old = stored.from_database(lambda tables: tables.pages(gone))
+    return [old.get(n) if n in gone else page for n, page in zip(numbers, found, strict=True)]
 
 
 def latest_records(realm: Realm, game_ids: Sequence[str]) -> list[int | None]:
     found = realm.server.ask("HMGET", realm.keys.games, *game_ids) or [None] * len(game_ids)
-    return [int(number) if number and number.isdigit() else None for number in found]
+    numbers = {id_: int(n) for id_, n in zip(game_ids, found, strict=True) if n and n.isdigit()}
+    numbers |= _afterwards(realm).offloaded_games([id_ for id_ in game_ids if id_ not in numbers])
+    return list(map(numbers.get, game_ids))
 
 
-def have_counted(realm: Realm, event_ids: Sequence[str]) -> list[int]:
-    return realm.server.ask("SMISMEMBER", realm.keys.event_ids, *event_ids) or [0] * len(event_ids)
+def have_counted(realm: Realm, event_ids: Sequence[str]) -> list[bool]:
+    found = realm.server.ask("SMISMEMBER", realm.keys.event_ids, *event_ids) or [0] * len(event_ids)
+    old = _afterwards(realm).offloaded_event_ids(event_ids)
+    return [bool(counted) or id_ in old for id_, counted in zip(event_ids, found, strict=True)]
+
+
+def _afterwards(realm: Realm) -> StoredState:
+    """Made after a read of Redis, it knows of all that an offload had taken from there by then."""
+    return StoredState(realm, realm.checkpoint())
+
+
+def event_ids_beyond(realm: Realm, most: int) -> Iterator[str]:
+    """All that Redis has, with repeats, or none if it has no more than that many."""
+    server, key, cursor = realm.server, realm.keys.event_ids, b"0"
+    if server.call("SCARD", key) <= most:
+        return
+    while True:
+        cursor, members = server.call("SSCAN", key, cursor, "COUNT", READS_A_STEP)
+        yield from (member.decode() for member in members if member)
+        if cursor == b"0":
+            return
+
+
+def still_in_redis(realm: Realm, event_ids: Sequence[str]) -> list[str]:
+    found = realm.server.call("SMISMEMBER", realm.keys.event_ids, *event_ids)
+    return list(compress(event_ids, found))
 
 
 def standings_in(realm: Realm, pool: str) -> int:

@@ -1,14 +1,22 @@
 """A realm's own record: its streams, origin, position and totals."""
 
 import json
+import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from redis.crc import key_slot
 
-from rating_worker.errors import NotFound, RatingError, SettingError, StateDamaged, Unavailable
+from rating_worker.errors import (
+    DatabaseFailure,
+    NotFound,
+    RatingError,
+    SettingError,
+    StateDamaged,
+    Unavailable,
+)
 from rating_worker.ledger.entries import START, id_order
 from rating_worker.ledger.state import Origin, Totals
 from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
@@ -18,7 +26,12 @@ from rating_worker.store.commit import Commit, Overtaken, fresh_token
 from rating_worker.store.formats import FORMAT_VERSION
 from rating_worker.store.keys import DEFAULT_REALM, Keys
 from rating_worker.store.log import Log
+from rating_worker.store.offload.extent import FIELD, Offloaded
+from rating_worker.store.offload.url import GIVE_IT, with_driver
 from rating_worker.store.server import Server, Steps, as_dict
+
+if TYPE_CHECKING:
+    from rating_worker.store.offload.database import Database
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,7 @@ class Checkpoint:
     keep_changes_days: float | None = None
     # The `listing_mark` that the boards were last brought in line with.
     relisted: str = ""
+    offloaded: Offloaded = field(default_factory=Offloaded)
 
     @property
     def is_relisting(self) -> bool:
@@ -85,6 +99,7 @@ class Realm:
         name: str = DEFAULT_REALM,
         in_stream: str | None = None,
         out_stream: str | None = None,
+        database: str | None = None,
     ) -> None:
         self.name = name
         self.keys = Keys(name)
@@ -92,12 +107,36 @@ class Realm:
         self.given_streams = {"in_stream": in_stream, "out_stream": out_stream}
         self._remembered_streams: dict[str, str] = {}
         self._check_given_streams()
+        self._database_url = with_driver(database) if database else None
+        self._database: Database | None = None
+        self._opening = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.server.close()
+        if self._database:
+            self._database.close()
+
+    @property
+    def has_database(self) -> bool:
+        return self._database_url is not None
+
+    @property
+    def database(self) -> "Database":
+        if self._database_url is None:
+            raise DatabaseFailure(f"This realm keeps its older history in a database. {GIVE_IT}.")
+        with self._opening:
+            if self._database is None:
+                # Not sooner, since SQLAlchemy is slow to import and most realms never need it.
+                from rating_worker.store.offload.database import Database
+
+                self._database = Database(self._database_url)
+            return self._database
 
     @property
     def streams(self) -> dict[str, str]:
@@ -297,6 +336,7 @@ def _checkpoint(stored: dict[str, Any]) -> Checkpoint:
         lost=int(stored["lost"]),
         torn="torn" in stored,
         relisted=stored.get("relisted", ""),
+        offloaded=Offloaded.decode(stored.get(FIELD)),
         trimmed_by_archive="trimmed_by_archive" in stored,
         keep_changes_days=float(days) if (days := stored.get("keep_changes_days")) else None,
     )

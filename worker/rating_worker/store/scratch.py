@@ -51,6 +51,9 @@ class Scratch:
         row = self._database.execute("SELECT page FROM pages WHERE number = ?", [number]).fetchone()
         return formats.decode_page(number, row[0] if row else None)
 
+    def offloaded_through(self, record: int) -> str | None:
+        return None
+
     def save_records(self, changes: Changes) -> None:
         write = self._database.executemany
         write("REPLACE INTO games VALUES (?, ?)", changes.games.items())

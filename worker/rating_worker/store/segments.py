@@ -16,6 +16,7 @@ from rating_worker.ledger.state import Origin
 from rating_worker.store.files import replacing, sync_folder
 from rating_worker.store.formats import FORMAT_VERSION
 from rating_worker.store.log import BATCH
+from rating_worker.store.offload.extent import Offloaded
 
 MANIFEST = "manifest.json"
 # What `erase` has made ready. It counts from the moment that Redis has the same erasure's mark.
@@ -59,6 +60,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     lost: int = 0
     # What the state took of Redis's memory, so that a restore can check for room.
     state_bytes: int = 0
+    # What the realm had offloaded, so that a restore keeps that out of Redis.
+    offloaded: Offloaded | None = None
     segments: list[Segment] = []
 
     @property

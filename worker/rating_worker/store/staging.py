@@ -1,24 +1,33 @@
 """The generation that a replay or a restore builds beside the live one, and the switch to it."""
 
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from itertools import islice
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rating_worker.errors import RatingError, RedisFailure
 from rating_worker.ledger.entries import Entry
+from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes
 from rating_worker.ledger.working import WorkingState
 from rating_worker.store.claim import Claim, ClaimLost, clear_staged
 from rating_worker.store.commit import Commit, Overtaken, fresh_token
 from rating_worker.store.health import Health
 from rating_worker.store.log import BATCH
-from rating_worker.store.realm import Realm
+from rating_worker.store.offload.extent import FIELD
+from rating_worker.store.other_games import COMPLETE
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.record_index import write_members
+from rating_worker.store.segments import Archive
 from rating_worker.store.stored import StoredState, require_tables, write_accounts, write_records
+
+if TYPE_CHECKING:
+    from rating_worker.store.offload.staged import Diversion
 
 # Figures for state that cannot be measured: with short ids, what an entry and a standing leave.
 BYTES_A_RECORD = 200
 BYTES_A_STANDING = 600
+BYTES_AN_OFFLOADED_RECORD = 10
 # Over the size of a finished state. While a table grows, Redis holds its old and new index.
 ROOM_TO_GROW = 1.25
 
@@ -34,6 +43,24 @@ def check_memory(realm: Realm, needed_bytes: float) -> None:
 
 
 class _StagedState(StoredState):
+    def __init__(self, realm: Realm, generation: str) -> None:
+        super().__init__(realm, Checkpoint(generation=generation), keys=realm.keys.staged)
+        # What is on its way to the database, and so in neither store.
+        self.held = Changes()
+
+    @contextmanager
+    def finding_games(self, game_ids: Collection[str]) -> Iterator[dict[str, int]]:
+        with super().finding_games(game_ids) as found:
+            yield found
+        if held := self.held.games:
+            found.update((game_id, held[game_id]) for game_id in game_ids if game_id in held)
+
+    def event_ids(self, event_ids: Collection[str]) -> set[str]:
+        return super().event_ids(event_ids) | self.held.event_ids.intersection(event_ids)
+
+    def page(self, number: int) -> list[Record]:
+        return self.held.pages.get(number) or super().page(number)
+
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
         """The fold began from nothing and keeps every account, so there is none to load."""
         return {}
@@ -50,7 +77,8 @@ class Staging:
         self.claim = Claim(realm, command)
         self._token = ""
         self._generation = fresh_token()
-        self.source = _StagedState(self._server, self.keys, "generation", self._generation)
+        self.source = _StagedState(realm, self._generation)
+        self._diversion: Diversion | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -69,7 +97,37 @@ class Staging:
                 == self._generation.encode()
             ):
                 clear_staged(self._realm)
+            # Second, so that no switch can still land.
+            if self._diversion:
+                self._diversion.clear_up()
         self._held.__exit__(*error)
+
+    def follow_offloads(self, archive: Archive | None) -> None:
+        """Before the fold. What the realm had offloaded then goes straight to the database."""
+        realm, live = self._realm, self._realm.checkpoint()
+        archived = archive.manifest.offloaded if archive else None
+        if realm.has_database or live.offloaded.lineage or archived:
+            from rating_worker.store.offload.staged import divert
+
+            self._diversion = divert(realm, self.claim, self._generation, archive, self.source.held)
+        if self._diversion:
+            commit = self.commit()
+            write_members(commit, self.keys.other_games, [COMPLETE])
+            self.run(commit)
+
+    @property
+    def offloads(self) -> bool:
+        return self._diversion is not None
+
+    def bytes_for(self, entries: int, archive: Archive | None = None) -> float:
+        """About what so many entries will leave in Redis, and no less than the archive measured."""
+        old = min(self._diversion.expected_records, entries) if self._diversion else 0
+        guessed = (entries - old) * BYTES_A_RECORD + old * BYTES_AN_OFFLOADED_RECORD
+        if archive is None:
+            return guessed
+        then = archive.manifest.offloaded
+        offloaded_since = max(old - (then.records if then else 0), 0) * BYTES_A_RECORD
+        return max(guessed, (archive.manifest.state_bytes - offloaded_since) * ROOM_TO_GROW)
 
     def commit(self) -> Commit:
         commit = Commit(self.keys.realm, self._token)
@@ -91,12 +149,20 @@ class Staging:
             raise ClaimLost(self.claim.command) from None
 
     def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
+        if self._diversion and not self._diversion.is_over:
+            self.run(self._records_commit(self._diversion.take(changes)))
+            return nullcontext()
+        return self._underway(self._records_commit(changes))
+
+    def _records_commit(self, changes: Changes) -> Commit:
         commit = self.commit()
         write_records(commit, self.keys, changes)
-        return self._underway(commit)
+        return commit
 
     def save_accounts(self, state: WorkingState, unsaved: dict[str, str | None]) -> None:
         """`unsaved` maps each account to its name when it was last saved."""
+        if self._diversion and not self._diversion.is_over:
+            self.run(self._records_commit(self._diversion.take(Changes(), is_last=True)))
         commits = self._account_commits(state, unsaved)
         ready = list(islice(commits, 1))
         while ready:
@@ -160,6 +226,10 @@ class Staging:
         for source, target in zip(self.keys.tables(pools), live.tables(pools), strict=True):
             commit.move(source, target)
         commit.write("UNLINK", self.keys.realm)
+        if self._diversion:
+            commit.write("HSET", live.realm, FIELD, self._diversion.offloaded.encode())
+        else:
+            commit.write("HDEL", live.realm, FIELD)
         return commit
 
     def switch_log(self, commit: Commit, copied_through: str) -> None:

@@ -1,15 +1,16 @@
 """How the fold's state is laid out in Redis: reading it, and writing a batch's changes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
-from typing import Any
+from itertools import chain, compress
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import msgspec
 
-from rating_worker.errors import StateDamaged
+from rating_worker.errors import DatabaseFailure, StateDamaged
 from rating_worker.ledger.entries import id_order
+from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
 from rating_worker.ledger.working import WorkingState
@@ -18,10 +19,19 @@ from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.commit import Argument, Commit, Overtaken
 from rating_worker.store.keys import Keys, StateKeys
-from rating_worker.store.landmarks import write_landmarks
-from rating_worker.store.other_games import write_other_games
+from rating_worker.store.landmarks import landmarks_of
+from rating_worker.store.offload.extent import FIELD, Offloaded
+from rating_worker.store.offload.fingerprints import EVENT, Probe
+from rating_worker.store.other_games import COMPLETE, other_games_of
+from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.record_index import write_members
 from rating_worker.store.search import write_terms
 from rating_worker.store.server import Command, Server, pack
+
+if TYPE_CHECKING:
+    from rating_worker.store.offload.tables import Tables
+
+Answer = TypeVar("Answer")
 
 _TYPES = {"H": "hash", "S": "set", "Z": "zset"}
 
@@ -29,17 +39,27 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class StoredState:
-    """A `Source` in Redis. Each read fails unless the realm's `field` still holds `expected`.
+    """A `Source` in Redis, and behind it the database. Reads fail once the realm's `field` changes.
 
     So no read can come from a lagging replica, or from after a switch, unnoticed.
     """
 
-    def __init__(self, server: Server, keys: StateKeys, field: str, expected: str) -> None:
+    def __init__(
+        self,
+        realm: Realm,
+        live: Checkpoint,
+        field: Literal["generation", "token"] = "generation",
+        keys: StateKeys | None = None,
+    ) -> None:
         # Two values while a commit of ours is on its way.
-        self.expected = {expected}
-        self._server = server
-        self._keys = keys
-        self._guard = ("HGET", keys.realm, field)
+        self.expected: set[str] = {getattr(live, field)}
+        self.keys = keys or realm.keys
+        # As of the latest read.
+        self.offloaded = live.offloaded
+        self._offloaded_as_stored = live.offloaded.encode() or None
+        self._realm = realm
+        self._server = realm.server
+        self._guard = ("HMGET", self.keys.realm, field, FIELD)
 
     def read(self, commands: Sequence[Command]) -> list[Any]:
         with self._reading(commands) as replies:
@@ -51,18 +71,21 @@ class StoredState:
         # The guard goes last: its values never come back, so it held for all before it too.
         with self._server.underway(*map(pack, [*commands, self._guard])) as replies:
             yield replies
-        if (replies.pop() or b"").decode() not in self.expected:
+        found, offloaded = replies.pop()
+        if (found or b"").decode() not in self.expected:
             raise Overtaken
+        if offloaded != self._offloaded_as_stored:
+            self.offloaded, self._offloaded_as_stored = Offloaded.decode(offloaded), offloaded
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
         accounts, pools_of = {}, {}
         members = defaultdict(list)
         try:
-            for player_id, packed in self._fields(self._keys.accounts, player_ids).items():
+            for player_id, packed in self._fields(self.keys.accounts, player_ids).items():
                 accounts[player_id], pools_of[player_id] = formats.decode_account(packed)
                 for pool in pools_of[player_id]:
                     members[pool].append(player_id)
-            commands = [("HMGET", self._keys.ratings(pool), *ids) for pool, ids in members.items()]
+            commands = [("HMGET", self.keys.ratings(pool), *ids) for pool, ids in members.items()]
             replies = map(iter, self.read(commands) if members else [])
             values = dict(zip(members, replies, strict=True))
             for player_id, account in accounts.items():
@@ -74,7 +97,7 @@ class StoredState:
 
     def standings(self, pool: str, player_ids: Sequence[str]) -> dict[str, Standing]:
         """In one round trip, however many other pools the players have."""
-        keys, found = (self._keys.accounts, self._keys.ratings(pool)), {}
+        keys, found = (self.keys.accounts, self.keys.ratings(pool)), {}
         replies = self.read([("HMGET", key, *player_ids) for key in keys]) if player_ids else []
         try:
             for player_id, account, standing in zip(player_ids, *replies, strict=True):
@@ -88,7 +111,7 @@ class StoredState:
         """Every account's, about that many at a time. One may come twice."""
         cursor = b"0"
         while True:
-            ((cursor, pairs),) = self.read([("HSCAN", self._keys.accounts, cursor, "COUNT", count)])
+            ((cursor, pairs),) = self.read([("HSCAN", self.keys.accounts, cursor, "COUNT", count)])
             yield [player_id.decode(errors="replace") for player_id in pairs[::2]]
             if cursor == b"0":
                 return
@@ -99,24 +122,78 @@ class StoredState:
         if not game_ids:
             yield found
             return
-        with self._reading([("HMGET", self._keys.games, *game_ids)]) as replies:
+        offloaded, commands = self.offloaded, list[Command]()
+        commands.append(("HMGET", self.keys.games, *game_ids))
+        if offloaded.fingerprints:
+            probe = Probe(game_ids, offloaded.fingerprints)
+            commands.append(("HMGET", self.keys.fingerprints, *probe.buckets))
+        with self._reading(commands) as replies:
             yield found
         if any(replies[0]):
             found.update((id_, int(n)) for id_, n in zip(game_ids, replies[0], strict=True) if n)
+        if self.offloaded is not offloaded:
+            found |= self.offloaded_games([id_ for id_ in game_ids if id_ not in found])
+        elif offloaded.fingerprints:
+            found |= self._confirmed([id_ for id_ in probe.hits(replies[1]) if id_ not in found])
 
     def game(self, game_id: str) -> int | None:
         """The number of its latest record."""
-        (number,) = self.read([("HGET", self._keys.games, game_id)])
-        return int(number) if number else None
+        with self.finding_games([game_id]) as found:
+            pass
+        return found.get(game_id)
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]:
         if not event_ids:
             return set()
-        (found,) = self.read([("SMISMEMBER", self._keys.event_ids, *event_ids)])
-        return {event_id for event_id, seen in zip(event_ids, found, strict=True) if seen}
+        (replies,) = self.read([("SMISMEMBER", self.keys.event_ids, *event_ids)])
+        found = set(compress(event_ids, replies))
+        return found | self.offloaded_event_ids([id_ for id_ in event_ids if id_ not in found])
 
     def page(self, number: int) -> list[Record]:
-        return formats.decode_page(number, self.read([("HGET", self._keys.journal, number)])[0])
+        packed = None
+        if not self.offloaded.has_page(number):
+            (packed,) = self.read([("HGET", self.keys.journal, number)])
+        # It may have moved just now.
+        if packed is None and self.offloaded.has_page(number):
+            packed = self.from_database(lambda old: old.page(number), found_is_enough=True)
+        return formats.decode_page(number, packed)
+
+    def offloaded_through(self, record: int) -> str | None:
+        is_there = self.offloaded.has_page((record - 1) // PAGE_RECORDS)
+        return self.offloaded.through if is_there else None
+
+    def offloaded_games(self, game_ids: Sequence[str]) -> dict[str, int]:
+        """Each one's latest record in the database. Ask Redis first, which may have a later one."""
+        return self._confirmed(self._fingerprinted(game_ids))
+
+    def offloaded_event_ids(self, event_ids: Sequence[str]) -> set[str]:
+        marked = [EVENT + id_ for id_ in event_ids] if self.offloaded.event_ids else []
+        hits = [each.removeprefix(EVENT) for each in self._fingerprinted(marked)]
+        return self.from_database(lambda old: old.event_ids(hits)) if hits else set()
+
+    def from_database(
+        self, question: Callable[["Tables"], Answer], found_is_enough: bool = False
+    ) -> Answer:
+        from rating_worker.store.offload.tables import Tables
+
+        try:
+            return Tables(self._realm.database, self.offloaded).ask(question, found_is_enough)
+        except DatabaseFailure:
+            # A switch takes the tables away, and that is no failure of the database.
+            self.read([])
+            raise
+
+    def _confirmed(self, game_ids: list[str]) -> dict[str, int]:
+        return self.from_database(lambda old: old.games(game_ids)) if game_ids else {}
+
+    def _fingerprinted(self, ids: Sequence[str]) -> list[str]:
+        while ids and (offloaded := self.offloaded).fingerprints:
+            probe = Probe(ids, offloaded.fingerprints)
+            (contents,) = self.read([("HMGET", self.keys.fingerprints, *probe.buckets)])
+            # Else an offload has split some of the buckets.
+            if self.offloaded is offloaded:
+                return probe.hits(contents)
+        return []
 
     def _fields(self, key: str, fields: Collection[str]) -> dict[str, bytes]:
         if not fields:
@@ -144,8 +221,12 @@ def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
         commit.require_type(key, redis_type, must_exist=True)
 
 
-def find_damage(server: Server, keys: Keys, totals: Totals) -> Iterator[StateDamaged]:
+def find_damage(
+    server: Server, keys: Keys, totals: Totals, offloaded: Offloaded
+) -> Iterator[StateDamaged]:
     implied = {**_implied_keys(keys, totals, totals.pools), keys.ruleset: "string"}
+    if offloaded.fingerprints:
+        implied[keys.fingerprints] = "hash"
     found = server.pipeline([("TYPE", key) for key in implied])
     for (key, redis_type), found_type in zip(implied.items(), found, strict=True):
         if found_type != redis_type.encode():
@@ -161,8 +242,9 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
         keys.journal,
         list(chain.from_iterable(formats.encode_pages(changes.pages).items())),
     )
-    write_landmarks(commit, keys, changes.pages)
-    write_other_games(commit, keys, changes.pages)
+    write_members(commit, keys.landmarks, landmarks_of(changes.pages))
+    complete = [COMPLETE] if 0 in changes.pages else []
+    write_members(commit, keys.other_games, complete + other_games_of(changes.pages))
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
     for rejection in changes.rejections:

@@ -48,7 +48,7 @@ def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object
         "opponent": opponent,
         "score": None,
         "view": {"id": player_id, "opponent": opponent, "all": 1 if all_classes else None},
-        "other_games_complete": OtherGames(reader.stored.read, reader.keys).are_complete(),
+        "other_games_complete": OtherGames(reader.stored).are_complete(),
         "career": None,
     }
     if opponent and first_page and has_account:
@@ -101,6 +101,6 @@ def names(reader: Reader, player_ids: Iterable[str | None]) -> dict[str, str]:
     wanted = set(filter(None, player_ids))
     accounts = reader.stored.accounts(wanted)
     found = {player_id: account.name or player_id for player_id, account in accounts.items()}
-    if wanted - set(found) and OtherGames(reader.stored.read, reader.keys).are_complete():
+    if wanted - set(found) and OtherGames(reader.stored).are_complete():
         return {player_id: player_id for player_id in wanted} | found
     return found

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 
 import structlog
 
-from rating_worker.errors import RatingError, RedisFailure, StateDamaged, Unavailable, WrongPassword
+from rating_worker.errors import (
+    DatabaseFailure,
+    RatingError,
+    RedisFailure,
+    StateDamaged,
+    Unavailable,
+    WrongPassword,
+)
+from rating_worker.queries.history_database import BOARDS_WAIT, ENTRY_WAITS, database_problems
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import trim
 from rating_worker.store.answers import expire
@@ -22,6 +30,7 @@ from rating_worker.store.watch import record_last_words
 from rating_worker.worker.lookout import Lookout
 from rating_worker.worker.loop import CommitLoop, report_lag
 from rating_worker.worker.monitor import Monitor
+from rating_worker.worker.pace import Pace
 from rating_worker.worker.relisting import MOST_SECONDS_BETWEEN_LOOKS
 
 log = structlog.get_logger()
@@ -59,6 +68,7 @@ class Worker:
         self._failed_at = 0.0
         self._delays = backoff()
         self._trim_at = 0.0
+        self._pace = Pace()
 
     def run(self) -> None:
         """Until `stop` is set or, when draining, until it has caught up."""
@@ -86,11 +96,14 @@ class Worker:
                 self.monitor.lost_races.inc()
             except RedisFailure as failure:
                 self._wait_out(failure)
+            except DatabaseFailure as failure:
+                if not self._pace.slow_down():
+                    self._wait_for_database(failure)
             finally:
                 self.monitor.active.set(0)
 
     def _work(self) -> None:
-        loop = CommitLoop(self._realm, self._load(), self.monitor)
+        loop = CommitLoop(self._realm, self._load(), self.monitor, self._pace)
         self.monitor.active.set(1)
         self._lookout.beat(self._refusal)
         working = False
@@ -102,9 +115,11 @@ class Worker:
                 if not working:
                     working = True
                     record_last_words(self._realm, None)
-                self._all_is_well()
+                self._all_is_well(f"{BOARDS_WAIT} {loop.obstacle}" if loop.obstacle else "")
             if self._settings.drain and not busy:
                 self._trim_all_changes()
+                if loop.obstacle:
+                    raise RatingError(f"{BOARDS_WAIT} {loop.obstacle}")
                 return
             if time.monotonic() >= self._trim_at:
                 self._trim_at = time.monotonic() + _TRIM_EVERY_SECONDS
@@ -120,6 +135,8 @@ class Worker:
         if seen is None:
             if warning := checkpoint.check_ruleset(settings.ruleset):
                 log.warning("ruleset_outdated", detail=warning)
+            for problem in database_problems(realm) if checkpoint.offloaded.lineage else ():
+                log.warning("database_unusable", detail=problem.text)
             ruleset, position = checkpoint.ruleset.name, checkpoint.position
             log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
         self._seen = checkpoint = realm.in_newest_format(checkpoint)
@@ -191,12 +208,29 @@ class Worker:
             self._lookout.beat(self._refusal)
         self.stop.wait(next(self._delays))
 
-    def _all_is_well(self) -> None:
+    def _wait_for_database(self, failure: DatabaseFailure) -> None:
+        """The next entry needs it, and the log's order allows no other to go first."""
+        now, text = time.monotonic(), f"{ENTRY_WAITS} {failure}"
+        if self._failing_since is None:
+            self._failing_since, self._delays = now, backoff()
+        out_of_patience = now - self._failing_since >= _DRAIN_PATIENCE_SECONDS
+        if self._settings.drain and (out_of_patience or not self._realm.has_database):
+            raise DatabaseFailure(text)
+        if text != self._failure:
+            log.error("database_failed", detail=text)
+        self._failure = self._refusal = self.monitor.failure = text
+        self.monitor.ready = False
+        with suppress(RedisFailure):
+            self._lookout.beat(text)
+        self.stop.wait(next(self._delays))
+
+    def _all_is_well(self, but: str = "") -> None:
         self.monitor.turn()
-        self._lookout.beat()
+        self._lookout.beat(but)
         self.monitor.ready, self.monitor.on_replica_since = True, None
         if self._failing_since is not None:
-            log.info("redis_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
+            store = "database" if self._failure.startswith(ENTRY_WAITS) else "redis"
+            log.info(f"{store}_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
             self._failing_since, self._failure, self._refusal = None, "", ""
 
     def _trim_all_changes(self) -> None:

@@ -7,18 +7,20 @@ from dataclasses import dataclass
 
 import structlog
 
+from rating_worker.errors import DatabaseFailure
 from rating_worker.ledger.entries import START
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Rejection
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.commit import Commit, Overtaken
-from rating_worker.store.log import BATCH, LogView
+from rating_worker.store.log import LogView
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.stored import StoredState, require_tables, write_accounts
 from rating_worker.store.watch import Loss, record_loss
 from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
+from rating_worker.worker.pace import Pace
 from rating_worker.worker.relisting import Relisting
 from rating_worker.worker.writing import announcing_ranks, write_batch
 
@@ -49,11 +51,14 @@ def report_lag(monitor: Monitor, view: LogView, consumed: int) -> None:
 class CommitLoop:
     """Its memory of the state holds only while the token is its own. After any error, drop it."""
 
-    def __init__(self, realm: Realm, checkpoint: Checkpoint, monitor: Monitor) -> None:
+    def __init__(
+        self, realm: Realm, checkpoint: Checkpoint, monitor: Monitor, pace: Pace | None = None
+    ) -> None:
         self._realm = realm
+        self._pace = pace or Pace()
         self._log = realm.log
         self._monitor = monitor
-        self._stored = StoredState(realm.server, realm.keys, "token", checkpoint.token)
+        self._stored = StoredState(realm, checkpoint, "token")
         assert checkpoint.origin
         self._state = WorkingState(checkpoint.origin, checkpoint.totals, self._stored)
         self._position, self._consumed = checkpoint.position, checkpoint.consumed
@@ -72,8 +77,17 @@ class CommitLoop:
         """False if there was nothing to do. Rating goes before relisting."""
         applied = self._apply(0 if self._is_relisting else wait_seconds)
         if self._at_the_end and not self._waiting:
-            self._is_relisting = self._relist()
+            try:
+                self._is_relisting = self._relist()
+            except DatabaseFailure as failure:
+                self._is_relisting = False
+                self._relisting.put_off(failure)
         return applied or self._is_relisting
+
+    @property
+    def obstacle(self) -> DatabaseFailure | None:
+        """What holds relisting up."""
+        return self._relisting.obstacle
 
     def _relist(self) -> bool:
         realm, state, done_before = self._realm, self._state, self._relisting.done
@@ -93,8 +107,9 @@ class CommitLoop:
         batch = self._ahead or self._read(self._position, wait_seconds if self._at_the_end else 0)
         batch.parse(self._state.totals.largest_game)
         view, earlier, self._ahead = batch.view, self._waiting, None
-        backlog = view.has_more
-        self._at_the_end = not backlog
+        self._at_the_end = not view.has_more
+        # A failure drops the batch that waits, so near one, each lands before the next is read.
+        backlog = view.has_more and self._pace.is_full
         report_lag(self._monitor, view, self._consumed)
         if view.was_made_again(self._position, self._consumed):
             self._restart_log()
@@ -114,10 +129,11 @@ class CommitLoop:
         if not backlog:
             self._land(self._waiting)
             self._waiting = None
+            self._pace.speed_up()
         return True
 
     def _read(self, position: str, wait_seconds: float = 0) -> Batch:
-        return Batch(self._log.read(position, BATCH, wait_seconds))
+        return Batch(self._log.read(position, self._pace.entries, wait_seconds))
 
     def _fold(self, batch: Batch) -> _Folded:
         state, view, entries = self._state, batch.view, batch.view.unread

@@ -1,0 +1,87 @@
+"""A few bytes in Redis for each offloaded game id and event id, so that a new one needs no query.
+
+A fingerprint is 56 bits of a hash. They lie end to end in buckets, the fields of one Redis hash.
+The buckets are the leaves of a binary tree over the fingerprint's first bits, numbered as in a
+heap: with n buckets they are n to 2n - 1, and one more comes of splitting bucket n in two. A bucket
+leaves out the leading bytes that its number implies.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from hashlib import blake2b
+
+from rating_worker.errors import StateDamaged
+
+_BYTES = 7
+_BITS = 8 * _BYTES
+# Enough to spread what Redis spends on a field, and few enough to fetch one for every game.
+_IN_A_BUCKET = 96
+# Keeps an event id apart from a game id with the same text. No id holds a line break.
+EVENT = "\n"
+
+
+def _bucket_count(fingerprints: int) -> int:
+    return max(fingerprints // _IN_A_BUCKET, 1)
+
+
+def _width(bucket: int) -> int:
+    return _BYTES - (bucket.bit_length() - 1) // 8
+
+
+def _whole(bucket: int, packed: bytes | None) -> bytes:
+    """Even an empty bucket is stored, so a missing one never passes for that."""
+    if packed is None or len(packed) % _width(bucket):
+        raise StateDamaged("Fingerprints of offloaded games are gone or unreadable")
+    return packed
+
+
+def _tails(bucket: int, packed: bytes) -> list[bytes]:
+    width = _width(bucket)
+    return [packed[start : start + width] for start in range(0, len(packed), width)]
+
+
+class Probe:
+    """Where these ids' fingerprints belong, once there are that many in all."""
+
+    def __init__(self, ids: Collection[str], fingerprints: int) -> None:
+        self._ids = ids
+        self.prints = [blake2b(id_.encode(), digest_size=_BYTES).digest() for id_ in ids]
+        count = _bucket_count(fingerprints)
+        depth = count.bit_length()
+        root, shift, end, number = 1 << depth, _BITS - depth, 2 * count, int.from_bytes
+        deepest = [root | number(each) >> shift for each in self.prints]
+        self.buckets = [bucket if bucket < end else bucket >> 1 for bucket in deepest]
+        self._implied = _BYTES - _width(root)
+
+    def hits(self, contents: Sequence[bytes | None]) -> list[str]:
+        """The ids that may be in the database, given what each of `buckets` holds."""
+        implied = self._implied
+        return [
+            id_
+            for id_, mark, bucket, packed in zip(
+                self._ids, self.prints, self.buckets, contents, strict=True
+            )
+            # The quick search may also match across two neighbours.
+            if (packed is None or mark[implied:] in packed)
+            and mark[-_width(bucket) :] in _tails(bucket, _whole(bucket, packed))
+        ]
+
+
+def add(
+    ids: Collection[str], before: int, read: Callable[[list[int]], Iterable[bytes | None]]
+) -> tuple[dict[int, bytes], range]:
+    """The buckets to write and those to delete, where there were `before` fingerprints."""
+    count, probe = _bucket_count(before), Probe(ids, before + len(ids))
+    split = range(count, _bucket_count(before + len(ids)))
+    wanted = [bucket for bucket in {*split, *probe.buckets} if bucket < 2 * count]
+    buckets = {1: b""}
+    if before:
+        buckets = dict(zip(wanted, map(_whole, wanted, read(wanted)), strict=True))
+    for bucket in split:
+        halves: tuple[list[bytes], list[bytes]] = [], []
+        bit, width = 7 - (bucket.bit_length() - 1) % 8, _width(2 * bucket)
+        for tail in _tails(bucket, buckets.pop(bucket)):
+            halves[tail[0] >> bit & 1].append(tail[-width:])
+        buckets[2 * bucket], buckets[2 * bucket + 1] = map(b"".join, halves)
+    for mark, bucket in zip(probe.prints, probe.buckets, strict=True):
+        buckets[bucket] += mark[-_width(bucket) :]
+    return buckets, split
