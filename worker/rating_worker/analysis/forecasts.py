@@ -59,7 +59,9 @@ class Forecaster:
         contest, moves = record.verdict.contest, record.verdict.moves
         pool = next(filter(season_of, moves), None) or next(iter(moves))
         before = [move.before for move in moves[pool]]
-        chances = self.state.model.predict(before, contest, game_time(record.at, record.log_id))
+        at = record.at
+        time = at if at <= self.state.surely_past else game_time(at, record.log_id)
+        chances = self.state.model.predict(before, contest, time)
         if len(before) == 2:
             return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat)
         # Among more players a shared place often means no contest, as when several do not finish.
