@@ -153,6 +153,9 @@ def test_a_set_that_makes_a_standing_is_no_gain(site, web):
     assert "Rating set fast first 2100" in text_of(page) and "+900" not in page.text
     assert "Rating set slow +300 1500" in text_of(page)
     assert "The rating went from 2100 to" in page.text
+    assert [row.first for row in site.client.history("vet").rows] == [False, True, False, True]
+    printed = site.cli("history", "vet").out
+    assert "fast  2100 " in printed and "+900" not in printed
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from rating_worker.cli.output import (
 from rating_worker.queries.history import head_to_head, history_rows
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import HistoryRow
+from rating_worker.rules.models.base import signed
 from rating_worker.store.other_games import OtherGames
 
 _SPARKLINE_WIDTH = 60
@@ -71,7 +72,8 @@ def _show(rows: list[HistoryRow], with_sparklines: bool) -> None:
     for pool in dict.fromkeys(row.pool for row in rows if row.pool and with_sparklines):
         shown = [row for row in rows if row.pool == pool][_SPARKLINE_WIDTH - 1 :: -1]
         ratings = [row.rating or 0 for row in shown]
-        ratings.insert(0, ratings[0] - shown[0].delta)
+        if not shown[0].first:
+            ratings.insert(0, ratings[0] - shown[0].delta)
         say(f"{pool}  {ratings[0]} {sparkline(ratings)} {ratings[-1]}")
     show_table(
         ["When (UTC)", "Class", "Game", "Opponent", "Result", "Pool", "Change", "Rating", ""],
@@ -82,4 +84,10 @@ def _show(rows: list[HistoryRow], with_sparklines: bool) -> None:
 def _cells(row: HistoryRow) -> list[object]:
     result = f"{row.place} of {row.sides}" if row.place and row.sides != 2 else row.outcome
     game = when(row.occurred_at), row.class_, row.game_id, row.opponent_id, result
-    return [*game, row.pool, f"{row.delta:+}", row.rating, row.note or ""]
+    return [
+        *game,
+        row.pool,
+        "first" if row.first else signed(row.delta),
+        row.rating,
+        row.note or "",
+    ]

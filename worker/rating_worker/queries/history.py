@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 from rating_worker.errors import SettingError
-from rating_worker.ledger.records import Record, Verdict
+from rating_worker.ledger.records import Adjustment, Record, Verdict
 from rating_worker.queries.reader import Reader, no_such_player
 from rating_worker.queries.reports import HeadToHead, History, HistoryRow
 from rating_worker.store.landmarks import Landmarks
@@ -16,6 +16,7 @@ from rating_worker.store.other_games import OtherGames
 # Where the chains go on from, then the record and the row within it that the last page ended on.
 _CURSOR = re.compile(r"(\d{1,14})-(\d{1,14})-(\d{1,5})", re.ASCII)
 _NEWEST = 2**47
+_MOST_RECORDS_SEARCHED = 1000
 
 
 def records_of(reader: Reader, player_id: str, number: int) -> Iterator[tuple[int, Record]]:
@@ -122,7 +123,25 @@ def rows_of(reader: Reader, number: int, own: list[str]) -> list[HistoryRow]:
             ]
         row = _seated(row, verdict, seats[0])
     changes = (each for each in record.adjustments if each.player_id in own)
-    return [_moved(row, each.pool, each.delta, each.rating) for each in changes] or [row]
+    return [
+        _moved(row, each.pool, each.delta, each.rating, made_the_standing(reader, number, each))
+        for each in changes
+    ] or [row]
+
+
+def made_the_standing(reader: Reader, number: int, change: Adjustment) -> bool:
+    """A set or a merge that did so has recorded a change from the starting rating."""
+    record = reader.journal[number]
+    if record.verdict:
+        return False
+    if change.rating - change.delta != reader.ruleset_at(number).starting_rating:
+        return False
+    earlier = records_of(reader, change.player_id, record.previous[change.player_id])
+    return not any(
+        (each.verdict and change.pool in each.verdict.moves)
+        or any(other.pool == change.pool for other in each.adjustments)
+        for _, each in islice(earlier, _MOST_RECORDS_SEARCHED)
+    )
 
 
 def _note(reader: Reader, number: int, record: Record) -> str | None:
@@ -132,8 +151,8 @@ def _note(reader: Reader, number: int, record: Record) -> str | None:
     return reader.ruleset_at(number).name if record.kind == "ruleset" else record.note
 
 
-def _moved(row: HistoryRow, pool: str, delta: int, rating: int) -> HistoryRow:
-    return row.model_copy(update={"pool": pool, "delta": delta, "rating": rating})
+def _moved(row: HistoryRow, pool: str, delta: int, rating: int, first: bool = False) -> HistoryRow:
+    return row.model_copy(update={"pool": pool, "delta": delta, "rating": rating, "first": first})
 
 
 def _seated(row: HistoryRow, verdict: Verdict, seat: int) -> HistoryRow:

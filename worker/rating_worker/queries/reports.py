@@ -53,6 +53,8 @@ class HistoryRow(_Report):
     """In a game of sides: that of the player's side."""
     sides: int | None = None
     """In a game of sides: how many."""
+    first: bool = False
+    """A set or a merge made the standing, so `delta` is only from the starting rating."""
 
 
 class HeadToHead(_Report):

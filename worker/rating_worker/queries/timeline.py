@@ -3,12 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from rating_worker.ledger.entries import id_time
-from rating_worker.ledger.records import Adjustment, Record, RecordKind, Verdict
+from rating_worker.ledger.records import Record, RecordKind, Verdict
 from rating_worker.ledger.times import game_time
-from rating_worker.queries.history import either_account, opposed, record_numbers, records_of
+from rating_worker.queries.history import (
+    either_account,
+    made_the_standing,
+    opposed,
+    record_numbers,
+)
 from rating_worker.queries.reader import Reader
 from rating_worker.store.landmarks import Landmarks
 from rating_worker.store.other_games import OtherGames
@@ -144,18 +149,3 @@ def _changes(
         if change.player_id in own:
             made = made_the_standing(reader, number, change)
             yield Change(change.pool, None if made else change.delta, change.rating)
-
-
-def made_the_standing(reader: Reader, number: int, change: Adjustment) -> bool:
-    """A set or a merge that did so has recorded a change from the starting rating."""
-    record = reader.journal[number]
-    if record.verdict:
-        return False
-    if change.rating - change.delta != reader.ruleset_at(number).starting_rating:
-        return False
-    earlier = records_of(reader, change.player_id, record.previous[change.player_id])
-    return not any(
-        (each.verdict and change.pool in each.verdict.moves)
-        or any(other.pool == change.pool for other in each.adjustments)
-        for _, each in islice(earlier, _MOST_RECORDS_READ)
-    )
