@@ -12,6 +12,8 @@ from rating_worker.store.realm import Realm
 from tests.support.events import as_fields, games
 from tests.support.servers import COMMAND
 
+_WISHES = [{"answer": True}, {}, {}]
+
 
 class WorkerProcess:
     def __init__(self, url, log):
@@ -59,11 +61,12 @@ class Producer(threading.Thread):
         while not self.stop.wait(0.05):
             # A burst makes the worker fold one batch while it commits another.
             size = 1200 if dice.random() < 0.02 else dice.randint(1, 60)
-            batch = [as_fields(game) for game in games(size, 2000, seed=dice.getrandbits(64))]
+            played = games(size, 2000, seed=dice.getrandbits(64))
+            batch = [as_fields(game | dice.choice(_WISHES)) for game in played]
             self.batches.append(batch)
             self.send(batch)
             if dice.random() < 0.1:
-                self.send([*dice.choice(self.batches[-20:]), [b"data", b"{"]])
+                self.send([*dice.choice(self.batches[-20:]), [b"data", b"{", b"answer", b"1"]])
 
     def send(self, batch):
         while True:

@@ -119,7 +119,7 @@ def _maintenance(storm):
     return {
         "replay": ["replay", "--archive", storm.archive, "--force"],
         "archive": ["archive", storm.archive, "--trim"],
-        "ruleset adopt": ["ruleset", "adopt", "petteia"],
+        "ruleset adopt": ["ruleset", "adopt", storm.ruleset],
         "verify": ["verify", "--archive", storm.archive],
     }
 

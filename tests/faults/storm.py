@@ -17,11 +17,12 @@ from rating_worker.maintenance.verify import verify
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.segments import Archive
 from tests.faults.actors import Producer, WorkerProcess
+from tests.faults.announced import TOP, prove_answers, prove_ranks
 from tests.faults.faults import FAULTS
 from tests.faults.proxy import Proxy
-from tests.support.events import Ledger
+from tests.support.events import Ledger, adopted
 from tests.support.servers import RedisServer, documented_users, until
-from tests.support.site import Site
+from tests.support.site import Site, cli
 from tests.support.topologies import Cluster, Sentinels
 
 
@@ -65,6 +66,12 @@ class Storm(ExitStack):
             self.topology = self.enter_context(topology)
             server, url, worker_url = topology.nodes[0], topology.url, topology.url
         self.site = self.enter_context(Site(server, url))
+        # The first entry, so that every rank is announced from the start.
+        self.site.send(adopted("petteia", board={"announce_top": TOP}))
+        self.ruleset = folder / "ruleset.toml"
+        self.ruleset.write_text(
+            f"{cli('ruleset', 'show', 'petteia').out}[board]\nannounce_top = {TOP}"
+        )
         self.workers = [WorkerProcess(worker_url, folder / f"{n}.log") for n in range(3)]
         for worker in self.workers:
             self.callback(worker.kill)
@@ -91,6 +98,9 @@ class Storm(ExitStack):
             if self.kind == "rollbacks"
             else self.site.assert_exact(archive=self.archive)
         )
+        prove_answers(self.site, self.archive, none_lost=self.kind != "rollbacks")
+        if self.kind != "rollbacks":
+            prove_ranks(self.site)
         assert verify(self.site.realm, self.archive).differences == []
         assert plain.counts["rated"] == self.producer.games
         assert self.site.status()["lost"] == 0

@@ -95,10 +95,10 @@ class Site:
             finally:
                 process.kill()
 
-    def bodies(self):
+    def bodies(self, stream=None):
         start = "-"
         while page := self.realm.server.call(
-            "XRANGE", self.realm.changes, start, "+", "COUNT", 999
+            "XRANGE", stream or self.realm.changes, start, "+", "COUNT", 999
         ):
             yield from (fields[3].decode() for _, fields in page)
             start = b"(" + page[-1][0]
@@ -142,7 +142,9 @@ class Site:
 
     def assert_exact(self, ruleset="petteia", archive=None):
         """State is a plain fold of the log, and `changes` holds just its announcements."""
-        plain, published = Ledger(ruleset), self.bodies()
+        plain = Ledger(ruleset)
+        # Changes of rank depend on how entries fell into commits.
+        published = (b for b in self.bodies() if not b.startswith('{"type":"rank.changed"'))
         for entries in FullLog(self.realm, open_archive(self.realm, archive)).through(
             LAST_POSSIBLE_ID
         ):

@@ -1,0 +1,55 @@
+"""Proves that each answer and each change of rank was published once."""
+
+import json
+from collections import Counter
+
+from rating_worker.maintenance.full_log import FullLog, open_archive
+from rating_worker.store.log import LAST_POSSIBLE_ID
+
+TOP = 10
+_MOST_ANSWERS_KEPT = 100_000
+
+
+def prove_answers(site, archive, none_lost):
+    answers = [json.loads(body) for body in site.bodies(site.key("answers"))]
+    assert max(Counter(answer["log_id"] for answer in answers).values()) == 1
+    if not none_lost:
+        return
+    asking = [
+        log_id
+        for entries in FullLog(site.realm, open_archive(site.realm, archive)).through(
+            LAST_POSSIBLE_ID
+        )
+        for log_id, fields in entries
+        if b"answer" in b"".join(fields)
+    ]
+    assert [answer["log_id"] for answer in answers] == asking[-_MOST_ANSWERS_KEPT:]
+
+    announced = {}
+    for change in site.changes():
+        if change["type"] == "rating.changed":
+            announced.setdefault(change["game_id"], []).append(change)
+    for answer in answers:
+        changes = announced.get(answer["game_id"], [])
+        assert _moves(answer["changes"]) == _moves(changes)
+        if changes:
+            assert (answer["outcome"] == "applied") == (answer["log_id"] == changes[0]["log_id"])
+
+
+def _moves(changes):
+    return [
+        (each["player_id"], each["pool"], each["new_rating"], each["delta"]) for each in changes
+    ]
+
+
+def prove_ranks(site):
+    """One that was lost or doubled would break its player's chain, or leave it off the board."""
+    changes = [change for change in site.changes() if change["type"] == "rank.changed"]
+    assert len({change["event_id"] for change in changes}) == len(changes) > TOP
+    ranks = {}
+    for change in changes:
+        assert change["old_rank"] == ranks.get(change["player_id"]) != change["new_rank"]
+        ranks[change["player_id"]] = change["new_rank"]
+    rows = site.client.leaderboard("fast", limit=2 * TOP + 1).rows
+    top = {row.player_id: row.rank for row in rows if row.rank <= TOP and row.rank != rows[-1].rank}
+    assert {player_id: rank for player_id, rank in ranks.items() if rank} == top
