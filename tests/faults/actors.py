@@ -30,8 +30,11 @@ class WorkerProcess:
         self.process.kill()
         self.process.wait()
 
+    def last_words(self):
+        return self._log.read_text()[-2000:]
+
     def metric(self, name):
-        assert self.process.poll() is None, self._log.read_text()[-2000:]
+        assert self.process.poll() is None, self.last_words()
         connection = HTTPConnection("127.0.0.1", self._port, timeout=10)
         try:
             connection.request("GET", "/metrics")

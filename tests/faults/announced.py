@@ -10,11 +10,16 @@ TOP = 10
 _MOST_ANSWERS_KEPT = 100_000
 
 
-def prove_answers(site, archive, none_lost):
+def prove_each_once(site, archive, none_lost):
     answers = [json.loads(body) for body in site.bodies(site.key("answers"))]
     assert max(Counter(answer["log_id"] for answer in answers).values()) == 1
-    if not none_lost:
-        return
+    if none_lost:
+        published = site.changes()
+        _prove_answers(site, archive, answers, published)
+        _prove_ranks(site, published)
+
+
+def _prove_answers(site, archive, answers, published):
     asking = [
         log_id
         for entries in FullLog(site.realm, open_archive(site.realm, archive)).through(
@@ -26,7 +31,7 @@ def prove_answers(site, archive, none_lost):
     assert [answer["log_id"] for answer in answers] == asking[-_MOST_ANSWERS_KEPT:]
 
     announced = {}
-    for change in site.changes():
+    for change in published:
         if change["type"] == "rating.changed":
             announced.setdefault(change["game_id"], []).append(change)
     for answer in answers:
@@ -42,9 +47,9 @@ def _moves(changes):
     ]
 
 
-def prove_ranks(site):
+def _prove_ranks(site, published):
     """One that was lost or doubled would break its player's chain, or leave it off the board."""
-    changes = [change for change in site.changes() if change["type"] == "rank.changed"]
+    changes = [change for change in published if change["type"] == "rank.changed"]
     assert len({change["event_id"] for change in changes}) == len(changes) > TOP
     ranks = {}
     for change in changes:

@@ -17,7 +17,7 @@ from rating_worker.maintenance.verify import verify
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.segments import Archive
 from tests.faults.actors import Producer, WorkerProcess
-from tests.faults.announced import TOP, prove_answers, prove_ranks
+from tests.faults.announced import TOP, prove_each_once
 from tests.faults.faults import FAULTS
 from tests.faults.proxy import Proxy
 from tests.support.events import Ledger, adopted
@@ -98,9 +98,7 @@ class Storm(ExitStack):
             if self.kind == "rollbacks"
             else self.site.assert_exact(archive=self.archive)
         )
-        prove_answers(self.site, self.archive, none_lost=self.kind != "rollbacks")
-        if self.kind != "rollbacks":
-            prove_ranks(self.site)
+        prove_each_once(self.site, self.archive, none_lost=self.kind != "rollbacks")
         assert verify(self.site.realm, self.archive).differences == []
         assert plain.counts["rated"] == self.producer.games
         assert self.site.status()["lost"] == 0
@@ -129,7 +127,9 @@ class Storm(ExitStack):
 
     def _wait_for_position(self, log_id):
         def reached():
-            assert all(w.process.poll() is None or w.process.returncode < 0 for w in self.workers)
+            for worker in self.workers:
+                status = worker.process.poll()
+                assert status is None or status < 0, worker.last_words()
             with suppress(RatingError):
                 return id_order(self.site.realm.checkpoint().position) >= id_order(log_id())
 
