@@ -60,3 +60,14 @@ def test_games_sent_after_the_read_ahead_are_not_left_behind(site, loop):
     finish(loop)
     assert site.assert_exact().counts["rated"] == 4 * BATCH + 3
     assert len(site.changes()) == 2 * (4 * BATCH + 3)
+
+
+def test_a_repeat_is_answered_while_the_batch_with_its_game_is_still_on_its_way(site):
+    played = games(2 * BATCH)
+    site.send(*played[:BATCH], played[0] | {"answer": True}, *played[BATCH:])
+    loop = CommitLoop(site.realm, site.realm.start(None), Monitor("default"))
+    loop.step(0)
+    site.redis.set(site.key("pause"), 1, px=500)
+    finish(loop)
+    ((_, answer),) = site.redis.xrange(site.key("answers"))
+    assert '"outcome":"duplicate"' in answer["data"]

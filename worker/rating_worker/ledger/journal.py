@@ -30,6 +30,7 @@ class Journal:
         self._open: list[Record] | None = None
         self._taken_through = length
         self._unsaved: dict[int, list[Record]] = {}
+        self._last_taken: dict[int, list[Record]] = {}
         self._being_saved: dict[int, list[Record]] = {}
         self._cache: dict[int, list[Record]] = {}
 
@@ -71,11 +72,12 @@ class Journal:
     def take_unsaved(self) -> dict[int, list[Record]]:
         if self._open and self.length > self._taken_through:
             self._unsaved[self.length // PAGE_RECORDS] = self._open.copy()
-        # The next batch may begin before these have been saved.
-        self._being_saved, self._unsaved = self._unsaved, {}
+        # This batch's answers are made next, while the batch before may still be on its way.
+        taken, self._unsaved = self._unsaved, {}
+        self._being_saved, self._last_taken = self._last_taken | taken, taken
         self._taken_through = self.length
         self._cache.clear()
-        return self._being_saved
+        return taken
 
     def _page(self, page: int) -> list[Record]:
         if self._open is not None and page == self.length // PAGE_RECORDS:
