@@ -104,12 +104,18 @@ def has_staged(realm: Realm) -> bool:
     return bool(realm.server.call("EXISTS", realm.keys.staged.realm, realm.keys.staged_log))
 
 
+def staged_streams(realm: Realm) -> tuple[str, str, str]:
+    """Where the log, the dead letters and the receipts are copied to."""
+    prefix = realm.keys.staged.prefix
+    return realm.keys.staged_log, f"{prefix}dead", f"{prefix}receipts"
+
+
 def clear_staged(realm: Realm) -> None:
-    """Removes the generation that a replay or restore was building."""
+    """Removes the generation that a replay, restore or erase was building."""
     server, staged = realm.server, realm.keys.staged
     pools = (server.call("HGET", staged.realm, "pools") or b"").decode().split()
     # Not as a commit, which Redis would refuse just when these keys have filled its memory.
-    server.call("UNLINK", staged.realm, realm.keys.staged_log, *staged.tables(pools))
+    server.call("UNLINK", staged.realm, *staged_streams(realm), *staged.tables(pools))
 
 
 def _run(

@@ -73,6 +73,8 @@ while at <= #ARGV do
       check_allowed('RENAME', key, a)
       check_allowed('UNLINK', a)
       check_allowed('EXISTS', key)
+    elseif verb == 'inherit' then
+      for _, command in ipairs(commands_to_inherit(key, a)) do check_allowed(unpack(command)) end
     elseif verb == 'carry' then
       check_allowed('XADD', a, '*', 'type', '')
       local newer = redis.call('XRANGE', key, '(' .. b, '+', 'COUNT', 1001)
@@ -125,6 +127,8 @@ for _, write in ipairs(writes) do
     -- RENAME would free the old value while everybody waits.
     redis.call('UNLINK', a)
     if redis.call('EXISTS', key) == 1 then redis.call('RENAME', key, a) end
+  elseif verb == 'inherit' then
+    inherit(key, a)
   elseif verb == 'carry' then
     for _, entry in ipairs(redis.call('XRANGE', key, '(' .. b, '+')) do
       redis.call('XADD', a, entry[1], unpack(entry[2]))

@@ -10,6 +10,7 @@ from rating_worker.store.server import Command, Server, pack
 
 _FOLDER = files("rating_worker.store")
 _SCRIPT = (_FOLDER / "ranks.lua").read_bytes() + (_FOLDER / "commit.lua").read_bytes()
+_INHERIT = (_FOLDER / "inherit.lua").read_bytes()
 # Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
 _MOST_ARGUMENTS = 4000
 _CHECKS = ("absent", "token", "entry", "type")
@@ -38,6 +39,7 @@ class Commit:
         self._keys = {realm_key: None}
         self._arguments: list[Argument] = []
         self._packed = b""
+        self._script = _SCRIPT
 
     def unless_exists(self, key: str) -> None:
         self._step("absent", key)
@@ -94,10 +96,17 @@ class Commit:
         self._keys[target] = None
         self._step("carry", source, target, after)
 
+    def inherit(self, stream: str, copy: str) -> None:
+        """Gives the copy the stream's counters and consumer groups, so that it can replace it."""
+        # Only where it is needed, since the script travels with every commit.
+        self._script = _INHERIT + _SCRIPT
+        self._keys[copy] = None
+        self._step("inherit", stream, copy)
+
     def seal(self) -> None:
         """Packs it for sending ahead of time. No step may follow."""
         if not self._packed:
-            script: Command = "EVAL", _SCRIPT, len(self._keys), *self._keys
+            script: Command = "EVAL", self._script, len(self._keys), *self._keys
             self._packed = pack((*script, self._token, self.new_token, *self._arguments))
             self._arguments = []
 

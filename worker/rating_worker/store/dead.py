@@ -14,7 +14,7 @@ from rating_worker.ledger.state import Rejection
 from rating_worker.store.commit import Commit
 from rating_worker.store.log import BATCH
 from rating_worker.store.realm import Realm
-from rating_worker.store.server import as_dict
+from rating_worker.store.server import Command, as_dict
 
 KEPT = 100_000
 _START_OF_OVERSIZED_BYTES = 1024
@@ -26,21 +26,32 @@ def write_dead_letters(commit: Commit, key: str, rejections: Sequence[Rejection]
         return
     commit.require_type(key, "stream")
     for rejection in rejections:
-        commit.write("XADD", key, "*", *_letter(rejection))
+        commit.write("XADD", key, "*", *letter_of(rejection))
     commit.write("XTRIM", key, "MAXLEN", KEPT)
 
 
 def append_dead_letters(realm: Realm, rejections: Iterable[Rejection]) -> None:
     """For more than one commit should hold."""
-    adds = (("XADD", realm.keys.dead, "MAXLEN", str(KEPT), "*", *_letter(r)) for r in rejections)
+    start = "XADD", realm.keys.dead, "MAXLEN", str(KEPT), "*"
+    adds: Iterator[Command] = ([*start, *letter_of(each)] for each in rejections)
     while batch := list(islice(adds, BATCH)):
         realm.server.pipeline(batch)
 
 
-def _letter(rejection: Rejection) -> tuple[str | bytes, ...]:
+def letter_of(rejection: Rejection) -> Fields:
     log_id, fields = rejection.entry
     game_id = ("game_id", rejection.game_id) if rejection.game_id else ()
-    return ("log_id", log_id, *game_id, "error", rejection.error, *_copy(fields))
+    parts = ("log_id", log_id, *game_id, "error", rejection.error, *_copy(fields))
+    return [part.encode() if isinstance(part, str) else part for part in parts]
+
+
+def rejection_in(fields: Fields) -> Rejection | None:
+    """With as much of the entry as the letter has. None for somebody else's entry."""
+    try:
+        letter = DeadLetter.model_validate(as_dict(fields))
+        return Rejection((letter.log_id, _copied(letter)), letter.game_id, letter.error)
+    except (ValueError, AttributeError):
+        return None
 
 
 def dead_letters(realm: Realm, limit: int = KEPT) -> Iterator[DeadLetter]:
@@ -83,8 +94,10 @@ def original_entry(realm: Realm, letter: DeadLetter) -> Fields | None:
     """None for an oversized entry that cannot be had whole."""
     if fields := realm.log.entry(letter.log_id):
         return None if isinstance(fields, Shortened) else fields
-    if letter.error.startswith("entry:"):
-        return None
+    return None if letter.error.startswith("entry:") else _copied(letter)
+
+
+def _copied(letter: DeadLetter) -> Fields:
     if letter.entry_base64:
         return list(map(base64.b64decode, letter.entry_base64.split(" ")))
     texts = (text for pair in json.loads(letter.entry).items() for text in pair)

@@ -16,7 +16,7 @@ from rating_worker.store.keys import Keys
 from rating_worker.store.log import BATCH
 from rating_worker.store.realm import Realm
 
-_NO_DIGEST = b"-"
+NO_DIGEST = b"-"
 
 
 class Receipt(msgspec.Struct):
@@ -40,7 +40,7 @@ def asking_for_receipt(event: InboundEvent, remember_content: bool) -> Fields:
     return [
         *to_fields(event),
         b"command_receipt",
-        _digest(event) if remember_content else _NO_DIGEST,
+        _digest(event) if remember_content else NO_DIGEST,
     ]
 
 
@@ -57,7 +57,7 @@ def write_receipts(
         if (digest := wishes[log_id].receipt) is not None:
             bodies.append(msgspec.json.encode(Receipt.of(log_id, outcome)))
             event_id = getattr(event, "event_id", None)
-            if event_id and digest != _NO_DIGEST and outcome.name == "correction":
+            if event_id and digest != NO_DIGEST and outcome.name == "correction":
                 commit.require_type(keys.digests, "hash")
                 commit.write("HSET", keys.digests, event_id, digest[:32])
     publish_briefly(commit, keys.receipts, "receipt", bodies)
