@@ -19,6 +19,7 @@ from rating_worker.maintenance.erase import command
 from rating_worker.maintenance.erase.command import Request, erase
 from rating_worker.rules.aliases import is_alias
 from rating_worker.store import claim
+from rating_worker.store.offload import tables
 from rating_worker.store.segments import Archive
 from tests.support.events import (
     annulled,
@@ -87,7 +88,9 @@ def traces(site, folder=None):
     stores = {key.decode(): repr(value).encode() for key, value in site.dump().items()}
     for key, value in site.dump().items():
         if key.endswith(b":journal"):
-            stores["pages"] = b"".join(map(zstandard.decompress, value.values()))
+            stores["pages"] = b"".join(
+                zstandard.decompress(v) for k, v in value.items() if k.isdigit()
+            )
     for letter in site.cli("dead", "list", "--json", "--limit", 1000).json:
         if encoded := letter.get("entry_base64"):
             stores[letter["log_id"]] = b"".join(map(base64.b64decode, encoded.split()))
@@ -359,6 +362,25 @@ def test_the_documented_ops_user_can_erase():
         with Site(server, f"redis://ops:ops@127.0.0.1:{server.port}") as ops:
             ops.cli("erase", ID)
         assert traces(site) == []
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_the_history_database_forgets_them_too(site, tmp_path, monkeypatch, killed):
+    file = tmp_path / "history.db"
+    monkeypatch.setenv("RATING_DATABASE_URL", f"sqlite:///{file}")
+    site.rate(*(game(white=ID) for _ in range(70)))
+    site.cli("offload", "--older-than", 0)
+    before = site.cli("history", "ben", "--limit", 100, "--json").out
+    assert ID.encode() in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    if killed:
+        with monkeypatch.context() as patch:
+            patch.setattr(tables, "drop", lambda *_: None)
+            site.cli("erase", ID)
+    site.cli("erase", ID)
+    assert ID.encode() not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    after = site.cli("history", "ben", "--limit", 100, "--json").out
+    assert (re.sub(r"erased-\w+", ID, after), traces(site)) == (before, [])
+    site.cli("verify")
 
 
 def test_the_worker_logs_no_id_or_name(site):

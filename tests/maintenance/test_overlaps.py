@@ -8,6 +8,7 @@ import pytest
 from rating_worker import RatingError
 from rating_worker.maintenance import adoption
 from rating_worker.maintenance.archive import archive_log
+from rating_worker.maintenance.erase import command as erasing
 from rating_worker.maintenance.replay import Request, replay
 from rating_worker.maintenance.restore import restore
 from rating_worker.maintenance.verify import verify
@@ -17,7 +18,7 @@ from rating_worker.store.claim import Claim, ClaimLost
 from rating_worker.store.segments import Archive
 from tests.support.events import adopted, game, games
 
-CLAIMING = ["replay", "archive", "restore", "ruleset adopt"]
+CLAIMING = ["replay", "archive", "restore", "ruleset adopt", "erase"]
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +46,8 @@ def run_with(site, command, folder, meanwhile, monkeypatch):
         check = once(meanwhile)
         monkeypatch.setattr(adoption, "check_carry_over", lambda *_, **__: check())
         site.cli("ruleset", "adopt", "petteia", "--wait", 0)
+    elif command == "erase":
+        assert erasing.erase(site.realm, erasing.Request(["p0"], folder), once(meanwhile)).switched
     elif command == "verify":
         assert verify(site.realm, folder, once(meanwhile)).differences == []
     else:
@@ -58,6 +61,7 @@ def arguments(command, folder):
         "archive": ["archive", folder, "--trim"],
         "restore": ["restore", folder],
         "ruleset adopt": ["ruleset", "adopt", "petteia", "--wait", 0],
+        "erase": ["erase", "p0", "--archive", folder],
         "verify": ["verify", "--archive", folder],
     }[command]
 
@@ -80,11 +84,11 @@ def test_of_two_that_change_the_realm_the_second_is_refused(
 
     run_with(site, first, tmp_path, meanwhile, monkeypatch)
     assert f"Another {first} is running" in errors[0]
-    assert site.standings() == before
+    assert sorted(map(repr, site.standings().values())) == sorted(map(repr, before.values()))
     assert site.cli("verify", "--archive", tmp_path, "--json").json["entries"] == 30
 
 
-@pytest.mark.parametrize("other", ["replay", "archive", "ruleset adopt"])
+@pytest.mark.parametrize("other", ["replay", "archive", "ruleset adopt", "erase"])
 @pytest.mark.parametrize("reader", ["verify", "dry run"])
 def test_a_command_that_only_reads_is_right_whatever_runs_meanwhile(
     site, tmp_path, monkeypatch, reader, other
@@ -93,7 +97,7 @@ def test_a_command_that_only_reads_is_right_whatever_runs_meanwhile(
     run_with(site, reader, tmp_path, lambda: site.cli(*arguments(other, tmp_path)), monkeypatch)
 
 
-@pytest.mark.parametrize("other", ["replay", "archive", "ruleset adopt"])
+@pytest.mark.parametrize("other", ["replay", "archive", "ruleset adopt", "erase"])
 def test_verify_runs_beside_each_of_them(site, tmp_path, monkeypatch, other):
     with_an_archive_behind(site, tmp_path)
     run_with(site, other, tmp_path, lambda: site.cli(*arguments("verify", tmp_path)), monkeypatch)

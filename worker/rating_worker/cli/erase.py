@@ -82,8 +82,8 @@ def _summarise(result: command.Erased, wanted: list[str], with_archive: bool) ->
         "behind."
     )
     say(
-        "Out of reach: Redis's RDB and append-only files, copies of the archive, and what "
-        "consumers store. docs/erase.md covers those."
+        "Out of reach: Redis's RDB and append-only files, copies of the archive or database, "
+        "and what consumers store. docs/erase.md covers those."
     )
 
 

@@ -24,6 +24,7 @@ from rating_worker.cli import (
     importing,
     lookup,
     matchmaking,
+    offload,
     ops,
     rulesets,
     run,
@@ -89,6 +90,7 @@ app = _group(
         "replay": ops.replay,
         "archive": ops.archive,
         "restore": ops.restore,
+        "offload": offload.offload,
     },
 )
 app.add_typer(

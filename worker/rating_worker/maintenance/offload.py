@@ -10,9 +10,9 @@ from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.progress import Progress, unwatched
 from rating_worker.store import formats, trim
 from rating_worker.store import live as stored
-from rating_worker.store.claim import Claim
+from rating_worker.store.claim import Claim, replicas_have_caught_up
 from rating_worker.store.commit import fresh_token
-from rating_worker.store.offload.custody import drop_unused, examine, replicas_have_caught_up
+from rating_worker.store.offload.custody import drop_unused, examine
 from rating_worker.store.offload.mover import EVENT_IDS_KEPT, PAGES_A_STEP, Mover
 from rating_worker.store.offload.rows import Rows
 from rating_worker.store.realm import Checkpoint, Realm

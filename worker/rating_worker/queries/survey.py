@@ -129,9 +129,9 @@ def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
     if has_staged(realm) and not holder_of(realm):
         yield Problem(
             "staged_keys",
-            f"A replay or restore was killed, and its keys {realm.keys.staged.prefix}* take up "
-            "memory. Ratings are unharmed. The next `rating-worker replay`, `restore` or "
-            "`archive` removes them.",
+            f"A replay, restore or erase was killed, and its keys {realm.keys.staged.prefix}* take "
+            "up memory. Ratings are unharmed. Run an erase again. Else the next "
+            "`rating-worker replay`, `restore` or `archive` removes them.",
         )
     for group in _forgotten_log_groups(realm, found):
         yield Problem(

@@ -18,10 +18,12 @@ from rating_worker.errors import RatingError, RedisFailure
 from rating_worker.ledger.entries import Fields
 from rating_worker.store import trim
 from rating_worker.store.commit import Argument, Commit, fresh_token
+from rating_worker.store.health import Health
 from rating_worker.store.realm import Realm
 
 _SCRIPT = (files("rating_worker.store") / "claim.lua").read_bytes()
 _BEAT_SECONDS = 0.2
+_REPLICA_WAIT_MILLISECONDS = 2000
 _PRESUMED_DEAD_MILLISECONDS = 2500
 
 
@@ -104,10 +106,14 @@ def has_staged(realm: Realm) -> bool:
     return bool(realm.server.call("EXISTS", realm.keys.staged.realm, realm.keys.staged_log))
 
 
-def staged_streams(realm: Realm) -> tuple[str, str, str]:
-    """Where the log, the dead letters and the receipts are copied to."""
-    prefix = realm.keys.staged.prefix
-    return realm.keys.staged_log, f"{prefix}dead", f"{prefix}receipts"
+def replicas_have_caught_up(realm: Realm) -> bool:
+    """Until they have a switch, a failover would need the generation before it."""
+    if not (replicas := int(Health.of(realm.server).info.get("connected_slaves", 0))):
+        return True
+    # WAIT speaks only for the writes of its own connection.
+    write = "HSET", realm.keys.claim, "waited", 1
+    reached: int = realm.server.pipeline([write, ("WAIT", replicas, _REPLICA_WAIT_MILLISECONDS)])[1]
+    return reached >= replicas
 
 
 def clear_staged(realm: Realm) -> None:
@@ -115,7 +121,7 @@ def clear_staged(realm: Realm) -> None:
     server, staged = realm.server, realm.keys.staged
     pools = (server.call("HGET", staged.realm, "pools") or b"").decode().split()
     # Not as a commit, which Redis would refuse just when these keys have filled its memory.
-    server.call("UNLINK", staged.realm, *staged_streams(realm), *staged.tables(pools))
+    server.call("UNLINK", staged.realm, *realm.keys.staged_streams, *staged.tables(pools))
 
 
 def _run(

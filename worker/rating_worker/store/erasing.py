@@ -6,14 +6,10 @@ from contextlib import suppress
 from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Entry, Fields, id_order
 from rating_worker.store.commit import Commit
-from rating_worker.store.health import Health
 from rating_worker.store.log import Log, TrimmedMeanwhile
 from rating_worker.store.realm import Realm
 from rating_worker.store.segments import WHOLE_BYTES
 from rating_worker.store.staging import Staging
-
-# Each is under the socket's own timeout.
-_REPLICA_WAITS, _REPLICA_WAIT_MILLISECONDS = 15, 2000
 
 
 class StreamCopy:
@@ -106,15 +102,3 @@ def forget_digests(commit: Commit, realm: Realm, event_ids: Collection[str]) -> 
     """A digest of an event would confirm a guess at the id in it."""
     commit.require_type(realm.keys.digests, "hash")
     commit.write_many("HDEL", realm.keys.digests, list(event_ids))
-
-
-def wait_for_replicas(realm: Realm) -> bool:
-    """Whether every replica has all that was written so far."""
-    server = realm.server
-    replicas = int(Health.of(server).info.get("connected_slaves", 0))
-    # WAIT speaks only for the writes of its own connection.
-    wait = [
-        ("SET", realm.keys.pause, "erase", "PX", 1),
-        ("WAIT", replicas, _REPLICA_WAIT_MILLISECONDS),
-    ]
-    return not replicas or any(server.pipeline(wait)[1] >= replicas for _ in range(_REPLICA_WAITS))

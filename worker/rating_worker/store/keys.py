@@ -72,6 +72,8 @@ class Keys(StateKeys):
         self.watch = f"{self.prefix}watch"
         self.staged = StateKeys(f"{self.prefix}staged:")
         self.staged_log = f"{self.staged.prefix}events"
+        # Where `erase` copies the log, the dead letters and the receipts to.
+        self.staged_streams = [f"{self.staged.prefix}{s}" for s in ("events", "dead", "receipts")]
         self.group = f"rating-worker:{realm}"
 
     def ranks(self, pool: str) -> str:

@@ -28,7 +28,7 @@ from rating_worker.maintenance.refold import Destination
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.aliases import RANDOM_DIGITS, alias_from
 from rating_worker.store import erasing
-from rating_worker.store.claim import staged_streams
+from rating_worker.store.claim import replicas_have_caught_up
 from rating_worker.store.commit import Commit
 from rating_worker.store.erasing import StreamCopy
 from rating_worker.store.files import sole_use_of
@@ -40,6 +40,8 @@ from rating_worker.store.staging import Staging, check_memory
 from rating_worker.store.stored import StoredState
 from rating_worker.store.trim import DEFAULT_KEEP_CHANGES_DAYS
 from rating_worker.store.watch import read_watch, record_last_words, record_whole_history
+
+_WAITS_FOR_REPLICAS = 15
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,11 @@ def erase(realm: Realm, request: Request, progress: Progress = unwatched) -> Era
         staging = stack.enter_context(Staging(realm, "erase"))
         if request.archive_dir and request.archive_dir.is_dir():
             stack.enter_context(sole_use_of(request.archive_dir, "archive or erase command"))
-        return _Erase(realm, request, staging, progress).rewrite(staging)
+        result = _Erase(realm, request, staging, progress).rewrite(staging)
+        # Also if nothing was found: an earlier run may have been killed just before this.
+        if staging.offloads:
+            _drop_old_tables(realm, staging)
+        return result
 
 
 class _RewrittenLog(FullLog):
@@ -94,7 +100,7 @@ class _Erase(Rebuild):
         self._archive = archive = open_archive(realm, request.archive_dir)
         live, origin = started(realm, request.archive_dir)
         _require_whole_history(realm, live, archive, request)
-        stored = StoredState(realm.server, realm.keys, "generation", live.generation)
+        stored = StoredState(realm, live)
         everybody = _with_merged(WorkingState(origin, live.totals, stored), request.player_ids)
         self._aliases = {
             id_: alias_from(secrets.token_hex(RANDOM_DIGITS // 2)) for id_ in everybody
@@ -112,7 +118,7 @@ class _Erase(Rebuild):
 
     def _copies(self) -> list[StreamCopy]:
         realm, keys, rewriter = self._realm, self._realm.keys, self._rewriter
-        log, dead, receipts = staged_streams(realm)
+        log, dead, receipts = keys.staged_streams
         return [
             StreamCopy(realm, realm.log.key, log, rewriter.entry),
             StreamCopy(realm, keys.dead, dead, rewriter.letter),
@@ -137,7 +143,9 @@ class _Erase(Rebuild):
         if not self._learn():
             return self._report(switched=False)
         copies = self._log, self._dead, self._receipts
-        check_memory(realm, self._state_bytes() + sum(copy.bytes_needed() for copy in copies))
+        check_memory(
+            realm, self._state_bytes(staging) + sum(copy.bytes_needed() for copy in copies)
+        )
         try:
             rewritten = archive and self._rewrite_archive(archive)
             length = realm.log.view(START).length
@@ -264,13 +272,7 @@ class _Erase(Rebuild):
     def _clear_up(self, archive: Archive | None) -> None:
         """Removes what the switch has made obsolete. It is repeated if it is cut short."""
         realm = self._realm
-        mark = archive.manifest.origin.last_erasure if archive else self._mark
-        # A failover could undo the switch, and then only the old segments would fit the realm.
-        if not erasing.wait_for_replicas(realm) or realm.started()[1].last_erasure != mark:
-            raise Unavailable(
-                "Redis's replicas have not confirmed the erasure, so it is not finished. "
-                "Run this again."
-            )
+        _require_on_replicas(realm, archive.manifest.origin.last_erasure if archive else self._mark)
         if archive:
             archive.settle()
         else:
@@ -293,6 +295,24 @@ class _Erase(Rebuild):
             sorted(self._rewriter.kept_keys),
             now + timedelta(days=min(DEFAULT_KEEP_CHANGES_DAYS if days is None else days, 36_500)),
             now + timedelta(hours=1),
+        )
+
+
+def _drop_old_tables(realm: Realm, staging: Staging) -> None:
+    from rating_worker.store.offload.custody import drop_unused, examine
+
+    examine(realm)
+    _require_on_replicas(realm, None)
+    drop_unused(realm, staging.claim)
+
+
+def _require_on_replicas(realm: Realm, mark: str | None) -> None:
+    """A failover could undo the switch, and then only the old history would fit the realm."""
+    replicated = any(replicas_have_caught_up(realm) for _ in range(_WAITS_FOR_REPLICAS))
+    if not replicated or mark not in (None, realm.started()[1].last_erasure):
+        raise Unavailable(
+            "Redis's replicas have not confirmed the erasure, so it is not finished. "
+            "Run this again."
         )
 
 

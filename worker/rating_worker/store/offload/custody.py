@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from rating_worker.errors import DatabaseFailure
 from rating_worker.ledger.entries import START, id_order, id_time
 from rating_worker.store.claim import Claim, ClaimLost
-from rating_worker.store.health import Health
 from rating_worker.store.offload import tables
 from rating_worker.store.offload.rows import Generation
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.watch import Loss
-
-_REPLICA_WAIT_MILLISECONDS = 2000
 
 
 @dataclass(frozen=True)
@@ -96,13 +93,3 @@ def drop_unused(realm: Realm, claim: Claim, only: str | None = None) -> None:
         tables.drop(realm.database, generation)
     if found:
         realm.database.forget_dropped()
-
-
-def replicas_have_caught_up(realm: Realm) -> bool:
-    """Until they have a switch, a failover would need the generation before it."""
-    if not (replicas := int(Health.of(realm.server).info.get("connected_slaves", 0))):
-        return True
-    # WAIT speaks only for the writes of its own connection.
-    write = "HSET", realm.keys.claim, "waited", 1
-    reached: int = realm.server.pipeline([write, ("WAIT", replicas, _REPLICA_WAIT_MILLISECONDS)])[1]
-    return reached >= replicas

@@ -7,9 +7,9 @@ from rating_worker.ledger.entries import START, id_order
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.state import Changes
 from rating_worker.store import formats
-from rating_worker.store.claim import Claim
+from rating_worker.store.claim import Claim, replicas_have_caught_up
 from rating_worker.store.commit import fresh_token
-from rating_worker.store.offload.custody import drop_unused, holdings, replicas_have_caught_up
+from rating_worker.store.offload.custody import drop_unused, holdings
 from rating_worker.store.offload.extent import Offloaded
 from rating_worker.store.offload.mover import EVENT_IDS_KEPT, PAGES_A_STEP, Mover
 from rating_worker.store.offload.rows import Rows
