@@ -28,6 +28,7 @@ def sides(got):
         ("winners,losers / cy/di,ana/ben", {"partners": "/"}),
         ("white,black,winner / ana+ben,cy+di,cy+di", {"partners": "+"}),
         ("game_id,player,place,team / 1,ana,2,x / 1,cy,1,y / 1,ben,2,x / 1,di,,y", {}),
+        ("game_id,player,place,team / 1,ana,2,Red / 1,ben,2,red. / 1,cy,1,y / 1,di,1,Y", {}),
         ("match,name,team,score / 1,ana,x,7 / 1,ben,x,7 / 1,cy,y,9 / 1,di,y,9", {}),
     ],
 )
@@ -97,6 +98,7 @@ def test_an_id_does_not_depend_on_the_order_of_sides_or_players(read):
         ("game_id,player,place / 1,ana,1 / 1,ben,2 / 1,,3", "line 4: player: required"),
         ("game_id,player,place,team / 1,a,1,x / 1,b,2,x / 1,c,3,y", "one place"),
         ("game_id,date,player,place / 1,2026-03-01,a,1 / 1,2026-03-02,b,2", "its own game_id"),
+        ("game_id,player,place / 1,a,1 / 1,b,2 / 1,1.23E+15,3", "a spreadsheet rounded"),
         ("player,place / a,1 / b,2", "game_id: required"),
         ("p1,p2,p3,p4,score / a,b,c,d,21-15", "team1_player1"),
         ("p1,p2,p3,p4,score1,score2 / a,b,c,d,21,15", "team1_player1"),

@@ -6,7 +6,7 @@ from rating_worker.importers.notes import Notes
 from rating_worker.importers.results import Told, read_result, spelled
 from rating_worker.rules.problems import quoted
 
-_NUMBER = re.compile(r"[+-]?(\d{1,9}([.,]\d+)?|[.,]5)")
+_NUMBER = re.compile(r"[+-]?(\d{1,9}([.,]\d+)?|[.,]5)(e[+-]\d\d)?")
 _MOST_VALUES = 12
 # The first that has all of a column's numbers decides. 2, 1, 0 and 1, 0, -1 each have two uses.
 _IN_RESULT: list[tuple[str, dict[float, str]]] = [

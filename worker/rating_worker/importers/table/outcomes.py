@@ -46,7 +46,8 @@ class Outcomes:
         self._has_low_scores = False
         white, black = (columns.index.get(seat, 0) for seat in SEATS)
         self._black_first = black < white and "black" in columns.index and not self._winners_first
-        self._seats_named = columns.named
+        # Some write the visitors first and their score first too, and others do not.
+        self._view_is_unclear = columns.pairing == "home" and not columns.named
 
     def see(self, cells: Cells, names: Names) -> None:
         for name, notation in self._notations.items():
@@ -103,7 +104,7 @@ class Outcomes:
         if _side_named("result", written, names) or not _ONE_SIDED.match(written):
             return
         cure = "--column white=HEADING --column black=HEADING"
-        if not self._seats_named:
+        if self._view_is_unclear:
             raise ValueError(
                 "result: the second side's column comes first, so it is unclear whose view this "
                 f"takes; name the side that it speaks for as white, with {cure}"

@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import groupby, islice
 from typing import Any
 
+from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.rows import Row
 from rating_worker.importers.table.cells import Cells, is_true, score
 from rating_worker.importers.table.games import GameReader
@@ -25,11 +26,16 @@ _MOST_ROWS = 250
 _Record = tuple[int, Cells, str]
 
 
-def games_of_player_rows(records: Iterator[_Record], reader: GameReader) -> Iterator[Row]:
+def games_of_player_rows(
+    records: Iterator[_Record], has_ids: bool, reader: GameReader
+) -> Iterator[Row]:
     schema = "CREATE TABLE rows (game TEXT, line INTEGER, record TEXT);"
     with closing(temporary_database(schema)) as database:
         for line, cells, error in records:
-            key = [cells["game_id"]] if "game_id" in cells else [*map(cells.get, _GAME_KEY)]
+            if has_ids:
+                key = [cells.get("game_id")]
+            else:
+                key = [appearance(cells.get(name, "")) for name in _GAME_KEY]
             if not (any(key) or error):
                 error = "game_id: required, to tell which rows are one game; fill it in each row"
             values = json.dumps(key), line, json.dumps([line, cells, error])
@@ -49,15 +55,14 @@ def _game(rows: list[_Record], reader: GameReader) -> Row | None:
         for line, cells, error in rows:
             if error:
                 raise ValueError(error)
-            _seat(sides.setdefault(cells.get("team", line), Side([])), cells, reader, line)
+            # A team's name is only a label, so Red and red are one team.
+            team = appearance(cells["team"]) if "team" in cells else line
+            _seat(sides.setdefault(team, Side([])), cells, reader, line)
             for name, value in cells.items():
-                if (
-                    name not in _OF_THE_PLAYER
-                    and shared.setdefault(name, value) != value
-                    and name in _MUST_AGREE
-                ):
+                first = value if name in _OF_THE_PLAYER else shared.setdefault(name, value)
+                if name in _MUST_AGREE and first.lower() != value.lower():
                     raise ValueError(
-                        f"{name}: {quoted(value)} here, but {quoted(shared[name])} in an earlier "
+                        f"{name}: {quoted(value)} here, but {quoted(first)} in an earlier "
                         "row of this game; make them agree, or give each game its own game_id"
                     )
         line, seated = rows[0][0], list(sides.values())

@@ -46,7 +46,7 @@ def read_csv(lines: Iterator[str], options: Options, notes: Notes) -> Iterator[R
         spool.seek(0)
         again: Iterator[_Record] = map(json.loads, spool)
         if columns.shape == "players":
-            yield from games_of_player_rows(again, reader)
+            yield from games_of_player_rows(again, "game_id" in columns.index, reader)
             return
         for line, cells, error in again:
             try:
@@ -90,4 +90,4 @@ def _records(
         try:
             yield line, typed_cells(cells, event_type), error
         except ValueError as problem:
-            yield line, {}, error or str(problem)
+            yield line, cells, error or str(problem)

@@ -10,7 +10,7 @@ from rating_worker.importers.table.headings import SEATS, Columns
 from rating_worker.importers.table.outcomes import side_called
 from rating_worker.rules.problems import quoted
 
-_PLACE = re.compile(r"(?:t-?|=|#)?(\d{1,9})(?:st|nd|rd|th|[.,]0*|=)?")
+_PLACE = re.compile(r"(?:t-?|=|#)?(\d{1,9})(?:st|nd|rd|th|[.,]0*|=|e\+00)?")
 _UNFINISHED = re.compile(r"dnf|dsq|dq|ret|retired|nc|eliminated")
 _LAST = -1
 _DOUBLES = (
