@@ -52,6 +52,7 @@ class Producer(threading.Thread):
         self.stop = threading.Event()
         self.batches = []
         self.last_id = None
+        self.slow_motion = 1
         self._realm = Realm(url)
         self._dice = random.Random(seed)
 
@@ -61,7 +62,7 @@ class Producer(threading.Thread):
 
     def run(self):
         dice = self._dice
-        while not self.stop.wait(0.05):
+        while not self.stop.wait(0.05 * self.slow_motion):
             # A burst makes the worker fold one batch while it commits another.
             size = 1200 if dice.random() < 0.02 else dice.randint(1, 60)
             played = games(size, 2000, seed=dice.getrandbits(64))

@@ -189,8 +189,8 @@ def _lose_and_recover(storm, lose, kinds):
 def roll_back(storm):
     server = storm.redis_server
     # So that the snapshot holds unread entries.
-    server.redis.set(storm.site.key("pause"), 1, px=300)
-    until(lambda: not storm.site.caught_up())
+    pause = storm.site.key("pause")
+    until(lambda: server.redis.set(pause, 1, px=500) and not storm.site.caught_up())
     server.redis.save()
     _lose_and_recover(storm, lambda: (server.kill(), server.start()), {"rolled_back", "restarted"})
 

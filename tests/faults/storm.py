@@ -42,6 +42,7 @@ class Storm(ExitStack):
                     fault(self)
                     self.faults[fault.__name__] += 1
                     self.wait_for_progress()
+                self.producer.slow_motion = 1
                 until(lambda: self.producer.games >= games, games / 100 + 30)
                 self._prove()
         except BaseException as error:
@@ -77,6 +78,8 @@ class Storm(ExitStack):
             self.callback(worker.kill)
         self.producer = Producer(url, self.seed)
         self.callback(self.producer.stop.set)
+        # Each of these faults folds the whole log, which must not outgrow them on a slow machine.
+        self.producer.slow_motion = 8 if self.kind in ("overlaps", "rollbacks") else 1
         self.producer.start()
         self.wait_for_progress()
         self.archive = folder / "archive" if standalone else None
