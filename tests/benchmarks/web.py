@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 from rating_worker.store.realm import Realm
 from rating_worker.web.app import create_app
@@ -76,9 +77,11 @@ def main():
                 runs = {route: [] for route in ROUTES[: options.routes]}
                 for _ in range(options.rounds):
                     for route, each in runs.items():
+                        # Waits for what the last load left in the server.
+                        urlopen(url + "rules").close()
                         before = cpu_seconds(pid)
                         requests = load(url + route, readers, options.seconds)
-                        cost = (cpu_seconds(pid) - before) / requests
+                        cost = (cpu_seconds(pid) - before) / max(requests, 1)
                         each.append((requests / options.seconds, cost))
                 empty = None
                 for route, each in runs.items():

@@ -137,3 +137,12 @@ def test_a_game_revised_after_a_merge_adds_up_under_the_account_that_stands(site
     page = text_of(web.get("/game?id=dropped"))
     assert "Total ana fast +20, 0 +20" in page and "The account old has been merged" in page
     assert "Annulled: win against ben" in text_of(web.get("/player?id=ana"))
+
+
+def test_an_erased_player_is_on_no_page_even_one_that_was_just_drawn(site, web):
+    site.rate(game("g", black="gone", black_name="Real Name"))
+    assert "Real Name" in web.get("/player?id=ana").text
+    site.cli("erase", "gone")
+    for path in ("/", "/player?id=ana", "/game?id=g", "/search?q="):
+        assert not re.search("gone|Real Name", web.get(path).text), path
+    assert "Win against Former player" in text_of(web.get("/player?id=ana"))

@@ -1,12 +1,14 @@
 import asyncio
 import os
 import signal
+import threading
 from pathlib import Path
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
+from rating_worker.web import pages
 from rating_worker.web.app import create_app
 from tests.support.events import game
 from tests.support.servers import until
@@ -61,6 +63,24 @@ def test_standings_asked_for_together_share_a_look_up_and_each_gets_its_own(site
     ]
     assert ratings == [{"ana": 1220}, {"ben": 1180}, {"ana": None}, {"cy": 1220}]
     assert answers[4].status_code == 404
+
+
+def test_stuck_pages_hold_up_no_call_to_the_api(site, monkeypatch):
+    async def behind_many_pages():
+        transport = httpx.ASGITransport(create_app(site.realm, public=False))
+        async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
+            stuck = asyncio.gather(*(client.get("/rules") for _ in range(50)))
+            await asyncio.sleep(0.1)
+            try:
+                return await asyncio.wait_for(client.get("/v1/standings?pool=fast&id=ana"), 20)
+            finally:
+                released.set()
+                await stuck
+
+    site.rate(game())
+    released = threading.Event()
+    monkeypatch.setattr(pages, "worked_examples", lambda _: released.wait() and [])
+    assert asyncio.run(behind_many_pages()).json()["ana"]["rating"] == 1220
 
 
 @pytest.mark.slow

@@ -1,5 +1,8 @@
 """The pages. Their links are relative, so a proxy may serve them under any path."""
 
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -12,7 +15,7 @@ from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
 from rating_worker.store.dead import dead_letters
-from rating_worker.web.asking import ask
+from rating_worker.store.realm import Realm
 from rating_worker.web.board_page import board_facts
 from rating_worker.web.game_page import game_facts
 from rating_worker.web.parameters import (
@@ -36,6 +39,17 @@ _Record = Annotated[int | None, Query(ge=0, lt=2**47)]
 for_everyone = APIRouter(include_in_schema=False)
 internal = APIRouter(include_in_schema=False)
 
+# Of their own, so that costly pages never make a game server's call wait in line.
+_threads = ThreadPoolExecutor(4, "pages")
+
+
+async def _page(
+    request: Request, realm: Realm, template: str, facts: Callable[[Reader], dict[str, object]]
+) -> HTMLResponse:
+    return await asyncio.get_running_loop().run_in_executor(
+        _threads, lambda: render(request, template, 200, **look(realm, facts))
+    )
+
 
 @for_everyone.get("/")
 async def leaderboard(
@@ -47,14 +61,18 @@ async def leaderboard(
     around: OptionalId = None,
     rank: _Rank = None,
 ) -> HTMLResponse:
-    facts = await ask(realm, lambda reader: board_facts(reader, public, pool, offset, around, rank))
-    return render(request, "leaderboard.html", 200, **facts)
+    def facts(reader: Reader) -> dict[str, object]:
+        return board_facts(reader, public, pool, offset, around, rank)
+
+    return await _page(request, realm, "leaderboard.html", facts)
 
 
 @for_everyone.get("/rules")
 async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
-    ruleset = await ask(realm, lambda reader: reader.ruleset)
-    return render(request, "rules.html", rules=ruleset, examples=worked_examples(ruleset))
+    def facts(reader: Reader) -> dict[str, object]:
+        return {"rules": reader.ruleset, "examples": worked_examples(reader.ruleset)}
+
+    return await _page(request, realm, "rules.html", facts)
 
 
 @for_everyone.get("/docs")
@@ -77,9 +95,15 @@ async def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HT
                 ratings[id_] = standing.rating, pool
         game_id = q.strip() if reader.stored.game(q.strip()) else None
         more = len(matches) == _MATCHES
-        return {"matches": matches, "ratings": ratings, "more": more, "game_id": game_id}
+        return {
+            "query": q,
+            "matches": matches,
+            "ratings": ratings,
+            "more": more,
+            "game_id": game_id,
+        }
 
-    return render(request, "search.html", 200, query=q, **await ask(realm, facts))
+    return await _page(request, realm, "search.html", facts)
 
 
 @internal.get("/player")
@@ -94,14 +118,12 @@ async def player(
     all: bool = False,
 ) -> HTMLResponse:
     view = View(pool, before, after, opponent, all)
-    facts = await ask(realm, lambda reader: player_facts(reader, id, view))
-    return render(request, "player.html", 200, **facts)
+    return await _page(request, realm, "player.html", lambda reader: player_facts(reader, id, view))
 
 
 @internal.get("/game")
 async def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
-    facts = await ask(realm, lambda reader: game_facts(reader, id))
-    return render(request, "game.html", 200, **facts)
+    return await _page(request, realm, "game.html", lambda reader: game_facts(reader, id))
 
 
 @internal.get("/status")

@@ -12,6 +12,7 @@ from rating_worker.queries.history import head_to_head, record_numbers
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Player
 from rating_worker.queries.timeline import timeline
+from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.store.other_games import OtherGames
 from rating_worker.web.board_page import current_season
@@ -101,6 +102,7 @@ def names(reader: Reader, player_ids: Iterable[str | None]) -> dict[str, str]:
     wanted = set(filter(None, player_ids))
     accounts = reader.stored.accounts(wanted)
     found = {player_id: account.name or player_id for player_id, account in accounts.items()}
+    found |= dict.fromkeys(filter(is_alias, wanted), "Former player")
     if wanted - set(found) and OtherGames(reader.stored).are_complete():
         return {player_id: player_id for player_id in wanted} | found
     return found
