@@ -41,7 +41,7 @@ def judged_games(reader: Reader, progress: Progress = unwatched) -> Iterator[Jud
                 continue
             versions = _versions(reader, newest)
             annulled = versions[0].kind == "annulment"
-            if versions[annulled].log_id == record.log_id:
+            if versions[annulled].replaces == record.replaces:
                 yield JudgedGame(verdict, record.log_id, time_of(versions), annulled, versions)
 
 

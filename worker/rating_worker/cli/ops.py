@@ -83,6 +83,14 @@ def replay(
         bool,
         flag("keep-adoptions", "With --ruleset: only begin by it, and follow later adoptions."),
     ] = False,
+    map_pool: Annotated[
+        list[str] | None,
+        flag("map-pool", "Send the ratings that were set in one pool to another.", "OLD=NEW"),
+    ] = None,
+    recompute: Annotated[
+        bool,
+        flag("recompute", "Rate as if annulments and corrections had been known from the start."),
+    ] = False,
     archive: ArchiveOption = None,
     dry_run: DryRun = False,
     force: Annotated[
@@ -101,12 +109,21 @@ def replay(
     Examples:
       rating-worker replay
       rating-worker replay --ruleset elo --dry-run
+      rating-worker replay --ruleset elo --map-pool fast=overall
+      rating-worker replay --recompute --dry-run
       rating-worker replay --archive /var/backups/ratings
     """
     if keep_adoptions and ruleset is None:
         raise SettingError("--keep-adoptions goes with --ruleset. Add that, or leave it out.")
     request = replaying.Request(
-        ruleset_or_none(ruleset), keep_adoptions, archive, archive_lost, dry_run, force
+        ruleset_or_none(ruleset),
+        keep_adoptions,
+        archive,
+        archive_lost,
+        dry_run,
+        force,
+        recompute,
+        dict(map(_pool_pair, map_pool or ())),
     )
     if archive:
         where = _with_streams_of(Archive.open(archive), where)
@@ -144,6 +161,11 @@ def replay(
             f"{reversals.newly_rejected:,} entries would be newly rejected, and "
             f"{reversals.newly_accepted:,} newly accepted. To replay all the same, add --force."
         )
+        if any("has no pool" in (each.error or "") for each in reversals.listed):
+            refusal += (
+                " That would lose ratings that were set in pools which these rules lack. Keep them "
+                "with --map-pool OLD=NEW."
+            )
         if not dry_run:
             raise RatingError(refusal)
         note(refusal)
@@ -210,6 +232,15 @@ def restore(
             f"from {counted(result.entries, 'entry')}, through {result.position}."
         )
         say("Start the workers, and have the game server resend the games since then.")
+
+
+def _pool_pair(text: str) -> tuple[str, str]:
+    old, _, new = (part.strip().lower() for part in text.partition("="))
+    if not old or not new or "@" in text or "=" in new:
+        raise SettingError(
+            f"--map-pool got {text!r}. Write it as OLD=NEW, such as fast=overall, with no season."
+        )
+    return old, new
 
 
 def _with_streams_of(archive: Archive, where: Where) -> Where:

@@ -37,7 +37,8 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
         return Outcome("duplicate")
     verdict = versions[0].verdict
     assert verdict
-    if verdict.game_class != "rated":
+    # With hindsight, a game has this reason from the start.
+    if verdict.game_class != "rated" and verdict.reason != "annulled":
         raise Rejected(
             f"game_id: this game's class is {verdict.game_class}, so it moved no rating; "
             "send game.corrected to change it"

@@ -15,7 +15,7 @@ from rating_schemas import (
     RulesetAdopted,
 )
 from rating_worker.errors import Rejected
-from rating_worker.ledger import corrections, games, merges, players
+from rating_worker.ledger import corrections, games, hindsight, merges, players
 from rating_worker.ledger.entries import FIRST_TYPES, Entry, Parsed, Unreadable, id_order, id_time
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
@@ -31,13 +31,14 @@ def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]
     """Applies the entries, parsed as `events`. The source may lag one batch behind, no more."""
     state.open_batch(events)
     counts, outcomes = state.totals.counts, state.changes.outcomes
+    end_game = hindsight.end_game if state.hindsight else games.end_game
     if entries:
         state.totals.first_log_id = state.totals.first_log_id or entries[0][0]
         state.surely_past = id_time(entries[0][0])
     for entry, event in zip(entries, events, strict=True):
         try:
             if type(event) is Match and event.event_id is None:
-                outcome = games.end_game(state, event, entry[0])
+                outcome = end_game(state, event, entry[0])
             else:
                 outcome = _apply_once(state, event, entry[0])
         except Rejected as rejection:
@@ -78,7 +79,7 @@ def _apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
     event_id = getattr(event, "event_id", None)
     if state.has_seen(event_id):
         return Outcome("duplicate", repeats=state.games.get(getattr(event, "game_id", ""), 0))
-    outcome = _apply(state, event, log_id)
+    outcome = hindsight.settled(state, log_id) or _apply(state, event, log_id)
     if event_id is not None:
         state.changes.event_ids.add(event_id)
     return outcome

@@ -43,7 +43,7 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     else:
         state.write(record, steps, verdict.accounts if pools else verdict.in_history)
     if not pools:
-        _introduce(state, match, record)
+        introduce(state, match, record)
         return Outcome(verdict.game_class, record)
     for player_id in verdict.accounts:
         if player_id is not None:
@@ -162,7 +162,7 @@ def take_names(state: WorkingState, match: Match) -> None:
         state.rename(player_id, name)
 
 
-def _introduce(state: WorkingState, match: Match, record: Record) -> None:
+def introduce(state: WorkingState, match: Match, record: Record) -> None:
     """Until a player has a rating, other games name them and make them known to a search."""
     for player_id, name in zip_longest(match.accounts, match.names):
         if player_id in record.previous and not (account := state.account(player_id)).standings:

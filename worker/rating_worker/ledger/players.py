@@ -14,7 +14,8 @@ _RENAMED = "The name is changed."
 
 def set_rating(state: WorkingState, event: RatingSet, log_id: str) -> Outcome:
     player_id = state.holder(event.player_id)
-    account, pool = state.account(player_id), state.ruleset.pool_at(event.pool, id_time(log_id))
+    pool = state.ruleset.pool_at(state.origin.mapped(event.pool, log_id), id_time(log_id))
+    account = state.account(player_id)
     old, former_name = account.standings.get(pool), account.name
     computer = account.computer if event.kind is None else event.kind == "computer"
     check_set(state.ruleset, event, pool, new_account_standing=old is None and not computer)

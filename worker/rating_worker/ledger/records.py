@@ -75,3 +75,5 @@ class Record(msgspec.Struct, gc=False):
     replaces: int = 0
     # The reason given for a correction, or an adopted ruleset as JSON.
     note: str | None = None
+    # The entry that brought it, if `replay --recompute` has moved it to its game's entry.
+    sent_in: str | None = None

@@ -6,15 +6,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
-from typing import Protocol, get_args
+from typing import NamedTuple, Protocol, get_args
 
 import msgspec
 
+from rating_schemas import GameAnnulled
 from rating_schemas.fields import GameClass
-from rating_worker.ledger.entries import START, Entry
+from rating_worker.ledger.entries import START, Entry, id_order
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
+from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.standing import Standing
 
@@ -34,10 +36,22 @@ class Origin(msgspec.Struct, frozen=True):
     earlier_rulesets: tuple[str, ...] = ()
     # A random mark of the latest `erase`. An archive with another mark names players differently.
     last_erasure: str = ""
+    # `replay --recompute` moved the annulments and corrections through this entry to their games.
+    recomputed_through: str = START
+    # `replay --map-pool`: through that entry, a `rating.set` for the one pool goes to the other.
+    pool_map: tuple[tuple[str, str], ...] = ()
+    pools_mapped_through: str = START
 
     @property
     def ruleset(self) -> Ruleset:
         return Ruleset.from_json(self.ruleset_json)
+
+    def mapped(self, pool: str, log_id: str) -> str:
+        """A season's pool follows its all-time pool."""
+        if not self.pool_map or id_order(log_id) > id_order(self.pools_mapped_through):
+            return pool
+        all_time, at, season = pool.partition("@")
+        return dict(self.pool_map).get(all_time, all_time) + at + season
 
 
 class Adoption(msgspec.Struct, frozen=True):
@@ -124,6 +138,25 @@ class Changes:
     # One for each entry, in order.
     outcomes: list[Outcome] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
+
+
+class Amendment(NamedTuple):
+    """An annulment or a correction."""
+
+    log_id: str
+    event: Match | GameAnnulled
+    # By a fold without hindsight.
+    accepted: bool
+
+
+@dataclass(slots=True)
+class Hindsight:
+    """What a fold knows ahead of time, up to the origin's `recomputed_through`."""
+
+    # By game id, oldest first.
+    amendments: dict[str, list[Amendment]] = field(default_factory=dict)
+    # By log id, what came of each that was applied before its entry.
+    settled: dict[str, Outcome] = field(default_factory=dict)
 
 
 class Source(Protocol):

@@ -11,7 +11,15 @@ from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.outcome import Step
 from rating_worker.ledger.records import Record
-from rating_worker.ledger.state import Account, Changes, Origin, Source, Totals, ruleset_at
+from rating_worker.ledger.state import (
+    Account,
+    Changes,
+    Hindsight,
+    Origin,
+    Source,
+    Totals,
+    ruleset_at,
+)
 from rating_worker.rules.match import Match
 from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.rules.ruleset import Ruleset
@@ -30,6 +38,8 @@ class WorkingState:
         self.games: dict[str, int] = {}
         # A game of this batch that ended by then needs no look at its entry's time.
         self.surely_past = EPOCH
+        # Only a fold from the log's start can need it.
+        self.hindsight: Hindsight | None = None
         self._pools = set(totals.pools)
         self._blank: list[str] = []
         self._source = source

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from typing import Protocol
 
-from rating_worker.ledger.entries import Entry, id_order, parse_all
+from rating_worker.ledger.entries import START, Entry, id_order, parse_all
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.state import Changes, Origin, Source, Totals
+from rating_worker.ledger.hindsight import learn
+from rating_worker.ledger.state import Changes, Hindsight, Origin, Source, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.maintenance.full_log import FullLog
 from rating_worker.progress import Progress
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.realm import Checkpoint
+from rating_worker.store.scratch import Scratch
 
 
 class Destination(Protocol):
@@ -35,6 +38,8 @@ class Refold:
         # Entries that the realm applied and that history no longer has.
         self.missing = 0
         self._history = history
+        # For a first reading, if the origin needs one.
+        self._unread = copy(history) if origin.recomputed_through != START else None
         self._destination = destination
         self._progress = progress
         self._observe = observe
@@ -46,6 +51,8 @@ class Refold:
             raise Overtaken  # by a failover that rolled the realm back
         self.reached = live
         state = self.state
+        if self._unread:
+            state.hindsight, self._unread = self._hindsight(self._unread, live), None
         unsaved: Changes | None = None
         for entries in self._history.through(live.position):
             events = parse_all(entries)
@@ -62,3 +69,18 @@ class Refold:
             with self._destination.saving_records(unsaved):
                 pass
         self.missing = max(live.totals.entries - state.totals.entries, 0)
+
+    def _hindsight(self, history: FullLog, live: Checkpoint) -> Hindsight:
+        origin, scratch, found = self.state.origin, Scratch(), Hindsight()
+        state, last = WorkingState(origin, Totals(), scratch), id_order(origin.recomputed_through)
+        for entries in history.through(origin.recomputed_through):
+            # An archive is read to its end.
+            if not (entries := [entry for entry in entries if id_order(entry[0]) <= last]):
+                break
+            events = parse_all(entries)
+            changes = fold(state, entries, events)
+            scratch.save_records(changes)
+            learn(found, entries, events, changes.outcomes)
+            done = state.totals.entries
+            self._progress("Finding corrections", done, max(live.totals.entries, done))
+        return found

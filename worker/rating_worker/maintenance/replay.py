@@ -1,5 +1,6 @@
 """Rebuilds all state from history beside a busy worker, then switches over in one step."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -24,6 +25,7 @@ from rating_worker.maintenance.refold import Destination
 from rating_worker.maintenance.reversals import Reversals
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import all_time_pool
 from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import append_dead_letters
 from rating_worker.store.log import LAST_POSSIBLE_ID
@@ -51,6 +53,9 @@ class Request:
     archive_lost: bool = False
     dry_run: bool = False
     force: bool = False
+    recompute: bool = False
+    # Old pool -> new pool.
+    pool_map: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -90,8 +95,6 @@ class _Replay(Rebuild):
             live = _as_announced(realm, live)
         self._recovering = recoverable(realm, archive, live)
         origin = _origin(realm, live, request, archive, self._recovering)
-        if known := archive.manifest.origin if archive else live.origin:
-            origin = msgspec.structs.replace(origin, last_erasure=known.last_erasure)
         super().__init__(realm, live, FullLog(realm, archive), origin, destination, progress)
         # No adoption lies between the entry at which this began and this one.
         self._no_adoption_through = self._position
@@ -238,19 +241,55 @@ def _origin(
     archive: Archive | None,
     recovering: Recoverable | None,
 ) -> Origin:
-    earlier = tuple(sorted(live.rulesets_had()))
-    if request.ruleset is not None:
-        position = max(live.position, recovering.through if recovering else START, key=id_order)
-        return Origin(
-            request.ruleset.to_json(), START if request.keep_adoptions else position, earlier
-        )
+    """What the realm remembers, with what the request changes."""
+    amended, origin = msgspec.structs.replace, live.origin
+    earlier = live.rulesets_had()
     if archive and _archive_knows_better(archive, live, recovering):
         origin = archive.manifest.origin
-        earlier = tuple(sorted({*earlier, *origin.earlier_rulesets}))
-        return msgspec.structs.replace(origin, earlier_rulesets=earlier)
-    if live.origin is None:
+        earlier |= set(origin.earlier_rulesets)
+        origin = amended(origin, earlier_rulesets=tuple(sorted(earlier)))
+    position = max(live.position, recovering.through if recovering else START, key=id_order)
+    if (ruleset := request.ruleset) is not None:
+        origin = origin or Origin("")
+        # A pair is of no more use once its old pool is back, or its new one is gone.
+        kept = [pair for pair in origin.pool_map if pair[0] not in ruleset.pools.named]
+        targets = {*request.pool_map, *(new for _, new in kept if ruleset.can_have(new))}
+        origin = amended(
+            origin,
+            ruleset_json=ruleset.to_json(),
+            adoptions_overridden_through=START if request.keep_adoptions else position,
+            earlier_rulesets=tuple(sorted(earlier)),
+            pool_map=tuple(pair for pair in kept if pair[1] in targets),
+        )
+    if origin is None:
         raise realm.state_lost()
-    return live.origin
+    if archive:
+        origin = amended(origin, last_erasure=archive.manifest.origin.last_erasure)
+    if request.recompute:
+        origin = amended(origin, recomputed_through=position)
+    if request.pool_map:
+        _require_pools(request, live)
+        pool_map = _remapped(dict(origin.pool_map), request.pool_map)
+        origin = amended(origin, pool_map=pool_map, pools_mapped_through=position)
+    return origin
+
+
+def _remapped(earlier: Mapping[str, str], now: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    """What an earlier map sent to a pool moves on with it."""
+    return tuple(
+        sorted(({old: now.get(new, new) for old, new in earlier.items()} | {**now}).items())
+    )
+
+
+def _require_pools(request: Request, live: Checkpoint) -> None:
+    if live.origin is None or request.force:
+        return
+    known = {*map(all_time_pool, live.totals.pools), *dict(live.origin.pool_map)}
+    for pool in request.pool_map.keys() - known:
+        raise RatingError(
+            f"--map-pool names {pool!r}, and this realm has no ratings there. "
+            f"Give one of: {', '.join(sorted(known)) or 'none'}."
+        )
 
 
 def _archive_knows_better(

@@ -65,7 +65,8 @@ def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None) -> di
     """Of its latest version, without the names, which may since have changed."""
     if (number := reader.stored.game(game_id)) is None:
         raise not_found(reader, game_id)
-    log_id = next(v.log_id for v in reader.journal.versions(number) if v.kind != "annulment")
+    latest = next(v for v in reader.journal.versions(number) if v.kind != "annulment")
+    log_id = latest.sent_in or latest.log_id
     fields = reader.realm.log.entry(log_id) or _archived(reader.realm, log_id, archive_dir)
     event = read_event(fields or [])
     if not isinstance(event, GameFields) or event.game_id != game_id:

@@ -49,7 +49,9 @@ def game(reader: Reader, game_id: str) -> Game:
         log_id=record.log_id,
         changes=changes_of(ruleset, record, time_of(versions)),
         corrections=[
-            GameCorrection(kind=version.kind, note=version.note, log_id=version.log_id)
+            GameCorrection(
+                kind=version.kind, note=version.note, log_id=version.sent_in or version.log_id
+            )
             for version in reversed(versions[:-1])
         ],
     )

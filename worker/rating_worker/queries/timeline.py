@@ -115,8 +115,9 @@ def seat_of(verdict: Verdict, own: list[str]) -> int | None:
 
 
 def happened_at(record: Record) -> datetime:
-    """A correction happened when it arrived, whenever its game ended."""
-    return game_time(record.at, record.log_id) if record.kind == "game" else id_time(record.log_id)
+    """A correction happened when it arrived, unless a recompute has put it in its game's place."""
+    in_place = record.kind == "game" or (record.kind == "correction" and record.sent_in)
+    return game_time(record.at, record.log_id) if in_place else id_time(record.log_id)
 
 
 def _items(reader: Reader, own: list[str], numbers: list[int]) -> list[Item]:

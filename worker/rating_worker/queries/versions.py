@@ -55,7 +55,7 @@ def versions(reader: Reader, game_id: str) -> list[Version]:
         assert record.verdict
         ruleset, time = reader.ruleset_at(number), time_of(records[age:])
         explanation = explain_reason(ruleset, record.verdict.reason)
-        received_at, lines = id_time(record.log_id), _lines(ruleset, record, time)
+        received_at, lines = id_time(record.sent_in or record.log_id), _lines(ruleset, record, time)
         found.append(
             Version(
                 record.kind,

@@ -63,6 +63,7 @@ class VerdictRow(format_1.VerdictRow):
 
 class RecordRow(format_1.RecordRow):
     verdict: VerdictRow | None = None
+    sent_in: str | None = None
 
 
 _pack = msgspec.msgpack.Encoder().encode
@@ -180,6 +181,8 @@ def _row(record: Record) -> format_1.RecordRow:
             (a.player_id, a.pool, a.delta, a.rating) for a in record.adjustments
         )
         row.replaces, row.note = record.replaces, record.note
+        if record.sent_in:
+            return RecordRow(**msgspec.structs.asdict(row), sent_in=record.sent_in)
     return row
 
 
@@ -213,6 +216,7 @@ def _record(row: RecordRow) -> Record:
         tuple(Adjustment(*each) for each in row.adjustments) if row.adjustments else (),
         row.replaces,
         row.note,
+        row.sent_in,
     )
 
 
