@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from itertools import product
 
 import pytest
 
@@ -201,6 +202,30 @@ def test_what_only_the_log_holds_comes_from_the_archive_once_that_is_trimmed(sit
     assert rows(site, "games", "--archive", tmp_path / "archive") == whole
     assert [row["class"] for row in rows(site, "games")] == [row["class"] for row in whole]
     assert "--archive DIR" in site.cli("export", "games").err
+
+
+def test_rejected_entries_that_name_the_player_are_pointed_to(site):
+    _, rejected, _ = site.rate(game(), game(result="?"), game(white="ana2", black="cy", result="?"))
+    told = site.cli("export", "games", "--player", "ana").err
+    assert f"1 rejected entry, the newest at {rejected}" in told
+
+
+def test_a_lost_game_id_is_reported_as_damage(site):
+    site.rate(game("g1"), game("g2"))
+    site.redis.hdel(site.key("games"), "g1")
+    assert "replay" in site.cli("export", "games", status=1).err
+
+
+def test_offloaded_history_is_exported_as_before(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("RATING_DATABASE_URL", f"sqlite:///{tmp_path}/history.db")
+    played, archive = games(100), ["--archive", tmp_path / "archive"]
+    site.rate(*played, annulled(played[0]["game_id"]), *of_every_class(), ruleset="elo")
+    questions = list(product(["standings", "games", "changes"], [[], ["--player", "p1"]]))
+    before = [rows(site, what, *whose) for what, whose in questions]
+    site.cli("archive", archive[1], "--trim")
+    site.cli("offload", "--older-than", 0)
+    assert site.redis.hlen(site.key("journal")) == 1
+    assert [rows(site, what, *whose, *archive) for what, whose in questions] == before
 
 
 def test_changes_are_those_that_were_announced(site):

@@ -17,9 +17,12 @@ from rating_worker.cli.ops import ArchiveOption
 from rating_worker.cli.options import Where, flag
 from rating_worker.cli.output import counted, note, safe_json
 from rating_worker.importers.guard import guarded
+from rating_worker.maintenance.erase.mentions import Mentions
 from rating_worker.maintenance.full_log import FullLog, open_archive
 from rating_worker.queries.reader import Reader
+from rating_worker.store.dead import dead_letters
 from rating_worker.store.log import BATCH
+from rating_worker.store.realm import Realm
 
 _ROW_TYPES = {"standings": StandingRow, "games": GameRow, "changes": ChangeRow}
 # CSV has no escapes for these. Only a display name or a reason can hold one, never an id.
@@ -64,11 +67,25 @@ def export(
             sys.stdout.write(_as_csv(batch) if file_format == "csv" else _as_json_lines(batch))
             without_entry += sum(type(row) is GameRow and row.game is None for row in batch)
             batch = list(islice(rows, BATCH))
-    sys.stdout.flush()
+        sys.stdout.flush()
+        if own and what == "games":
+            _note_rejected(realm, own)
     if without_entry:
         note(
             f"The log no longer has {counted(without_entry, 'game')}, so their rows lack the clock "
             "and the name of the game. For those, give its newest archive with --archive DIR."
+        )
+
+
+def _note_rejected(realm: Realm, own: list[str]) -> None:
+    """They are no games, and may hold anybody's data, so a person has to go through them."""
+    mentions = Mentions()
+    for player_id in own:
+        mentions.add_id(player_id, "")
+    if found := [letter.log_id for letter in dead_letters(realm) if mentions.are_in(letter.entry)]:
+        note(
+            f"This player is also named in {counted(len(found), 'rejected entry')}, the newest at "
+            f"{found[0]}. `rating-worker dead list --json` shows them."
         )
 
 
