@@ -4,7 +4,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY schemas schemas
 COPY worker worker
-RUN pip install --no-cache-dir -c constraints.txt ".[web]"
+RUN pip install --no-cache-dir -c constraints.txt ".[postgresql,web]"
 # A volume mounted here takes this owner.
 RUN install -d -o 10001 -g 10001 /data
 WORKDIR /data

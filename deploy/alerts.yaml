@@ -14,7 +14,9 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations:
-          summary: Redis is down, or refuses the workers of {{ $labels.realm }}.
+          summary: >-
+            Redis is down or refuses the workers of {{ $labels.realm }},
+            or they wait for the history database.
           runbook: docs/runbook.md#ratings-have-stopped
       - alert: RatingLagging
         expr: max by (realm) (rating_lag_seconds) > 60

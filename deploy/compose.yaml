@@ -5,9 +5,10 @@ x-ours: &ours
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  environment:
+  environment: &settings
     RATING_REDIS_URL: redis://redis:6379
-  depends_on: [redis]
+    RATING_DATABASE_URL: postgresql://rating_reader@postgres/ratings
+  depends_on: [redis, postgres]
   restart: unless-stopped
 
 services:
@@ -17,6 +18,16 @@ services:
     # There is no password, so only this machine may connect.
     ports: ["127.0.0.1:6379:6379"]
     volumes: [redis:/data]
+    restart: unless-stopped
+
+  postgres:
+    image: postgres:17
+    # It asks for no password, so it publishes no port.
+    environment:
+      POSTGRES_HOST_AUTH_METHOD: trust
+    volumes:
+      - ./postgresql.sql:/docker-entrypoint-initdb.d/ratings.sql:ro
+      - postgres:/var/lib/postgresql/data
     restart: unless-stopped
 
   worker:
@@ -36,11 +47,25 @@ services:
     <<: *ours
     command: [serve, --host, "0.0.0.0", --port, "8000"]
     environment:
-      RATING_REDIS_URL: redis://redis:6379
+      <<: *settings
       # From your shell. Without a write token, there is no POST /v1/events.
       RATING_READ_TOKEN: ${RATING_READ_TOKEN:-}
       RATING_WRITE_TOKEN: ${RATING_WRITE_TOKEN:-}
     ports: ["127.0.0.1:8000:8000"]
+
+  upkeep:
+    <<: *ours
+    environment:
+      <<: *settings
+      RATING_DATABASE_URL: postgresql://rating_ops@postgres/ratings
+    entrypoint: [sh, -c]
+    command:
+      - |
+        while sleep 3600; do
+          rating-worker archive /data/archive --trim
+          rating-worker offload --older-than 30
+        done
+    volumes: [archive:/data]
 
   notifier:
     <<: *ours
@@ -51,4 +76,6 @@ services:
 
 volumes:
   redis:
+  postgres:
+  archive:
   notifier:

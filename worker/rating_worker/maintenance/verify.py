@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from rating_worker.errors import StateDamaged
+from rating_worker.errors import DatabaseFailure, StateDamaged
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
 from rating_worker.maintenance.differences import Difference, Differences
@@ -16,7 +16,7 @@ from rating_worker.progress import Progress, unwatched
 from rating_worker.store import live as stored
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.formats import decode_page
-from rating_worker.store.realm import Realm
+from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.scratch import Scratch
 from rating_worker.store.stored import find_damage
 
@@ -47,10 +47,8 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
     live, origin = started(realm, archive_dir)
     if archive and (lost := recoverable(realm, archive, live)):
         raise lost.refusal(archive)
-    if live.offloaded.lineage:
-        from rating_worker.store.offload.custody import examine
-
-        examine(realm).refuse_if_ahead(realm)
+    if live.offloaded.lineage or realm.has_database:
+        _check_database(realm, live)
     history, scratch = FullLog(realm, archive), Scratch()
     if history.start_is_gone(live):
         raise history.gap(None)
@@ -81,6 +79,19 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
         raise damage
     state = refold.state
     return Verified(state.totals.entries, len(state.accounts), found, len(found) + unlisted)
+
+
+def _check_database(realm: Realm, live: Checkpoint) -> None:
+    from rating_worker.store.offload.custody import examine
+
+    try:
+        found = examine(realm)
+    except DatabaseFailure:
+        # A realm that has never offloaded does not depend on it.
+        if live.offloaded.lineage:
+            raise
+    else:
+        found.refuse_if_ahead(realm)
 
 
 def _pages(

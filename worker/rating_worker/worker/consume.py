@@ -135,8 +135,10 @@ class Worker:
         if seen is None:
             if warning := checkpoint.check_ruleset(settings.ruleset):
                 log.warning("ruleset_outdated", detail=warning)
-            for problem in database_problems(realm) if checkpoint.offloaded.lineage else ():
-                log.warning("database_unusable", detail=problem.text)
+            # A drain says so itself, if it comes to need the database.
+            if checkpoint.offloaded.lineage and not settings.drain:
+                for problem in database_problems(realm):
+                    log.warning("database_unusable", detail=problem.text)
             ruleset, position = checkpoint.ruleset.name, checkpoint.position
             log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
         self._seen = checkpoint = realm.in_newest_format(checkpoint)

@@ -19,24 +19,24 @@ _IN_A_BUCKET = 96
 EVENT = "\n"
 
 
-def _bucket_count(fingerprints: int) -> int:
+def bucket_count(fingerprints: int) -> int:
     return max(fingerprints // _IN_A_BUCKET, 1)
 
 
-def _width(bucket: int) -> int:
+def width(bucket: int) -> int:
     return _BYTES - (bucket.bit_length() - 1) // 8
 
 
 def _whole(bucket: int, packed: bytes | None) -> bytes:
     """Even an empty bucket is stored, so a missing one never passes for that."""
-    if packed is None or len(packed) % _width(bucket):
+    if packed is None or len(packed) % width(bucket):
         raise StateDamaged("Fingerprints of offloaded games are gone or unreadable")
     return packed
 
 
 def _tails(bucket: int, packed: bytes) -> list[bytes]:
-    width = _width(bucket)
-    return [packed[start : start + width] for start in range(0, len(packed), width)]
+    step = width(bucket)
+    return [packed[start : start + step] for start in range(0, len(packed), step)]
 
 
 class Probe:
@@ -45,12 +45,12 @@ class Probe:
     def __init__(self, ids: Collection[str], fingerprints: int) -> None:
         self._ids = ids
         self.prints = [blake2b(id_.encode(), digest_size=_BYTES).digest() for id_ in ids]
-        count = _bucket_count(fingerprints)
+        count = bucket_count(fingerprints)
         depth = count.bit_length()
         root, shift, end, number = 1 << depth, _BITS - depth, 2 * count, int.from_bytes
         deepest = [root | number(each) >> shift for each in self.prints]
         self.buckets = [bucket if bucket < end else bucket >> 1 for bucket in deepest]
-        self._implied = _BYTES - _width(root)
+        self._implied = _BYTES - width(root)
 
     def hits(self, contents: Sequence[bytes | None]) -> list[str]:
         """The ids that may be in the database, given what each of `buckets` holds."""
@@ -62,7 +62,7 @@ class Probe:
             )
             # The quick search may also match across two neighbours.
             if (packed is None or mark[implied:] in packed)
-            and mark[-_width(bucket) :] in _tails(bucket, _whole(bucket, packed))
+            and mark[-width(bucket) :] in _tails(bucket, _whole(bucket, packed))
         ]
 
 
@@ -70,18 +70,18 @@ def add(
     ids: Collection[str], before: int, read: Callable[[list[int]], Iterable[bytes | None]]
 ) -> tuple[dict[int, bytes], range]:
     """The buckets to write and those to delete, where there were `before` fingerprints."""
-    count, probe = _bucket_count(before), Probe(ids, before + len(ids))
-    split = range(count, _bucket_count(before + len(ids)))
+    count, probe = bucket_count(before), Probe(ids, before + len(ids))
+    split = range(count, bucket_count(before + len(ids)))
     wanted = [bucket for bucket in {*split, *probe.buckets} if bucket < 2 * count]
     buckets = {1: b""}
     if before:
         buckets = dict(zip(wanted, map(_whole, wanted, read(wanted)), strict=True))
     for bucket in split:
         halves: tuple[list[bytes], list[bytes]] = [], []
-        bit, width = 7 - (bucket.bit_length() - 1) % 8, _width(2 * bucket)
+        bit, kept = 7 - (bucket.bit_length() - 1) % 8, width(2 * bucket)
         for tail in _tails(bucket, buckets.pop(bucket)):
-            halves[tail[0] >> bit & 1].append(tail[-width:])
+            halves[tail[0] >> bit & 1].append(tail[-kept:])
         buckets[2 * bucket], buckets[2 * bucket + 1] = map(b"".join, halves)
     for mark, bucket in zip(probe.prints, probe.buckets, strict=True):
-        buckets[bucket] += mark[-_width(bucket) :]
+        buckets[bucket] += mark[-width(bucket) :]
     return buckets, split
