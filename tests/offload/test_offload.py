@@ -116,7 +116,9 @@ def test_nothing_is_deleted_that_was_not_read_back(on_sqlite, monkeypatch):
     assert site.redis.hlen(site.key("games")) == 40
 
 
-@pytest.mark.parametrize("steps", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 8))])
+@pytest.mark.parametrize(
+    "steps", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 8))]
+)
 def test_it_may_be_killed_before_any_step_in_redis(on_sqlite, monkeypatch, steps):
     site, let_go, left = on_sqlite, Mover._let_go, [steps]
     events = some_of_everything()

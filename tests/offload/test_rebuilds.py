@@ -64,7 +64,16 @@ def test_a_replay_under_other_rules_numbers_the_records_anew(on_sqlite):
     site.cli("verify")
 
 
-@pytest.mark.parametrize("archived", ["before the offload", *(pytest.param(when, marks=pytest.mark.slow) for when in ("after it", "and the database lost"))])
+@pytest.mark.parametrize(
+    "archived",
+    [
+        "before the offload",
+        *(
+            pytest.param(when, marks=pytest.mark.slow)
+            for when in ("after it", "and the database lost")
+        ),
+    ],
+)
 def test_a_restore_keeps_old_history_out_of_redis(on_sqlite, bare, most_staged, tmp_path, archived):
     site, folder = on_sqlite, tmp_path / "archive"
     send_at(site, 40, some_of_everything())

@@ -38,7 +38,9 @@ def from_kubernetes(_):
 def from_systemd(folder):
     units = [folder / f"rating-upkeep.{kind}" for kind in ("service", "timer")]
     for unit in units:
-        unit.write_text((DEPLOY / unit.name).read_text().replace("/opt/rating-worker/bin", str(BIN)))
+        unit.write_text(
+            (DEPLOY / unit.name).read_text().replace("/opt/rating-worker/bin", str(BIN))
+        )
     said = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert "rating-upkeep" not in said.stdout + said.stderr
     return re.findall("ExecStart=(.*)", units[0].read_text())

@@ -98,7 +98,7 @@ class Ledger:
         events = parse_all(entries)
         changes = fold(self.state, entries, events)
         self._scratch.save_records(changes)
-        self.bodies = [body.decode() for body in announcements(events, changes.outcomes)]
+        self.bodies = [it.decode() for it in announcements(events, changes.outcomes).splitlines()]
         self.errors = [rejection.error for rejection in changes.rejections]
         records = self.state.journal.after(records_before)
         self.verdicts = [record.verdict for record in records if record.verdict]

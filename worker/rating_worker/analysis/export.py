@@ -245,7 +245,7 @@ def _change_rows(record: Record) -> list[ChangeRow]:
         for pool, moves in verdict.moves.items():
             for seat, player_id in enumerate(verdict.accounts):
                 if player_id is not None:
-                    old, delta = moves[seat].before.rating, moves[seat].delta
+                    old, delta = moves[seat].old_rating, moves[seat].delta
                     row = ChangeRow(player_id, pool, old, old + delta, delta, *cause)
                     rows.append(_in_game(row, verdict, seat))
     for each in record.adjustments:

@@ -83,7 +83,7 @@ class Meetings:
         winners = [each for each in seated if contest.finishes[each[0]] != "loss"]
         weight = 1 / (len(ratings) - 1)
         for seat, side, player in seated:
-            self.games[player] = max(self.games[player], moves[seat].before.games) + 1
+            self.games[player] = max(self.games[player], moves[seat].old_games) + 1
             for other, its_side, opponent in (
                 winners if contest.finishes[seat] == "loss" else seated
             ):
@@ -101,7 +101,7 @@ class Meetings:
                         ratings[side] - ratings[its_side],
                         moves[seat].delta,
                         moves[other].delta,
-                        moves[seat].before.games + moves[other].before.games,
+                        moves[seat].old_games + moves[other].old_games,
                         0 if half_moves is None and left else half_moves,
                     )
 

@@ -62,7 +62,8 @@ class LocalRatings:
         self._scratch.save_records(changes)
         if changes.rejections:
             raise Rejected(changes.rejections[0].error)
-        return list(map(RatingChanged.model_validate_json, announcements(events, changes.outcomes)))
+        bodies = announcements(events, changes.outcomes).splitlines()
+        return list(map(RatingChanged.model_validate_json, bodies))
 
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""

@@ -7,11 +7,12 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from rating_worker.errors import Rejected
+from rating_worker.ledger.duels import rate_duel
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.merges import as_merged, holders
 from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.ledger.recent import note_game, pair_of, times_met
-from rating_worker.ledger.records import Move, Record, Verdict
+from rating_worker.ledger.records import Record, Verdict, move_between
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import classify
@@ -34,31 +35,31 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     time = at if at <= state.surely_past else game_time(at, log_id)
     verdict, pools = judge(state, match, time)
     record = Record("game", log_id, at, {}, verdict)
-    steps: list[Step] = []
-    for pool in pools:
-        steps += rate(state, verdict, pool, seated(state, match, pool, time), time, log_id)
-    accounts = state.changes.accounts
-    if state.keeps_recent:
-        _write_keeping_recent(state, record, steps, time)
-    else:
-        state.write(record, steps, verdict.accounts if pools else verdict.in_history)
     if not pools:
+        _write(state, record, verdict, [], time)
         introduce(state, match, record)
         return Outcome(verdict.game_class, record)
-    for player_id in verdict.accounts:
-        if player_id is not None:
-            accounts[player_id].last_rated_at = at
+    if (steps := rate_duel(state, record, verdict, pools, time)) is None:
+        steps = []
+        for pool in pools:
+            steps += rate(state, verdict, pool, seated(state, match, pool, time), time, log_id)
+        _write(state, record, verdict, steps, time)
+        for player_id in verdict.accounts:
+            if player_id is not None:
+                state.changes.accounts[player_id].last_rated_at = at
     if match.names:
         take_names(state, match)
     return Outcome("rated", record, steps)
 
 
-def _write_keeping_recent(
-    state: WorkingState, record: Record, steps: list[Step], time: datetime
+def _write(
+    state: WorkingState, record: Record, verdict: Verdict, steps: list[Step], time: datetime
 ) -> None:
-    assert record.verdict
-    members = list(filter(None, record.verdict.in_history))
-    noted = [note_game(each, state.account(each), record.verdict, time) for each in members]
+    if not state.keeps_recent:
+        state.write(record, steps, verdict.in_history)
+        return
+    members = list(filter(None, verdict.in_history))
+    noted = [note_game(each, state.account(each), verdict, time) for each in members]
     number = state.write(record, steps, members)
     for known in noted:
         known.through = number
@@ -152,7 +153,7 @@ def rate(
     moves = verdict.moves[pool] = []
     for seat, new in enumerate(state.model.rate(before, verdict.contest, time, log_id)):
         old = before[seat]
-        moves.append(Move(new.rating - old.rating, old))
+        moves.append(move_between(old, new))
         steps.append(Step(accounts[seat], pool, seat, old, new))
     return steps
 

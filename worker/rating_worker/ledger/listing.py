@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.recent import last_played
 from rating_worker.ledger.state import Account
-from rating_worker.rules.aliases import is_alias
+from rating_worker.rules.aliases import ALIAS_START, is_alias
 from rating_worker.rules.seasons import season_of
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ def why_unlisted(
     state: "WorkingState", player_id: str, account: Account, pool: str, now: datetime | None
 ) -> Unlisted | None:
     standing, rules = account.standings[pool], state.ruleset.board
-    if is_alias(player_id):
+    if ALIAS_START in player_id and is_alias(player_id):
         return "erased"
     if account.hidden or account.banned:
         return "hidden" if account.hidden else "banned"
-    if not state.model.lists(standing):
+    if standing.provisional and not state.model.lists(standing):
         return "provisional"
     # A computer is listed by `rating.set`, and never plays a rated game.
     if rules is None or account.computer:

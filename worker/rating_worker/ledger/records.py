@@ -24,12 +24,37 @@ RecordKind = Literal[
 ]
 
 
-class Move(msgspec.Struct, gc=False):
-    """What a game did to one seat in one pool."""
+class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """What a game did to one seat in one pool. The journal stores it as it is, in this order."""
 
     delta: int
-    # Only what decides a change is stored: the rating, games, peak and the model's part.
-    before: Standing
+    # Of the standing before the game, only what decides a change.
+    old_rating: int
+    old_games: int
+    old_peak: int
+    old_exact_rating: float | None = None
+    old_deviation: float | None = None
+    old_volatility: float | None = None
+    old_played_at: datetime | None = None
+
+    @property
+    def before(self) -> Standing:
+        """Without wins, draws and losses."""
+        _, rating, games, peak, *own_part = msgspec.structs.astuple(self)
+        return Standing(rating, games, 0, 0, 0, peak, False, "", *own_part)
+
+
+def move_between(old: Standing, new: Standing) -> Move:
+    return Move(
+        new.rating - old.rating,
+        old.rating,
+        old.games,
+        old.peak,
+        old.exact_rating,
+        old.deviation,
+        old.volatility,
+        old.played_at,
+    )
 
 
 class Verdict(msgspec.Struct, gc=False):

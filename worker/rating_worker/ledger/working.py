@@ -40,6 +40,8 @@ class WorkingState:
         self.surely_past = EPOCH
         # Only a fold from the log's start can need it.
         self.hindsight: Hindsight | None = None
+        # If not, an outcome may lack its steps.
+        self.announces = True
         self._pools = set(totals.pools)
         self._blank: list[str] = []
         self._source = source
@@ -50,7 +52,7 @@ class WorkingState:
     def adopt(self, ruleset: Ruleset) -> None:
         self.ruleset, self.model = ruleset, ruleset.model
         self.keeps_recent = ruleset.tracks_inactivity or bool(ruleset.games_per_pair_per_day)
-        self._pools_of = lru_cache(1024)(ruleset.pools.of)
+        self._pools_of = lru_cache(1024)(self._all_time_pools)
 
     def ruleset_at(self, record: int) -> Ruleset:
         return ruleset_at(self.origin, self.totals, self.journal, record)
@@ -130,12 +132,19 @@ class WorkingState:
 
     def pools_of(self, match: Match, time: datetime) -> Sequence[str]:
         """The all-time pools first."""
-        pools = self._pools_of(match.game, match.clock_seconds or 0, match.increment_seconds)
+        pools, exist = self._pools_of(match.game, match.clock_seconds, match.increment_seconds)
         if (seasons := self.ruleset.seasons) and (season := seasons.at(time)):
-            pools = [*pools, *(f"{pool}@{season}" for pool in pools)]
-        if not self._pools.issuperset(pools):
+            pools, exist = [*pools, *(f"{pool}@{season}" for pool in pools)], False
+        if not (exist or self._pools.issuperset(pools)):
             self.check_room_for(pools, "game")
         return pools
+
+    def _all_time_pools(
+        self, game: str, clock: float | None, increment: float
+    ) -> tuple[list[str], bool]:
+        """And whether the realm has them all. A new pool empties the cache of this."""
+        pools = self.ruleset.pools.of(game, clock or 0, increment)
+        return pools, self._pools.issuperset(pools)
 
     def check_room_for(self, pools: Sequence[str], field: str) -> None:
         wanted = self._pools.union(pools)
@@ -177,6 +186,7 @@ class WorkingState:
                     if pool not in self._pools:
                         self._pools.add(pool)
                         self.totals.pools.append(pool)
+                        self._pools_of.cache_clear()
                 account.standings[pool] = step.new
                 changes.pools[pool].append(player_id)
         for player_id in members:

@@ -191,7 +191,7 @@ class _Replay(Rebuild):
                 players_changed=players_changed,
                 occurred_at=datetime.now(UTC),
             )
-            commit.publish(realm.changes, event.type, [event.model_dump_json().encode()])
+            commit.publish(realm.changes, event.type, event.model_dump_json().encode())
         return commit
 
     def _tell_status(self) -> None:

@@ -116,11 +116,11 @@ def _points(oldest_first: Iterable[Record], player_id: str, pool: str) -> Iterat
         verdict, at = record.verdict, happened_at(record)
         if record.kind == "game" and verdict and pool in verdict.moves:
             move = verdict.moves[pool][verdict.accounts.index(player_id)]
-            if not (begun or move.before.games):
-                yield Point(move.before.rating, at, "start")
-            stride = 1 if games is None else max(move.before.games - games, 1)
-            yield Point(move.before.rating + move.delta, at, "game", stride)
-            begun, games = True, move.before.games
+            if not (begun or move.old_games):
+                yield Point(move.old_rating, at, "start")
+            stride = 1 if games is None else max(move.old_games - games, 1)
+            yield Point(move.old_rating + move.delta, at, "game", stride)
+            begun, games = True, move.old_games
         for change in record.adjustments:
             if (change.player_id, change.pool) == (player_id, pool):
                 yield Point(change.rating, at, record.kind)
@@ -148,9 +148,7 @@ def _form(newest_first: list[Record], own: list[str], pool: str) -> Form:
         if (other := verdict.contest.sole_opponent(seat)) is not None:
             opponent = verdict.accounts[other]
             if finishes[-1] == "win":
-                wins.append(
-                    Win(verdict.moves[pool][other].before.rating, opponent, verdict.game_id)
-                )
+                wins.append(Win(verdict.moves[pool][other].old_rating, opponent, verdict.game_id))
             if opponent is not None:
                 met[opponent][finishes[-1]] += 1
     runs = [(finish, len(list(run))) for finish, run in groupby(finishes)]

@@ -81,8 +81,8 @@ def changes_of(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatCha
                 seat=seat_name(verdict.contest, seat),
                 player_id=verdict.accounts[seat],
                 pool=pool,
-                old_rating=move.before.rating,
-                new_rating=move.before.rating + move.delta,
+                old_rating=move.old_rating,
+                new_rating=move.old_rating + move.delta,
                 delta=move.delta,
                 steps=[*_season_start(ruleset, pool, move), *steps[seat]],
             )
@@ -92,10 +92,10 @@ def changes_of(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatCha
 
 
 def _season_start(ruleset: Ruleset, pool: str, move: Move) -> list[str]:
-    if move.before.games or not (ruleset.seasons and season_of(pool)):
+    if move.old_games or not (ruleset.seasons and season_of(pool)):
         return []
     return [
-        f"This is the first game of the season, which starts at {move.before.rating}: "
+        f"This is the first game of the season, which starts at {move.old_rating}: "
         f"{ruleset.starting_rating}, plus {ruleset.seasons.carry_over:g} of how far the earlier "
         "rating was from that."
     ]

@@ -115,9 +115,7 @@ def rows_of(reader: Reader, number: int, own: list[str]) -> list[HistoryRow]:
     if verdict and seats:
         if record.kind == "game" and verdict.moves:
             return [
-                _moved(
-                    _seated(row, verdict, seat), pool, move.delta, move.before.rating + move.delta
-                )
+                _moved(_seated(row, verdict, seat), pool, move.delta, move.old_rating + move.delta)
                 for pool, moves in verdict.moves.items()
                 for seat, move in zip(seats, map(moves.__getitem__, seats), strict=True)
             ]

@@ -145,7 +145,7 @@ def _changes(
 ) -> Iterator[Change]:
     if record.kind == "game" and record.verdict and seat is not None:
         for pool, moves in record.verdict.moves.items():
-            yield Change(pool, moves[seat].delta, moves[seat].before.rating + moves[seat].delta)
+            yield Change(pool, moves[seat].delta, moves[seat].old_rating + moves[seat].delta)
     for change in record.adjustments:
         if change.player_id in own:
             made = made_the_standing(reader, number, change)

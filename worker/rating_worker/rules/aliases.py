@@ -5,16 +5,16 @@ An alias is known by its form alone, so every fold of the log keeps it off the b
 
 from zlib import crc32
 
-_START = "erased-"
+ALIAS_START = "erased-"
 RANDOM_DIGITS = 16
 
 
 def alias_from(random_digits: str) -> str:
     """It ends in a checksum, so that a site's own `erased-...` ids are not taken for aliases."""
-    return f"{_START}{random_digits}{crc32(random_digits.encode()) & 0xFFFFFF:06x}"
+    return f"{ALIAS_START}{random_digits}{crc32(random_digits.encode()) & 0xFFFFFF:06x}"
 
 
 def is_alias(player_id: str | None) -> bool:
-    if not player_id or not player_id.startswith(_START):
+    if not player_id or not player_id.startswith(ALIAS_START):
         return False
-    return player_id == alias_from(player_id[len(_START) :][:RANDOM_DIGITS])
+    return player_id == alias_from(player_id[len(ALIAS_START) :][:RANDOM_DIGITS])

@@ -31,6 +31,8 @@ from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import duel
 
+# As a number, which `in` finds many times quicker.
+_BACKSLASH = ord("\\")
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, lt=MAX_AMOUNT)]
 if TYPE_CHECKING:
@@ -101,7 +103,8 @@ def match_from_typed_json(data: bytes) -> Match | None:
         game = _decode(data)
         # msgspec skips an unknown field without a close look, and the model's parser may refuse
         # what is in it: bytes that are no text, very deep nesting, or a huge number.
-        if not (data.isascii() and b"\\" not in data and (len(data) < 400 or _is_shallow(data))):
+        is_plain = data.isascii() and _BACKSLASH not in data
+        if not (is_plain and (len(data) < 400 or _is_shallow(data))):
             from_json(data, cache_strings=False)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
@@ -145,7 +148,7 @@ def _is_shallow(data: bytes) -> bool:
 
 def usual_moment(text: bytes) -> datetime | None:
     """For RFC 3339 in UTC with at most microseconds, which most servers send."""
-    if text.endswith(b"Z") and len(text) <= 27 and text >= b"1971" and b"\\" not in text:
+    if text.endswith(b"Z") and len(text) <= 27 and text >= b"1971" and _BACKSLASH not in text:
         try:
             return _decode_time(b'"%b"' % text)
         except msgspec.DecodeError:

@@ -32,14 +32,14 @@ _Announcement: Any = msgspec.defstruct(
     omit_defaults=True,
     gc=False,
 )
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def announcements(
     events: Iterable[Parsed], outcomes: Iterable[Outcome], wishes: Mapping[str, Wishes] = {}
-) -> list[bytes]:
-    """The JSON of each, in log order."""
-    bodies = []
+) -> bytes:
+    """The JSON of each, a line each, in log order."""
+    found = []
     for event, outcome in zip(events, outcomes, strict=True):
         if not outcome.steps:
             continue
@@ -97,5 +97,5 @@ def announcements(
             if ruleset.divisions:
                 announcement.old_division = ruleset.division_of(old)
                 announcement.division = ruleset.division_of(new)
-            bodies.append(_encode(announcement))
-    return bodies
+            found.append(announcement)
+    return _encode_lines(found)

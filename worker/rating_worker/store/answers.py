@@ -44,10 +44,10 @@ class _Answer(msgspec.Struct, tag_field="type", tag="game.judged", omit_defaults
     traceparent: str | None = None
 
 
-_encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
-def publish_briefly(commit: Commit, stream: str, event_type: str, bodies: list[bytes]) -> None:
+def publish_briefly(commit: Commit, stream: str, event_type: str, bodies: bytes) -> None:
     if bodies:
         commit.publish(stream, event_type, bodies)
         commit.write("XTRIM", stream, "MAXLEN", _MOST_KEPT)
@@ -64,9 +64,9 @@ def answers(
     entries: Sequence[Entry],
     events: Sequence[Parsed],
     wishes: Mapping[str, Wishes],
-) -> list[bytes]:
-    """The JSON of each, for the batch that was folded last."""
-    bodies = []
+) -> bytes:
+    """The JSON of each, a line each, for the batch that was folded last."""
+    found = []
     for (log_id, _), event, outcome in zip(entries, events, state.changes.outcomes, strict=True):
         if not (wish := wishes[log_id]).answer:
             continue
@@ -78,8 +78,8 @@ def answers(
         else:
             continue
         answer.traceparent = wish.traceparent
-        bodies.append(_encode(answer))
-    return bodies
+        found.append(answer)
+    return _encode_lines(found)
 
 
 def _may_be_a_game(event: Parsed) -> bool:
@@ -121,7 +121,7 @@ def _changes(record: Record, match: Match) -> list[_Change]:
         player_ids = [account or next(guests, None) for account in accounts]
         for pool, moves in verdict.moves.items():
             for seat, move in enumerate(moves):
-                old, name = move.before.rating, seat_name(contest, seat)
+                old, name = move.old_rating, seat_name(contest, seat)
                 player_id = player_ids[seat]
                 changes.append(_Change(player_id, name, pool, old, old + move.delta, move.delta))
     for each in record.adjustments:

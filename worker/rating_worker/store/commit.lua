@@ -102,8 +102,9 @@ for _, write in ipairs(writes) do
   local first, last = write[1], write[2]
   local verb, key, a, b, c = unpack(ARGV, first, first + 4)
   if verb == 'publish' then
-    for i = first + 3, last do
-      redis.call('XADD', key, '*', 'type', a, 'data', ARGV[i])
+    local call = redis.call
+    for _, body in ipairs(lines(b)) do
+      call('XADD', key, '*', 'type', a, 'data', body)
     end
   elseif verb == 'pairs' then
     local lefts, rights = lines(b), lines(c)

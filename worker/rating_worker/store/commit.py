@@ -64,9 +64,10 @@ class Commit:
         """Each column is one argument with a value a line: far cheaper to send than each value."""
         self._step("pairs", key, command, lefts, rights)
 
-    def publish(self, stream: str, event_type: str, bodies: Sequence[bytes]) -> None:
+    def publish(self, stream: str, event_type: str, bodies: bytes) -> None:
+        """Each body is on a line of its own."""
         self.require_type(stream, "stream")
-        self._step("publish", stream, event_type, *bodies)
+        self._step("publish", stream, event_type, bodies)
 
     def remember_ranks(self, ranks: str, board: str, top: int) -> None:
         """Before the board is written."""

@@ -1,6 +1,7 @@
 """Reads and appends to the log, and works out what has gone missing from it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -95,6 +96,14 @@ class Log:
         # In MULTI, so that even an idle worker learns that Redis is full.
         replies = self._server.transaction([self._viewing(position, count)], wait)
         return _as_view(self._server.checked(replies)[0])
+
+    @contextmanager
+    def reading(self, position: str, count: int) -> Iterator[list[LogView]]:
+        """Redis reads while the block runs. The list then gets the one view."""
+        view: list[LogView] = []
+        with self._server.underway(pack(self._viewing(position, count))) as replies:
+            yield view
+        view.append(_as_view(replies[0]))
 
     def _viewing(self, position: str, count: int) -> Command:
         return (*self._after(position, LAST_POSSIBLE_ID, count), self._group, position)

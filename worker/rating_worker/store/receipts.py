@@ -60,7 +60,7 @@ def write_receipts(
             if event_id and digest != NO_DIGEST and outcome.name == "correction":
                 commit.require_type(keys.digests, "hash")
                 commit.write("HSET", keys.digests, event_id, digest[:32])
-    publish_briefly(commit, keys.receipts, "receipt", bodies)
+    publish_briefly(commit, keys.receipts, "receipt", b"\n".join(bodies))
 
 
 def has_counted_as(realm: Realm, event: InboundEvent) -> bool | None:

@@ -11,6 +11,7 @@ import msgspec
 from rating_worker.errors import DatabaseFailure, StateDamaged
 from rating_worker.ledger.entries import id_order
 from rating_worker.ledger.journal import PAGE_RECORDS
+from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
 from rating_worker.ledger.working import WorkingState
@@ -254,6 +255,7 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
 
 def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:
     """All that grows with the number of players. Each is written once, however often it moved."""
+    now = state.totals.clock
     for pool, player_ids in changes.pools.items():
         standings: dict[str, Standing] = {}
         listed: dict[str, int] = {}
@@ -261,19 +263,19 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: Wor
         merged_away: list[Argument] = []
         for player_id in player_ids:
             account = changes.accounts[player_id]
-            if standing := account.standings.get(pool):
-                standings[player_id] = standing
-            else:
+            if (standing := account.standings.get(pool)) is None:
                 merged_away.append(player_id)
-            if (rating := state.board_rating(player_id, account, pool)) is None:
+                continue
+            standings[player_id] = standing
+            if why_unlisted(state, player_id, account, pool, now):
                 unlisted.append(player_id)
             else:
-                listed[player_id] = rating
+                listed[player_id] = standing.rating
         lines = formats.encode_standings(standings.values(), state.ruleset)
         _write_lines(commit, "HSET", keys.ratings(pool), standings, lines)
         _write(commit, "HDEL", keys.ratings(pool), merged_away)
         _write_lines(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
-        _write(commit, "ZREM", keys.board(pool), unlisted)
+        _write(commit, "ZREM", keys.board(pool), unlisted + merged_away)
 
     rows: list[Argument] = []
     for player_id, account in changes.accounts.items():

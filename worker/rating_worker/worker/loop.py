@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import structlog
@@ -115,17 +115,22 @@ class CommitLoop:
             self._restart_log()
             return True
         self._state.open_batch(batch.events)
-        if earlier and backlog:
-            # Now, since Redis answers nobody during a commit.
-            self._ahead = self._read(view.unread[-1][0])
         lost = view.lost(self._position, self._consumed)
         if not (earlier or view.unread or lost) and view.mirrored:
             self._run(self._checks())
             return False
-        with self._landing(earlier) if earlier else nullcontext():
-            self._waiting = self._fold(batch)
-            if self._ahead:
-                self._ahead.parse(self._state.totals.largest_game)
+        with ExitStack() as reading:
+            next_view = []
+            if earlier and backlog:
+                # Asked for first, since Redis answers nobody during a commit.
+                after = view.unread[-1][0]
+                next_view = reading.enter_context(self._log.reading(after, self._pace.entries))
+            with self._landing(earlier) if earlier else nullcontext():
+                self._waiting = self._fold(batch)
+                reading.close()
+                if next_view:
+                    self._ahead = Batch(next_view[0])
+                    self._ahead.parse(self._state.totals.largest_game)
         if not backlog:
             self._land(self._waiting)
             self._waiting = None

@@ -260,9 +260,8 @@ class _Erase(Rebuild):
             )
             for number, player_id in enumerate(erased, 1)
         ]
-        commit.publish(
-            realm.changes, events[0].type, [e.model_dump_json().encode() for e in events]
-        )
+        bodies = "\n".join(event.model_dump_json() for event in events)
+        commit.publish(realm.changes, events[0].type, bodies.encode())
         board, pools = self._state.ruleset.board, sorted({*self._ranked_pools, *live.totals.pools})
         top = board.announce_top if board else 0
         erasing.forget_ranks(commit, realm, pools, self._aliases, top or 0, live.position)

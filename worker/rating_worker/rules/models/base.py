@@ -262,7 +262,7 @@ class Model(ABC):
 
     def capped(self, change: float) -> float:
         cap = self.ruleset.largest_change
-        return change if cap is None else max(-cap, min(change, cap))
+        return change if cap is None or -cap < change < cap else cap if change > 0 else -cap
 
     def floored(self, rating: float) -> float:
         floor = self.ruleset.lowest_rating

@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import msgspec
 import zstandard
+from msgspec.structs import astuple
 
 import rating_worker.store.formats.format_1 as format_1
 from rating_schemas.fields import Result
@@ -22,7 +23,6 @@ from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seats import duel, result_of
 from rating_worker.rules.standing import Standing
-from rating_worker.store.formats.format_1 import MoveRow
 
 
 class RecentRow(msgspec.Struct, array_like=True, gc=False):
@@ -56,6 +56,8 @@ class SidesRow(msgspec.Struct, array_like=True, gc=False):
 class VerdictRow(format_1.VerdictRow):
     """With sides, there is no result, and accounts, kinds and moves go seat by seat."""
 
+    # A `Move` has the fields of a `MoveRow`, and copying each would cost a tenth of a replay.
+    moves: dict[str, list[Move]]  # type: ignore[assignment]
     sides: SidesRow | None = None
     margin: float = 1.0
     neutral: bool = False
@@ -82,29 +84,28 @@ def encode_standings(standings: Iterable[Standing], ruleset: Ruleset) -> bytes:
     """The JSON of each, on a line of its own."""
     if ruleset.divisions:
         standings = [
-            DividedStanding(*msgspec.structs.astuple(each), division=ruleset.division_of(each))
+            DividedStanding(*astuple(each), division=ruleset.division_of(each))
             for each in standings
         ]
     return _encode_lines(standings)
 
 
 def encode_account(account: Account) -> bytes:
-    more: tuple[Any, ...] = ()
-    if account.recent or account.banned or account.merged_into or account.absorbed:
-        known = account.recent
-        current = known and known.through == account.latest_record
-        recent = RecentRow(known.played, known.met) if known and current else None
-        merging = account.merged_into, account.absorbed, dict(account.dropped_at) or None
-        more = recent, account.banned, *merging
-    row = (AccountRow if more else format_1.AccountRow)(
+    row = format_1.AccountRow(
         account.name,
         account.hidden,
         account.computer,
         account.last_rated_at,
         account.latest_record,
         [*account.standings],
-        *more,
     )
+    if account.recent or account.banned or account.merged_into or account.absorbed:
+        known = account.recent
+        current = known and known.through == account.latest_record
+        recent = RecentRow(known.played, known.met) if known and current else None
+        merging = account.merged_into, account.absorbed, dict(account.dropped_at) or None
+        more: tuple[Any, ...] = recent, account.banned, *merging
+        row = AccountRow(*astuple(row), *more)
     return _pack(row)
 
 
@@ -143,39 +144,22 @@ def decode_page(number: int, packed: bytes | None) -> list[Record]:
 
 def _row(record: Record) -> format_1.RecordRow:
     row = format_1.RecordRow(record.kind, record.log_id, record.at, record.previous)
-    if verdict := record.verdict:
-        moves: dict[str, list[MoveRow]] = {}
-        for pool, pool_moves in verdict.moves.items():
-            rows = moves[pool] = []
-            for move in pool_moves:
-                old = move.before
-                rows.append(
-                    MoveRow(
-                        move.delta,
-                        old.rating,
-                        old.games,
-                        old.peak,
-                        old.exact_rating,
-                        old.deviation,
-                        old.volatility,
-                        old.played_at,
-                    )
-                )
-        contest = verdict.contest
-        result, more = _ending(contest)
-        row.verdict = (VerdictRow if more else format_1.VerdictRow)(
+    if (verdict := record.verdict) is not None:
+        result, more = _ending(verdict.contest)
+        row.verdict = format_1.VerdictRow(
             verdict.game_id,
             verdict.accounts,
-            contest.kinds,
+            verdict.contest.kinds,
             result,
             verdict.rated,
             verdict.termination,
             verdict.half_moves,
             verdict.game_class,
             verdict.reason,
-            moves,
-            *more,
+            verdict.moves,  # type: ignore[arg-type]
         )
+        if more:
+            row.verdict = VerdictRow(*astuple(row.verdict), *more)
     if record.kind != "game":
         row.adjustments = tuple(
             (a.player_id, a.pool, a.delta, a.rating) for a in record.adjustments
@@ -230,10 +214,5 @@ def _verdict(row: VerdictRow) -> Verdict:
         row.half_moves,
         row.game_class,
         row.reason,
-        {pool: list(map(_move, moves)) for pool, moves in row.moves.items()},
+        row.moves,
     )
-
-
-def _move(row: MoveRow) -> Move:
-    own_part = row.exact_rating, row.deviation, row.volatility, row.played_at
-    return Move(row.delta, Standing(row.rating, row.games, 0, 0, 0, row.peak, False, "", *own_part))
