@@ -222,9 +222,10 @@ def test_offloaded_history_is_exported_as_before(site, tmp_path, monkeypatch):
     site.rate(*played, annulled(played[0]["game_id"]), *of_every_class(), ruleset="elo")
     questions = list(product(["standings", "games", "changes"], [[], ["--player", "p1"]]))
     before = [rows(site, what, *whose) for what, whose in questions]
+    assert site.redis.hexists(site.key("journal"), "1")
     site.cli("archive", archive[1], "--trim")
     site.cli("offload", "--older-than", 0)
-    assert site.redis.hlen(site.key("journal")) == 1
+    assert not site.redis.hexists(site.key("journal"), "1")
     assert [rows(site, what, *whose, *archive) for what, whose in questions] == before
 
 

@@ -112,7 +112,8 @@ def test_every_explanation_ends_in_what_was_announced_even_after_new_rules(site,
             for each in site.client.game(change["game_id"]).changes
             if (each.seat, each.pool) == (change["seat"], change["pool"])
         ]
-        ending = f"{change['old_rating']} to {change['new_rating']} ({change['delta']:+})."
+        delta = f"{change['delta']:+}" if change["delta"] else "0"
+        ending = f"{change['old_rating']} to {change['new_rating']} ({delta})."
         assert seat.steps[-1].endswith(ending)
 
 

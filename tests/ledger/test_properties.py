@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,6 +20,18 @@ def test_the_result_does_not_depend_on_batch_size(preset, log, size):
     assert cut.boards == whole.boards
     assert cut.state.accounts == whole.state.accounts
     assert cut.state.totals == whole.state.totals
+
+
+@quick
+@given(strategies.rulesets, strategies.logs)
+def test_the_short_cut_for_two_accounts_changes_nothing(preset, log):
+    short, general = Ledger(preset), Ledger(preset)
+    announced = short.apply(*log)
+    with mock.patch("rating_worker.ledger.games.rate_duel", return_value=None):
+        assert general.apply(*log) == announced
+    assert list(short.state.journal.after(0)) == list(general.state.journal.after(0))
+    for part in ("accounts", "games", "totals", "changes"):
+        assert getattr(short.state, part) == getattr(general.state, part)
 
 
 @quick

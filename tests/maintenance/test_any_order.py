@@ -108,8 +108,11 @@ class Operations(RuleBasedStateMachine):
             rows = [
                 r for r in self.site.client.history(player_id, limit=999).rows if r.pool == pool
             ]
-            start = rows[-1].rating - rows[-1].delta
-            assert start + sum(row.delta for row in rows) == standing["rating"]
+            assert rows[0].rating == standing["rating"], "\nROW ".join(map(repr, rows[:6]))
+            # A merged history also has the changes of the rating that was not kept.
+            if not self.plain.state.accounts[player_id].absorbed:
+                start = rows[-1].rating - rows[-1].delta
+                assert start + sum(row.delta for row in rows) == standing["rating"]
 
 
 def test_any_order(site):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from rating_worker.errors import StateDamaged
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.records import Record, Verdict
 from rating_worker.ledger.times import time_of
@@ -35,7 +36,8 @@ def judged_games(reader: Reader, progress: Progress = unwatched) -> Iterator[Jud
         with reader.stored.finding_games([verdict.game_id for *_, verdict in judged]) as latest:
             progress("Reading history", start, journal.length)
         for number, record, verdict in judged:
-            newest = latest[verdict.game_id]
+            if (newest := latest.get(verdict.game_id)) is None:
+                raise StateDamaged("The id of a game in the journal is gone")
             if newest == number and not record.replaces:
                 yield JudgedGame(verdict, record.log_id, record.at)
                 continue
