@@ -59,6 +59,9 @@ class Operations(RuleBasedStateMachine):
     @rule()
     def work(self):
         Worker(self.realm, Settings(drain=True)).run()
+        if self.waiting:
+            # With the ticks of the clock that the worker has added.
+            self.waiting += self.realm.log.read(self.waiting[-1][0], 9).unread
         self.plain.fold(self.waiting)
         self.due += self.plain.bodies
         self.applied, self.waiting = self.applied + self.waiting, []
@@ -108,7 +111,7 @@ class Operations(RuleBasedStateMachine):
             rows = [
                 r for r in self.site.client.history(player_id, limit=999).rows if r.pool == pool
             ]
-            assert rows[0].rating == standing["rating"], "\nROW ".join(map(repr, rows[:6]))
+            assert rows[0].rating == standing["rating"]
             # A merged history also has the changes of the rating that was not kept.
             if not self.plain.state.accounts[player_id].absorbed:
                 start = rows[-1].rating - rows[-1].delta

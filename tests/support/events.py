@@ -129,8 +129,10 @@ class Ledger:
 
     @property
     def standings(self):
+        rules = self.state.ruleset
         return {
             (pool, player_id): json.loads(msgspec.json.encode(standing))
+            | ({"division": rules.division_of(standing)} if rules.divisions else {})
             for player_id, account in self.state.accounts.items()
             for pool, standing in account.standings.items()
         }
