@@ -32,7 +32,7 @@ def _prove_answers(site, archive, answers, published):
 
     announced = {}
     for change in published:
-        if change["type"] == "rating.changed":
+        if change["type"] == "rating.changed" and change["cause"] == "game":
             announced.setdefault(change["game_id"], []).append(change)
     for answer in answers:
         changes = announced.get(answer["game_id"], [])
@@ -53,8 +53,13 @@ def _prove_ranks(site, published):
     assert len({change["event_id"] for change in changes}) == len(changes) > TOP
     ranks = {}
     for change in changes:
-        assert change["old_rank"] == ranks.get(change["player_id"]) != change["new_rank"]
-        ranks[change["player_id"]] = change["new_rank"]
-    rows = site.client.leaderboard("fast", limit=2 * TOP + 1).rows
-    top = {row.player_id: row.rank for row in rows if row.rank <= TOP and row.rank != rows[-1].rank}
-    assert {player_id: rank for player_id, rank in ranks.items() if rank} == top
+        listed = change["pool"], change["player_id"]
+        assert change["old_rank"] == ranks.get(listed) != change["new_rank"]
+        ranks[listed] = change["new_rank"]
+    top = {}
+    for pool in site.realm.checkpoint().totals.pools:
+        rows = site.client.leaderboard(pool, limit=2 * TOP + 1).rows
+        # A tie that reaches past twice the top is not announced.
+        last = min(TOP, rows[-1].rank - 1) if len(rows) > 2 * TOP else TOP
+        top |= {(pool, row.player_id): row.rank for row in rows if row.rank <= last}
+    assert {listed: rank for listed, rank in ranks.items() if rank} == top

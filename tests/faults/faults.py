@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from rating_worker.maintenance.archive import archive_log
 from rating_worker.maintenance.replay import Request, replay
 from rating_worker.queries.status import status
+from tests.faults import history_faults
 from tests.support.servers import COMMAND, until
 from tests.support.topologies import ask
 
@@ -242,6 +243,15 @@ def move_slot(storm):
         ask(node, "CLUSTER", "SETSLOT", slot, "NODE", target.id)
 
 
+_WITH_A_DATABASE = [
+    history_faults.kill_offload,
+    history_faults.kill_erase,
+    kill_worker,
+    cut_before_reply,
+    restart_redis,
+    kill_replay,
+    kill_archive,
+]
 FAULTS = {
     "standalone": [
         kill_worker,
@@ -256,6 +266,12 @@ FAULTS = {
         kill_replay,
         kill_archive,
     ],
+    "postgresql": [
+        *_WITH_A_DATABASE,
+        history_faults.restart_postgresql,
+        history_faults.restart_postgresql_during_offload,
+    ],
+    "sqlite": _WITH_A_DATABASE,
     "overlaps": [
         overlap_commands,
         archive_displaces_frozen_replay,

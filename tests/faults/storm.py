@@ -1,5 +1,6 @@
 """Three workers and a producer on real servers, one fault after another, then the proof."""
 
+import json
 import random
 import tempfile
 import time
@@ -16,10 +17,12 @@ from rating_worker.maintenance.replay import Request, replay
 from rating_worker.maintenance.verify import verify
 from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.segments import Archive
-from tests.faults.actors import Producer, WorkerProcess
+from tests.faults.actors import SEASONS, Producer, WorkerProcess
 from tests.faults.announced import TOP, prove_each_once
 from tests.faults.faults import FAULTS
+from tests.faults.history_faults import GAMES_OF_A_LEAVER, LEAVER
 from tests.faults.proxy import Proxy
+from tests.support.databases import Postgres, PostgresServer, SiteWithDatabase, Sqlite
 from tests.support.events import Ledger, adopted
 from tests.support.servers import RedisServer, documented_users, until
 from tests.support.site import Site, cli
@@ -31,6 +34,9 @@ class Storm(ExitStack):
         super().__init__()
         self.kind, self.seed, self.dice = kind, seed, random.Random(seed)
         self.faults, self.takeovers = Counter(), []
+        self.leavers = []
+        # How long each command last took, so that it can be killed at any of its steps.
+        self.seconds = {}
 
     def run(self, faults, games=0):
         """Until it has had both that many faults and that many games."""
@@ -42,6 +48,10 @@ class Storm(ExitStack):
                     fault(self)
                     self.faults[fault.__name__] += 1
                     self.wait_for_progress()
+                    if games:
+                        # Or a slow machine would have more games to prove, and be slower still.
+                        is_ahead = self.producer.games / games > self.faults.total() / faults
+                        self.producer.slow_motion = 3 if is_ahead else 1
                 self.producer.slow_motion = 1
                 until(lambda: self.producer.games >= games, games / 100 + 30)
                 self._prove()
@@ -66,20 +76,29 @@ class Storm(ExitStack):
             topology = Sentinels() if self.kind == "sentinel" else Cluster(replicas=True)
             self.topology = self.enter_context(topology)
             server, url, worker_url = topology.nodes[0], topology.url, topology.url
-        self.site = self.enter_context(Site(server, url))
+        where = ["--redis", worker_url]
+        if self.kind in ("postgresql", "sqlite"):
+            if self.kind == "postgresql":
+                self.postgres = self.enter_context(PostgresServer())
+            database = Sqlite(folder) if self.kind == "sqlite" else Postgres(self.postgres)
+            self.site = self.enter_context(SiteWithDatabase(server, database))
+            where += ["--database", database.url]
+        else:
+            self.site = self.enter_context(Site(server, url))
         # The first entry, so that every rank is announced from the start.
-        self.site.send(adopted("petteia", board={"announce_top": TOP}))
+        self.site.send(adopted("petteia", board={"announce_top": TOP}, seasons=SEASONS))
         self.ruleset = folder / "ruleset.toml"
         self.ruleset.write_text(
-            f"{cli('ruleset', 'show', 'petteia').out}[board]\nannounce_top = {TOP}"
+            f"{cli('ruleset', 'show', 'petteia').out}[board]\nannounce_top = {TOP}\n"
+            f"[seasons]\nfirst = {SEASONS['first']}\nmonths = {SEASONS['months']}"
         )
-        self.workers = [WorkerProcess(worker_url, folder / f"{n}.log") for n in range(3)]
+        self.workers = [WorkerProcess(where, folder / f"{n}.log") for n in range(3)]
         for worker in self.workers:
             self.callback(worker.kill)
         self.producer = Producer(url, self.seed)
         self.callback(self.producer.stop.set)
         # Each of these faults folds the whole log, which must not outgrow them on a slow machine.
-        self.producer.slow_motion = 8 if self.kind in ("overlaps", "rollbacks") else 1
+        self.producer.slow_motion = 1 if self.kind in ("standalone", "sentinel", "cluster") else 8
         self.producer.start()
         self.wait_for_progress()
         self.archive = folder / "archive" if standalone else None
@@ -96,14 +115,19 @@ class Storm(ExitStack):
             for batch in self.producer.batches:
                 self.producer.send(batch)
         self._wait_for_position(lambda: self.producer.last_id)
-        plain = (
-            self._fold()
-            if self.kind == "rollbacks"
-            else self.site.assert_exact(archive=self.archive)
-        )
+        if self.kind == "rollbacks":
+            plain = self._fold()[0]
+            assert max(Counter(change["event_id"] for change in self.site.changes()).values()) == 1
+        elif self.leavers:
+            plain = self._prove_erased()
+        else:
+            plain = self.site.assert_exact(archive=self.archive)
         prove_each_once(self.site, self.archive, none_lost=self.kind != "rollbacks")
         assert verify(self.site.realm, self.archive).differences == []
-        assert plain.counts["rated"] == self.producer.games
+        assert plain.counts["rated"] == self.producer.games + GAMES_OF_A_LEAVER * len(self.leavers)
+        # One is the adoption at the start, and a storm of overlaps has more.
+        corrections = plain.counts["correction"] - 1 - self.producer.corrections
+        assert corrections >= 0 if self.kind == "overlaps" else corrections == 0
         assert self.site.status()["lost"] == 0
         # This also clears what the killed ones left.
         rebuilt = replay(self.site.realm, Request(archive_dir=self.archive))
@@ -111,13 +135,32 @@ class Storm(ExitStack):
         assert not self.site.realm.server.call("KEYS", "*:staged:*")
 
     def _fold(self):
-        """Where `changes` has lost announcements, it must still hold none twice."""
-        site, plain = self.site, Ledger()
+        """State is a plain fold of the log. Returns that fold, and what it announces."""
+        site, plain, announced = self.site, Ledger(), []
         for entries in FullLog(site.realm, Archive.open(self.archive)).through(LAST_POSSIBLE_ID):
+            assert LEAVER not in repr(entries)
             plain.fold(entries)
+            announced += plain.bodies
         assert (site.standings(), site.boards()) == (plain.standings, plain.boards)
         assert site.realm.checkpoint().totals == plain.state.totals
-        assert max(Counter(change["event_id"] for change in site.changes()).values()) == 1
+        return plain, announced
+
+    def _prove_erased(self):
+        """What was announced has the leavers' ids, where the log now has their aliases."""
+
+        def of_those_who_stay(changes):
+            fields = "log_id", "pool", "player_id", "old_rating", "new_rating"
+            return [
+                [change[field] for field in fields]
+                for change in changes
+                if change["type"] == "rating.changed" and change["player_id"].startswith("p")
+            ]
+
+        plain, announced = self._fold()
+        published = self.site.changes()
+        assert of_those_who_stay(published) == of_those_who_stay(map(json.loads, announced))
+        erased = [each["player_id"] for each in published if each["type"] == "player.erased"]
+        assert erased == self.leavers
         return plain
 
     def wait_for_progress(self):

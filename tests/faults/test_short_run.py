@@ -5,7 +5,7 @@ import pytest
 from tests.faults.faults import FAULTS
 from tests.faults.storm import Storm
 
-SLOW = ("overlaps", "rollbacks")
+SLOW = ("overlaps", "rollbacks", "postgresql", "sqlite")
 
 
 @pytest.mark.parametrize(
