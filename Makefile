@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Servers that scripts/ install go here, behind any that the system has.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint browser release-check faults bench bench-web bench-answers bench-database schemas
+.PHONY: demo test lint browser release-check faults bench bench-web bench-answers schemas
 
 demo: .venv/run
 	@$(BIN)/rating-worker demo $(ARGS)
@@ -38,12 +38,8 @@ bench-answers: .venv/dev
 	scripts/need redis-server
 	$(BIN)/python -m tests.benchmarks.answers $(ARGS)
 
-bench-database: .venv/dev
-	scripts/need redis-server postgresql
-	$(BIN)/python -m tests.benchmarks.database $(ARGS)
-
 bench: .venv/dev
-	scripts/need redis-server
+	scripts/need redis-server postgresql
 	$(BIN)/python -m tests.benchmarks.run $(ARGS)
 
 schemas: .venv/dev

@@ -1,7 +1,7 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t rating-worker .
 FROM python:3.11-slim
 WORKDIR /src
-COPY pyproject.toml constraints.txt README.md ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY schemas schemas
 COPY worker worker
 RUN pip install --no-cache-dir -c constraints.txt ".[postgresql,web]"

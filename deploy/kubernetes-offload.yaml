@@ -17,7 +17,7 @@ spec:
           securityContext: {runAsNonRoot: true}
           containers:
             - name: offload
-              image: rating-worker:0.1.0
+              image: rating-worker:0.2.0
               args: [offload, --older-than, "30"]
               envFrom:
                 - secretRef: {name: rating-ops}

@@ -20,7 +20,7 @@ spec:
       terminationGracePeriodSeconds: 40
       containers:
         - name: web
-          image: rating-worker:0.1.0
+          image: rating-worker:0.2.0
           args: [serve, --host, "0.0.0.0", --port, "8000"]
           # Named one by one, so that the pod does not start without a token.
           env:

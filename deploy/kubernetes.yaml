@@ -23,7 +23,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: worker
-          image: rating-worker:0.1.0
+          image: rating-worker:0.2.0
           args: [run, --ruleset, petteia, --http, "0.0.0.0:9464"]
           envFrom:
             - secretRef: {name: rating-worker}
@@ -71,7 +71,7 @@ spec:
           securityContext: {runAsNonRoot: true, fsGroup: 10001}
           containers:
             - name: archive
-              image: rating-worker:0.1.0
+              image: rating-worker:0.2.0
               args: [archive, /archive, --trim]
               envFrom:
                 - secretRef: {name: rating-ops}

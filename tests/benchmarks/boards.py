@@ -1,5 +1,6 @@
 """A part of `make bench`: how long Redis is held when much happens to the boards at once."""
 
+import argparse
 import json
 import tempfile
 import time
@@ -53,5 +54,7 @@ def board_checks(server, players):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--players", type=int, default=100_000)
     with RedisServer("latency-monitor-threshold 1") as running:
-        report(board_checks(running, 100_000))
+        report(board_checks(running, parser.parse_args().players))

@@ -12,7 +12,6 @@ from pathlib import Path
 from rating_worker.cli.main import invoke, tune_garbage_collector
 from rating_worker.ledger.working import WorkingState
 from rating_worker.store.commit import Commit
-from rating_worker.store.log import Log
 from rating_worker.worker import loop
 from tests.benchmarks import baselines
 from tests.support.servers import ROOT
@@ -47,13 +46,12 @@ def _time_stages(spent):
 
         setattr(owner, name, timing)
 
-    timed(Log, "read", "reading the log")
     timed(loop.Batch, "parse", "validating")
     timed(WorkingState, "open_batch", "looking up game ids and players")
     timed(loop, "fold", "folding")
     timed(loop, "write_batch", "encoding the writes")
     timed(Commit, "seal", "encoding the writes")
-    timed(loop.CommitLoop, "step", "sending the commit, and waiting for it")
+    timed(loop.CommitLoop, "step", "reading the log, committing, and waiting for Redis")
 
 
 def _peak_mib():

@@ -1,4 +1,4 @@
-"""The history database: what stays in Redis, what it takes on disk, and what it costs in speed."""
+"""A part of `make bench`: what the history database saves in Redis, and what it costs."""
 
 import argparse
 import os

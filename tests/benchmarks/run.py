@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.benchmarks.boards import board_checks
 from tests.benchmarks.contenders import command, measure
+from tests.benchmarks.database import database_checks
 from tests.benchmarks.paths import compare_paths, report
 from tests.benchmarks.workload import CHANGES, LOG, fill, games
 from tests.support.servers import ROOT, RedisServer, until
@@ -163,6 +164,7 @@ def main():
         for stage, seconds in profile["stages"].items():
             print(f"  {seconds / profile['seconds']:4.0%} {stage}")
         path_checks = compare_paths(server, count, rounds) + board_checks(server, count)
+        path_checks += database_checks(server, count, rounds)
         slowdown = growth(server, count, players, rounds)
         sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
         hold = max(life_cycle(server, *size)[1] for size in sizes)

@@ -18,7 +18,8 @@ SOURCE = ROOT / "worker" / "rating_worker"
             id="Redis commands",
         ),
         pytest.param(
-            r"(rules|ruleset)\.flat\b|\.(elo|glicko2)\b|deviation is|(Elo|Flat|Glicko2)(Model)?\b(?! |'|\.|,|-)",
+            r"(rules|ruleset)\.flat\b|\.(elo|glicko2)\b|deviation is"
+            r"|(Elo|Flat|Glicko2)(Model)?\b(?! |'|\.|,|-)",
             ["rules/models/", "rules/ruleset.py"],
             id="which model is in use",
         ),
