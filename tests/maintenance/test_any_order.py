@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -13,6 +14,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from rating_schemas import RulesetAdopted
+from rating_worker.errors import RatingError
+from rating_worker.ledger.entries import parse
 from rating_worker.maintenance.archive import archive_log
 from rating_worker.maintenance.replay import Request, replay
 from rating_worker.maintenance.restore import restore
@@ -68,16 +72,24 @@ class Operations(RuleBasedStateMachine):
 
     @rule(preset=st.none() | strategies.presets)
     def replay(self, preset):
-        before = self.plain.standings
+        before = self.numbers()
         request = Request(preset and load_ruleset(preset), archive_dir=self.archive, force=True)
+        if preset and any(isinstance(parse(fields), RulesetAdopted) for _, fields in self.waiting):
+            with pytest.raises(RatingError, match="adopts a ruleset"):
+                replay(self.realm, request)
+            return
         result = replay(self.realm, request)
         if preset:
             self.plain = Ledger(preset, overridden_through=self.applied[-1][0])
             self.plain.fold(self.applied)
-        after = self.plain.standings
+        after = self.numbers()
         moved = {key[1] for key in before | after if before.get(key) != after.get(key)}
         assert (result.switched, result.players_changed) == (True, len(moved))
         self.due += ["rebuilt"] * bool(moved)
+
+    def numbers(self):
+        """A division follows from the rules, so a new one alone is no change of standing."""
+        return {key: each | {"division": None} for key, each in self.plain.standings.items()}
 
     @rule(trim=st.booleans())
     def copy_to_disk(self, trim):

@@ -19,8 +19,9 @@ def guarded(site):
     return TestClient(create_app(site.realm, False, tokens=Tokens("read-me", "write-me")))
 
 
-def timeless(response):
-    return re.sub(r"As of .*", "", response.text)
+def content(response):
+    """Without the time, and the link to sign in."""
+    return re.sub(r"As of .*|<footer>.*", "", response.text)
 
 
 def paths(web):
@@ -37,7 +38,7 @@ def test_without_the_token_one_gets_what_a_public_server_gives_and_no_more(site,
             assert anonymous.status_code == guarded.head(path, params=QUERY).status_code == 401
             assert anonymous.headers["WWW-Authenticate"].startswith("Basic")
         else:
-            assert (anonymous.status_code, timeless(anonymous)) == (200, timeless(outside))
+            assert (anonymous.status_code, content(anonymous)) == (200, content(outside))
         assert guarded.get(path, params=QUERY, headers=RIGHT).status_code == 200
     board = "/v1/leaderboard?pool=overall"
     assert guarded.get(board, headers=RIGHT).text == web.get(board).text != guarded.get(board).text
