@@ -28,7 +28,8 @@ def from_kubernetes():
 def test_it_takes_a_game_and_guards_the_look_ups(site, monkeypatch, deployment):
     arguments, variables, probe = deployment()
     for name in variables:
-        monkeypatch.setenv(name, name)
+        if name.endswith("_TOKEN"):
+            monkeypatch.setenv(name, name)
     on_loopback = [{"0.0.0.0": "127.0.0.1", "8000": "0"}.get(word, word) for word in arguments]
     with site.working(), site.process(*on_loopback) as server:
         url = server.stderr.readline().split()[1]
