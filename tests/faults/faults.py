@@ -183,7 +183,8 @@ def _lose_and_recover(storm, lose, kinds):
     until(lambda: kinds & set(status(site.realm).problems), what="status to report the loss")
     time.sleep(storm.dice.uniform(0, 0.5))
     until(lambda: site.realm.checkpoint().position != "0-0")
-    assert replay(site.realm, Request(archive_dir=storm.archive)).recovered
+    replayed = replay(site.realm, Request(archive_dir=storm.archive))
+    assert replayed.recovered and replayed.switched
     site.cli("acknowledge")
 
 

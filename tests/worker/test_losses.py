@@ -12,7 +12,7 @@ from rating_worker.queries.survey import LEFTOVERS, LOSSES
 from rating_worker.store import watch
 from rating_worker.store.appending import append_confirmed
 from rating_worker.worker import lookout, monitor
-from tests.support.events import Ledger, as_fields, game, games
+from tests.support.events import Ledger, annulled, as_fields, game, games
 from tests.support.servers import RedisServer, until
 
 ROUTINE = {"redis_unsafe", "no_worker"}
@@ -163,6 +163,22 @@ def test_an_archive_that_is_ahead_of_a_rollback_counts_each_entry_once(own_site,
     site.redis.flushall()
     site.cli("restore", tmp_path)
     assert standings(site) == standings_of(*events, ruleset="elo")
+
+
+def test_a_recovery_needs_no_force_for_what_was_judged_without_the_lost_games(own_site, tmp_path):
+    site, lost = own_site, [game("g1"), game("g2")]
+    later = [annulled("g1"), game("g2", result="black")]
+    site.rate(game("g0"))
+    site.redis.save()
+    site.rate(*lost)
+    site.cli("archive", tmp_path, "--trim")
+    restart(site)
+    site.rate(*later)
+
+    assert "--force" in site.cli("replay", "--archive", tmp_path, "--recompute", status=1).err
+    report = site.cli("replay", "--archive", tmp_path, "--json").json
+    assert (report["switched"], report["newly_accepted"], report["newly_rejected"]) == (True, 1, 1)
+    assert standings(site) == standings_of(game("g0"), *lost, *later)
 
 
 def test_archived_entries_that_still_wait_after_a_rollback_are_left_to_the_worker(

@@ -156,7 +156,7 @@ def replay(
             f"The archive has {lost.entries:,} entries that Redis had lost. "
             f"Have the game server resend all games since {when(id_time(lost.through))} UTC."
         )
-    if reversals.count and not force:
+    if result.needs_force:
         refusal = (
             f"{reversals.newly_rejected:,} entries would be newly rejected, and "
             f"{reversals.newly_accepted:,} newly accepted. To replay all the same, add --force."

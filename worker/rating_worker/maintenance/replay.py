@@ -65,6 +65,7 @@ class Replayed:
     entries: int
     missing: int
     reversals: Reversals
+    needs_force: bool
     players_changed: int
     recovered: Recoverable | None
     differences: list[Difference] = field(repr=False)
@@ -128,7 +129,15 @@ class _Replay(Rebuild):
 
     def _may_switch(self) -> bool:
         self._refuse_late_adoption()
-        return self._request.force or not self._reversals.count
+        return not self._needs_force()
+
+    def _needs_force(self) -> bool:
+        request = self._request
+        # What came after lost entries was judged without them, so a recovery should reverse some.
+        only_recovers = self._recovering and not (
+            request.ruleset or request.recompute or request.pool_map
+        )
+        return bool(self._reversals.count) and not (request.force or only_recovers)
 
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
         super()._observe(entries, changes)
@@ -213,6 +222,7 @@ class _Replay(Rebuild):
             self._state.totals.entries,
             self._refold.missing,
             self._reversals,
+            self._needs_force(),
             self._differences.players_changed,
             self._recovering,
             list(self._differences),
