@@ -10,6 +10,7 @@ demo: .venv/run
 
 test: lint
 	scripts/need redis-server postgresql
+	$(BIN)/python -m compileall -q worker schemas
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/dev
@@ -28,6 +29,7 @@ release-check: .venv/dev
 
 faults: .venv/dev
 	scripts/need redis-server redis-8 valkey postgresql
+	$(BIN)/python -m compileall -q worker schemas
 	$(BIN)/python -m tests.faults.long_run $(ARGS)
 
 bench-web: .venv/dev
