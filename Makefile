@@ -3,14 +3,13 @@ BIN := .venv/bin
 # Servers that scripts/ install go here, behind any that the system has.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint browser release-check faults bench bench-web bench-answers schemas
+.PHONY: demo test lint bytecode browser release-check faults bench bench-web bench-answers schemas
 
 demo: .venv/run
 	@$(BIN)/rating-worker demo $(ARGS)
 
-test: lint
+test: lint bytecode
 	scripts/need redis-server postgresql
-	$(BIN)/python -m compileall -q worker schemas
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/dev
@@ -18,6 +17,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the sources anew.
+bytecode: .venv/dev
+	$(BIN)/python -m compileall -q worker schemas
 
 browser: .venv/dev
 	scripts/need redis-server chromium firefox nginx
@@ -27,9 +30,8 @@ release-check: .venv/dev
 	scripts/need redis-server postgresql redis-6 node promtool systemd-analyze docker-compose
 	$(BIN)/pytest -m slow $(ARGS)
 
-faults: .venv/dev
+faults: bytecode
 	scripts/need redis-server redis-8 valkey postgresql
-	$(BIN)/python -m compileall -q worker schemas
 	$(BIN)/python -m tests.faults.long_run $(ARGS)
 
 bench-web: .venv/dev
