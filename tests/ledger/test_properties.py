@@ -23,15 +23,23 @@ def test_the_result_does_not_depend_on_batch_size(preset, log, size):
 
 
 @quick
-@given(strategies.rulesets, strategies.logs)
-def test_the_short_cut_for_two_accounts_changes_nothing(preset, log):
-    short, general = Ledger(preset), Ledger(preset)
+@given(strategies.rulesets, strategies.logs, st.lists(strategies.games(), min_size=10, max_size=30))
+def test_the_short_cut_for_two_accounts_changes_nothing(preset, log, games):
+    # Most games in a log are repeats, which never take the short cut.
+    for number, game in enumerate(games):
+        log.insert(2 * number, game | {"game_id": f"new{number}"})
+    short, silent, general = Ledger(preset), Ledger(preset), Ledger(preset)
     announced = short.apply(*log)
-    with mock.patch("rating_worker.ledger.games.rate_duel", return_value=None):
+    with mock.patch("rating_worker.ledger.fold.between_duels", lambda _, batch: batch):
         assert general.apply(*log) == announced
     assert list(short.state.journal.after(0)) == list(general.state.journal.after(0))
     for part in ("accounts", "games", "totals", "changes"):
         assert getattr(short.state, part) == getattr(general.state, part)
+
+    silent.state.needs_outcomes = False
+    with mock.patch("tests.support.events.announcements", return_value=b""):
+        silent.apply(*log)
+    assert replace(silent.state.changes, outcomes=[]) == replace(general.state.changes, outcomes=[])
 
 
 @quick

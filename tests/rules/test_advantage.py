@@ -1,8 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from rating_worker.rules.seats import duel
 from tests.support.events import Ledger, correction, game, ruleset, side, table
 
 
@@ -46,12 +43,3 @@ def test_under_glicko2_the_advantage_counts_as_rating_and_outlasts_a_correction(
     home, away = ledger.deltas(first)
     assert home == -away < 0
     assert ledger.deltas(correction("game.corrected", **first | {"neutral": True})) == [away, home]
-
-
-@given(st.integers(0, 3000), st.integers(0, 3000), st.sampled_from(["white", "black", "draw"]))
-def test_elos_short_cut_for_two_players_equals_the_general_rule(first, second, result):
-    model = ruleset("pawnly").model
-    standings = [model.start(first), model.regular(second)]
-    assert [*model.points(standings, duel(result))] == model.points_by_sides(
-        standings, duel(result)
-    )

@@ -1,48 +1,101 @@
-"""A short cut for most games: two accounts, each of which has played in the game's pools before.
+"""A short cut for most games: a new, rated one between two accounts.
 
-It does what `seated`, `rate` and `WorkingState.write` do, without their loops over seats. A
+It does what `end_game` does, without the loops over seats and the checks that cannot apply. A
 property test holds the two ways to the same results.
 """
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Iterator
 
-from rating_worker.ledger.outcome import Step
-from rating_worker.ledger.records import Record, Verdict, move_between
+from rating_worker.errors import Rejected
+from rating_worker.ledger.entries import Entry, Parsed, id_time
+from rating_worker.ledger.games import take_names
+from rating_worker.ledger.outcome import Outcome, Step
+from rating_worker.ledger.records import Move, Record, Verdict, move_between
+from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.classify import classify
+from rating_worker.rules.match import Match
+from rating_worker.rules.standing import Standing
 
 
-def rate_duel(
-    state: WorkingState, record: Record, verdict: Verdict, pools: Sequence[str], time: datetime
-) -> list[Step] | None:
-    """None, with nothing changed, if it is no such game."""
-    if len(verdict.accounts) != 2 or state.keeps_recent:
-        return None
-    first_id, second_id = verdict.accounts
-    if first_id is None or second_id is None:
-        return None
-    changes, journal = state.changes, state.journal
-    first, second = changes.accounts[first_id], changes.accounts[second_id]
-    firsts, seconds = first.standings, second.standings
-    for pool in pools:
-        if pool not in firsts or pool not in seconds:
-            return None
-    steps = []
-    for pool in pools:
-        first_old, second_old = before = firsts[pool], seconds[pool]
-        first_new, second_new = state.model.rate(before, verdict.contest, time, record.log_id)
-        firsts[pool], seconds[pool] = first_new, second_new
-        verdict.moves[pool] = [
-            move_between(first_old, first_new),
-            move_between(second_old, second_new),
-        ]
-        changes.pools[pool] += first_id, second_id
-        if state.announces:
-            steps.append(Step(first_id, pool, 0, first_old, first_new))
-            steps.append(Step(second_id, pool, 1, second_old, second_new))
-    record.previous = {first_id: first.latest_record, second_id: second.latest_record}
-    first.last_rated_at = second.last_rated_at = record.at
-    first.latest_record = second.latest_record = number = journal.length + 1
-    changes.games[verdict.game_id] = state.games[verdict.game_id] = number
-    journal.append(record)
-    return steps
+def between_duels(
+    state: WorkingState, batch: Iterable[tuple[Entry, Parsed]]
+) -> Iterator[tuple[Entry, Parsed]]:
+    """Applies each such game itself, and yields every other entry in its turn."""
+    changes, journal, counts, known = state.changes, state.journal, state.totals.counts, state.games
+    accounts, moved_in, usual_pools = changes.accounts, changes.pools, state.usual_pools
+    amended = state.hindsight.amendments if state.hindsight else {}
+    for entry, match in batch:
+        if (
+            type(match) is not Match
+            or len(seats := match.accounts) != 2
+            or state.keeps_recent
+            or match.event_id is not None
+            or (game_id := match.game_id) in known
+            or game_id in amended
+        ):
+            yield entry, match
+            continue
+        first_id, second_id = seats
+        pools = usual_pools.get((match.game, match.clock_seconds, match.increment_seconds))
+        if first_id is None or second_id is None or pools is None:
+            yield entry, match
+            continue
+        first, second = accounts[first_id], accounts[second_id]
+        ruleset, model = state.ruleset, state.model
+        try:
+            game_class, reason = classify(
+                ruleset, match, (first.last_rated_at, second.last_rated_at)
+            )
+            contest = model.contest_in(match) if match.tally or match.neutral else match.contest
+        except Rejected:
+            yield entry, match
+            continue
+        is_marked = first.banned or second.banned or first.merged_into or second.merged_into
+        if game_class != "rated" or is_marked:
+            yield entry, match
+            continue
+
+        log_id = entry[0]
+        at = match.ended_at or id_time(log_id)
+        time = at if at <= state.surely_past else game_time(at, log_id)
+        firsts, seconds = first.standings, second.standings
+        moves: dict[str, list[Move]] = {}
+        steps: list[Step] = []
+        for pool in pools:
+            first_old = firsts.get(pool) or _first_standing(state, first_id)
+            second_old = seconds.get(pool) or _first_standing(state, second_id)
+            first_new, second_new = model.rate_two(first_old, second_old, contest, time, log_id)
+            firsts[pool], seconds[pool] = first_new, second_new
+            moves[pool] = [move_between(first_old, first_new), move_between(second_old, second_new)]
+            moved_in[pool] += first_id, second_id
+            if state.needs_outcomes:
+                steps.append(Step(first_id, pool, 0, first_old, first_new))
+                steps.append(Step(second_id, pool, 1, second_old, second_new))
+        verdict = Verdict(
+            game_id,
+            seats,
+            contest,
+            match.rated,
+            match.termination,
+            match.half_moves,
+            game_class,
+            reason,
+            moves,
+        )
+        previous = {first_id: first.latest_record, second_id: second.latest_record}
+        record = Record("game", log_id, at, previous, verdict)
+        journal.append(record)
+        first.last_rated_at = second.last_rated_at = at
+        first.latest_record = second.latest_record = number = journal.length
+        changes.games[game_id] = known[game_id] = number
+        if match.names:
+            take_names(state, match)
+        if steps:
+            changes.outcomes.append(Outcome("rated", record, steps, None, 0, (), ruleset))
+        counts["rated"] += 1
+
+
+def _first_standing(state: WorkingState, player_id: str) -> Standing:
+    state.changes.former_names.setdefault(player_id, state.changes.accounts[player_id].name)
+    return state.newcomer

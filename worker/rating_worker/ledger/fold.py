@@ -16,6 +16,7 @@ from rating_schemas import (
 )
 from rating_worker.errors import Rejected
 from rating_worker.ledger import corrections, games, hindsight, merges, players
+from rating_worker.ledger.duels import between_duels
 from rating_worker.ledger.entries import FIRST_TYPES, Entry, Parsed, Unreadable, id_order, id_time
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
@@ -35,7 +36,7 @@ def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]
     if entries:
         state.totals.first_log_id = state.totals.first_log_id or entries[0][0]
         state.surely_past = id_time(entries[0][0])
-    for entry, event in zip(entries, events, strict=True):
+    for entry, event in between_duels(state, zip(entries, events, strict=True)):
         try:
             if type(event) is Match and event.event_id is None:
                 outcome = end_game(state, event, entry[0])

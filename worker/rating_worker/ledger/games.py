@@ -7,7 +7,6 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from rating_worker.errors import Rejected
-from rating_worker.ledger.duels import rate_duel
 from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.merges import as_merged, holders
 from rating_worker.ledger.outcome import Outcome, Step
@@ -39,14 +38,13 @@ def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
         _write(state, record, verdict, [], time)
         introduce(state, match, record)
         return Outcome(verdict.game_class, record)
-    if (steps := rate_duel(state, record, verdict, pools, time)) is None:
-        steps = []
-        for pool in pools:
-            steps += rate(state, verdict, pool, seated(state, match, pool, time), time, log_id)
-        _write(state, record, verdict, steps, time)
-        for player_id in verdict.accounts:
-            if player_id is not None:
-                state.changes.accounts[player_id].last_rated_at = at
+    steps = []
+    for pool in pools:
+        steps += rate(state, verdict, pool, seated(state, match, pool, time), time, log_id)
+    _write(state, record, verdict, steps, time)
+    for player_id in verdict.accounts:
+        if player_id is not None:
+            state.changes.accounts[player_id].last_rated_at = at
     if match.names:
         take_names(state, match)
     return Outcome("rated", record, steps)

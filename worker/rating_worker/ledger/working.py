@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import lru_cache
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
@@ -25,6 +24,8 @@ from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import MAX_SEASON_POOLS, season_of
 
+_MOST_USUAL_CLOCKS = 1024
+
 
 class WorkingState:
     def __init__(self, origin: Origin, totals: Totals, source: Source) -> None:
@@ -40,8 +41,10 @@ class WorkingState:
         self.surely_past = EPOCH
         # Only a fold from the log's start can need it.
         self.hindsight: Hindsight | None = None
-        # If not, an outcome may lack its steps.
-        self.announces = True
+        # If not, a batch's outcomes may leave games out.
+        self.needs_outcomes = True
+        # A game and its clock -> its pools, where the realm has them all and there are no seasons.
+        self.usual_pools: dict[tuple[str, float | None, float], list[str]] = {}
         self._pools = set(totals.pools)
         self._blank: list[str] = []
         self._source = source
@@ -52,7 +55,8 @@ class WorkingState:
     def adopt(self, ruleset: Ruleset) -> None:
         self.ruleset, self.model = ruleset, ruleset.model
         self.keeps_recent = ruleset.tracks_inactivity or bool(ruleset.games_per_pair_per_day)
-        self._pools_of = lru_cache(1024)(self._all_time_pools)
+        self.newcomer = self.model.start()
+        self.usual_pools.clear()
 
     def ruleset_at(self, record: int) -> Ruleset:
         return ruleset_at(self.origin, self.totals, self.journal, record)
@@ -132,19 +136,19 @@ class WorkingState:
 
     def pools_of(self, match: Match, time: datetime) -> Sequence[str]:
         """The all-time pools first."""
-        pools, exist = self._pools_of(match.game, match.clock_seconds, match.increment_seconds)
+        kind = match.game, match.clock_seconds, match.increment_seconds
+        if pools := self.usual_pools.get(kind):
+            return pools
+        pools = self.ruleset.pools.of(match.game, match.clock_seconds or 0, match.increment_seconds)
         if (seasons := self.ruleset.seasons) and (season := seasons.at(time)):
-            pools, exist = [*pools, *(f"{pool}@{season}" for pool in pools)], False
-        if not (exist or self._pools.issuperset(pools)):
+            pools = [*pools, *(f"{pool}@{season}" for pool in pools)]
+        if not self._pools.issuperset(pools):
             self.check_room_for(pools, "game")
+        elif not seasons:
+            if len(self.usual_pools) >= _MOST_USUAL_CLOCKS:
+                self.usual_pools.clear()
+            self.usual_pools[kind] = pools
         return pools
-
-    def _all_time_pools(
-        self, game: str, clock: float | None, increment: float
-    ) -> tuple[list[str], bool]:
-        """And whether the realm has them all. A new pool empties the cache of this."""
-        pools = self.ruleset.pools.of(game, clock or 0, increment)
-        return pools, self._pools.issuperset(pools)
 
     def check_room_for(self, pools: Sequence[str], field: str) -> None:
         wanted = self._pools.union(pools)
@@ -186,7 +190,6 @@ class WorkingState:
                     if pool not in self._pools:
                         self._pools.add(pool)
                         self.totals.pools.append(pool)
-                        self._pools_of.cache_clear()
                 account.standings[pool] = step.new
                 changes.pools[pool].append(player_id)
         for player_id in members:

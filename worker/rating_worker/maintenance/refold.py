@@ -35,7 +35,7 @@ class Refold:
         observe: Callable[[list[Entry], Changes], None] | None = None,
     ) -> None:
         self.state = WorkingState(origin, Totals(), destination.source)
-        self.state.announces = False
+        self.state.needs_outcomes = False
         # Entries that the realm applied and that history no longer has.
         self.missing = 0
         self._history = history

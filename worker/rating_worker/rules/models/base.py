@@ -104,6 +104,12 @@ class Model(ABC):
     ) -> list[Standing]:
         """Each seat's standing after the game."""
 
+    def rate_two(
+        self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
+    ) -> Sequence[Standing]:
+        """The same as `rate`. Most games come here, so a model may have a quicker way."""
+        return self.rate((first, second), contest, time, log_id)
+
     @abstractmethod
     def is_provisional(self, standing: Standing) -> bool: ...
 

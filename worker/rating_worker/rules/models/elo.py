@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
@@ -28,7 +27,7 @@ from rating_worker.rules.tunable import Tunable
 if TYPE_CHECKING:
     from rating_worker.rules.ruleset import Ruleset
 
-_REMEMBERED_PAIRINGS = 2**14
+_WIDEST_REMEMBERED_LEAD = 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,28 +78,37 @@ class EloModel(WholePointModel):
         self._rules = rules
         self.reads_margin = rules.margin_weight is not None
         self._is_plain = not (rules.margin_weight or ruleset.first_side_advantage)
-        self._remembered_points = lru_cache(_REMEMBERED_PAIRINGS)(self._points_against_one)
+        # K -> score -> lead -> points.
+        self._remembered: dict[float, dict[float, dict[int, int]]] = {
+            tier.k: {0.0: {}, 0.5: {}, 1.0: {}} for tier in rules.tiers
+        }
+
+    def rate_two(
+        self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
+    ) -> Sequence[Standing]:
+        if not self._is_plain:
+            return self.rate((first, second), contest, time, log_id)
+        lead, scores = first.rating - second.rating, contest.scores
+        return (
+            self._after(first, self._against_one(first, lead, scores[0]), contest, 0, log_id),
+            self._after(second, self._against_one(second, -lead, scores[1]), contest, 1, log_id),
+        )
+
+    def _against_one(self, standing: Standing, lead: int, score: float) -> int:
+        k = self._tier(standing).k
+        by_lead = self._remembered[k][score]
+        if (points := by_lead.get(lead)) is None:
+            points = whole(k * (score - expected(lead)) + self._bonus(lead, score))
+            if abs(lead) < _WIDEST_REMEMBERED_LEAD:
+                by_lead[lead] = points
+        return points
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
-        if len(standings) == 2 and self._is_plain:
-            # The same result as below, for less work.
-            (first, second), scores = standings, contest.scores
-            lead, points = first.rating - second.rating, self._remembered_points
-            return (
-                points(self._tier(first).k, lead, scores[0]),
-                points(self._tier(second).k, -lead, scores[1]),
-            )
-        return self.points_by_sides(standings, contest)
-
-    def points_by_sides(self, standings: Sequence[Standing], contest: Contest) -> list[int]:
         terms, weight = self._terms(standings, contest), self._weight(contest)
         return [
             whole(self._tier(standing).k * weight * terms[side][0] + terms[side][1])
             for standing, side in zip(standings, contest.side_of, strict=True)
         ]
-
-    def _points_against_one(self, k: float, lead: int, score: float) -> int:
-        return whole(k * (score - expected(lead)) + self._bonus(lead, score))
 
     def _terms(self, standings: Sequence[Standing], contest: Contest) -> list[tuple[float, float]]:
         """For each side, two means over the others: score less expected score, and the bonus."""

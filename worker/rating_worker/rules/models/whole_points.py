@@ -33,28 +33,31 @@ class WholePointModel(Model):
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
-        after = []
-        for seat, points in enumerate(self.points(standings, contest)):
-            old, finish = standings[seat], contest.finishes[seat]
-            if self._has_limits or contest.left[seat]:
-                rating = int(self.settled(old.rating, points, contest.left[seat]))
-            else:
-                rating = old.rating + points
-            if 0 <= rating < _COMMON_UNDER:
-                rating = _COMMON_RATINGS[rating]
-            games = old.games + 1
-            new = Standing(
-                rating,
-                games,
-                old.wins + 1 if finish == "win" else old.wins,
-                old.draws + 1 if finish == "draw" else old.draws,
-                old.losses + 1 if finish == "loss" else old.losses,
-                rating if rating > old.peak else old.peak,
-                games < self._provisional_under_games,
-                log_id,
-            )
-            after.append(new)
-        return after
+        return [
+            self._after(standings[seat], points, contest, seat, log_id)
+            for seat, points in enumerate(self.points(standings, contest))
+        ]
+
+    def _after(
+        self, old: Standing, points: int, contest: Contest, seat: int, log_id: str
+    ) -> Standing:
+        if self._has_limits or contest.left[seat]:
+            rating = int(self.settled(old.rating, points, contest.left[seat]))
+        else:
+            rating = old.rating + points
+        if 0 <= rating < _COMMON_UNDER:
+            rating = _COMMON_RATINGS[rating]
+        games, finish = old.games + 1, contest.finishes[seat]
+        return Standing(
+            rating,
+            games,
+            old.wins + 1 if finish == "win" else old.wins,
+            old.draws + 1 if finish == "draw" else old.draws,
+            old.losses + 1 if finish == "loss" else old.losses,
+            rating if rating > old.peak else old.peak,
+            games < self._provisional_under_games,
+            log_id,
+        )
 
     def describe_provisional(self) -> list[str]:
         games = self._provisional_under_games
