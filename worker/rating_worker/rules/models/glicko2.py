@@ -119,35 +119,53 @@ class Glicko2Model(Model):
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
-        rules, skills, after = self._rules, [], []
-        for standing in standings:
-            skills.append(self._skill_at(standing, time))
+        skills = [self._skill_at(standing, time) for standing in standings]
         evidence = _evidence(self._sides(skills, contest), contest)
-        for seat, old in enumerate(standings):
-            skill, finish = skills[seat], contest.finishes[seat]
-            new = self._within_limits(
-                maths.update(skill, evidence[contest.side_of[seat]], rules.tau, 0)
-            )
-            unrounded = float(
-                self.settled(skill.rating, new.rating - skill.rating, contest.left[seat])
-            )
-            rating, played_at = whole(unrounded), old.played_at
-            standing = Standing(
-                rating,
-                old.games + 1,
-                old.wins + 1 if finish == "win" else old.wins,
-                old.draws + 1 if finish == "draw" else old.draws,
-                old.losses + 1 if finish == "loss" else old.losses,
-                rating if rating > old.peak else old.peak,
-                new.deviation >= rules.provisional_from_deviation,
-                log_id,
-                unrounded,
-                new.deviation,
-                new.volatility,
-                played_at if played_at and played_at > time else time,
-            )
-            after.append(standing)
-        return after
+        return [
+            self._after(standings[seat], skills[seat], evidence[side], contest, seat, time, log_id)
+            for seat, side in enumerate(contest.side_of)
+        ]
+
+    def rate_two(
+        self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
+    ) -> Sequence[Standing]:
+        us, them = self._skill_at(first, time), self._skill_at(second, time)
+        seen = self._sides([us, them], contest)[0] if self.ruleset.first_side_advantage else us
+        ours = maths.weigh_one(seen.rating, them, contest.scores[0])
+        theirs = maths.weigh_one(them.rating, seen, contest.scores[1])
+        return (
+            self._after(first, us, ours, contest, 0, time, log_id),
+            self._after(second, them, theirs, contest, 1, time, log_id),
+        )
+
+    def _after(
+        self,
+        old: Standing,
+        skill: Skill,
+        evidence: Evidence,
+        contest: Contest,
+        seat: int,
+        time: datetime,
+        log_id: str,
+    ) -> Standing:
+        rules, finish, played_at = self._rules, contest.finishes[seat], old.played_at
+        new = self._within_limits(maths.update(skill, evidence, rules.tau, 0))
+        unrounded = float(self.settled(skill.rating, new.rating - skill.rating, contest.left[seat]))
+        rating = whole(unrounded)
+        return Standing(
+            rating,
+            old.games + 1,
+            old.wins + 1 if finish == "win" else old.wins,
+            old.draws + 1 if finish == "draw" else old.draws,
+            old.losses + 1 if finish == "loss" else old.losses,
+            rating if rating > old.peak else old.peak,
+            new.deviation >= rules.provisional_from_deviation,
+            log_id,
+            unrounded,
+            new.deviation,
+            new.volatility,
+            played_at if played_at and played_at > time else time,
+        )
 
     def undo(self, now: Standing, played: Played) -> Standing:
         """A latest game goes without trace. Later games rest on an older one, so only points go."""
@@ -336,10 +354,6 @@ def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
 
 def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
     """For each side. A game weighs as one, however many sides it has."""
-    if len(sides) == 2:
-        (first, second), score = sides, contest.scores[0]
-        weigh = maths.weigh_one
-        return [weigh(first.rating, second, score), weigh(second.rating, first, 1.0 - score)]
     found, others = [], len(sides) - 1
     for side, us in enumerate(sides):
         results = [(sides[other], score) for other, score in contest.against(side)]

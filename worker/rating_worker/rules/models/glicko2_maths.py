@@ -77,12 +77,12 @@ def _weighed(gap: float, deviation: float) -> tuple[float, float]:
 def _volatility(sigma: float, spread: float, delta_squared: float, tau: float) -> float:
     """Step 5 of the paper: the root of `slope`, by the Illinois method."""
     a = start = log(sigma**2.0)
-    tau_squared = tau**2
+    tau_squared = tau**2.0
 
     def slope(x: float) -> float:
         variance = exp(x)
         grown = spread + variance
-        return variance * (delta_squared - grown) / (2.0 * grown**2) - (x - start) / tau_squared
+        return variance * (delta_squared - grown) / (2.0 * grown**2.0) - (x - start) / tau_squared
 
     if delta_squared > spread:
         b = log(delta_squared - spread)
