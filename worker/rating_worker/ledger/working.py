@@ -78,11 +78,13 @@ class WorkingState:
                 game_ids += filter(None, [getattr(event, "game_id", None)])
                 event_ids += filter(None, [getattr(event, "event_id", None)])
                 player_ids.append(getattr(event, "player_id", None))
-        self._open_for, before, self.changes = events, self.changes, Changes()
+        unsaved_games, unsaved_event_ids = self.changes.games, self.changes.event_ids
         with self._source.finding_games(game_ids) as games:
+            # Freeing the batch before takes as long as the look-up, so the two run side by side.
+            self._open_for, self.changes = events, Changes()
             unknown = self._take_kept(player_ids)
-        self.games = games | before.games
-        self._event_ids = self._source.event_ids(event_ids) | before.event_ids
+        self.games = games | unsaved_games
+        self._event_ids = self._source.event_ids(event_ids) | unsaved_event_ids
         self._load_accounts(unknown)
 
     def close_batch(self) -> Changes:

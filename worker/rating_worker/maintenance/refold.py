@@ -51,23 +51,25 @@ class Refold:
         if id_order(live.position) < id_order(self.reached.position):
             raise Overtaken  # by a failover that rolled the realm back
         self.reached = live
-        state = self.state
+        state, destination = self.state, self._destination
         if self._unread:
             state.hindsight, self._unread = self._hindsight(self._unread, live), None
-        unsaved: Changes | None = None
+        has_unsaved = False
         for entries in self._history.through(live.position):
             events = parse_all(entries)
+            # Encoded first: Redis is still reading ahead, and would keep the look-up waiting.
+            saving = destination.saving_records(state.changes) if has_unsaved else nullcontext()
             state.open_batch(events)
             # Redis saves one batch while the next is folded.
-            with self._destination.saving_records(unsaved) if unsaved else nullcontext():
-                changes = fold(state, entries, events)
-            unsaved = changes
+            with saving:
+                fold(state, entries, events)
+            has_unsaved = True
             if self._observe:
-                self._observe(entries, changes)
+                self._observe(entries, state.changes)
             done = state.totals.entries
             self._progress("Folding the log", done, max(live.totals.entries, done))
-        if unsaved is not None:
-            with self._destination.saving_records(unsaved):
+        if has_unsaved:
+            with destination.saving_records(state.changes):
                 pass
         self.missing = max(live.totals.entries - state.totals.entries, 0)
 

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rating_worker.ledger.entries import Entry, id_order, parse
+from rating_worker.ledger.entries import START, Entry, id_order, parse
 from rating_worker.ledger.state import Rejection
 from rating_worker.store.dead import KEPT
 from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.rejected import rejected_between, rejections_are_known
+from rating_worker.store.rejected import RejectedIds, rejected_between, rejections_are_known
 
 _MOST_LISTED = 1000
 
@@ -29,6 +29,8 @@ class Reversals:
         self.rejections: deque[Rejection] = deque(maxlen=KEPT)
         self._realm = realm
         self._known = rejections_are_known(realm, live)
+        # The realm rejected no entry up to this one, so Redis need not be asked about those.
+        self._clean_through = START if live.totals.counts.get("rejected", 1) else live.position
         # Only the newest rejected entries are remembered by id. The others can only be counted.
         self._remembered = 0
         self._rejected_among_forgotten = 0
@@ -42,7 +44,10 @@ class Reversals:
         if not self._known:
             return
         first, last = id_order(entries[0][0])[0], id_order(entries[-1][0])[0]
-        stored = rejected_between(self._realm, first, last)
+        if id_order(entries[-1][0]) <= id_order(self._clean_through):
+            stored = RejectedIds(set(), -1)
+        else:
+            stored = rejected_between(self._realm, first, last)
         before = stored.log_ids
         errors = {rejection.entry[0]: rejection.error for rejection in rejections}
         if first <= stored.forgotten_through:

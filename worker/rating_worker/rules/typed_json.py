@@ -38,7 +38,7 @@ _Amount = Annotated[float, msgspec.Meta(ge=0, lt=MAX_AMOUNT)]
 if TYPE_CHECKING:
     _Result = Any
     _Moment = Any
-else:  # as sent; `__post_init__` narrows them
+else:  # as sent; `match_from_typed_json` narrows them
     _Result = Literal["white", "black", "draw", "1-0", "0-1", "1/2-1/2"]
     _Moment = datetime | float | None
 
@@ -71,27 +71,6 @@ class _TypedJsonGame(msgspec.Struct, gc=False):
     black_score: _Amount | None = None
     neutral: bool = False
 
-    def __post_init__(self) -> None:
-        ids = f"{self.game_id}{self.white}{self.black}"
-        # Most ids have nothing to strip or refuse. The space is the only printable blank.
-        if " " in ids or not ids.isprintable():
-            self.game_id = parse_id(self.game_id)
-            self.white = parse_id(self.white)
-            self.black = parse_id(self.black)
-        if self.result not in {"white", "black", "draw", None}:
-            self.result = parse_result(self.result)
-        end = self.ended_at
-        if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
-            self.ended_at = parse_moment(end)
-        if self.game != "chess":
-            self.game = parse_game(self.game)
-        if self.white_name is not None:
-            self.white_name = parse_text(self.white_name)
-        if self.black_name is not None:
-            self.black_name = parse_text(self.black_name)
-        if self.termination in {"abandoned", "walkout"}:
-            refuse_ambiguous_ending(self.termination, self.result)
-
 
 _decode = msgspec.json.Decoder(_TypedJsonGame).decode
 _decode_sides = msgspec.json.Decoder(list[_TypedJsonSide]).decode
@@ -103,24 +82,40 @@ def match_from_typed_json(data: bytes) -> Match | None:
         game = _decode(data)
         # msgspec skips an unknown field without a close look, and the model's parser may refuse
         # what is in it: bytes that are no text, very deep nesting, or a huge number.
-        is_plain = data.isascii() and _BACKSLASH not in data
-        if not (is_plain and (len(data) < 400 or _is_shallow(data))):
+        if not (
+            data.isascii() and _BACKSLASH not in data and (len(data) < 400 or _is_shallow(data))
+        ):
             from_json(data, cache_strings=False)
+        game_id, white, black = game.game_id, game.white, game.black
+        ids, end, result = f"{game_id}{white}{black}", game.ended_at, game.result
+        # Most ids have nothing to strip or refuse. The space is the only printable blank.
+        if " " in ids or not ids.isprintable():
+            game_id, white, black = parse_id(game_id), parse_id(white), parse_id(black)
+        if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
+            end = parse_moment(end)
+        if result not in {"white", "black", "draw", None}:
+            result = parse_result(result)
+        if game.termination in {"abandoned", "walkout"}:
+            refuse_ambiguous_ending(game.termination, result)
+        names: tuple[str | None, ...] = ()
+        if game.white_name or game.black_name:
+            names = parse_text(game.white_name or ""), parse_text(game.black_name or "")
+        played = game.game if game.game == "chess" else parse_game(game.game)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-    players: tuple[str, ...] = game.white, game.black
+    players: tuple[str, ...] = white, black
     if game.sides is None:
-        if not (game.white and game.black and game.result) or game.white == game.black:
+        if not (white and black and result) or white == black:
             return None
-        contest = duel(game.result, game.termination == "walkout")
-    elif game.white or game.black or game.result or game.termination == "abandoned":
+        contest = duel(result, game.termination == "walkout")
+    elif white or black or result or game.termination == "abandoned":
         return None
     elif seated := _seated(game.sides):
         contest, players = seated
     else:
         return None
     match = Match(
-        game.game_id,
+        game_id,
         contest,
         players,
         players,
@@ -130,15 +125,16 @@ def match_from_typed_json(data: bytes) -> Match | None:
         game.half_moves,
         game.clock_seconds,
         game.increment_seconds,
-        game.game,
-        game.ended_at,
+        played,
+        end,
     )
     if game.sides is None:
-        if game.white_name or game.black_name:
-            match.names = game.white_name, game.black_name
+        if names and any(names):
+            match.names = names
         if game.white_score is not None or game.black_score is not None:
             match.tally = game.white_score, game.black_score
-        match.neutral = game.neutral
+        if game.neutral:
+            match.neutral = True
     return match
 
 

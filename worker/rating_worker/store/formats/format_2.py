@@ -132,7 +132,7 @@ def decode_account(packed: bytes) -> tuple[Account, list[str]]:
 
 def encode_pages(pages: Mapping[int, list[Record]]) -> dict[int, bytes]:
     compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-    return {number: compress(_pack(list(map(_row, page)))) for number, page in pages.items()}
+    return {number: compress(_pack([_row(it) for it in page])) for number, page in pages.items()}
 
 
 def decode_page(number: int, packed: bytes | None) -> list[Record]:
