@@ -97,6 +97,9 @@ class Model(ABC):
 
     def __init__(self, ruleset: "Ruleset") -> None:
         self.ruleset = ruleset
+        cap, floor = ruleset.largest_change, ruleset.lowest_rating
+        self._cap = math.inf if cap is None else float(cap)
+        self._floor = -math.inf if floor is None else float(floor)
 
     @abstractmethod
     def rate(
@@ -264,6 +267,8 @@ class Model(ABC):
         """The rating after a change, with the walkout penalty, then the cap, then the floor."""
         if left:
             change -= self.ruleset.walkout_penalty
+        if abs(change) < self._cap and (unlimited := rating + change) > self._floor:
+            return unlimited
         return self.floored(rating + self.capped(change))
 
     def capped(self, change: float) -> float:

@@ -75,29 +75,31 @@ def _weighed(gap: float, deviation: float) -> tuple[float, float]:
 
 
 def _volatility(sigma: float, spread: float, delta_squared: float, tau: float) -> float:
-    """Step 5 of the paper: the root of `slope`, by the Illinois method."""
-    a = start = log(sigma**2.0)
-    tau_squared = tau**2.0
+    """Step 5 of the paper: where the slope is 0, by the Illinois method.
 
-    def slope(x: float) -> float:
+    One loop finds both ends, `a` and `b`, and then narrows them. A call for each slope is slower.
+    """
+    x = a = b = start = log(sigma**2.0)
+    slope_a = slope_b = None
+    tau_squared = tau**2.0
+    while True:
         variance = exp(x)
         grown = spread + variance
-        return variance * (delta_squared - grown) / (2.0 * grown**2.0) - (x - start) / tau_squared
-
-    if delta_squared > spread:
-        b = log(delta_squared - spread)
-        slope_b = slope(b)
-    else:
-        b = start - tau
-        while (slope_b := slope(b)) < 0.0:
-            b -= tau
-    slope_a = slope(a)
-    while abs(b - a) > TOLERANCE and slope_a != slope_b:
-        c = a + (a - b) * slope_a / (slope_b - slope_a)
-        slope_c = slope(c)
-        if slope_c * slope_b <= 0.0:
+        slope = variance * (delta_squared - grown) / (2.0 * grown**2.0) - (x - start) / tau_squared
+        if slope_a is None:
+            slope_a = slope
+            x = log(delta_squared - spread) if delta_squared > spread else start - tau
+            continue
+        if slope_b is None:
+            if slope < 0.0 and delta_squared <= spread:
+                x -= tau
+                continue
+        elif slope * slope_b <= 0.0:
             a, slope_a = b, slope_b
         else:
-            slope_a /= 2.0
-        b, slope_b = c, slope_c
-    return exp(a / 2.0)
+            slope_a *= 0.5
+        b, slope_b = x, slope
+        width = a - b
+        if not (abs(width) > TOLERANCE and slope_a != slope_b):
+            return exp(a * 0.5)
+        x = a + width * slope_a / (slope_b - slope_a)
