@@ -30,8 +30,9 @@ class Journal:
         self._open: list[Record] | None = None
         self._taken_through = length
         self._unsaved: dict[int, list[Record]] = {}
-        self._last_taken: dict[int, list[Record]] = {}
-        self._being_saved: dict[int, list[Record]] = {}
+        # The pages of the last batch, and of the last two. `load_page` may lack them yet.
+        self._last_taken: dict[int, Callable[[], list[Record]]] = {}
+        self._being_saved: dict[int, Callable[[], list[Record]]] = {}
         self._cache: dict[int, list[Record]] = {}
 
     def __getitem__(self, number: int) -> Record:
@@ -74,10 +75,15 @@ class Journal:
             self._unsaved[self.length // PAGE_RECORDS] = self._open.copy()
         # This batch's answers are made next, while the batch before may still be on its way.
         taken, self._unsaved = self._unsaved, {}
-        self._being_saved, self._last_taken = self._last_taken | taken, taken
+        self._being_saved = self._last_taken
+        self.keep_taken_as({number: page.copy for number, page in taken.items()})
         self._taken_through = self.length
         self._cache.clear()
         return taken
+
+    def keep_taken_as(self, pages: dict[int, Callable[[], list[Record]]]) -> None:
+        """Another way to get back each page that was taken last, which lets go of its records."""
+        self._being_saved, self._last_taken = self._being_saved | pages, pages
 
     def _page(self, page: int) -> list[Record]:
         if self._open is not None and page == self.length // PAGE_RECORDS:
@@ -86,6 +92,8 @@ class Journal:
             return records
         if len(self._cache) >= _CACHED_PAGES:
             self._cache.clear()
-        records = self._unsaved.get(page) or self._being_saved.get(page) or self._load_page(page)
+        if not (records := self._unsaved.get(page)):
+            kept = self._being_saved.get(page)
+            records = kept() if kept else self._load_page(page)
         self._cache[page] = records
         return records

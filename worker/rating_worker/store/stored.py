@@ -234,15 +234,11 @@ def find_damage(
             yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")
 
 
-def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
-    """All that grows with the number of entries."""
+def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int, bytes]:
+    """All that grows with the number of entries. Returns the journal's pages as they are stored."""
+    pages = formats.encode_pages(changes.pages)
     _write_lines(commit, "HSET", keys.games, changes.games, _encode_lines(changes.games.values()))
-    _write(
-        commit,
-        "HSET",
-        keys.journal,
-        list(chain.from_iterable(formats.encode_pages(changes.pages).items())),
-    )
+    _write(commit, "HSET", keys.journal, list(chain.from_iterable(pages.items())))
     write_members(commit, keys.landmarks, landmarks_of(changes.pages))
     complete = [COMPLETE] if 0 in changes.pages else []
     write_members(commit, keys.other_games, complete + other_games_of(changes.pages))
@@ -251,6 +247,7 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     for rejection in changes.rejections:
         rejected += id_order(rejection.entry[0])[0], rejection.entry[0]
     _write(commit, "ZADD", keys.rejected, rejected)
+    return pages
 
 
 def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
@@ -9,6 +10,7 @@ from rating_worker.store.announcements import announcements
 from rating_worker.store.answers import answers, publish_briefly
 from rating_worker.store.commit import Commit
 from rating_worker.store.dead import write_dead_letters
+from rating_worker.store.formats import decode_page
 from rating_worker.store.realm import Realm
 from rating_worker.store.receipts import write_receipts
 from rating_worker.store.stored import write_accounts, write_records
@@ -16,11 +18,11 @@ from rating_worker.worker.batch import Batch
 
 
 def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch) -> None:
-    """The batch is the one that was folded last."""
+    """The batch is the one that was folded last. Its outcomes and pages are used up."""
     keys, changes, entries, wishes = realm.keys, state.changes, batch.view.unread, batch.wishes
     if not entries:
         return
-    write_records(commit, keys, changes)
+    pages = write_records(commit, keys, changes)
     with announcing_ranks(commit, realm, state, changes, entries[-1][0], batch.quiet):
         write_accounts(commit, keys, changes, state)
         # Announcements go last. If a commit is torn before them, the batch can be made again.
@@ -31,6 +33,10 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         bodies = answers(state, entries, batch.events, wishes)
         publish_briefly(commit, keys.answers, "game.judged", bodies)
         write_receipts(commit, keys, entries, batch.events, changes.outcomes, wishes)
+    # Records cost far less to free now, while the processor's cache has them, than two batches on.
+    state.journal.keep_taken_as({n: partial(decode_page, n, page) for n, page in pages.items()})
+    changes.pages.clear()
+    changes.outcomes.clear()
 
 
 @contextmanager
