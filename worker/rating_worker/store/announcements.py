@@ -1,6 +1,7 @@
 """`rating.changed` events, made from what the fold returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,9 +10,10 @@ from rating_schemas import RatingChanged
 from rating_worker.ledger.entries import Parsed
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.wishes import Wishes
+from rating_worker.rules.contest import Contest
 from rating_worker.rules.match import Match
 from rating_worker.rules.seasons import season_of
-from rating_worker.rules.seats import seat_labels
+from rating_worker.rules.seats import seat_labels, seat_name
 
 
 def _default(name: str) -> object:
@@ -39,7 +41,12 @@ def announcements(
     events: Iterable[Parsed], outcomes: Iterable[Outcome], wishes: Mapping[str, Wishes] = {}
 ) -> bytes:
     """The JSON of each, a line each, in log order."""
-    found = []
+    return _encode_lines(_announced(events, outcomes, wishes))
+
+
+def _announced(
+    events: Iterable[Parsed], outcomes: Iterable[Outcome], wishes: Mapping[str, Wishes]
+) -> Iterator[object]:
     for event, outcome in zip(events, outcomes, strict=True):
         if not outcome.steps:
             continue
@@ -50,25 +57,19 @@ def announcements(
         game_id = verdict.game_id if verdict else None
         # The id that makes the cause count once.
         key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
-        if verdict:
-            contest = verdict.contest
-            labels = seat_labels(contest)
+        seats = _seats(verdict.contest) if verdict else ()
         for step in outcome.steps:
             player_id, seat, old, new = step.account, step.seat, step.old, step.new
-            label, seat_name, opponent_id, score, place = step.label, None, None, None, None
             if verdict and seat is not None:
-                label = label or labels[seat]
-                score = contest.scores[seat] if contest.places else None
-                if contest.has_first_seat:
-                    seat_name, opponent_id = labels[seat], verdict.accounts[1 - seat]
-                else:
-                    place = contest.places[contest.side_of[seat]] if contest.places else None
-                    other = contest.sole_opponent(seat)
-                    opponent_id = None if other is None else verdict.accounts[other]
+                label, name, opponent, score, place = seats[seat]
+                opponent_id = None if opponent is None else verdict.accounts[opponent]
                 if player_id is None and type(event) is Match:
                     player_id = event.player_ids[seat]
+            else:
+                label = name = opponent_id = score = place = None
             announcement = _Announcement(
-                f"{cause}:{step.pool}:{label}:{key}",  # the key goes last, as it may hold any text
+                # The key goes last, as it may hold any text.
+                f"{cause}:{step.pool}:{step.label or label}:{key}",
                 player_id,
                 step.pool,
                 step.account is None,
@@ -81,7 +82,7 @@ def announcements(
                 old.provisional,
                 cause,
                 game_id,
-                seat_name,
+                name,
                 opponent_id,
                 score,
                 record.at,
@@ -97,5 +98,21 @@ def announcements(
             if ruleset.divisions:
                 announcement.old_division = ruleset.division_of(old)
                 announcement.division = ruleset.division_of(new)
-            found.append(announcement)
-    return _encode_lines(found)
+            yield announcement
+
+
+@lru_cache(256)
+def _seats(contest: Contest) -> list[tuple[Any, ...]]:
+    """For each: its label, its name, its sole opponent's seat, its score and its place."""
+    return [
+        (
+            label,
+            seat_name(contest, seat),
+            contest.sole_opponent(seat),
+            contest.scores[seat] if contest.places else None,
+            contest.places[side] if contest.places and not contest.has_first_seat else None,
+        )
+        for seat, (label, side) in enumerate(
+            zip(seat_labels(contest), contest.side_of, strict=True)
+        )
+    ]
