@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rating_schemas import RatingChanged, Standing
 from tests.support import strategies
-from tests.support.events import Ledger, correction, ruleset
+from tests.support.events import NOON, Ledger, correction, ruleset
 
 quick = settings(max_examples=60)
 
@@ -22,8 +22,18 @@ def test_the_result_does_not_depend_on_batch_size(preset, log, size):
     assert cut.state.totals == whole.state.totals
 
 
+# One rule at a time, since some rules close the short cut altogether.
+one_more_rule = st.builds(
+    lambda preset, more: ruleset(preset, **more),
+    st.sampled_from(["elo", "glicko2"]),
+    st.sampled_from([{"first_side_advantage": 50}, {"games_per_pair_per_day": 2}]),
+)
+rarer_fields = strategies.mostly({}, {"neutral": True}, {"neutral": "?"}, {"ended_at": 3 * NOON})
+new_games = st.lists(st.builds(dict.__or__, strategies.games(), rarer_fields), min_size=15)
+
+
 @quick
-@given(strategies.rulesets, strategies.logs, st.lists(strategies.games(), min_size=10, max_size=30))
+@given(strategies.rulesets | one_more_rule, strategies.logs, new_games)
 def test_the_short_cut_for_two_accounts_changes_nothing(preset, log, games):
     # Most games in a log are repeats, which never take the short cut.
     for number, game in enumerate(games):

@@ -1,14 +1,18 @@
 """The commit lands whole, or not at all."""
 
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 
 from rating_worker.errors import RedisFailure
+from rating_worker.ledger.state import Account, Changes
 from rating_worker.store.commit import Commit, Overtaken
+from rating_worker.store.formats import encode_account
+from rating_worker.store.stored import write_accounts
 from rating_worker.worker.loop import CommitLoop
 from rating_worker.worker.monitor import Monitor
-from tests.support.events import correction, game, games
+from tests.support.events import Ledger, correction, game, games
 
 
 def next_loop(site):
@@ -61,9 +65,33 @@ def test_a_failure_that_slips_through_is_exposed(site):
 def test_columns_longer_than_lua_can_unpack_land_whole(site):
     ids = [f"player {number}" for number in range(4001)]
     commit = Commit(site.key("realm"), "")
-    commit.write_pairs("HSET", site.key("table"), "\n".join(ids), "\n".join(reversed(ids)) + "\n")
+    values = "\n".join(reversed(ids)) + "\n"
+    commit.write_pairs("HSET", site.key("table"), "\n".join(ids), values, b"\n")
     assert commit.run(site.realm.server)
     assert site.redis.hgetall(site.key("table")) == dict(zip(ids, reversed(ids), strict=True))
+
+
+def test_accounts_whose_bytes_look_like_a_separator_land_whole(site):
+    numbers = [0x0A, 0xC1, 0xC10A, 0xC1C1C10A, 0xC1C1C1C1C1C1C10A, 0xC1C1C1C1C1C1C1C1]
+    accounts = {
+        f"p{number}": Account("a\nb", latest_record=number, banned=True, dropped_at={"\n": number})
+        for number in numbers
+    }
+    commit, keys = Commit(site.key("realm"), ""), site.realm.keys
+    write_accounts(commit, keys, Changes(accounts), Ledger().state)
+    assert commit.run(site.realm.server)
+    rows = site.realm.server.call("HMGET", keys.accounts, *accounts)
+    assert rows == list(map(encode_account, accounts.values()))
+
+
+def test_a_batch_reads_the_records_of_one_that_has_not_landed(site):
+    played = [game(f"g{number}") for number in range(100)]
+    site.send(*played, *games(400), *played, *games(1000, seed=2))
+    loop = next_loop(site)
+    with mock.patch.object(loop._state.journal, "_load_page", side_effect=AssertionError):
+        while loop.step(0):
+            pass
+    assert site.realm.checkpoint().totals.counts["duplicate"] == 100
 
 
 def test_ids_that_look_like_separators_keep_their_own_values(site):

@@ -21,15 +21,15 @@ end
 
 -- Remembered, since a pool's standings and its board usually have the same column of ids.
 local already_split = {}
-local function lines(text)
+local function split(text, separator)
   if already_split[text] then return already_split[text] end
   local find, sub = string.find, string.sub
   local found, count, from = {}, 0, 1
   while from <= #text do
-    local stop = find(text, '\n', from, true) or #text + 1
+    local stop = find(text, separator, from, true) or #text + 1
     count = count + 1
     found[count] = sub(text, from, stop - 1)
-    from = stop + 1
+    from = stop + #separator
   end
   already_split[text] = found
   return found
@@ -103,11 +103,11 @@ for _, write in ipairs(writes) do
   local verb, key, a, b, c = unpack(ARGV, first, first + 4)
   if verb == 'publish' then
     local call = redis.call
-    for _, body in ipairs(lines(b)) do
+    for _, body in ipairs(split(b, '\n')) do
       call('XADD', key, '*', 'type', a, 'data', body)
     end
   elseif verb == 'pairs' then
-    local lefts, rights = lines(b), lines(c)
+    local lefts, rights = split(b, '\n'), split(c, ARGV[last])
     -- unpack fails at 8,000 values.
     for before = 0, #lefts - 1, 2000 do
       local some = {}

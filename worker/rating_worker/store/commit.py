@@ -60,9 +60,14 @@ class Commit:
         for start in range(0, len(arguments), _MOST_ARGUMENTS):
             self._step(command, key, *arguments[start : start + _MOST_ARGUMENTS])
 
-    def write_pairs(self, command: str, key: str, lefts: bytes | str, rights: bytes | str) -> None:
-        """Each column is one argument with a value a line: far cheaper to send than each value."""
-        self._step("pairs", key, command, lefts, rights)
+    def write_pairs(
+        self, command: str, key: str, lefts: bytes | str, rights: bytes | str, between: bytes
+    ) -> None:
+        """Each column is one argument: far cheaper to send than each value.
+
+        The left one has a value a line. `between` separates the values of the right one.
+        """
+        self._step("pairs", key, command, lefts, rights, between)
 
     def publish(self, stream: str, event_type: str, bodies: bytes) -> None:
         """Each body is on a line of its own."""

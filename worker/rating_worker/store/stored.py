@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 _TYPES = {"H": "hash", "S": "set", "Z": "zset"}
+# An account's row can hold 0xc1 only inside a number, and no number has nine bytes.
+_BETWEEN_ROWS = b"\xc1" * 9 + b"\n"
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -237,7 +239,7 @@ def find_damage(
 def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int, bytes]:
     """All that grows with the number of entries. Returns the journal's pages as they are stored."""
     pages = formats.encode_pages(changes.pages)
-    _write_lines(commit, "HSET", keys.games, changes.games, _encode_lines(changes.games.values()))
+    _write_column(commit, "HSET", keys.games, changes.games, _encode_lines(changes.games.values()))
     _write(commit, "HSET", keys.journal, list(chain.from_iterable(pages.items())))
     write_members(commit, keys.landmarks, landmarks_of(changes.pages))
     complete = [COMPLETE] if 0 in changes.pages else []
@@ -269,15 +271,14 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: Wor
             else:
                 listed[player_id] = standing.rating
         lines = formats.encode_standings(standings.values(), state.ruleset)
-        _write_lines(commit, "HSET", keys.ratings(pool), standings, lines)
+        _write_column(commit, "HSET", keys.ratings(pool), standings, lines)
         _write(commit, "HDEL", keys.ratings(pool), merged_away)
-        _write_lines(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
+        _write_column(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
         _write(commit, "ZREM", keys.board(pool), unlisted + merged_away)
 
-    rows: list[Argument] = []
-    for player_id, account in changes.accounts.items():
-        rows += player_id, formats.encode_account(account)
-    _write(commit, "HSET", keys.accounts, rows)
+    rows = [formats.encode_account(account) for account in changes.accounts.values()]
+    column = _BETWEEN_ROWS.join(rows)
+    _write_column(commit, "HSET", keys.accounts, changes.accounts, column, _BETWEEN_ROWS)
     write_terms(commit, keys, changes)
 
 
@@ -287,14 +288,21 @@ def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]
         commit.write_many(command, key, arguments)
 
 
-def _write_lines(
-    commit: Commit, command: str, key: str, ids: Collection[str], values: bytes
+def _write_column(
+    commit: Commit,
+    command: str,
+    key: str,
+    ids: Collection[str],
+    values: bytes,
+    between: bytes = b"\n",
 ) -> None:
-    """A value for each id, each on a line of its own."""
+    """A value for each id, in the same order."""
     if ids:
         commit.require_type(key, _TYPES[command[0]])
         column = "\n".join(ids)
         # No id holds a line break. One that did would give every later value to the wrong id.
         assert column.count("\n") == len(ids) - 1
-        score_first = command == "ZADD"
-        commit.write_pairs(command, key, *((values, column) if score_first else (column, values)))
+        if command == "ZADD":
+            commit.write_pairs(command, key, values, column, between)
+        else:
+            commit.write_pairs(command, key, column, values, between)
