@@ -19,6 +19,10 @@ def flat(event):
     return [str(part).encode(errors="surrogatepass") for pair in event.items() for part in pair]
 
 
+def compact(event):
+    return [b"data", json.dumps(event, separators=(",", ":"), ensure_ascii=False).encode()]
+
+
 def by_the_model(fields):
     return as_parsed(read_event(fields))
 
@@ -174,7 +178,7 @@ def test_nor_on_any_blank_or_control_character_in_an_id(field):
     every = map(chr, range(sys.maxunicode + 1))
     for character in (each for each in every if each.isspace() or each <= "\xff"):
         for text in (character, f"{character}x", f"x{character}", f"x{character}x"):
-            for fields in (form(game("g") | {field: text}) for form in (as_fields, flat)):
+            for fields in (form(game("g") | {field: text}) for form in (as_fields, flat, compact)):
                 assert parse(fields) == by_the_model(fields)
 
 

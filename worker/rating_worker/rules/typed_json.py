@@ -31,8 +31,8 @@ from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import duel
 
-# As a number, which `in` finds many times quicker.
-_BACKSLASH = ord("\\")
+# As numbers, which `in` finds many times quicker. JSON escapes the other control characters.
+_BACKSLASH, _SPACE, _DELETE = b"\\ \x7f"
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, lt=MAX_AMOUNT)]
 if TYPE_CHECKING:
@@ -82,15 +82,16 @@ def match_from_typed_json(data: bytes) -> Match | None:
         game = _decode(data)
         # msgspec skips an unknown field without a close look, and the model's parser may refuse
         # what is in it: bytes that are no text, very deep nesting, or a huge number.
-        if not (
-            data.isascii() and _BACKSLASH not in data and (len(data) < 400 or _is_shallow(data))
-        ):
+        is_plain = data.isascii() and _BACKSLASH not in data
+        if not (is_plain and (len(data) < 400 or _is_shallow(data))):
             from_json(data, cache_strings=False)
         game_id, white, black = game.game_id, game.white, game.black
-        ids, end, result = f"{game_id}{white}{black}", game.ended_at, game.result
-        # Most ids have nothing to strip or refuse. The space is the only printable blank.
-        if " " in ids or not ids.isprintable():
-            game_id, white, black = parse_id(game_id), parse_id(white), parse_id(black)
+        if not is_plain or _SPACE in data or _DELETE in data:
+            ids = f"{game_id}{white}{black}"
+            # Most ids have nothing to strip or refuse. The space is the only printable blank.
+            if " " in ids or not ids.isprintable():
+                game_id, white, black = parse_id(game_id), parse_id(white), parse_id(black)
+        end, result = game.ended_at, game.result
         if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
             end = parse_moment(end)
         if result not in {"white", "black", "draw", None}:

@@ -18,7 +18,7 @@ from rating_worker.worker.batch import Batch
 
 
 def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch) -> None:
-    """The batch is the one that was folded last. Its outcomes and pages are used up."""
+    """The batch is the one that was folded last. It is used up, and so are its changes."""
     keys, changes, entries, wishes = realm.keys, state.changes, batch.view.unread, batch.wishes
     if not entries:
         return
@@ -33,10 +33,12 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         bodies = answers(state, entries, batch.events, wishes)
         publish_briefly(commit, keys.answers, "game.judged", bodies)
         write_receipts(commit, keys, entries, batch.events, changes.outcomes, wishes)
-    # Records cost far less to free now, while the processor's cache has them, than two batches on.
+    # Freeing costs less now, while the processor's cache has all this and Redis is busy.
     state.journal.keep_taken_as({n: partial(decode_page, n, page) for n, page in pages.items()})
     changes.pages.clear()
     changes.outcomes.clear()
+    batch.events.clear()
+    entries.clear()
 
 
 @contextmanager

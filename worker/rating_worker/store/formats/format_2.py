@@ -3,6 +3,8 @@
 Its rows are format 1's with more fields at the end, each with a default. So reading a row of
 format 1 lifts it, and a realm moves to format 2 without anything being rewritten. A row
 that needs none of the new fields is written as in format 1, which is shorter.
+
+The commonest rows are written as tuples, which give the same bytes and are quicker to make.
 """
 
 from collections.abc import Iterable, Mapping
@@ -91,7 +93,7 @@ def encode_standings(standings: Iterable[Standing], ruleset: Ruleset) -> bytes:
 
 
 def encode_account(account: Account) -> bytes:
-    row = format_1.AccountRow(
+    row: Any = (
         account.name,
         account.hidden,
         account.computer,
@@ -105,7 +107,7 @@ def encode_account(account: Account) -> bytes:
         recent = RecentRow(known.played, known.met) if known and current else None
         merging = account.merged_into, account.absorbed, dict(account.dropped_at) or None
         more: tuple[Any, ...] = recent, account.banned, *merging
-        row = AccountRow(*astuple(row), *more)
+        row = AccountRow(*row, *more)
     return _pack(row)
 
 
@@ -142,11 +144,12 @@ def decode_page(number: int, packed: bytes | None) -> list[Record]:
         raise StateDamaged(f"Page {number} of the journal is missing or unreadable") from None
 
 
-def _row(record: Record) -> format_1.RecordRow:
-    row = format_1.RecordRow(record.kind, record.log_id, record.at, record.previous)
+def _row(record: Record) -> tuple[Any, ...]:
+    """The fields of a `RecordRow`."""
+    judged: Any = None
     if (verdict := record.verdict) is not None:
         result, more = _ending(verdict.contest)
-        row.verdict = format_1.VerdictRow(
+        judged = (
             verdict.game_id,
             verdict.accounts,
             verdict.contest.kinds,
@@ -156,18 +159,17 @@ def _row(record: Record) -> format_1.RecordRow:
             verdict.half_moves,
             verdict.game_class,
             verdict.reason,
-            verdict.moves,  # type: ignore[arg-type]
+            verdict.moves,
         )
         if more:
-            row.verdict = VerdictRow(*astuple(row.verdict), *more)
-    if record.kind != "game":
-        row.adjustments = tuple(
-            (a.player_id, a.pool, a.delta, a.rating) for a in record.adjustments
-        )
-        row.replaces, row.note = record.replaces, record.note
-        if record.sent_in:
-            return RecordRow(**msgspec.structs.asdict(row), sent_in=record.sent_in)
-    return row
+            judged = VerdictRow(*judged, *more)
+    if record.kind == "game":
+        return "game", record.log_id, record.at, record.previous, judged, (), 0, None
+    adjustments = list(map(astuple, record.adjustments))
+    row = record.kind, record.log_id, record.at, record.previous, judged, adjustments
+    if record.sent_in:
+        return *row, record.replaces, record.note, record.sent_in
+    return *row, record.replaces, record.note
 
 
 @lru_cache(256)
