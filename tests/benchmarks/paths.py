@@ -2,11 +2,12 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from rating_worker.rules.loading import ruleset_text
 from tests.benchmarks import workload
@@ -18,7 +19,6 @@ PLAIN = "plain JSON"
 RELEASED = "the same, on the released version"
 # The form of its entries, its ruleset, and the most that it may cost in the worker's CPU.
 PATHS = {
-    PLAIN: (None, "petteia", None),
     "flat entries": (workload.as_flat, "petteia", 1.25),
     "an unknown field": (workload.with_unknown_field, "petteia", 1.25),
     "Glicko-2": (None, "glicko2", 1.5),
@@ -29,23 +29,38 @@ PATHS = {
 }
 
 
+def run_path(server, folder, count, name):
+    form, ruleset, _ = PATHS.get(name, (None, "petteia", None))
+    server.redis.config_set("appendonly", "yes" if "append" in name else "no")
+    workload.fill(server, count, count // 10, form)
+    ruleset = folder / ruleset if ruleset.endswith(".toml") else ruleset
+    result = measure(server, "run", "--drain", "--ruleset", ruleset)
+    assert server.redis.xlen(workload.CHANGES) >= 2 * count
+    return result
+
+
+def run_release(server, release, count):
+    workload.fill(server, count, count // 10)
+    command = [sys.executable, "-m", "tests.benchmarks.contenders", server.url, "run", "--drain"]
+    return json.loads(
+        subprocess.check_output(command, stderr=subprocess.DEVNULL, **release.options)
+    )
+
+
 def one_round(server, release, count):
-    """Path -> its seconds and the worker's CPU seconds."""
-    results = {}
-    for name, (form, ruleset, _) in PATHS.items():
-        server.redis.config_set("appendonly", "yes" if "append" in name else "no")
-        workload.fill(server, count, count // 10, form)
-        ruleset = release.folder / ruleset if ruleset.endswith(".toml") else ruleset
-        results[name] = measure(server, "run", "--drain", "--ruleset", ruleset)
-        assert server.redis.xlen(workload.CHANGES) >= 2 * count
-        if name == PLAIN:
-            workload.fill(server, count, count // 10)
-            command = [sys.executable, "-m", "tests.benchmarks.contenders", server.url, "run"]
-            output = subprocess.check_output(
-                [*command, "--drain"], stderr=subprocess.DEVNULL, **release.options
-            )
-            results[RELEASED] = json.loads(output)
-    return results
+    """Path -> its seconds and the worker's CPU seconds, each over those of plain JSON.
+
+    A shared machine's speed drifts within a round, so plain JSON runs before and after each.
+    """
+    run, ratios = partial(run_path, server, release.folder, count), {}
+    before = run(PLAIN)
+    for name in (RELEASED, *PATHS):
+        result = run_release(server, release, count) if name == RELEASED else run(name)
+        after = run(PLAIN)
+        figures = result.keys() & {"seconds", "cpu"}
+        ratios[name] = {it: 2 * result[it] / (before[it] + after[it]) for it in figures}
+        before = after
+    return ratios
 
 
 def compare_paths(server, count, rounds):
@@ -55,17 +70,20 @@ def compare_paths(server, count, rounds):
         seasons = "[seasons]\nfirst = 2026-01-01\n[board]\ninactive_after_days = 36500\n"
         Path(folder, "seasons.toml").write_text(ruleset_text("petteia") + seasons)
         results = [one_round(server, release, count) for _ in range(rounds)]
-    server.redis.config_set("appendonly", "no")
 
-    def ratio(name, figure):
-        return statistics.median(each[name][figure] / each[PLAIN][figure] for each in results)
+    def ratios(name, figure):
+        return [each[name][figure] for each in results]
 
-    checks = [("Live rate, against the release", ratio(RELEASED, "seconds"), ">=", 0.9)]
+    def summary(values):
+        return f"{median(values):.2f}x ({min(values):.2f} to {max(values):.2f})"
+
+    against_release = ratios(RELEASED, "seconds")
+    print(f"{'against the release':22}rate {summary(against_release)}")
+    checks = [("Live rate, against the release", median(against_release), ">=", 0.9)]
     for name, (_, _, limit) in PATHS.items():
-        rate = count / statistics.median(each[name]["seconds"] for each in results)
-        cpu, time = ratio(name, "cpu"), ratio(name, "seconds")
-        print(f"{name:22}{rate:8,.0f} games/s, {1 / time:.2f}x the rate, {cpu:.2f}x the CPU")
-        checks += [(f"CPU for {name}", cpu, "<=", limit)] if limit else []
+        rates, cpu = [1 / time for time in ratios(name, "seconds")], ratios(name, "cpu")
+        print(f"{name:22}rate {summary(rates)}, CPU {summary(cpu)}")
+        checks += [(f"CPU for {name}", median(cpu), "<=", limit)] if limit else []
     return checks
 
 
@@ -81,7 +99,7 @@ def report(checks):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     with RedisServer() as running:
         report(compare_paths(running, given.games, given.rounds))

@@ -144,7 +144,7 @@ def growth(server, count, players, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     count, players, rounds = given.games, given.games // 10, given.rounds
     sys.stdout.reconfigure(line_buffering=True)
