@@ -147,7 +147,7 @@ def database_checks(server, count, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     with RedisServer("latency-monitor-threshold 1") as server:
