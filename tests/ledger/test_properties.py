@@ -26,7 +26,13 @@ def test_the_result_does_not_depend_on_batch_size(preset, log, size):
 one_more_rule = st.builds(
     lambda preset, more: ruleset(preset, **more),
     st.sampled_from(["elo", "glicko2"]),
-    st.sampled_from([{"first_side_advantage": 50}, {"games_per_pair_per_day": 2}]),
+    st.sampled_from(
+        [
+            {"first_side_advantage": 50},
+            {"games_per_pair_per_day": 2},
+            {"seasons": {"first": "2026-02-01", "months": 1}},
+        ]
+    ),
 )
 rarer_fields = strategies.mostly({}, {"neutral": True}, {"neutral": "?"}, {"ended_at": 3 * NOON})
 new_games = st.lists(st.builds(dict.__or__, strategies.games(), rarer_fields), min_size=15)

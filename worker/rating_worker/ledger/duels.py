@@ -37,12 +37,16 @@ def between_duels(
             yield entry, match
             continue
         first_id, second_id = seats
-        pools = usual_pools.get((match.game, match.clock_seconds, match.increment_seconds))
+        ruleset, model, log_id = state.ruleset, state.model, entry[0]
+        at = match.ended_at or id_time(log_id)
+        time = at if at <= state.surely_past else game_time(at, log_id)
+        season = ruleset.seasons.at(time) if ruleset.seasons else None
+        pools = usual_pools.get((match.game, match.clock_seconds, match.increment_seconds, season))
         if first_id is None or second_id is None or pools is None:
             yield entry, match
             continue
         first, second = accounts[first_id], accounts[second_id]
-        ruleset, model = state.ruleset, state.model
+        firsts, seconds = first.standings, second.standings
         try:
             game_class, reason = classify(
                 ruleset, match, (first.last_rated_at, second.last_rated_at)
@@ -52,14 +56,12 @@ def between_duels(
             yield entry, match
             continue
         is_marked = first.banned or second.banned or first.merged_into or second.merged_into
-        if game_class != "rated" or is_marked:
+        # A first standing in a season is carried over from another pool.
+        carries_over = season and any(it not in firsts or it not in seconds for it in pools)
+        if game_class != "rated" or is_marked or carries_over:
             yield entry, match
             continue
 
-        log_id = entry[0]
-        at = match.ended_at or id_time(log_id)
-        time = at if at <= state.surely_past else game_time(at, log_id)
-        firsts, seconds = first.standings, second.standings
         moves: dict[str, list[Move]] = {}
         steps: list[Step] = []
         for pool in pools:

@@ -149,7 +149,11 @@ def rate(
     """A step for each seat. It fills in the verdict's moves, and changes nothing else."""
     steps, accounts = [], verdict.accounts
     moves = verdict.moves[pool] = []
-    for seat, new in enumerate(state.model.rate(before, verdict.contest, time, log_id)):
+    if len(before) == 2:
+        after = state.model.rate_two(before[0], before[1], verdict.contest, time, log_id)
+    else:
+        after = state.model.rate(before, verdict.contest, time, log_id)
+    for seat, new in enumerate(after):
         old = before[seat]
         moves.append(move_between(old, new))
         steps.append(Step(accounts[seat], pool, seat, old, new))

@@ -43,8 +43,8 @@ class WorkingState:
         self.hindsight: Hindsight | None = None
         # If not, a batch's outcomes may leave games out.
         self.needs_outcomes = True
-        # A game and its clock -> its pools, where the realm has them all and there are no seasons.
-        self.usual_pools: dict[tuple[str, float | None, float], list[str]] = {}
+        # A game, its clock and its season -> its pools, where the realm has them all.
+        self.usual_pools: dict[tuple[str, float | None, float, str | None], list[str]] = {}
         self._pools = set(totals.pools)
         self._blank: list[str] = []
         self._source = source
@@ -138,15 +138,16 @@ class WorkingState:
 
     def pools_of(self, match: Match, time: datetime) -> Sequence[str]:
         """The all-time pools first."""
-        kind = match.game, match.clock_seconds, match.increment_seconds
+        season = seasons.at(time) if (seasons := self.ruleset.seasons) else None
+        kind = match.game, match.clock_seconds, match.increment_seconds, season
         if pools := self.usual_pools.get(kind):
             return pools
         pools = self.ruleset.pools.of(match.game, match.clock_seconds or 0, match.increment_seconds)
-        if (seasons := self.ruleset.seasons) and (season := seasons.at(time)):
+        if season:
             pools = [*pools, *(f"{pool}@{season}" for pool in pools)]
         if not self._pools.issuperset(pools):
             self.check_room_for(pools, "game")
-        elif not seasons:
+        else:
             if len(self.usual_pools) >= _MOST_USUAL_CLOCKS:
                 self.usual_pools.clear()
             self.usual_pools[kind] = pools
