@@ -16,8 +16,8 @@ DAY = 86_400
 
 def test_glickmans_example():
     results = [(Skill(1400, 30, 0.06), 1), (Skill(1550, 100, 0.06), 0), (Skill(1700, 300, 0.06), 0)]
-    after = update(Skill(1500, 200, 0.06), weigh(1500, results), tau=0.5, periods=1)
-    assert (round(after.rating, 2), round(after.deviation, 2)) == (1464.05, 151.52)
+    rating, deviation, _ = update(Skill(1500, 200, 0.06), weigh(1500, results), tau=0.5, periods=1)
+    assert (round(rating, 2), round(deviation, 2)) == (1464.05, 151.52)
 
 
 def test_every_vector_through_the_whole_fold():
@@ -58,9 +58,8 @@ def test_deviation_grows_only_with_the_time_between_games():
     before, after, _ = established(100 * DAY)
     grown = math.sqrt(before.deviation**2 + 21.436 * (before.volatility * 173.7178) ** 2)
     idle = Skill(1500, grown, before.volatility)
-    assert after.deviation == pytest.approx(
-        update(idle, weigh(1500, [(idle, 0.5)]), 0.75, 0).deviation
-    )
+    _, deviation, _ = update(idle, weigh(1500, [(idle, 0.5)]), tau=0.75)
+    assert after.deviation == pytest.approx(deviation)
 
 
 def test_a_provisional_rating_is_off_the_board():

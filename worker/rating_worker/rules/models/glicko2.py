@@ -16,12 +16,20 @@ from rating_worker.rules.models.base import (
     Model,
     ModelSection,
     Played,
+    exact,
     mean,
     recounted,
     signed,
     whole,
 )
-from rating_worker.rules.models.glicko2_maths import Evidence, Skill
+from rating_worker.rules.models.glicko2_maths import (
+    SCALE,
+    TOLERANCE,
+    Evidence,
+    Skill,
+    update,
+    weigh_one,
+)
 from rating_worker.rules.sections import Positive
 from rating_worker.rules.standing import Standing
 from rating_worker.rules.tunable import Tunable
@@ -106,12 +114,15 @@ class Glicko2Model(Model):
         unknown = rules.lowest_deviation if computer else rules.starting_deviation
         # Somebody who edits an export changes the rating, and may overlook the exact one.
         unrounded = event.exact_rating
-        skill = Skill(
-            event.rating if unrounded is None or whole(unrounded) != event.rating else unrounded,
+        rating = (
+            event.rating if unrounded is None or whole(unrounded) != event.rating else unrounded
+        )
+        deviation, volatility = self._limited(
             (old.deviation or unknown) if event.deviation is None else event.deviation,
             event.volatility or old.volatility or rules.starting_volatility,
         )
-        return self._holding(new, self._within_limits(skill), event.played_at or old.played_at)
+        skill = Skill(rating, deviation, volatility)
+        return self._holding(new, skill, event.played_at or old.played_at)
 
     def age(self, standing: Standing, time: datetime) -> Standing:
         return self._holding(standing, self._skill_at(standing, time), standing.played_at)
@@ -131,8 +142,9 @@ class Glicko2Model(Model):
     ) -> Sequence[Standing]:
         us, them = self._skill_at(first, time), self._skill_at(second, time)
         seen = self._sides([us, them], contest)[0] if self.ruleset.first_side_advantage else us
-        ours = maths.weigh_one(seen.rating, them, contest.scores[0])
-        theirs = maths.weigh_one(them.rating, seen, contest.scores[1])
+        gap, scores = seen.rating - them.rating, contest.scores
+        ours = weigh_one(gap, them.deviation, scores[0])
+        theirs = weigh_one(-gap, us.deviation, scores[1])
         return (
             self._after(first, us, ours, contest, 0, time, log_id),
             self._after(second, them, theirs, contest, 1, time, log_id),
@@ -149,8 +161,9 @@ class Glicko2Model(Model):
         log_id: str,
     ) -> Standing:
         rules, finish, played_at = self._rules, contest.finishes[seat], old.played_at
-        new = self._within_limits(maths.update(skill, evidence, rules.tau, 0))
-        unrounded = float(self.settled(skill.rating, new.rating - skill.rating, contest.left[seat]))
+        moved, deviation, volatility = update(skill, evidence, rules.tau)
+        deviation, volatility = self._limited(deviation, volatility)
+        unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
         rating = whole(unrounded)
         return Standing(
             rating,
@@ -159,11 +172,11 @@ class Glicko2Model(Model):
             old.draws + 1 if finish == "draw" else old.draws,
             old.losses + 1 if finish == "loss" else old.losses,
             rating if rating > old.peak else old.peak,
-            new.deviation >= rules.provisional_from_deviation,
+            deviation >= rules.provisional_from_deviation,
             log_id,
             unrounded,
-            new.deviation,
-            new.volatility,
+            deviation,
+            volatility,
             played_at if played_at and played_at > time else time,
         )
 
@@ -231,21 +244,13 @@ class Glicko2Model(Model):
         skills = [self._skill_at(standing, time) for standing in standings]
         sides = self._sides(skills, contest)
         evidence = _evidence(sides, contest)
-        chances = [
-            mean(
-                [
-                    maths.expected(us.rating - sides[other].rating, sides[other].deviation)
-                    for other, _ in contest.against(side)
-                ]
-            )
-            for side, us in enumerate(sides)
-        ]
         worked = []
         for seat, (standing, me) in enumerate(zip(standings, skills, strict=True)):
             side, score = contest.side_of[seat], contest.scores[seat]
+            idle_days = max((time - (standing.played_at or time)) / _DAY, 0)
             steps = [
                 f"Rating {me.rating:.2f} with deviation {me.deviation:.2f}, "
-                f"after {_idle_days(standing, time):.1f} idle days."
+                f"after {idle_days:.1f} idle days."
             ]
             if len(contest.sides[side]) > 1:
                 steps.append(
@@ -258,22 +263,21 @@ class Glicko2Model(Model):
             else:
                 against = f"as the mean against the {len(sides) - 1} other sides"
                 scored = f"Place {contest.places[side]} scores {score:.4g} against them"
-            surprise = evidence[side].surprise
-            after = maths.update(me, evidence[side], self._rules.tau, 0)
-            reach = maths.reach(after.deviation)
-            self._within_limits(after)
-            off, counts = signed(score - chances[side], ".4f"), signed(surprise, ".4f")
-            move = signed(after.rating - me.rating, ".2f")
+            _, surprise, chance = evidence[side]
+            moved, deviation, volatility = update(me, evidence[side], self._rules.tau)
+            reach = maths.reach(deviation)
+            deviation, volatility = self._limited(deviation, volatility)
+            off, counts = signed(score - chance, ".4f"), signed(surprise, ".4f")
+            move = signed(moved - me.rating, ".2f")
             steps += [
-                f"Expected score {against}: {chances[side]:.4f}.",
+                f"Expected score {against}: {chance:.4f}.",
                 f"{scored}. That is {off} from what was expected, which "
                 f"counts as {counts}, since an unsure opponent says less.",
-                f"The deviation becomes {after.deviation:.2f}, and the volatility "
-                f"{after.volatility:.5f}.",
+                f"The deviation becomes {deviation:.2f}, and the volatility {volatility:.5f}.",
                 f"The higher the deviation, the more a surprise is worth: here {reach:.2f} points "
                 f"x {counts}, which moves the rating by {move}.",
             ]
-            worked.append((steps, after.rating - me.rating))
+            worked.append((steps, moved - me.rating))
         return worked
 
     def describe(self) -> list[str | list[str]]:
@@ -298,28 +302,33 @@ class Glicko2Model(Model):
         return skills if len(skills) == len(contest.sides) else _teams(skills, contest)
 
     def _skill_at(self, standing: Standing, time: datetime) -> Skill:
-        skill = self._skill(standing)
-        periods = _idle_days(standing, time) * self._rules.periods_per_day
-        skill.deviation = maths.idled(skill.deviation, skill.volatility, periods)
-        return self._within_limits(skill)
+        """With the deviation grown by the time since the last game."""
+        rules, rating, played_at = self._rules, standing.exact_rating, standing.played_at
+        deviation = standing.deviation or rules.starting_deviation
+        volatility = standing.volatility or rules.starting_volatility
+        days = (time - played_at) / _DAY if played_at and played_at < time else 0.0
+        variance = deviation**2.0 + days * rules.periods_per_day * (volatility * SCALE) ** 2.0
+        deviation, volatility = self._limited(math.sqrt(variance), volatility)
+        return Skill(standing.rating if rating is None else rating, deviation, volatility)
 
     def _skill(self, standing: Standing) -> Skill:
         return Skill(
-            standing.rating if standing.exact_rating is None else standing.exact_rating,
+            exact(standing),
             standing.deviation or self._rules.starting_deviation,
             standing.volatility or self._rules.starting_volatility,
         )
 
-    def _within_limits(self, skill: Skill) -> Skill:
-        """Changes the skill itself."""
+    def _limited(self, deviation: float, volatility: float) -> tuple[float, float]:
         rules = self._rules
-        if not rules.lowest_deviation <= skill.deviation <= rules.highest_deviation:
-            skill.deviation = min(
-                max(skill.deviation, rules.lowest_deviation), rules.highest_deviation
-            )
-        if not maths.TOLERANCE <= skill.volatility <= rules.highest_volatility:
-            skill.volatility = min(max(skill.volatility, maths.TOLERANCE), rules.highest_volatility)
-        return skill
+        if deviation < rules.lowest_deviation:
+            deviation = rules.lowest_deviation
+        elif deviation > rules.highest_deviation:
+            deviation = rules.highest_deviation
+        if volatility < TOLERANCE:
+            volatility = TOLERANCE
+        elif volatility > rules.highest_volatility:
+            volatility = rules.highest_volatility
+        return deviation, volatility
 
     def _holding(self, standing: Standing, skill: Skill, played_at: datetime | None) -> Standing:
         return self.judged(
@@ -332,11 +341,6 @@ class Glicko2Model(Model):
                 played_at=played_at,
             )
         )
-
-
-def _idle_days(standing: Standing, time: datetime) -> float:
-    played_at = standing.played_at
-    return (time - played_at) / _DAY if played_at and played_at < time else 0.0
 
 
 def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
@@ -357,6 +361,6 @@ def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
     found, others = [], len(sides) - 1
     for side, us in enumerate(sides):
         results = [(sides[other], score) for other, score in contest.against(side)]
-        total = maths.weigh(us.rating, results)
-        found.append(Evidence(total.information / others, total.surprise / others))
+        information, surprise, chance = maths.weigh(us.rating, results)
+        found.append((information / others, surprise / others, chance / others))
     return found

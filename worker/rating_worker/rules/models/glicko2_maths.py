@@ -1,6 +1,7 @@
 """Glicko-2's arithmetic, after Mark Glickman's "Example of the Glicko-2 system".
 
 Stored ratings are verified to the last bit, so keep the order of operations, and `**` for squares.
+The functions are few and long, because calls are a large part of their time.
 """
 
 from collections.abc import Sequence
@@ -8,10 +9,8 @@ from math import exp, fsum, log, pi, sqrt
 
 import msgspec
 
-_SCALE = 173.7178
+SCALE = 173.7178
 TOLERANCE = 1e-6
-# Keeps an expectation off exactly 0 and 1, where the variance would be infinite.
-_WIDEST_LOGIT = 30.0
 
 
 class Skill(msgspec.Struct, gc=False):
@@ -20,86 +19,73 @@ class Skill(msgspec.Struct, gc=False):
     volatility: float
 
 
-class Evidence(msgspec.Struct, gc=False):
-    information: float
-    # Score less expected score, counting for less against an opponent whose rating is unsure.
-    surprise: float
-
-
-def idled(deviation: float, volatility: float, periods: float) -> float:
-    """The deviation after that long without a game."""
-    return sqrt(deviation**2.0 + periods * (volatility * _SCALE) ** 2.0)
+# What results say: their information, their surprise, and the score that was expected. Surprise is
+# score less expected score, counting for less against an opponent whose rating is unsure.
+Evidence = tuple[float, float, float]
 
 
 def expected(gap: float, deviation: float) -> float:
-    return _weighed(gap, deviation)[1]
+    _, _, chance = weigh_one(gap, deviation, 0.0)
+    return chance
 
 
-def weigh_one(rating: float, opponent: Skill, score: float) -> Evidence:
-    """What one result says about somebody of this rating."""
-    weight, chance = _weighed(rating - opponent.rating, opponent.deviation)
-    return Evidence(weight**2.0 * chance * (1.0 - chance), weight * (score - chance))
+def weigh_one(gap: float, deviation: float, score: float) -> Evidence:
+    """One result, for somebody this far ahead of an opponent who has this deviation."""
+    weight = 1.0 / sqrt(1.0 + 3.0 * (deviation / SCALE / pi) ** 2.0)
+    logit = weight * gap / SCALE
+    # At a chance of exactly 0 or 1 the variance would be infinite.
+    if logit > 30.0:
+        logit = 30.0
+    elif logit < -30.0:
+        logit = -30.0
+    chance = 1.0 / (1.0 + exp(-logit))
+    return weight**2.0 * chance * (1.0 - chance), weight * (score - chance), chance
 
 
 def weigh(rating: float, results: Sequence[tuple[Skill, float]]) -> Evidence:
-    """The same for several, in any order: an erased player's alias moves their seat."""
-    each = [weigh_one(rating, opponent, score) for opponent, score in results]
-    return Evidence(fsum(one.information for one in each), fsum(one.surprise for one in each))
+    """The sum for several, in any order: an erased player's alias moves their seat."""
+    each = [weigh_one(rating - them.rating, them.deviation, score) for them, score in results]
+    information, surprise, chance = map(fsum, zip(*each, strict=True))
+    return information, surprise, chance
 
 
 def reach(deviation: float) -> float:
     """The points that one unit of surprise is worth, to somebody left with this deviation."""
-    return deviation**2 / _SCALE
+    return deviation**2 / SCALE
 
 
-def update(skill: Skill, evidence: Evidence, tau: float, periods: float) -> Skill:
-    """The skill after results which took this many rating periods."""
-    information, surprise = evidence.information, evidence.surprise
-    phi_squared = (skill.deviation / _SCALE) ** 2.0
-    volatility = _volatility(
-        skill.volatility, phi_squared + 1.0 / information, (surprise / information) ** 2.0, tau
-    )
+def update(
+    skill: Skill, evidence: Evidence, tau: float, periods: int = 0
+) -> tuple[float, float, float]:
+    """The rating, deviation and volatility after results which took this many rating periods."""
+    information, surprise, _ = evidence
+    phi_squared = (skill.deviation / SCALE) ** 2.0
+    spread, delta_squared = phi_squared + 1.0 / information, (surprise / information) ** 2.0
+
+    # Step 5 of the paper: `a` and `b` close in on where its f is 0. `at_a` is f(a), and so on.
+    tau_squared = tau**2.0
+    a = start = log(skill.volatility**2.0)
+    grown = spread + (variance := exp(a))
+    at_a = variance * (delta_squared - grown) / (2.0 * grown**2.0)
+    b = log(delta_squared - spread) if delta_squared > spread else start - tau
+    while True:
+        grown = spread + (variance := exp(b))
+        at_b = variance * (delta_squared - grown) / (2.0 * grown**2.0) - (b - start) / tau_squared
+        if delta_squared > spread or not at_b < 0.0:
+            break
+        b -= tau
+    while ((width := a - b) > TOLERANCE or width < -TOLERANCE) and at_a != at_b:
+        c = a + width * at_a / (at_b - at_a)
+        grown = spread + (variance := exp(c))
+        at_c = variance * (delta_squared - grown) / (2.0 * grown**2.0) - (c - start) / tau_squared
+        if at_c * at_b <= 0.0:
+            a, at_a = b, at_b
+        else:
+            at_a *= 0.5
+        b, at_b = c, at_c
+    volatility = exp(a * 0.5)
+
     if periods:
         phi_squared += periods * volatility**2.0
     phi = 1.0 / sqrt(1.0 / phi_squared + information)
-    return Skill(skill.rating + _SCALE * phi**2.0 * surprise, _SCALE * phi, volatility)
-
-
-def _weighed(gap: float, deviation: float) -> tuple[float, float]:
-    """How much a result against this deviation counts, and the expected score."""
-    weight = 1.0 / sqrt(1.0 + 3.0 * (deviation / _SCALE / pi) ** 2.0)
-    logit = weight * gap / _SCALE
-    if not -_WIDEST_LOGIT < logit < _WIDEST_LOGIT:
-        logit = _WIDEST_LOGIT if logit > 0 else -_WIDEST_LOGIT
-    return weight, 1.0 / (1.0 + exp(-logit))
-
-
-def _volatility(sigma: float, spread: float, delta_squared: float, tau: float) -> float:
-    """Step 5 of the paper: where the slope is 0, by the Illinois method.
-
-    One loop finds both ends, `a` and `b`, and then narrows them. A call for each slope is slower.
-    """
-    x = a = b = start = log(sigma**2.0)
-    slope_a = slope_b = None
-    tau_squared = tau**2.0
-    while True:
-        variance = exp(x)
-        grown = spread + variance
-        slope = variance * (delta_squared - grown) / (2.0 * grown**2.0) - (x - start) / tau_squared
-        if slope_a is None:
-            slope_a = slope
-            x = log(delta_squared - spread) if delta_squared > spread else start - tau
-            continue
-        if slope_b is None:
-            if slope < 0.0 and delta_squared <= spread:
-                x -= tau
-                continue
-        elif slope * slope_b <= 0.0:
-            a, slope_a = b, slope_b
-        else:
-            slope_a *= 0.5
-        b, slope_b = x, slope
-        width = a - b
-        if not (abs(width) > TOLERANCE and slope_a != slope_b):
-            return exp(a * 0.5)
-        x = a + width * slope_a / (slope_b - slope_a)
+    return skill.rating + SCALE * phi**2.0 * surprise, SCALE * phi, volatility
