@@ -71,6 +71,15 @@ def test_columns_longer_than_lua_can_unpack_land_whole(site):
     assert site.redis.hgetall(site.key("table")) == dict(zip(ids, reversed(ids), strict=True))
 
 
+def test_more_lines_than_lua_can_unpack_land_whole(site):
+    ids = [f"player {number}" for number in range(8001)]
+    site.redis.zadd(site.key("board"), dict.fromkeys([*ids, "stays"], 1))
+    commit = Commit(site.key("realm"), "")
+    commit.write_lines("ZREM", site.key("board"), "\n".join(ids))
+    assert commit.run(site.realm.server)
+    assert site.redis.zrange(site.key("board"), 0, -1) == ["stays"]
+
+
 def test_accounts_whose_bytes_look_like_a_separator_land_whole(site):
     numbers = [0x0A, 0xC1, 0xC10A, 0xC1C1C10A, 0xC1C1C1C1C1C1C10A, 0xC1C1C1C1C1C1C1C1]
     accounts = {

@@ -59,6 +59,8 @@ while at <= #ARGV do
       check_allowed('XADD', key, '*', 'type', a)
     elseif verb == 'pairs' then
       check_allowed(a, key, '0', '0')
+    elseif verb == 'lines' then
+      check_allowed(a, key, '0')
     elseif verb == 'remember_ranks' then
       check_allowed('ZRANGE', a, '0', '0')
       check_allowed('EXISTS', key)
@@ -115,6 +117,11 @@ for _, write in ipairs(writes) do
         some[2 * i - 1], some[2 * i] = lefts[before + i], rights[before + i]
       end
       redis.call(a, key, unpack(some))
+    end
+  elseif verb == 'lines' then
+    local lines = split(b, '\n')
+    for from = 1, #lines, 4000 do
+      redis.call(a, key, unpack(lines, from, math.min(from + 3999, #lines)))
     end
   elseif verb == 'remember_ranks' then
     remember_ranks(key, a, b)

@@ -60,6 +60,10 @@ class Commit:
         for start in range(0, len(arguments), _MOST_ARGUMENTS):
             self._step(command, key, *arguments[start : start + _MOST_ARGUMENTS])
 
+    def write_lines(self, command: str, key: str, lines: str) -> None:
+        """Each line is an argument of the command. Sent as one, which is far cheaper."""
+        self._step("lines", key, command, lines)
+
     def write_pairs(
         self, command: str, key: str, lefts: bytes | str, rights: bytes | str, between: bytes
     ) -> None:

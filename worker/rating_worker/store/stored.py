@@ -258,8 +258,8 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: Wor
     for pool, player_ids in changes.pools.items():
         standings: dict[str, Standing] = {}
         listed: dict[str, int] = {}
-        unlisted: list[Argument] = []
-        merged_away: list[Argument] = []
+        unlisted: list[str] = []
+        merged_away: list[str] = []
         for player_id in player_ids:
             account = changes.accounts[player_id]
             if (standing := account.standings.get(pool)) is None:
@@ -274,7 +274,9 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: Wor
         _write_column(commit, "HSET", keys.ratings(pool), standings, lines)
         _write(commit, "HDEL", keys.ratings(pool), merged_away)
         _write_column(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
-        _write(commit, "ZREM", keys.board(pool), unlisted + merged_away)
+        if unlisted := unlisted + merged_away:
+            commit.require_type(keys.board(pool), "zset")
+            commit.write_lines("ZREM", keys.board(pool), _column(unlisted))
 
     rows = [formats.encode_account(account) for account in changes.accounts.values()]
     column = _BETWEEN_ROWS.join(rows)
@@ -299,10 +301,15 @@ def _write_column(
     """A value for each id, in the same order."""
     if ids:
         commit.require_type(key, _TYPES[command[0]])
-        column = "\n".join(ids)
-        # No id holds a line break. One that did would give every later value to the wrong id.
-        assert column.count("\n") == len(ids) - 1
+        column = _column(ids)
         if command == "ZADD":
             commit.write_pairs(command, key, values, column, between)
         else:
             commit.write_pairs(command, key, column, values, between)
+
+
+def _column(ids: Collection[str]) -> str:
+    column = "\n".join(ids)
+    # No id holds a line break. One that did would give every later value to the wrong id.
+    assert column.count("\n") == len(ids) - 1
+    return column
