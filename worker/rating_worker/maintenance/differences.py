@@ -5,10 +5,9 @@ exactly that position, so that both sides describe the same moment.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
@@ -20,6 +19,7 @@ from rating_worker.store.commit import Overtaken
 from rating_worker.store.formats import decode_account, decode_standing
 from rating_worker.store.live import (
     READS_A_STEP,
+    Column,
     players_at_one_moment,
     players_in,
     pools_with_keys,
@@ -89,18 +89,18 @@ class Differences:
         live, stored = players_at_one_moment(self._realm, players, pools)
         self.advance(live)
         self._relisting = live.is_relisting
-        for player, values in zip(players, stored, strict=True):
-            found = [
-                difference
-                for row in zip(pools, values.standings, values.board_rows, strict=True)
-                for difference in self._compare(player, *row)
-            ]
-            if self._with_accounts:
-                found += self._compare_account(player, values.account)
-            if found:
-                self.by_player[player] = found
-            else:
-                self.by_player.pop(player, None)
+        found = [
+            difference
+            for columns in zip(pools, stored.standings, stored.board_rows, strict=True)
+            for difference in self._compare(players, *columns)
+        ]
+        if self._with_accounts:
+            for player, account in zip(players, stored.accounts, strict=True):
+                found += self._compare_account(player, account)
+        for player in self.by_player.keys() & players:
+            del self.by_player[player]
+        for difference in found:
+            self.by_player.setdefault(difference.player_id, []).append(difference)
 
     def advance(self, live: Checkpoint) -> None:
         if live.generation != self._generation:
@@ -108,17 +108,21 @@ class Differences:
         if live.origin is not None:
             self._refold.advance(live)
 
-    def _compare(self, player: str, pool: str, stored: Any, score: Any) -> Iterator[Difference]:
-        account = self._refold.state.accounts.get(self._in_refold.get(player, player))
-        rebuilt = account.standings.get(pool) if account else None
-        if (live := _standing(stored)) != rebuilt:
-            yield Difference(pool, player, "standing", live, rebuilt)
-        rebuilt_row = self._refold.state.board_rating(player, account, pool) if account else None
-        live_row = None if score is None else float(score)
-        # Until the worker has been through everybody, a player may be on a board or off it.
-        either_way = self._relisting and rebuilt and live_row in (None, rebuilt.rating)
-        if live_row != rebuilt_row and not either_way:
-            yield Difference(pool, player, "board", live_row, rebuilt_row)
+    def _compare(
+        self, players: list[str], pool: str, standings: Column, board_rows: Column
+    ) -> Iterator[Difference]:
+        state = self._refold.state
+        for player, stored, score in zip(players, standings, board_rows, strict=True):
+            account = state.accounts.get(self._in_refold.get(player, player))
+            rebuilt = account.standings.get(pool) if account else None
+            if (live := _standing(stored)) != rebuilt:
+                yield Difference(pool, player, "standing", live, rebuilt)
+            rebuilt_row = state.board_rating(player, account, pool) if account else None
+            live_row = None if score is None else float(score)
+            # Until the worker has been through everybody, a player may be on a board or off it.
+            either_way = self._relisting and rebuilt and live_row in (None, rebuilt.rating)
+            if live_row != rebuilt_row and not either_way:
+                yield Difference(pool, player, "board", live_row, rebuilt_row)
 
     def _compare_account(self, player: str, stored: bytes | None) -> Iterator[Difference]:
         account = self._refold.state.accounts.get(player)
@@ -141,6 +145,7 @@ def _summary(account: Account, pools: Iterable[str]) -> str:
 def _standing(stored: bytes | None) -> Standing | str | None:
     if stored is None:
         return None
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+    try:
         return decode_standing(stored)
-    return stored[:200].decode(errors="replace")
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return stored[:200].decode(errors="replace")

@@ -21,8 +21,8 @@ class Destination(Protocol):
     @property
     def source(self) -> Source: ...
 
-    def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
-        """They are saved by the time that the block ends."""
+    def saving_records(self, state: WorkingState) -> AbstractContextManager[None]:
+        """Those of the last batch. They are saved by the time that the block ends."""
 
 
 class Refold:
@@ -58,7 +58,7 @@ class Refold:
         for entries in self._history.through(live.position):
             events = parse_all(entries)
             # Encoded first: Redis is still reading ahead, and would keep the look-up waiting.
-            saving = destination.saving_records(state.changes) if has_unsaved else nullcontext()
+            saving = destination.saving_records(state) if has_unsaved else nullcontext()
             state.open_batch(events)
             # Redis saves one batch while the next is folded.
             with saving:
@@ -69,7 +69,7 @@ class Refold:
             done = state.totals.entries
             self._progress("Folding the log", done, max(live.totals.entries, done))
         if has_unsaved:
-            with destination.saving_records(state.changes):
+            with destination.saving_records(state):
                 pass
         self.missing = max(live.totals.entries - state.totals.entries, 0)
 

@@ -17,14 +17,16 @@ from rating_worker.store.server import Command
 from rating_worker.store.stored import StoredState
 
 READS_A_STEP = 1000
+# A value for each player who was asked for.
+Column = list[bytes | None]
 
 
 @dataclass(frozen=True, slots=True)
-class StoredPlayer:
-    account: bytes | None
+class StoredPlayers:
+    accounts: Column
     # For each pool that was asked for.
-    standings: Sequence[bytes | None]
-    board_rows: Sequence[bytes | None]
+    standings: list[Column]
+    board_rows: list[Column]
 
 
 def pools_with_keys(realm: Realm) -> list[str]:
@@ -41,25 +43,25 @@ def pools_with_keys(realm: Realm) -> list[str]:
             return sorted(pools)
 
 
-def players_in(realm: Realm, pool: str) -> Iterator[str]:
-    """Whoever has a standing or a board row, with repeats."""
-    for scan, key in ("HSCAN", realm.keys.ratings(pool)), ("ZSCAN", realm.keys.board(pool)):
-        yield from (
-            player.decode(errors="surrogateescape") for player, _ in _scan(realm, scan, key)
-        )
+def players_in(realm: Realm, pool: str) -> list[str]:
+    """Whoever has a standing or a board row."""
+    ids = {player for player, _ in _scan(realm, "HSCAN", realm.keys.ratings(pool))}
+    ids.update(player for player, _ in _scan(realm, "ZSCAN", realm.keys.board(pool)))
+    return [player.decode(errors="surrogateescape") for player in ids]
 
 
 def players_at_one_moment(
     realm: Realm, players: Sequence[str], pools: Sequence[str]
-) -> tuple[Checkpoint, list[StoredPlayer]]:
+) -> tuple[Checkpoint, StoredPlayers]:
     keys = realm.keys
     ids = [player.encode(errors="surrogateescape") for player in players]
     commands: list[Command] = [("HMGET", keys.accounts, *ids)]
     for pool in pools:
         commands += ("HMGET", keys.ratings(pool), *ids), ("ZMSCORE", keys.board(pool), *ids)
     live, replies = _at_one_moment(realm, commands)
-    columns = [reply if isinstance(reply, list) else [None] * len(ids) for reply in replies]
-    return live, [StoredPlayer(row[0], row[1::2], row[2::2]) for row in zip(*columns, strict=True)]
+    nothing: Column = [None] * len(ids)
+    columns = [reply if isinstance(reply, list) else nothing for reply in replies]
+    return live, StoredPlayers(columns[0], columns[1::2], columns[2::2])
 
 
 def sizes_at_one_moment(realm: Realm) -> tuple[Checkpoint, list[int]]:

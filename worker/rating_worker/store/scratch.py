@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes, Source
+from rating_worker.ledger.working import WorkingState
 from rating_worker.store import formats
 
 
@@ -60,8 +61,8 @@ class Scratch:
         write("REPLACE INTO event_ids VALUES (?)", zip(changes.event_ids, strict=True))
         write("REPLACE INTO pages VALUES (?, ?)", formats.encode_pages(changes.pages).items())
 
-    def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
-        self.save_records(changes)
+    def saving_records(self, state: WorkingState) -> AbstractContextManager[None]:
+        self.save_records(state.changes)
         return nullcontext()
 
     def rows(

@@ -19,7 +19,13 @@ from rating_worker.store.other_games import COMPLETE
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.record_index import write_members
 from rating_worker.store.segments import Archive
-from rating_worker.store.stored import StoredState, require_tables, write_accounts, write_records
+from rating_worker.store.stored import (
+    StoredState,
+    free_records,
+    require_tables,
+    write_accounts,
+    write_records,
+)
 
 if TYPE_CHECKING:
     from rating_worker.store.offload.staged import Diversion
@@ -148,11 +154,13 @@ class Staging:
         except Overtaken:
             raise ClaimLost(self.claim.command) from None
 
-    def saving_records(self, changes: Changes) -> AbstractContextManager[None]:
+    def saving_records(self, state: WorkingState) -> AbstractContextManager[None]:
         if self._diversion and not self._diversion.is_over:
-            self.run(self._records_commit(self._diversion.take(changes)))
+            self.run(self._records_commit(self._diversion.take(state.changes)))
             return nullcontext()
-        return self._underway(self._records_commit(changes))
+        commit = self.commit()
+        free_records(state.journal, state.changes, write_records(commit, self.keys, state.changes))
+        return self._underway(commit)
 
     def _records_commit(self, changes: Changes) -> Commit:
         commit = self.commit()

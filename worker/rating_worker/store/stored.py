@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -10,7 +11,7 @@ import msgspec
 
 from rating_worker.errors import DatabaseFailure, StateDamaged
 from rating_worker.ledger.entries import id_order
-from rating_worker.ledger.journal import PAGE_RECORDS
+from rating_worker.ledger.journal import PAGE_RECORDS, Journal
 from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
@@ -250,6 +251,12 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int
         rejected += id_order(rejection.entry[0])[0], rejection.entry[0]
     _write(commit, "ZADD", keys.rejected, rejected)
     return pages
+
+
+def free_records(journal: Journal, changes: Changes, pages: dict[int, bytes]) -> None:
+    """Keeps only their encoded pages. Freeing costs least while the records are in the cache."""
+    journal.keep_taken_as({n: partial(formats.decode_page, n, page) for n, page in pages.items()})
+    changes.pages.clear()
 
 
 def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
@@ -10,10 +9,9 @@ from rating_worker.store.announcements import announcements
 from rating_worker.store.answers import answers, publish_briefly
 from rating_worker.store.commit import Commit
 from rating_worker.store.dead import write_dead_letters
-from rating_worker.store.formats import decode_page
 from rating_worker.store.realm import Realm
 from rating_worker.store.receipts import write_receipts
-from rating_worker.store.stored import write_accounts, write_records
+from rating_worker.store.stored import free_records, write_accounts, write_records
 from rating_worker.worker.batch import Batch
 
 
@@ -34,8 +32,7 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         publish_briefly(commit, keys.answers, "game.judged", bodies)
         write_receipts(commit, keys, entries, batch.events, changes.outcomes, wishes)
     # Freeing costs less now, while the processor's cache has all this and Redis is busy.
-    state.journal.keep_taken_as({n: partial(decode_page, n, page) for n, page in pages.items()})
-    changes.pages.clear()
+    free_records(state.journal, changes, pages)
     changes.outcomes.clear()
     batch.events.clear()
     entries.clear()
