@@ -9,7 +9,7 @@ from rating_worker.maintenance.replay import Request, replay
 from rating_worker.maintenance.verify import verify
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.store.staging import Staging
-from tests.support.events import Ledger, adopted, game, games
+from tests.support.events import Ledger, adopted, annulled, game, games
 
 
 @contextmanager
@@ -36,6 +36,14 @@ def folded(site, preset):
     plain = Ledger(preset)
     plain.fold(site.realm.log.read("0-0", 10**6).unread)
     return plain
+
+
+def test_a_replay_annuls_games_of_earlier_batches_and_of_its_own(site):
+    played = games(2100, players=60)
+    site.rate(*played, *(annulled(each["game_id"]) for each in played[::100] + played[-2:]))
+    result = replay(site.realm, Request())
+    assert (result.switched, result.players_changed) == (True, 0)
+    site.assert_exact()
 
 
 def test_replay_and_verify_beside_a_busy_worker_repeat_and_skip_nothing(site):
