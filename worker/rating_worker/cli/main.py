@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import sys
 from collections.abc import Callable
+from copy import copy
 from importlib.metadata import version
 from typing import Annotated
 
@@ -122,11 +123,21 @@ def _top_level(
     pass
 
 
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """With only the command that is named, since typer would prepare the options of them all."""
+    named = [command for command in app.registered_commands if command.name in arguments[:1]]
+    if not named:
+        return app
+    narrowed = copy(app)
+    narrowed.registered_commands, narrowed.registered_groups = named, []
+    return narrowed
+
+
 def invoke(arguments: list[str]) -> int:
     try:
         for argument in arguments:
             argument.encode()
-        app(arguments, prog_name="rating-worker")
+        _app_for(arguments)(arguments, prog_name="rating-worker")
     except SystemExit as end:
         return int(end.code or 0)
     except RatingError as error:
