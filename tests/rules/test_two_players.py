@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -31,3 +32,16 @@ def test_the_short_cut_equals_the_general_rule_to_the_last_bit(
     model = ruleset(preset, **more).model
     general = model.rate([first, second], contest, NOW, "2-0")
     assert [*model.rate_two(first, second, contest, NOW, "2-0")] == general
+
+
+@pytest.mark.parametrize("preset", ["petteia", "pawnly", "elo"])
+def test_points_that_elo_remembers_go_only_to_the_same_k_lead_and_finish(preset):
+    model = ruleset(preset).model
+    players = [
+        Standing(rating, games, 0, 0, 0, rating, False, "1-0")
+        for rating in (300, 1100, 1200, 1300, 1999, 2099, 2300, 2400, 2500)
+        for games in (0, 100)
+    ]
+    for first, second, result in product(players, players, ["white", "black", "draw"] * 2):
+        game = duel(result), NOW, "2-0"
+        assert [*model.rate_two(first, second, *game)] == model.rate([first, second], *game)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import replace
 from pydantic import Field
 
-from rating_worker.rules.contest import Contest
+from rating_worker.rules.contest import Contest, Finish
 from rating_worker.rules.models.base import (
     Model,
     ModelSection,
@@ -72,36 +72,40 @@ class Elo(ModelSection):
         return EloModel(ruleset, self)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Tier(KTier):
+    # Finish -> lead -> points, in the games between two that have been worked out so far.
+    remembered: dict[Finish, dict[int, int]] = field(
+        default_factory=lambda: {"win": {}, "draw": {}, "loss": {}}
+    )
+
+
 class EloModel(WholePointModel):
     def __init__(self, ruleset: "Ruleset", rules: Elo) -> None:
         super().__init__(ruleset, rules.provisional_under_games)
         self._rules = rules
         self.reads_margin = rules.margin_weight is not None
         self._is_plain = not (rules.margin_weight or ruleset.first_side_advantage)
-        # K -> score -> lead -> points.
-        self._remembered: dict[float, dict[float, dict[int, int]]] = {
-            tier.k: {0.0: {}, 0.5: {}, 1.0: {}} for tier in rules.tiers
-        }
+        self._tiers = [_Tier(**asdict(tier)) for tier in rules.tiers]
 
     def rate_two(
         self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
     ) -> Sequence[Standing]:
         if not self._is_plain:
             return self.rate((first, second), contest, time, log_id)
-        lead, scores = first.rating - second.rating, contest.scores
-        return (
-            self._after(first, self._against_one(first, lead, scores[0]), contest, 0, log_id),
-            self._after(second, self._against_one(second, -lead, scores[1]), contest, 1, log_id),
-        )
-
-    def _against_one(self, standing: Standing, lead: int, score: float) -> int:
-        k = self._tier(standing).k
-        by_lead = self._remembered[k][score]
-        if (points := by_lead.get(lead)) is None:
-            points = whole(k * (score - expected(lead)) + self._bonus(lead, score))
+        lead, (first_finish, second_finish) = first.rating - second.rating, contest.finishes
+        firsts = self._tier(first).remembered[first_finish]
+        seconds = self._tier(second).remembered[second_finish]
+        try:
+            first_points, second_points = firsts[lead], seconds[-lead]
+        except KeyError:
+            first_points, second_points = self.points((first, second), contest)
             if abs(lead) < _WIDEST_REMEMBERED_LEAD:
-                by_lead[lead] = points
-        return points
+                firsts[lead], seconds[-lead] = first_points, second_points
+        return (
+            self._after(first, first_points, contest, 0, log_id),
+            self._after(second, second_points, contest, 1, log_id),
+        )
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
         terms, weight = self._terms(standings, contest), self._weight(contest)
@@ -133,8 +137,8 @@ class EloModel(WholePointModel):
         """What K is multiplied by."""
         return 1 + (self._rules.margin_weight or 0) * math.log(contest.margin)
 
-    def _tier(self, standing: Standing) -> KTier:
-        for tier in self._rules.tiers:
+    def _tier(self, standing: Standing) -> _Tier:
+        for tier in self._tiers:
             if (
                 (tier.under_games is None or standing.games < tier.under_games)
                 and (tier.rating_at_least is None or standing.rating >= tier.rating_at_least)
