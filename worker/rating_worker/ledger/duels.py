@@ -62,14 +62,14 @@ def between_duels(
             yield entry, match
             continue
 
-        moves: dict[str, list[Move]] = {}
+        moves: dict[str, tuple[Move, ...]] = {}
         steps: list[Step] = []
         for pool in pools:
             first_old = firsts.get(pool) or _first_standing(state, first_id)
             second_old = seconds.get(pool) or _first_standing(state, second_id)
             first_new, second_new = model.rate_two(first_old, second_old, contest, time, log_id)
             firsts[pool], seconds[pool] = first_new, second_new
-            moves[pool] = [move_between(first_old, first_new), move_between(second_old, second_new)]
+            moves[pool] = move_between(first_old, first_new), move_between(second_old, second_new)
             if state.needs_outcomes:
                 moved_in[pool] += first_id, second_id
                 steps.append(Step(first_id, pool, 0, first_old, first_new))

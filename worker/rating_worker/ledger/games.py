@@ -147,8 +147,7 @@ def rate(
     log_id: str,
 ) -> list[Step]:
     """A step for each seat. It fills in the verdict's moves, and changes nothing else."""
-    steps, accounts = [], verdict.accounts
-    moves = verdict.moves[pool] = []
+    steps, moves, accounts = [], [], verdict.accounts
     if len(before) == 2:
         after = state.model.rate_two(before[0], before[1], verdict.contest, time, log_id)
     else:
@@ -157,6 +156,7 @@ def rate(
         old = before[seat]
         moves.append(move_between(old, new))
         steps.append(Step(accounts[seat], pool, seat, old, new))
+    verdict.moves[pool] = tuple(moves)
     return steps
 
 

@@ -70,7 +70,7 @@ class Verdict(msgspec.Struct, gc=False):
     game_class: GameClass
     reason: str
     # Pool -> a move for each seat.
-    moves: dict[str, list[Move]]
+    moves: dict[str, tuple[Move, ...]]
 
     @property
     def in_history(self) -> tuple[str | None, ...]:

@@ -59,7 +59,7 @@ class VerdictRow(format_1.VerdictRow):
     """With sides, there is no result, and accounts, kinds and moves go seat by seat."""
 
     # A `Move` has the fields of a `MoveRow`, and copying each would cost a tenth of a replay.
-    moves: dict[str, list[Move]]  # type: ignore[assignment]
+    moves: dict[str, tuple[Move, ...]]  # type: ignore[assignment]
     sides: SidesRow | None = None
     margin: float = 1.0
     neutral: bool = False
