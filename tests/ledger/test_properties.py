@@ -55,8 +55,7 @@ def test_the_short_cut_for_two_accounts_changes_nothing(preset, log, games):
     silent.state.needs_outcomes = False
     with mock.patch("tests.support.events.announcements", return_value=b""):
         silent.apply(*log)
-    unneeded = {"outcomes": [], "pools": {}}
-    assert replace(silent.state.changes, **unneeded) == replace(general.state.changes, **unneeded)
+    assert replace(silent.state.changes, outcomes=[]) == replace(general.state.changes, outcomes=[])
     assert silent.state.accounts == general.state.accounts
 
 

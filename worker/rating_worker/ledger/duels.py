@@ -70,8 +70,8 @@ def between_duels(
             first_new, second_new = model.rate_two(first_old, second_old, contest, time, log_id)
             firsts[pool], seconds[pool] = first_new, second_new
             moves[pool] = move_between(first_old, first_new), move_between(second_old, second_new)
+            moved_in[pool] += first_id, second_id
             if state.needs_outcomes:
-                moved_in[pool] += first_id, second_id
                 steps.append(Step(first_id, pool, 0, first_old, first_new))
                 steps.append(Step(second_id, pool, 1, second_old, second_new))
         verdict = Verdict(

@@ -41,7 +41,7 @@ class WorkingState:
         self.surely_past = EPOCH
         # Only a fold from the log's start can need it.
         self.hindsight: Hindsight | None = None
-        # If not, a batch's `outcomes` and `pools` may leave games out.
+        # If not, a batch's outcomes may leave games out.
         self.needs_outcomes = True
         # A game, its clock and its season -> its pools, where the realm has them all.
         self.usual_pools: dict[tuple[str, float | None, float, str | None], list[str]] = {}
