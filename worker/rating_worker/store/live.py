@@ -43,11 +43,12 @@ def pools_with_keys(realm: Realm) -> list[str]:
             return sorted(pools)
 
 
-def players_in(realm: Realm, pool: str) -> list[str]:
-    """Whoever has a standing or a board row."""
-    ids = {player for player, _ in _scan(realm, "HSCAN", realm.keys.ratings(pool))}
-    ids.update(player for player, _ in _scan(realm, "ZSCAN", realm.keys.board(pool)))
-    return [player.decode(errors="surrogateescape") for player in ids]
+def players_in(realm: Realm, pool: str) -> Iterator[str]:
+    """Whoever has a standing or a board row, with repeats."""
+    for scan, key in ("HSCAN", realm.keys.ratings(pool)), ("ZSCAN", realm.keys.board(pool)):
+        yield from (
+            player.decode(errors="surrogateescape") for player, _ in _scan(realm, scan, key)
+        )
 
 
 def players_at_one_moment(
