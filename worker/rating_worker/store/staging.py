@@ -155,22 +155,26 @@ class Staging:
             raise ClaimLost(self.claim.command) from None
 
     def saving_records(self, state: WorkingState) -> AbstractContextManager[None]:
-        if self._diversion and not self._diversion.is_over:
-            self.run(self._records_commit(self._diversion.take(state.changes)))
+        if self._divert(state.changes):
             return nullcontext()
         commit = self.commit()
-        free_records(state.journal, state.changes, write_records(commit, self.keys, state.changes))
+        pages = write_records(commit, self.keys, state.changes)
+        free_records(state.journal, state.changes, pages)
         return self._underway(commit)
 
-    def _records_commit(self, changes: Changes) -> Commit:
+    def _divert(self, changes: Changes, is_last: bool = False) -> bool:
+        """Saves what is old in the database, and the rest in Redis. False once nothing is old."""
+        if not self._diversion or self._diversion.is_over:
+            return False
+        for_redis = self._diversion.take(changes, is_last)
         commit = self.commit()
-        write_records(commit, self.keys, changes)
-        return commit
+        write_records(commit, self.keys, for_redis)
+        self.run(commit)
+        return True
 
     def save_accounts(self, state: WorkingState, unsaved: dict[str, str | None]) -> None:
         """`unsaved` maps each account to its name when it was last saved."""
-        if self._diversion and not self._diversion.is_over:
-            self.run(self._records_commit(self._diversion.take(Changes(), is_last=True)))
+        self._divert(Changes(), is_last=True)
         commits = self._account_commits(state, unsaved)
         ready = list(islice(commits, 1))
         while ready:
