@@ -120,14 +120,21 @@ def test_a_player_who_is_only_named_is_not_stored(site):
     assert sorted(site.redis.hkeys(site.key("accounts"))) == ["ana", "ben"]
 
 
-def test_a_denied_command_is_found_before_the_first_write(own_site):
+@pytest.mark.parametrize(
+    ("command", "event"),
+    [
+        # Between known players, so that the board is all that needs ZADD.
+        ("ZADD", game("later")),
+        ("ZREM", correction("player.banned", player_id="ana")),
+    ],
+)
+def test_a_denied_command_is_found_before_the_first_write(own_site, command, event):
     own_site.rate(game())
     loop = next_loop(own_site)
-    # Between known players, so that the board is all that needs ZADD.
-    own_site.send(game())
-    own_site.redis.execute_command("ACL", "SETUSER", "default", "-zadd")
+    own_site.send(event)
+    own_site.redis.execute_command("ACL", "SETUSER", "default", f"-{command}")
     before = own_site.dump()
-    with pytest.raises(RedisFailure, match="needs ZADD"):
+    with pytest.raises(RedisFailure, match=f"needs {command}"):
         loop.step(0)
     assert own_site.dump() == before
 
