@@ -22,7 +22,7 @@ class Destination(Protocol):
     def source(self) -> Source: ...
 
     def saving_records(self, state: WorkingState) -> AbstractContextManager[None]:
-        """Those of the last batch. They are saved by the time that the block ends."""
+        """Saves the last batch's records by the time that the block ends."""
 
 
 class Refold:

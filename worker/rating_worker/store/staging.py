@@ -163,7 +163,10 @@ class Staging:
         return self._underway(commit)
 
     def _divert(self, changes: Changes, is_last: bool = False) -> bool:
-        """Saves what is old in the database, and the rest in Redis. False once nothing is old."""
+        """Saves what is old in the database, and the rest in Redis.
+
+        False, with nothing saved, if no more of this generation goes to the database.
+        """
         if not self._diversion or self._diversion.is_over:
             return False
         for_redis = self._diversion.take(changes, is_last)

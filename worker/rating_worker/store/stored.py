@@ -254,7 +254,7 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int
 
 
 def free_records(journal: Journal, changes: Changes, pages: dict[int, bytes]) -> None:
-    """Keeps only their encoded pages. Freeing costs least while the records are in the cache."""
+    """Swaps a batch's records for their encoded pages, while the processor's cache has them."""
     journal.keep_taken_as({n: partial(formats.decode_page, n, page) for n, page in pages.items()})
     changes.pages.clear()
 

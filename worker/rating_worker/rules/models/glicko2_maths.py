@@ -57,7 +57,10 @@ def reach(deviation: float) -> float:
 def update(
     skill: Skill, evidence: Evidence, tau: float, periods: int = 0
 ) -> tuple[float, float, float]:
-    """The rating, deviation and volatility after results which took this many rating periods."""
+    """The rating, deviation and volatility after results which took this many rating periods.
+
+    A game takes none. The paper's worked example, which checks this function, takes one.
+    """
     information, surprise, _ = evidence
     phi_squared = (skill.deviation / SCALE) ** 2.0
     spread, delta_squared = phi_squared + 1.0 / information, (surprise / information) ** 2.0
