@@ -4,10 +4,11 @@ import subprocess
 import threading
 
 import pytest
+import redis
 
 from rating_schemas import DeadLetter
 from rating_worker.store import dead
-from rating_worker.store.embedded import free_port
+from rating_worker.store.embedded import embedded_server, free_port
 from rating_worker.worker import consume
 from tests.support import arena
 from tests.support.events import adopted, game, games
@@ -179,6 +180,13 @@ def test_drain_fails_if_redis_stays_away(own_site, monkeypatch):
     monkeypatch.setattr(consume, "_DRAIN_PATIENCE_SECONDS", 0.1)
     own_site.server.kill()
     assert "Cannot reach" in own_site.cli("run", "--drain", status=1).err.splitlines()[-1]
+
+
+def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):
+    url = f"redis://127.0.0.1:{free_port()}"
+    with embedded_server(tmp_path, url), redis.Redis.from_url(url, decode_responses=True) as server:
+        settings = until(lambda: server.config_get("append*"))
+    assert (settings["appendonly"], settings["appendfsync"]) == ("yes", "always")
 
 
 def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):

@@ -51,6 +51,8 @@ def embedded_server(directory: Path, url: str) -> Iterator[None]:
         "bind": _LOOPBACK,
         "port": str(port),
         "appendonly": "yes",
+        # By default Redis acknowledges some writes before they are in the file.
+        "appendfsync": "always",
         "save": "",
         "logfile": "server.log",
         "requirepass": address.options.get("password", ""),

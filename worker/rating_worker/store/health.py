@@ -48,7 +48,7 @@ class Health:
         if self.info.get("aof_enabled") == "0":
             found.append(
                 "Redis's append-only persistence is off, so a restart loses all games since its "
-                "last snapshot, if it has one. Set appendonly yes."
+                "last snapshot, if it has one. Set appendonly yes and appendfsync always."
             )
         if self.restart_drops_commits:
             found.append(
