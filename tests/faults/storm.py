@@ -68,7 +68,8 @@ class Storm(ExitStack):
         standalone = self.kind not in ("sentinel", "cluster")
         if standalone:
             persistence = "appendonly no" if self.kind == "rollbacks" else "appendonly yes"
-            server = RedisServer(persistence, *documented_users())
+            # Under `everysec` a kill can lose acknowledged games, which the producer won't resend.
+            server = RedisServer(persistence, "appendfsync always", *documented_users())
             self.redis_server, self.proxy = self.enter_context(server), Proxy(server.port)
             self.callback(self.proxy.close)
             url, worker_url = server.url, f"redis://worker:worker@127.0.0.1:{self.proxy.port}"
@@ -124,11 +125,12 @@ class Storm(ExitStack):
             plain = self.site.assert_exact(archive=self.archive)
         prove_each_once(self.site, self.archive, none_lost=self.kind != "rollbacks")
         assert verify(self.site.realm, self.archive).differences == []
-        assert plain.counts["rated"] == self.producer.games + GAMES_OF_A_LEAVER * len(self.leavers)
+        assert self.site.status()["lost"] == 0
+        made = self.producer.games + GAMES_OF_A_LEAVER * len(self.leavers)
+        assert plain.counts["rated"] == made, f"{made} games made, but the log has {plain.counts}"
         # One is the adoption at the start, and a storm of overlaps has more.
         corrections = plain.counts["correction"] - 1 - self.producer.corrections
         assert corrections >= 0 if self.kind == "overlaps" else corrections == 0
-        assert self.site.status()["lost"] == 0
         # This also clears what the killed ones left.
         rebuilt = replay(self.site.realm, Request(archive_dir=self.archive))
         assert (rebuilt.switched, rebuilt.players_changed) == (True, 0)
