@@ -211,7 +211,7 @@ def test_the_board_says_when_it_is_paused_or_failing_and_goes_on_afterwards(site
 
 
 def test_pages_opened_during_an_outage_recover(own_site, page):
-    own_site.server.redis.config_set("appendonly", "yes")
+    own_site.server.redis.config_set("appendonly", "yes", "appendfsync", "always")
     with own_site.working():
         own_site.send(game())
     own_site.server.redis.save()
