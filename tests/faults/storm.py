@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -34,37 +35,54 @@ class Storm(ExitStack):
         super().__init__()
         self.kind, self.seed, self.dice = kind, seed, random.Random(seed)
         self.faults, self.takeovers = Counter(), []
-        self.leavers = []
+        self.leavers, self.servers = [], []
         # How long each command last took, so that it can be killed at any of its steps.
         self.seconds = {}
 
     def run(self, faults, games=0):
         """Until it has had both that many faults and that many games."""
-        try:
-            with self:
+        with self:
+            self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+            try:
                 self._begin()
-                for fault in islice(self._faults(), faults):
-                    time.sleep(self.dice.uniform(0, 0.1))
-                    fault(self)
-                    self.faults[fault.__name__] += 1
-                    self.wait_for_progress()
-                    if games:
-                        # Or a slow machine would have more games to prove, and be slower still.
-                        is_ahead = self.producer.games / games > self.faults.total() / faults
-                        self.producer.slow_motion = 3 if is_ahead else 1
-                self.producer.slow_motion = 1
-                until(lambda: self.producer.games >= games, games / 100 + 30)
+                self._rage(faults, games)
                 self._prove()
-        except BaseException as error:
-            error.add_note(f"Seed {self.seed} on {self.kind}, after {self.faults.total()} faults")
-            raise
+            except Exception as error:
+                error.add_note(
+                    f"Seed {self.seed} on {self.kind}, after {self.faults.total()} faults. "
+                    f"Its files are in {self._keep_files()}"
+                )
+                raise
+
+    def _rage(self, faults, games):
+        for fault in islice(self._faults(), faults):
+            time.sleep(self.dice.uniform(0, 0.1))
+            fault(self)
+            self.faults[fault.__name__] += 1
+            self.wait_for_progress()
+            if games:
+                # Or a slow machine would have more games to prove, and be slower still.
+                is_ahead = self.producer.games / games > self.faults.total() / faults
+                self.producer.slow_motion = 3 if is_ahead else 1
+        self.producer.slow_motion = 1
+        until(lambda: self.producer.games >= games, games / 100 + 30)
+
+    def _keep_files(self):
+        """Timing differs from run to run, so these may be all that a failure leaves to go on."""
+        kept = Path(tempfile.mkdtemp(prefix=f"storm-{self.seed}-"))
+        folders = {f"redis-{server.port}": server.directory for server in self.servers}
+        for name, folder in {"site": self.folder, **folders}.items():
+            # A running server may delete a file meanwhile. The others are still copied.
+            with suppress(shutil.Error):
+                shutil.copytree(folder, kept / name)
+        return kept
 
     def _faults(self):
         while True:
             yield from self.dice.sample(FAULTS[self.kind], len(FAULTS[self.kind]))
 
     def _begin(self):
-        folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        folder = self.folder
         standalone = self.kind not in ("sentinel", "cluster")
         if standalone:
             persistence = "appendonly no" if self.kind == "rollbacks" else "appendonly yes"
@@ -72,10 +90,11 @@ class Storm(ExitStack):
             server = RedisServer(persistence, "appendfsync always", *documented_users())
             self.redis_server, self.proxy = self.enter_context(server), Proxy(server.port)
             self.callback(self.proxy.close)
+            self.servers = [server]
             url, worker_url = server.url, f"redis://worker:worker@127.0.0.1:{self.proxy.port}"
         else:
             topology = Sentinels() if self.kind == "sentinel" else Cluster(replicas=True)
-            self.topology = self.enter_context(topology)
+            self.topology, self.servers = self.enter_context(topology), topology.nodes
             server, url, worker_url = topology.nodes[0], topology.url, topology.url
         where = ["--redis", worker_url]
         if self.kind in ("postgresql", "sqlite"):
