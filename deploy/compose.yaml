@@ -14,7 +14,14 @@ x-ours: &ours
 services:
   redis:
     image: redis:8
-    command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    # After a crash it may refuse to start: see "Redis will not start" in docs/runbook.md.
+    command: [
+      redis-server,
+      --appendonly, "yes",
+      --appendfsync, always,
+      --aof-load-truncated, "no",
+      --maxmemory-policy, noeviction,
+    ]
     # There is no password, so only this machine may connect.
     ports: ["127.0.0.1:6379:6379"]
     volumes: [redis:/data]

@@ -11,7 +11,7 @@ from rating_worker import AsyncClient, Client, Unavailable
 from rating_worker.store.server import backoff
 from tests.faults.proxy import Proxy
 from tests.support.events import game
-from tests.support.servers import ROOT, RedisServer, documented_users, until
+from tests.support.servers import ROOT, RedisServer, documented_users, tear_last_commit, until
 from tests.support.site import Site, cli
 from tests.support.topologies import follows
 
@@ -41,6 +41,21 @@ def test_the_shipped_users_keep_every_commit_through_a_restart(tmp_path):
         server.start()
         assert site.standings() == before != {}
         assert "refused the login" in cli("status", "--redis", server.url, status=1).err
+
+
+def test_a_rewrite_clears_what_redis_own_repair_leaves_of_a_torn_write():
+    settings = "appendonly yes", "appendfsync always", "aof-load-truncated yes"
+    with RedisServer(*settings) as server, Site(server) as site:
+        site.rate(game(), game("last"))
+        server.kill()
+        tear_last_commit(server.directory, b'"game_id":"last"')
+        server.start()
+        site.rate(game())
+        server.redis.bgrewriteaof()
+        until(lambda: not server.redis.info("persistence")["aof_rewrite_in_progress"])
+        server.kill()
+        server.start()
+        assert site.assert_exact().counts == {"rated": 3}
 
 
 @pytest.mark.parametrize("line", ["user default off", "user default off ~other:* +@all"])

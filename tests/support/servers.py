@@ -9,7 +9,7 @@ from pathlib import Path
 
 import redis
 
-from rating_worker.store.embedded import free_port, server_program
+from rating_worker.store.embedded import drop_torn_write, free_port, server_program
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "rating_worker"]
@@ -40,14 +40,22 @@ def documented_users(file=ROOT / "deploy" / "users.acl"):
     return [line.replace(">CHANGE-ME", f">{line.split()[1]}") for line in lines]
 
 
+def tear_last_commit(directory, at):
+    """Cuts a stopped server's append-only file at the last such bytes, as a crash can."""
+    file = max(directory.glob("appendonlydir/*.incr.aof"))
+    written = file.read_bytes()
+    file.write_bytes(written[: written.rindex(at)])
+
+
 class RedisServer:
     def __init__(self, *settings, sentinel=False, password=None):
         self._directory = tempfile.TemporaryDirectory()
         self.directory = Path(self._directory.name)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        lines = [f"port {self.port}", "bind 127.0.0.1", "logfile server.log", *settings]
-        lines += [] if sentinel else ['save ""']
+        lines = [f"port {self.port}", "bind 127.0.0.1", "logfile server.log"]
+        lines += [] if sentinel else ['save ""', "aof-load-truncated no"]
+        lines += settings
         lines += [f'requirepass "{password}"'] if password else []
         (self.directory / "server.conf").write_text("\n".join(lines) + "\n")
         self._arguments = [program(), "server.conf", *["--sentinel"] * sentinel]
@@ -61,6 +69,8 @@ class RedisServer:
             [*self._arguments, *map(str, arguments)], cwd=self.directory, stdout=subprocess.DEVNULL
         )
         until(lambda: self.process.poll() is not None or self.redis.ping(), 120, "Redis to start")
+        if self.process.poll() is not None and drop_torn_write(program(), self.directory):
+            self.start(*arguments)
         assert self.process.poll() is None, (self.directory / "server.log").read_text()
 
     def kill(self):

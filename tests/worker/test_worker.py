@@ -1,19 +1,16 @@
 import json
 import signal
-import subprocess
 import threading
 
 import pytest
-import redis
 
 from rating_schemas import DeadLetter
 from rating_worker.store import dead
-from rating_worker.store.embedded import embedded_server, free_port
 from rating_worker.worker import consume
 from tests.support import arena
 from tests.support.events import adopted, game, games
-from tests.support.servers import COMMAND, until
-from tests.support.site import Site, cli
+from tests.support.servers import until
+from tests.support.site import Site
 
 
 def logged(text):
@@ -180,27 +177,3 @@ def test_drain_fails_if_redis_stays_away(own_site, monkeypatch):
     monkeypatch.setattr(consume, "_DRAIN_PATIENCE_SECONDS", 0.1)
     own_site.server.kill()
     assert "Cannot reach" in own_site.cli("run", "--drain", status=1).err.splitlines()[-1]
-
-
-def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):
-    url = f"redis://127.0.0.1:{free_port()}"
-    with embedded_server(tmp_path, url), redis.Redis.from_url(url, decode_responses=True) as server:
-        settings = until(lambda: server.config_get("append*"))
-    assert (settings["appendonly"], settings["appendfsync"]) == ("yes", "always")
-
-
-def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):
-    url = f"redis://:s3cret@127.0.0.1:{free_port()}"
-    run = [*COMMAND, "run", "--embedded", tmp_path / "data", "--redis", url]
-    (tmp_path / "game.jsonl").write_text(json.dumps(game()))
-    for command in (["import", tmp_path / "game.jsonl"], ["status"]):
-        with subprocess.Popen(run, stderr=subprocess.PIPE, text=True) as worker:
-            try:
-                assert logged(worker.stderr.readline()) == ["worker_started"]
-                cli(*command, "--redis", url)
-                until(lambda: cli("status", "--json", "--redis", url).json["counts"]["rated"] == 1)
-            finally:
-                worker.terminate()
-                worker.communicate()
-        assert worker.returncode == 0
-        assert "Cannot reach" in cli("status", "--redis", url, status=1).err

@@ -63,7 +63,7 @@ def run(
         if http:
             stack.enter_context(worker.monitor.serving(http))
         if embedded:
-            stack.enter_context(embedded_server(embedded, where.redis))
+            stack.enter_context(embedded_server(embedded, where.redis, worker.monitor.turn))
         with realm:
             worker.run()
     structlog.get_logger().info("worker_stopped")

@@ -48,7 +48,8 @@ class Health:
         if self.info.get("aof_enabled") == "0":
             found.append(
                 "Redis's append-only persistence is off, so a restart loses all games since its "
-                "last snapshot, if it has one. Set appendonly yes and appendfsync always."
+                "last snapshot, if it has one. Set appendonly yes, appendfsync always and "
+                "aof-load-truncated no."
             )
         if self.restart_drops_commits:
             found.append(

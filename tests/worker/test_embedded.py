@@ -1,0 +1,81 @@
+import json
+import subprocess
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+import redis
+
+from rating_worker import RatingError
+from rating_worker.store.embedded import embedded_server, free_port
+from tests.support.events import game, games
+from tests.support.servers import COMMAND, tear_last_commit, until
+from tests.support.site import Site, cli
+
+
+@contextmanager
+def embedded_site(directory):
+    url = f"redis://127.0.0.1:{free_port()}"
+    with (
+        embedded_server(directory, url),
+        redis.Redis.from_url(url, decode_responses=True) as client,
+        Site(SimpleNamespace(redis=client, url=url)) as site,
+    ):
+        yield site
+
+
+def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):
+    with embedded_site(tmp_path) as site:
+        settings = site.redis.config_get("append*")
+    assert (settings["appendonly"], settings["appendfsync"]) == ("yes", "always")
+
+
+def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):
+    url = f"redis://:s3cret@127.0.0.1:{free_port()}"
+    run = [*COMMAND, "run", "--embedded", tmp_path / "data", "--redis", url]
+    (tmp_path / "game.jsonl").write_text(json.dumps(game()))
+    for command in (["import", tmp_path / "game.jsonl"], ["status"]):
+        with subprocess.Popen(run, stderr=subprocess.PIPE, text=True) as worker:
+            try:
+                assert json.loads(worker.stderr.readline())["event"] == "worker_started"
+                cli(*command, "--redis", url)
+                until(lambda: cli("status", "--json", "--redis", url).json["counts"]["rated"] == 1)
+            finally:
+                worker.terminate()
+                worker.communicate()
+        assert worker.returncode == 0
+        assert "Cannot reach" in cli("status", "--redis", url, status=1).err
+
+
+@pytest.mark.parametrize("at", [b'"game_id":"last"', b"XGROUP", b"*1\r\n$4\r\nEXEC", b"XEC\r\n"])
+def test_half_a_commit_does_not_come_back_at_a_later_start(tmp_path, at):
+    with embedded_site(tmp_path) as site:
+        site.rate(game())
+        site.rate(*games(5), game("last"))
+    tear_last_commit(tmp_path, at)
+    with embedded_site(tmp_path) as site:
+        site.rate(game())
+    with embedded_site(tmp_path) as site:
+        assert site.assert_exact().counts == {"rated": 8}
+
+
+def test_a_game_sent_after_a_torn_write_outlasts_the_next_start(tmp_path):
+    with embedded_site(tmp_path) as site:
+        site.rate(game("last"))
+    tear_last_commit(tmp_path, b'"game_id":"last"')
+    with embedded_site(tmp_path) as site:
+        site.send(game())
+    with embedded_site(tmp_path) as site:
+        site.rate()
+        assert site.assert_exact().counts == {"rated": 2}
+
+
+def test_damage_before_the_end_of_the_file_is_refused_and_left_as_it_is(tmp_path):
+    with embedded_site(tmp_path) as site:
+        site.rate(*games(5))
+    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
+    damaged = file.read_bytes().replace(b"$4\r\nXADD", b"?4\r\nXADD", 1)
+    file.write_bytes(damaged)
+    with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(tmp_path):
+        pass
+    assert file.read_bytes() == damaged
