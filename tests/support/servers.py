@@ -9,7 +9,8 @@ from pathlib import Path
 
 import redis
 
-from rating_worker.store.embedded import drop_torn_write, free_port, server_program
+from rating_worker.store.embedded import free_port, server_program
+from rating_worker.store.torn_writes import drop_torn_write
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "rating_worker"]
@@ -69,7 +70,7 @@ class RedisServer:
             [*self._arguments, *map(str, arguments)], cwd=self.directory, stdout=subprocess.DEVNULL
         )
         until(lambda: self.process.poll() is not None or self.redis.ping(), 120, "Redis to start")
-        if self.process.poll() is not None and drop_torn_write(program(), self.directory):
+        if self.process.poll() is not None and drop_torn_write(self.directory):
             self.start(*arguments)
         assert self.process.poll() is None, (self.directory / "server.log").read_text()
 

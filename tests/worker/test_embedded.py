@@ -1,13 +1,16 @@
 import json
 import subprocess
 from contextlib import contextmanager
+from itertools import accumulate
 from types import SimpleNamespace
 
 import pytest
 import redis
 
 from rating_worker import RatingError
-from rating_worker.store.embedded import embedded_server, free_port
+from rating_worker.store.embedded import embedded_server, free_port, server_program
+from rating_worker.store.server import pack
+from rating_worker.store.torn_writes import drop_torn_write
 from tests.support.events import game, games
 from tests.support.servers import COMMAND, tear_last_commit, until
 from tests.support.site import Site, cli
@@ -70,12 +73,62 @@ def test_a_game_sent_after_a_torn_write_outlasts_the_next_start(tmp_path):
         assert site.assert_exact().counts == {"rated": 2}
 
 
-def test_damage_before_the_end_of_the_file_is_refused_and_left_as_it_is(tmp_path):
+def test_a_file_that_ends_at_any_byte_keeps_every_whole_write(tmp_path):
+    commit = [("MULTI",), ("HSET", "k", "MULTI", "\r\n"), ("SET", "k", "EXEC"), ("EXEC",)]
+    writes = [pack(("SET", "k", "")), b"".join(map(pack, commit)), pack(("SET", "k", "v"))]
+    whole, ends = b"".join(writes), [0, *accumulate(map(len, writes))]
+    (tmp_path / "appendonlydir").mkdir()
+    (tmp_path / "appendonlydir/appendonly.aof.manifest").write_text("file last seq 1 type i\n")
+    (tmp_path / "server.log").write_text(
+        "Unexpected end of file reading the append only file last."
+    )
+    file = tmp_path / "appendonlydir/last"
+    for size in range(len(whole) + 1):
+        file.write_bytes(whole[:size])
+        assert drop_torn_write(tmp_path) == (size not in ends)
+        assert file.read_bytes() == whole[: max(end for end in ends if end <= size)]
+
+
+def test_a_dropped_write_is_logged_and_kept(tmp_path):
+    with embedded_site(tmp_path) as site:
+        site.rate(game("last"))
+    tear_last_commit(tmp_path, b'"game_id":"last"')
+    url = f"redis://127.0.0.1:{free_port()}"
+    said = cli("run", "--drain", "--embedded", tmp_path, "--redis", url).err
+    warning, (copy,) = json.loads(said.splitlines()[0]), tmp_path.glob("torn-*.aof")
+    assert (warning["event"], warning["copy"]) == ("torn_write_dropped", str(copy))
+    assert warning["bytes"] == copy.stat().st_size
+    assert copy.read_bytes().startswith(pack(("MULTI",)))
+
+
+def test_half_a_commit_that_redis_once_left_in_the_file_costs_no_later_game(tmp_path):
+    with embedded_site(tmp_path) as site:
+        site.rate(game())
+        site.rate(*games(20))
+        site.rate(game("last"))
+    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
+    file.write_bytes(file.read_bytes().replace(pack(("EXEC",)), b"", 1))
+    tear_last_commit(tmp_path, b'"game_id":"last"')
+    with embedded_site(tmp_path) as site:
+        site.rate()
+        assert site.assert_exact().counts == {"rated": 22}
+
+
+@pytest.mark.parametrize("damage", [b"?4", b"$9999994"])
+def test_damage_before_the_end_of_the_file_is_refused_and_left_as_it_is(tmp_path, damage):
     with embedded_site(tmp_path) as site:
         site.rate(*games(5))
     (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
-    damaged = file.read_bytes().replace(b"$4\r\nXADD", b"?4\r\nXADD", 1)
+    damaged = file.read_bytes().replace(b"$4\r\nXADD", damage + b"\r\nXADD", 1)
     file.write_bytes(damaged)
     with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(tmp_path):
         pass
     assert file.read_bytes() == damaged
+
+
+def test_the_server_may_be_on_a_relative_path(tmp_path, monkeypatch):
+    (tmp_path / "redis-server").symlink_to(server_program())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", ".")
+    with embedded_site(tmp_path / "data") as site:
+        assert site.redis.ping()

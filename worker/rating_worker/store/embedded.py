@@ -12,13 +12,15 @@ from rating_worker.errors import RatingError, SettingError, Unavailable
 from rating_worker.store.address import parse_address
 from rating_worker.store.files import sole_use_of
 from rating_worker.store.server import Server
+from rating_worker.store.torn_writes import SERVER_LOG, drop_torn_write
 
 _LOOPBACK = "127.0.0.1"
-_LOG = "server.log"
 
 
 def server_program() -> str | None:
-    return shutil.which("redis-server") or shutil.which("valkey-server")
+    found = shutil.which("redis-server") or shutil.which("valkey-server")
+    # It is started in another folder.
+    return found and str(Path(found).absolute())
 
 
 def free_port() -> int:
@@ -59,7 +61,7 @@ def embedded_server(
         # Redis's own repair leaves half a commit in the file, and applies it at the next start.
         "aof-load-truncated": "no",
         "save": "",
-        "logfile": _LOG,
+        "logfile": SERVER_LOG,
         "requirepass": address.options.get("password", ""),
     }
     with sole_use_of(directory, "embedded server") as lock:
@@ -68,32 +70,11 @@ def embedded_server(
                 if _comes_up(process, url, while_waiting):
                     yield
                     return
-            if not drop_torn_write(program, directory):
-                raise RatingError(f"The embedded server did not start. See {directory / _LOG}.")
-
-
-def drop_torn_write(program: str, directory: Path) -> bool:
-    """If that is why the server has just refused to start. Nobody was told of that write.
-
-    Any other damage is left alone, since the checker would drop all that follows it.
-    """
-    log, folder = directory / _LOG, directory / "appendonlydir"
-    manifest = folder / "appendonly.aof.manifest"
-    if not (log.exists() and manifest.exists()):
-        return False
-    # Each line is "file NAME ...". Valkey 9.1's checker cannot be given the manifest itself.
-    newest = manifest.read_text().rpartition("file ")[2].partition(" ")[0]
-    last_words = log.read_text(errors="replace").rstrip().rpartition("\n")[2]
-    if f"Unexpected end of file reading the append only file {newest}." not in last_words:
-        return False
-    size = (folder / newest).stat().st_size
-    with log.open("ab") as output:
-        # Under this name, the server's program is the checker.
-        command = ["redis-check-aof", "--fix", newest]
-        subprocess.run(
-            command, executable=program, cwd=folder, input=b"y\n", stdout=output, stderr=output
-        )
-    return (folder / newest).stat().st_size < size
+            if not drop_torn_write(directory):
+                raise RatingError(
+                    f"The embedded server did not start. See {directory / SERVER_LOG}, and "
+                    '"Redis will not start" in docs/runbook.md.'
+                )
 
 
 @contextmanager

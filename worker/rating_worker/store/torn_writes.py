@@ -1,0 +1,68 @@
+"""Mends the append-only file of a server that a crash cut off in the middle of a write.
+
+Not with `redis-check-aof`, which drops all that follows the first flaw, acknowledged or not.
+"""
+
+import os
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+import structlog
+
+from rating_worker.store.files import replacing
+
+log = structlog.get_logger()
+
+SERVER_LOG = "server.log"
+_END_OF_A_COMMIT = b"*1\r\n$4\r\nEXEC\r\n"
+
+
+def drop_torn_write(directory: Path) -> bool:
+    """If that is why the server has just refused to start. Nobody was told of that write."""
+    server_log, folder = directory / SERVER_LOG, directory / "appendonlydir"
+    manifest = folder / "appendonly.aof.manifest"
+    if not (server_log.exists() and manifest.exists()):
+        return False
+    # Each line is "file NAME ...".
+    newest = manifest.read_text().rpartition("file ")[2].partition(" ")[0]
+    last_words = server_log.read_text(errors="replace").rstrip().rpartition("\n")[2]
+    if f"Unexpected end of file reading the append only file {newest}." not in last_words:
+        return False
+    with (folder / newest).open("r+b") as file:
+        start = file.seek(_start_of_unfinished_write(file))
+        torn = file.read()
+        # A damaged length further up also reads as an early end.
+        if not torn or _END_OF_A_COMMIT in torn:
+            return False
+        copy = directory / f"torn-{time.time_ns()}.aof"
+        with replacing(copy) as kept:
+            kept.write(torn)
+        file.truncate(start)
+    log.warning("torn_write_dropped", bytes=len(torn), copy=str(copy))
+    return True
+
+
+def _start_of_unfinished_write(file: BinaryIO) -> int:
+    size, open_since = os.fstat(file.fileno()).st_size, None
+    while True:
+        start, name = file.tell(), _next_command(file, size)
+        if name is None:
+            return start if open_since is None else open_since
+        if name == b"MULTI":
+            open_since = start
+        elif name == b"EXEC":
+            open_since = None
+
+
+def _next_command(file: BinaryIO, size: int) -> bytes | None:
+    """Its name, or None if the file ends first. Redis has already checked the form."""
+    if not (header := file.readline()).endswith(b"\n"):
+        return None
+    parts = []
+    for _ in range(int(header[1:])):
+        line = file.readline()
+        if not line.endswith(b"\n") or file.tell() + (length := int(line[1:]) + 2) > size:
+            return None
+        parts.append(file.read(length))
+    return parts[0][:-2]
