@@ -50,7 +50,8 @@ def tear_last_commit(directory, at):
 
 class RedisServer:
     def __init__(self, *settings, sentinel=False, password=None):
-        self._directory = tempfile.TemporaryDirectory()
+        # A child that rewrites the append-only file outlives a killed server, and may still write.
+        self._directory = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.directory = Path(self._directory.name)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
