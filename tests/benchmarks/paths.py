@@ -25,13 +25,11 @@ PATHS = {
     "2 against 2": (workload.as_doubles, "petteia", 2.5),
     "answers": (workload.asking_for_an_answer, "petteia", None),
     "seasons": (None, "seasons.toml", None),
-    "the append-only file": (None, "petteia", None),
 }
 
 
 def run_path(server, folder, count, name):
     form, ruleset, _ = PATHS.get(name, (None, "petteia", None))
-    server.redis.config_set("appendonly", "yes" if "append" in name else "no")
     workload.fill(server, count, count // 10, form)
     ruleset = folder / ruleset if ruleset.endswith(".toml") else ruleset
     result = measure(server, "run", "--drain", "--ruleset", ruleset)
@@ -63,6 +61,10 @@ def one_round(server, release, count):
     return ratios
 
 
+def summary(ratios):
+    return f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def compare_paths(server, count, rounds):
     """Prints a table, and returns the checks: a name, a figure, a relation and a limit."""
     with tempfile.TemporaryDirectory() as folder:
@@ -73,9 +75,6 @@ def compare_paths(server, count, rounds):
 
     def ratios(name, figure):
         return [each[name][figure] for each in results]
-
-    def summary(values):
-        return f"{median(values):.2f}x ({min(values):.2f} to {max(values):.2f})"
 
     against_release = ratios(RELEASED, "seconds")
     print(f"{'against the release':22}rate {summary(against_release)}")

@@ -1,21 +1,19 @@
 """`make bench`. Every comparison is between figures of this one run."""
 
 import argparse
-import json
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 from tests.benchmarks.boards import board_checks
-from tests.benchmarks.contenders import command, measure
+from tests.benchmarks.contenders import measure
 from tests.benchmarks.database import database_checks
+from tests.benchmarks.delay import latency
 from tests.benchmarks.paths import compare_paths, report
+from tests.benchmarks.persistence import compare_persistence
 from tests.benchmarks.workload import CHANGES, LOG, fill, games
-from tests.support.servers import ROOT, RedisServer, until
+from tests.support.servers import RedisServer
 
 median = statistics.median
 
@@ -39,37 +37,6 @@ def speeds(server, count, players, rounds):
 def redis_cpu(server):
     cpu = server.redis.info("cpu")
     return cpu["used_cpu_sys"] + cpu["used_cpu_user"]
-
-
-def latency(server, name, count, players):
-    """The 99th percentile, in ms, from before XADD until a blocked reader has the change."""
-    server.redis.flushall()
-    lines, sent, delays = list(games(count + 1, players)), {}, {}
-    worker = subprocess.Popen(command(server, name), cwd=ROOT, stderr=subprocess.DEVNULL)
-
-    def listen(after):
-        while len(delays) < count:
-            for _, entries in server.redis.xread({CHANGES: after}, block=1000):
-                now, after = time.perf_counter(), entries[-1][0]
-                for _, fields in entries:
-                    game_id = json.loads(fields["data"])["game_id"]
-                    delays.setdefault(game_id, now - sent[game_id])
-
-    try:
-        server.redis.xadd(LOG, {"data": lines.pop()})
-        until(lambda: server.redis.xlen(CHANGES) == 2)
-        listener = threading.Thread(target=listen, args=[server.redis.xrevrange(CHANGES)[0][0]])
-        listener.start()
-        started = time.perf_counter()
-        for number, line in enumerate(lines):
-            time.sleep(max(started + number / 500 - time.perf_counter(), 0))
-            sent[json.loads(line)["game_id"]] = time.perf_counter()
-            server.redis.xadd(LOG, {"data": line})
-        listener.join()
-    finally:
-        worker.kill()
-        worker.wait()
-    return statistics.quantiles(delays.values(), n=100)[98] * 1000
 
 
 def bytes_a_game(server, count, players):
@@ -165,6 +132,7 @@ def main():
             print(f"  {seconds / profile['seconds']:4.0%} {stage}")
         path_checks = compare_paths(server, count, rounds) + board_checks(server, count)
         path_checks += database_checks(server, count, rounds)
+        compare_persistence(count, rounds)
         slowdown = growth(server, count, players, rounds)
         sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
         hold = max(life_cycle(server, *size)[1] for size in sizes)
