@@ -45,7 +45,7 @@ class Storm(ExitStack):
             self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
             try:
                 self._begin()
-                self._rage(faults, games)
+                self._inflict(faults, games)
                 self._prove()
             except Exception as error:
                 error.add_note(
@@ -54,7 +54,7 @@ class Storm(ExitStack):
                 )
                 raise
 
-    def _rage(self, faults, games):
+    def _inflict(self, faults, games):
         for fault in islice(self._faults(), faults):
             time.sleep(self.dice.uniform(0, 0.1))
             fault(self)

@@ -10,7 +10,7 @@ from pathlib import Path
 import redis
 
 from rating_worker.store.embedded import free_port, server_program
-from rating_worker.store.torn_writes import drop_torn_write
+from rating_worker.store.torn_writes import SERVER_LOG, drop_torn_write
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "rating_worker"]
@@ -55,7 +55,7 @@ class RedisServer:
         self.directory = Path(self._directory.name)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        lines = [f"port {self.port}", "bind 127.0.0.1", "logfile server.log"]
+        lines = [f"port {self.port}", "bind 127.0.0.1", f"logfile {SERVER_LOG}"]
         lines += [] if sentinel else ['save ""', "aof-load-truncated no"]
         lines += settings
         lines += [f'requirepass "{password}"'] if password else []
@@ -73,7 +73,7 @@ class RedisServer:
         until(lambda: self.process.poll() is not None or self.redis.ping(), 120, "Redis to start")
         if self.process.poll() is not None and drop_torn_write(self.directory):
             self.start(*arguments)
-        assert self.process.poll() is None, (self.directory / "server.log").read_text()
+        assert self.process.poll() is None, (self.directory / SERVER_LOG).read_text()
 
     def kill(self):
         self.process.kill()

@@ -11,11 +11,12 @@ from typing import BinaryIO
 import structlog
 
 from rating_worker.store.files import replacing
+from rating_worker.store.server import pack
 
 log = structlog.get_logger()
 
 SERVER_LOG = "server.log"
-_END_OF_A_COMMIT = b"*1\r\n$4\r\nEXEC\r\n"
+_END_OF_A_COMMIT = pack(("EXEC",))
 
 
 def drop_torn_write(directory: Path) -> bool:
