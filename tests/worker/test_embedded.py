@@ -1,9 +1,14 @@
 import json
+import os
+import signal
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import accumulate
 from types import SimpleNamespace
 
+import httpx
 import pytest
 import redis
 
@@ -11,6 +16,7 @@ from rating_worker import RatingError
 from rating_worker.store.embedded import embedded_server, free_port, server_program
 from rating_worker.store.server import pack
 from rating_worker.store.torn_writes import drop_torn_write
+from rating_worker.worker import monitor
 from tests.support.events import game, games
 from tests.support.servers import COMMAND, tear_last_commit, until
 from tests.support.site import Site, cli
@@ -48,6 +54,60 @@ def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):
                 worker.communicate()
         assert worker.returncode == 0
         assert "Cannot reach" in cli("status", "--redis", url, status=1).err
+
+
+def test_a_worker_whose_embedded_server_dies_says_so_and_exits_for_a_restart(tmp_path):
+    url = f"redis://127.0.0.1:{free_port()}"
+    run = ["run", "--embedded", tmp_path, "--redis", url]
+    with (
+        subprocess.Popen([*COMMAND, *run], stderr=subprocess.PIPE, text=True) as worker,
+        redis.Redis.from_url(url, decode_responses=True) as client,
+        Site(SimpleNamespace(redis=client, url=url)) as site,
+    ):
+        try:
+            assert json.loads(worker.stderr.readline())["event"] == "worker_started"
+            site.send(*games(5))
+            os.kill(client.info()["process_id"], signal.SIGKILL)
+            until(worker.poll, what="the worker to exit")
+        finally:
+            worker.terminate()
+            said = worker.communicate()[1]
+    assert worker.returncode == 1
+    assert "The embedded server has stopped" in said.splitlines()[-1]
+    assert str(tmp_path / "server.log") in said.splitlines()[-1]
+    with embedded_site(tmp_path) as site:
+        site.rate()
+        assert site.assert_exact().counts == {"rated": 5}
+
+
+def test_a_long_load_is_no_reason_to_restart(tmp_path, monkeypatch):
+    with embedded_site(tmp_path) as site:
+        site.rate(game())
+    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
+    file.write_bytes(file.read_bytes() + pack(("INCR", "padding")) * 300_000)
+    slow = tmp_path / "redis-server"
+    slow.write_text(f'#!/bin/sh\nexec "{server_program()}" --key-load-delay 50 "$@"\n')
+    slow.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(monitor, "STUCK_SECONDS", 2)
+    url, address = f"redis://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+
+    def probe_during_the_load():
+        with redis.Redis.from_url(url) as client:
+            until(lambda: client.info()["loading"])
+            try:
+                time.sleep(monitor.STUCK_SECONDS)
+                return [
+                    httpx.get(f"http://{address}{path}", trust_env=False).status_code
+                    for path in ("/healthz", "/readyz")
+                ]
+            finally:
+                client.config_set("key-load-delay", 0)
+
+    with ThreadPoolExecutor() as pool:
+        statuses = pool.submit(probe_during_the_load)
+        cli("run", "--drain", "--embedded", tmp_path, "--redis", url, "--http", address)
+    assert statuses.result() == [200, 503]
 
 
 @pytest.mark.parametrize("at", [b'"game_id":"last"', b"XGROUP", b"*1\r\n$4\r\nEXEC", b"XEC\r\n"])

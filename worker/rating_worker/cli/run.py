@@ -63,7 +63,9 @@ def run(
         if http:
             stack.enter_context(worker.monitor.serving(http))
         if embedded:
-            stack.enter_context(embedded_server(embedded, where.redis, worker.monitor.turn))
+            stack.enter_context(
+                embedded_server(embedded, where.redis, worker.monitor.turn, worker.stop.set)
+            )
         with realm:
             worker.run()
     structlog.get_logger().info("worker_stopped")

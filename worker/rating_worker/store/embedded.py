@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 from rating_worker.errors import RatingError, SettingError, Unavailable
 from rating_worker.store.address import parse_address
@@ -31,7 +32,10 @@ def free_port() -> int:
 
 @contextmanager
 def embedded_server(
-    directory: Path, url: str, while_waiting: Callable[[], None] = lambda: None
+    directory: Path,
+    url: str,
+    while_waiting: Callable[[], None] = lambda: None,
+    once_stopped: Callable[[], None] = lambda: None,
 ) -> Iterator[None]:
     address = parse_address(url)
     host, port, _ = address.nodes[0]
@@ -68,8 +72,15 @@ def embedded_server(
         while True:
             with _running(program, settings, directory, lock) as process:
                 if _comes_up(process, url, while_waiting):
+                    Thread(target=_watch, args=[process, once_stopped], daemon=True).start()
                     yield
-                    return
+                    if process.returncode is None:
+                        return
+                    raise RatingError(
+                        f"The embedded server has stopped. If {directory / SERVER_LOG} does not "
+                        "say why, it was killed, perhaps for lack of memory. Mend that, and run "
+                        "this again."
+                    )
             if not drop_torn_write(directory):
                 raise RatingError(
                     f"The embedded server did not start. See {directory / SERVER_LOG}, and "
@@ -101,6 +112,11 @@ def _running(
     finally:
         process.terminate()
         process.wait()
+
+
+def _watch(process: subprocess.Popen[bytes], once_stopped: Callable[[], None]) -> None:
+    process.wait()
+    once_stopped()
 
 
 def _comes_up(
