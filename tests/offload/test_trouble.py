@@ -201,3 +201,18 @@ def test_an_offload_that_stalls_and_is_displaced_does_no_harm(on_sqlite, monkeyp
     site.cli("verify")
     with Claim(site.realm, "replay"):
         assert "Another replay is running" in site.offload(status=1).err
+
+
+def test_a_table_that_postgresql_has_not_analysed_is_still_read_by_its_keys(on_postgres):
+    site, database = on_postgres, on_postgres.database
+    site.rate(*games(640))
+    site.offload()
+    of_games = "FROM pg_stat_user_tables WHERE relname LIKE 'rating_games_%'"
+    # A connection hands in its counts as it ends.
+    database.disconnect()
+    database.execute("SELECT pg_stat_reset()")
+    site.rate(*games(640))
+    database.disconnect()
+    ((whole_scans, by_key),) = database.execute(f"SELECT seq_scan, idx_scan {of_games}")
+    assert whole_scans == 0 < by_key
+    assert site.assert_exact().counts == {"rated": 640, "duplicate": 640}

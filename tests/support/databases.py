@@ -125,7 +125,7 @@ class Postgres:
         return int(self.execute(query)[0][0])
 
     def back_up(self):
-        self._disconnect()
+        self.disconnect()
         return self.server.new_database(like=self.name)
 
     def put_back(self, backup):
@@ -134,12 +134,12 @@ class Postgres:
 
     def go_down(self):
         self.server.execute(f"ALTER DATABASE {self.name} ALLOW_CONNECTIONS false")
-        self._disconnect()
+        self.disconnect()
 
     def come_back(self):
         self.server.execute(f"ALTER DATABASE {self.name} ALLOW_CONNECTIONS true")
 
-    def _disconnect(self):
+    def disconnect(self):
         sessions = f"pg_stat_activity WHERE datname = '{self.name}'"
         self.server.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM {sessions}")
 

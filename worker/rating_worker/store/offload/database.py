@@ -153,7 +153,14 @@ class Database:
         @sql.event.listens_for(engine, "do_connect")
         def connect(_: Any, __: Any, arguments: list[Any], settings: dict[str, Any]) -> Any:
             defaults: dict[str, Any] = {"connect_timeout": _READ_SECONDS, "client_encoding": "utf8"}
-            return Impatient.connect(*arguments, **defaults | settings)
+            connection = Impatient.connect(*arguments, **defaults | settings)
+            # Until it has analysed a table, as after a replay or a restored backup, PostgreSQL
+            # expects a few hundred ids to match most rows, and would plan to read them all.
+            connection.execute(
+                "SET enable_seqscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0"
+            )
+            connection.commit()
+            return connection
 
         return engine
 
