@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import sqlalchemy as sql
 from fastapi.testclient import TestClient
 
 from rating_worker import AsyncClient, Client, RatingError
@@ -244,3 +245,19 @@ def test_a_realm_that_never_offloads_does_not_load_sqlalchemy(bare):
         "assert 'sqlalchemy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program, *bare.where], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("largest", [2**15 - 1, 2**15, 2**31, 2**53 + 1])
+def test_the_database_gives_back_any_id_and_any_record_number(on_either, largest):
+    database = on_either.realm.database
+    columns = sql.Column("id", sql.LargeBinary), sql.Column("record", sql.BigInteger)
+    table = sql.Table("trial", sql.MetaData(), *columns)
+    ids = [b"NULL", b'{"a,b"}', b"\\x00", *(bytes([n % 256, n // 256]) for n in range(600))]
+    rows = [(each, largest - n) for n, each in enumerate(ids)]
+    with database.writing() as connection:
+        table.create(connection)
+        database.insert(connection, table, rows)
+    for column, keys in zip(columns, zip(*rows[:-1], strict=True), strict=True):
+        queries = (table.select().where(some) for some in database.among(column, keys))
+        found = [tuple(row) for query in queries for row in database.read(query)]
+        assert sorted(found) == sorted(rows[:-1])

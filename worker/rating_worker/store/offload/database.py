@@ -14,12 +14,15 @@ from rating_worker.errors import DatabaseFailure, SettingError
 from rating_worker.store.offload.extent import Offloaded
 from rating_worker.store.offload.url import unusable
 
+Condition = sql.ColumnElement[bool]
+
 # Short, since a worker asks between two heartbeats. Every read is of a few rows, by their keys.
 _READ_SECONDS = 2
 _WRITE_SECONDS = 600
 # After a failure that took this long, reads fail at once for a while instead of waiting in turn.
 _SLOW_SECONDS = 0.5
 _REST_SECONDS = 2
+_KEYS_A_QUERY = 500
 
 
 class Database:
@@ -80,6 +83,24 @@ class Database:
         with self._reader.connect() as connection:
             return connection.execute(query, values).all()
 
+    def among(self, column: sql.Column[Any], keys: Sequence[Any]) -> Iterator[Condition]:
+        """Conditions that between them match these keys."""
+        for start in range(0, len(keys), _KEYS_A_QUERY):
+            some = keys[start : start + _KEYS_A_QUERY]
+            # psycopg takes one array much faster than as many parameters.
+            yield column.in_(some) if self._file else column == sql.any_(_array(some))
+
+    def insert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[Any]) -> None:
+        """Not `table.insert()` with the rows: its work on each would take most of the time."""
+        if not rows:
+            return
+        if self._file:
+            connection.exec_driver_sql(str(table.insert().compile(connection)), list(rows))
+        else:
+            arrays = map(_array, zip(*rows, strict=True))
+            unnested = sql.select(*map(sql.func.unnest, arrays))
+            connection.execute(table.insert().from_select(table.c.keys(), unnested))
+
     @contextmanager
     def writing(self) -> Iterator[sql.Connection]:
         """One transaction, which is on disk when the block ends."""
@@ -132,6 +153,7 @@ class Database:
     def _postgresql(self, seconds: int, **options: Any) -> sql.Engine:
         try:
             import psycopg
+            from psycopg.types.array import ListBinaryDumper
         except ImportError:
             raise SettingError(
                 'PostgreSQL needs the extra "postgresql". '
@@ -154,6 +176,8 @@ class Database:
         def connect(_: Any, __: Any, arguments: list[Any], settings: dict[str, Any]) -> Any:
             defaults: dict[str, Any] = {"connect_timeout": _READ_SECONDS, "client_encoding": "utf8"}
             connection = Impatient.connect(*arguments, **defaults | settings)
+            # As text, an array of bytes takes several times as long to write.
+            connection.adapters.register_dumper(list, ListBinaryDumper)
             # Until it has analysed a table, as after a replay or a restored backup, PostgreSQL
             # expects a few hundred ids to match most rows, and would plan to read them all.
             connection.execute(
@@ -173,3 +197,8 @@ class Database:
             said = said.replace(str(password), "***")
         cure = "Check its path, permissions and free space" if self._file else "Start it"
         return f"Cannot use the {self} ({said}). {cure}, or check --database."
+
+
+def _array(values: Sequence[Any]) -> sql.BindParameter[Any]:
+    """Untyped, so that SQLAlchemy hands it to psycopg as it is."""
+    return sql.literal(list(values), sql.types.NullType())

@@ -16,7 +16,6 @@ from rating_worker.store.offload.rows import Generation, Rows
 
 Answer = TypeVar("Answer")
 
-_KEYS_A_QUERY = 500
 _REBUILD = "rebuild it from the log with `rating-worker replay`"
 
 _GENERATIONS = sql.Table(
@@ -194,14 +193,7 @@ class Tables:
         }
         with self._moving_to(after, writer) as connection:
             for table, some in values.items():
-                if some:
-                    # As text, since SQLAlchemy's work on each row would double the time.
-                    insert = table.insert().compile(dialect=connection.dialect)
-                    names = [column.name for column in table.c]
-                    named = (dict(zip(names, row, strict=True)) for row in some)
-                    connection.exec_driver_sql(
-                        str(insert), [*(some if insert.positional else named)]
-                    )
+                self._database.insert(connection, table, some)
 
     def remove(self, rows: Rows, writer: str) -> None:
         """What these pages brought, which Redis does not count on. They must be the last."""
@@ -212,11 +204,10 @@ class Tables:
         first_gone = min((number for _, number in rows.games), default=0)
         with self._moving_to(offloaded, writer, pages=left) as connection:
             connection.execute(schema.pages.delete().where(schema.pages.c.number >= left))
-            for some in _in_steps(ids):
-                gone = games.id.in_(some), games.record >= first_gone
-                connection.execute(schema.games.delete().where(*gone))
-            for some in _in_steps(rows.marks):
-                connection.execute(schema.marks.delete().where(marks.mark.in_(some)))
+            for some in self._database.among(games.id, ids):
+                connection.execute(schema.games.delete().where(some, games.record >= first_gone))
+            for some in self._database.among(marks.mark, rows.marks):
+                connection.execute(schema.marks.delete().where(some))
             uncounted = schema.event_ids.c.number > offloaded.event_ids
             connection.execute(schema.event_ids.delete().where(uncounted))
 
@@ -236,10 +227,7 @@ class Tables:
         return _GENERATIONS.update().where(_GENERATIONS.c.id == self._offloaded.generation)
 
     def _among(self, query: Any, column: Any, keys: Sequence[Any]) -> list[Any]:
-        query = query.where(column.in_(bindparam("keys", expanding=True)))
-        read = self._database.read
-        return [row for some in _in_steps(keys) for row in read(query, {"keys": some})]
-
-
-def _in_steps(keys: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (keys[start : start + _KEYS_A_QUERY] for start in range(0, len(keys), _KEYS_A_QUERY))
+        database = self._database
+        return [
+            row for some in database.among(column, keys) for row in database.read(query.where(some))
+        ]
