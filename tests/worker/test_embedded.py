@@ -4,8 +4,9 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
+from threading import Event
 from types import SimpleNamespace
 
 import httpx
@@ -14,6 +15,7 @@ import redis
 
 from rating_worker import RatingError
 from rating_worker.store.embedded import embedded_server, free_port, server_program
+from rating_worker.store.files import sole_use_of
 from rating_worker.store.server import pack
 from rating_worker.store.torn_writes import drop_torn_write
 from rating_worker.worker import monitor
@@ -23,10 +25,10 @@ from tests.support.site import Site, cli
 
 
 @contextmanager
-def embedded_site(directory):
+def embedded_site(directory, **how):
     url = f"redis://127.0.0.1:{free_port()}"
     with (
-        embedded_server(directory, url),
+        embedded_server(directory, url, **how),
         redis.Redis.from_url(url, decode_responses=True) as client,
         Site(SimpleNamespace(redis=client, url=url)) as site,
     ):
@@ -78,6 +80,82 @@ def test_a_worker_whose_embedded_server_dies_says_so_and_exits_for_a_restart(tmp
     with embedded_site(tmp_path) as site:
         site.rate()
         assert site.assert_exact().counts == {"rated": 5}
+
+
+def is_free(directory):
+    with suppress(RatingError), sole_use_of(directory, "server"):
+        return True
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
+def test_the_server_does_not_outlive_a_killed_worker(tmp_path, number):
+    url = f"redis://127.0.0.1:{free_port()}"
+    run = [*COMMAND, "run", "--embedded", tmp_path, "--redis", url]
+    with (
+        subprocess.Popen(
+            run,
+            stderr=subprocess.PIPE,
+            text=True,
+            # Under nohup it would inherit that SIGHUP is ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+        ) as worker,
+        redis.Redis.from_url(url, decode_responses=True) as client,
+        Site(SimpleNamespace(redis=client, url=url)) as site,
+    ):
+        try:
+            assert json.loads(worker.stderr.readline())["event"] == "worker_started"
+            site.send(*games(5))
+            worker.send_signal(number)
+            until(lambda: is_free(tmp_path), what="the server to stop")
+        finally:
+            worker.terminate()
+            with suppress(redis.ConnectionError):
+                client.shutdown()
+    with embedded_site(tmp_path) as site:
+        site.rate()
+        assert site.assert_exact().counts == {"rated": 5}
+
+
+def test_a_server_that_dies_in_a_rewrite_leaves_no_child_with_the_folder(tmp_path):
+    stopped = Event()
+    with (
+        pytest.raises(RatingError, match="has stopped"),
+        embedded_site(tmp_path, once_stopped=stopped.set) as site,
+    ):
+        site.rate(*games(5))
+        site.redis.config_set("rdb-key-save-delay", 10_000_000)
+        site.redis.bgrewriteaof()
+        os.kill(site.redis.info()["process_id"], signal.SIGKILL)
+        until(stopped.is_set)
+    until(lambda: is_free(tmp_path), what="the rewrite to end")
+
+
+def test_an_interrupt_just_as_the_server_is_started_leaves_none(tmp_path, monkeypatch):
+    stand_in = tmp_path / "redis-server"
+    stand_in.write_text("#!/bin/sh\ncat > given.partial; mv given.partial given; exec sleep 60\n")
+    stand_in.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    started, start = [], subprocess.Popen
+
+    def interrupted(command, **how):
+        process = start(command, **how)
+        if command[0] != str(stand_in):
+            return process
+        started.append(process)
+        until((tmp_path / "given").exists, what="the settings to be read")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(subprocess, "Popen", interrupted)
+    with pytest.raises(KeyboardInterrupt), embedded_site(tmp_path):
+        pass
+    assert started[0].wait(10) < 0
+    assert (tmp_path / "given").read_text().startswith("bind ")
+
+
+def test_a_second_worker_is_told_that_the_folder_is_in_use(tmp_path):
+    with embedded_site(tmp_path) as site:
+        said = cli("run", "--embedded", tmp_path, "--redis", site.url, status=1).err
+        assert "Another embedded server" in said and site.redis.ping()
 
 
 def test_a_long_load_is_no_reason_to_restart(tmp_path, monkeypatch):
@@ -184,6 +262,28 @@ def test_damage_before_the_end_of_the_file_is_refused_and_left_as_it_is(tmp_path
     with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(tmp_path):
         pass
     assert file.read_bytes() == damaged
+
+
+def test_damage_among_games_that_are_not_yet_rated_is_not_taken_for_a_tear(tmp_path):
+    with embedded_site(tmp_path) as site:
+        site.send(*games(5))
+    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
+    damaged = file.read_bytes().replace(b"$4\r\nXADD", b"$9999994\r\nXADD", 1)
+    assert pack(("EXEC",)) not in damaged
+    file.write_bytes(damaged)
+    with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(tmp_path):
+        pass
+    assert file.read_bytes() == damaged
+
+
+def test_a_tear_is_mended_in_a_file_with_timestamps(tmp_path):
+    with embedded_site(tmp_path) as site:
+        site.redis.config_set("aof-timestamp-enabled", "yes")
+        site.rate(game("last"))
+    tear_last_commit(tmp_path, b'"game_id":"last"')
+    with embedded_site(tmp_path) as site:
+        site.rate()
+        assert site.assert_exact().counts == {"rated": 1}
 
 
 def test_the_server_may_be_on_a_relative_path(tmp_path, monkeypatch):

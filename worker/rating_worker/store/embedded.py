@@ -1,12 +1,15 @@
 """A private Redis or Valkey server, for as long as a `with` block lasts."""
 
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from threading import Thread
 
 from rating_worker.errors import RatingError, SettingError, Unavailable
@@ -48,13 +51,6 @@ def embedded_server(
             "--embedded needs redis-server or valkey-server on PATH. Install one, for example "
             "with `apt-get install redis-server` or `brew install redis`."
         )
-    try:
-        socket.create_server((_LOOPBACK, port)).close()
-    except OSError as error:
-        raise RatingError(
-            f"Cannot use port {port} ({error.strerror}). If Redis is there already, leave "
-            "--embedded out; else give another port in --redis."
-        ) from None
     directory.mkdir(parents=True, exist_ok=True)
     settings = {
         "bind": _LOOPBACK,
@@ -69,6 +65,7 @@ def embedded_server(
         "requirepass": address.options.get("password", ""),
     }
     with sole_use_of(directory, "embedded server") as lock:
+        _check_free(port)
         while True:
             with _running(program, settings, directory, lock) as process:
                 if _comes_up(process, url, while_waiting):
@@ -88,30 +85,54 @@ def embedded_server(
                 )
 
 
+def _check_free(port: int) -> None:
+    try:
+        socket.create_server((_LOOPBACK, port)).close()
+    except OSError as error:
+        raise RatingError(
+            f"Cannot use port {port} ({error.strerror}). If Redis is there already, leave "
+            "--embedded out. If it is another program, give another port in --redis."
+        ) from None
+
+
 @contextmanager
 def _running(
     program: str, settings: dict[str, str], directory: Path, lock: int
 ) -> Iterator[subprocess.Popen[bytes]]:
-    # Settings go by stdin, to keep the password off the process list. In a session of its own,
-    # the server does not get the terminal's Ctrl-C before the worker has stopped.
-    process = subprocess.Popen(
-        [program, "-"],
-        cwd=directory,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-        pass_fds=[lock],
-    )
-    try:
-        assert process.stdin
-        with process.stdin:
-            for name, value in settings.items():
-                escaped = "".join(f"\\x{byte:02x}" for byte in value.encode())
-                process.stdin.write(f'{name} "{escaped}"\n'.encode())
-        yield process
-    finally:
-        process.terminate()
-        process.wait()
+    # Settings go by stdin, to keep the password off the process list. They are written first,
+    # since a server that got none would listen on every interface.
+    with TemporaryFile(dir=directory) as file, _group_that_ends_with_us() as group:
+        for name, value in settings.items():
+            escaped = "".join(f"\\x{byte:02x}" for byte in value.encode())
+            file.write(f'{name} "{escaped}"\n'.encode())
+        file.seek(0)
+        process = subprocess.Popen(
+            [program, "-"],
+            cwd=directory,
+            stdin=file,
+            stdout=subprocess.DEVNULL,
+            process_group=group,
+            pass_fds=[lock],
+        )
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+
+@contextmanager
+def _group_that_ends_with_us() -> Iterator[int]:
+    """A process group, which the terminal's Ctrl-C does not reach before the worker has stopped."""
+    # However this process ends, even by SIGKILL, the pipe closes and the shell stops its group.
+    command = ["/bin/sh", "-c", "read _; kill -TERM 0"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as shell:
+        try:
+            yield shell.pid
+        finally:
+            # A server that dies in a rewrite leaves a child, which ignores SIGTERM.
+            with suppress(OSError):
+                os.killpg(shell.pid, signal.SIGKILL)
 
 
 def _watch(process: subprocess.Popen[bytes], once_stopped: Callable[[], None]) -> None:

@@ -4,6 +4,7 @@ Not with `redis-check-aof`, which drops all that follows the first flaw, acknowl
 """
 
 import os
+import re
 import time
 from pathlib import Path
 from typing import BinaryIO
@@ -11,12 +12,11 @@ from typing import BinaryIO
 import structlog
 
 from rating_worker.store.files import replacing
-from rating_worker.store.server import pack
 
 log = structlog.get_logger()
 
 SERVER_LOG = "server.log"
-_END_OF_A_COMMIT = pack(("EXEC",))
+_ANOTHER_COMMAND = re.compile(rb"\r\n\*\d+\r\n\$\d+\r\n[A-Za-z]+\r\n")
 
 
 def drop_torn_write(directory: Path) -> bool:
@@ -31,10 +31,11 @@ def drop_torn_write(directory: Path) -> bool:
     if f"Unexpected end of file reading the append only file {newest}." not in last_words:
         return False
     with (folder / newest).open("r+b") as file:
-        start = file.seek(_start_of_unfinished_write(file))
+        start, last_command = _starts_of_unfinished_write_and_command(file)
+        file.seek(start)
         torn = file.read()
-        # A damaged length further up also reads as an early end.
-        if not torn or _END_OF_A_COMMIT in torn:
+        # A damaged length further up also reads as an early end, but has commands after it.
+        if not torn or _ANOTHER_COMMAND.search(torn, last_command - start):
             return False
         copy = directory / f"torn-{time.time_ns()}.aof"
         with replacing(copy) as kept:
@@ -44,12 +45,12 @@ def drop_torn_write(directory: Path) -> bool:
     return True
 
 
-def _start_of_unfinished_write(file: BinaryIO) -> int:
+def _starts_of_unfinished_write_and_command(file: BinaryIO) -> tuple[int, int]:
     size, open_since = os.fstat(file.fileno()).st_size, None
     while True:
         start, name = file.tell(), _next_command(file, size)
         if name is None:
-            return start if open_since is None else open_since
+            return (start if open_since is None else open_since), start
         if name == b"MULTI":
             open_since = start
         elif name == b"EXEC":
@@ -60,6 +61,9 @@ def _next_command(file: BinaryIO, size: int) -> bytes | None:
     """Its name, or None if the file ends first. Redis has already checked the form."""
     if not (header := file.readline()).endswith(b"\n"):
         return None
+    # A timestamp, under `aof-timestamp-enabled`.
+    if header.startswith(b"#"):
+        return b"#"
     parts = []
     for _ in range(int(header[1:])):
         line = file.readline()
