@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from rating_worker import AsyncClient, Client, RatingError
 from rating_worker.maintenance.offload import offload
 from rating_worker.queries.reader import Reader
 from rating_worker.store.offload.mover import Mover
+from rating_worker.store.offload.rows import Rows
 from rating_worker.store.offload.tables import Tables
 from rating_worker.web.app import create_app
 from tests.offload.history import answers, send_at, some_of_everything
@@ -258,6 +260,26 @@ def test_the_database_gives_back_any_id_and_any_record_number(on_either, largest
         table.create(connection)
         database.insert(connection, table, rows)
     for column, keys in zip(columns, zip(*rows[:-1], strict=True), strict=True):
-        queries = (table.select().where(some) for some in database.among(column, keys))
-        found = [tuple(row) for query in queries for row in database.read(query)]
+        steps = database.among(table.select(), column, keys)
+        found = [tuple(row) for step in steps for row in database.read(*step)]
         assert sorted(found) == sorted(rows[:-1])
+
+
+def test_what_was_sent_to_the_database_is_freed_without_the_garbage_collector(on_either):
+    site = on_either
+    site.rate(*games(32))
+    site.offload()
+    offloaded = site.realm.checkpoint().offloaded
+    tables = Tables(site.realm.database, offloaded)
+    tables.take_over("test")
+    rows = Rows({}, {})
+    rows.marks.append(b"mark of %d" % offloaded.pages)
+    before = sys.getrefcount(rows.marks[0])
+    gc.disable()
+    try:
+        tables.add(rows, offloaded, "test")
+        assert tables.has(rows)
+        after = sys.getrefcount(rows.marks[0])
+    finally:
+        gc.enable()
+    assert after == before

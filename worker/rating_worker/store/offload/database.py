@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -14,7 +14,7 @@ from rating_worker.errors import DatabaseFailure, SettingError
 from rating_worker.store.offload.extent import Offloaded
 from rating_worker.store.offload.url import unusable
 
-Condition = sql.ColumnElement[bool]
+Filtered = TypeVar("Filtered", sql.Select[Any], sql.Delete)
 
 # Short, since a worker asks between two heartbeats. Every read is of a few rows, by their keys.
 _READ_SECONDS = 2
@@ -83,12 +83,18 @@ class Database:
         with self._reader.connect() as connection:
             return connection.execute(query, values).all()
 
-    def among(self, column: sql.Column[Any], keys: Sequence[Any]) -> Iterator[Condition]:
-        """Conditions that between them match these keys."""
-        for start in range(0, len(keys), _KEYS_A_QUERY):
-            some = keys[start : start + _KEYS_A_QUERY]
+    def among(
+        self, statement: Filtered, column: sql.Column[Any], keys: Sequence[Any]
+    ) -> Iterator[tuple[Filtered, dict[str, Any]]]:
+        """Statements, each with its values, that between them match these keys."""
+        if self._file:
+            statement = statement.where(column.in_(sql.bindparam("keys")))
+        else:
             # psycopg takes one array much faster than as many parameters.
-            yield column.in_(some) if self._file else column == sql.any_(_array(some))
+            statement = statement.where(column == sql.any_(_array("keys")))
+        # Not inside the statement, which is a cycle and would keep them until a collection.
+        for start in range(0, len(keys), _KEYS_A_QUERY):
+            yield statement, {"keys": list(keys[start : start + _KEYS_A_QUERY])}
 
     def insert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[Any]) -> None:
         """Not `table.insert()` with the rows: its work on each would take most of the time."""
@@ -97,9 +103,10 @@ class Database:
         if self._file:
             connection.exec_driver_sql(str(table.insert().compile(connection)), list(rows))
         else:
-            arrays = map(_array, zip(*rows, strict=True))
-            unnested = sql.select(*map(sql.func.unnest, arrays))
-            connection.execute(table.insert().from_select(table.c.keys(), unnested))
+            columns = zip(table.c, zip(*rows, strict=True), strict=True)
+            arrays = {f"every_{column.name}": list(values) for column, values in columns}
+            unnested = sql.select(*(sql.func.unnest(_array(name)) for name in arrays))
+            connection.execute(table.insert().from_select(table.c.keys(), unnested), arrays)
 
     @contextmanager
     def writing(self) -> Iterator[sql.Connection]:
@@ -199,6 +206,6 @@ class Database:
         return f"Cannot use the {self} ({said}). {cure}, or check --database."
 
 
-def _array(values: Sequence[Any]) -> sql.BindParameter[Any]:
+def _array(name: str) -> sql.BindParameter[Any]:
     """Untyped, so that SQLAlchemy hands it to psycopg as it is."""
-    return sql.literal(list(values), sql.types.NullType())
+    return sql.bindparam(name, type_=sql.types.NullType())

@@ -204,10 +204,11 @@ class Tables:
         first_gone = min((number for _, number in rows.games), default=0)
         with self._moving_to(offloaded, writer, pages=left) as connection:
             connection.execute(schema.pages.delete().where(schema.pages.c.number >= left))
-            for some in self._database.among(games.id, ids):
-                connection.execute(schema.games.delete().where(some, games.record >= first_gone))
-            for some in self._database.among(marks.mark, rows.marks):
-                connection.execute(schema.marks.delete().where(some))
+            later_games = schema.games.delete().where(games.record >= first_gone)
+            for step in self._database.among(later_games, games.id, ids):
+                connection.execute(*step)
+            for step in self._database.among(schema.marks.delete(), marks.mark, rows.marks):
+                connection.execute(*step)
             uncounted = schema.event_ids.c.number > offloaded.event_ids
             connection.execute(schema.event_ids.delete().where(uncounted))
 
@@ -228,6 +229,4 @@ class Tables:
 
     def _among(self, query: Any, column: Any, keys: Sequence[Any]) -> list[Any]:
         database = self._database
-        return [
-            row for some in database.among(column, keys) for row in database.read(query.where(some))
-        ]
+        return [row for step in database.among(query, column, keys) for row in database.read(*step)]
