@@ -5,6 +5,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import accumulate
 from threading import Event
 from types import SimpleNamespace
@@ -25,14 +26,31 @@ from tests.support.site import Site, cli
 
 
 @contextmanager
-def embedded_site(directory, **how):
-    url = f"redis://127.0.0.1:{free_port()}"
+def site_at(url):
     with (
-        embedded_server(directory, url, **how),
         redis.Redis.from_url(url, decode_responses=True) as client,
         Site(SimpleNamespace(redis=client, url=url)) as site,
     ):
         yield site
+
+
+@contextmanager
+def embedded_site(directory, **how):
+    url = f"redis://127.0.0.1:{free_port()}"
+    with embedded_server(directory, url, **how), site_at(url) as site:
+        yield site
+
+
+@contextmanager
+def embedded_worker(directory, url, **how):
+    run = [*COMMAND, "run", "--embedded", directory, "--redis", url]
+    with subprocess.Popen(run, stderr=subprocess.PIPE, text=True, **how) as worker:
+        try:
+            assert json.loads(worker.stderr.readline())["event"] == "worker_started"
+            yield worker
+        finally:
+            worker.terminate()
+            worker.communicate()
 
 
 def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):
@@ -43,37 +61,22 @@ def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):
 
 def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):
     url = f"redis://:s3cret@127.0.0.1:{free_port()}"
-    run = [*COMMAND, "run", "--embedded", tmp_path / "data", "--redis", url]
     (tmp_path / "game.jsonl").write_text(json.dumps(game()))
     for command in (["import", tmp_path / "game.jsonl"], ["status"]):
-        with subprocess.Popen(run, stderr=subprocess.PIPE, text=True) as worker:
-            try:
-                assert json.loads(worker.stderr.readline())["event"] == "worker_started"
-                cli(*command, "--redis", url)
-                until(lambda: cli("status", "--json", "--redis", url).json["counts"]["rated"] == 1)
-            finally:
-                worker.terminate()
-                worker.communicate()
+        with embedded_worker(tmp_path / "data", url) as worker:
+            cli(*command, "--redis", url)
+            until(lambda: cli("status", "--json", "--redis", url).json["counts"]["rated"] == 1)
         assert worker.returncode == 0
         assert "Cannot reach" in cli("status", "--redis", url, status=1).err
 
 
 def test_a_worker_whose_embedded_server_dies_says_so_and_exits_for_a_restart(tmp_path):
     url = f"redis://127.0.0.1:{free_port()}"
-    run = ["run", "--embedded", tmp_path, "--redis", url]
-    with (
-        subprocess.Popen([*COMMAND, *run], stderr=subprocess.PIPE, text=True) as worker,
-        redis.Redis.from_url(url, decode_responses=True) as client,
-        Site(SimpleNamespace(redis=client, url=url)) as site,
-    ):
-        try:
-            assert json.loads(worker.stderr.readline())["event"] == "worker_started"
-            site.send(*games(5))
-            os.kill(client.info()["process_id"], signal.SIGKILL)
-            until(worker.poll, what="the worker to exit")
-        finally:
-            worker.terminate()
-            said = worker.communicate()[1]
+    with embedded_worker(tmp_path, url) as worker, site_at(url) as site:
+        site.send(*games(5))
+        os.kill(site.redis.info()["process_id"], signal.SIGKILL)
+        until(worker.poll, what="the worker to exit")
+        said = worker.stderr.read()
     assert worker.returncode == 1
     assert "The embedded server has stopped" in said.splitlines()[-1]
     assert str(tmp_path / "server.log") in said.splitlines()[-1]
@@ -90,27 +93,16 @@ def is_free(directory):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
 def test_the_server_does_not_outlive_a_killed_worker(tmp_path, number):
     url = f"redis://127.0.0.1:{free_port()}"
-    run = [*COMMAND, "run", "--embedded", tmp_path, "--redis", url]
-    with (
-        subprocess.Popen(
-            run,
-            stderr=subprocess.PIPE,
-            text=True,
-            # Under nohup it would inherit that SIGHUP is ignored.
-            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
-        ) as worker,
-        redis.Redis.from_url(url, decode_responses=True) as client,
-        Site(SimpleNamespace(redis=client, url=url)) as site,
-    ):
+    # Under nohup it would inherit that SIGHUP is ignored.
+    heed_hangups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with embedded_worker(tmp_path, url, preexec_fn=heed_hangups) as worker, site_at(url) as site:
         try:
-            assert json.loads(worker.stderr.readline())["event"] == "worker_started"
             site.send(*games(5))
             worker.send_signal(number)
             until(lambda: is_free(tmp_path), what="the server to stop")
         finally:
-            worker.terminate()
             with suppress(redis.ConnectionError):
-                client.shutdown()
+                site.redis.shutdown()
     with embedded_site(tmp_path) as site:
         site.rate()
         assert site.assert_exact().counts == {"rated": 5}
@@ -252,28 +244,29 @@ def test_half_a_commit_that_redis_once_left_in_the_file_costs_no_later_game(tmp_
         assert site.assert_exact().counts == {"rated": 22}
 
 
+def assert_damage_is_refused(directory, damage):
+    """Puts it in place of the first XADD's length, and returns the file's bytes."""
+    (file,) = directory.glob("appendonlydir/*.incr.aof")
+    damaged = file.read_bytes().replace(b"$4\r\nXADD", damage + b"\r\nXADD", 1)
+    file.write_bytes(damaged)
+    with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(directory):
+        pass
+    assert file.read_bytes() == damaged
+    return damaged
+
+
 @pytest.mark.parametrize("damage", [b"?4", b"$9999994"])
 def test_damage_before_the_end_of_the_file_is_refused_and_left_as_it_is(tmp_path, damage):
     with embedded_site(tmp_path) as site:
         site.rate(*games(5))
-    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
-    damaged = file.read_bytes().replace(b"$4\r\nXADD", damage + b"\r\nXADD", 1)
-    file.write_bytes(damaged)
-    with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(tmp_path):
-        pass
-    assert file.read_bytes() == damaged
+    assert_damage_is_refused(tmp_path, damage)
 
 
 def test_damage_among_games_that_are_not_yet_rated_is_not_taken_for_a_tear(tmp_path):
     with embedded_site(tmp_path) as site:
         site.send(*games(5))
-    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
-    damaged = file.read_bytes().replace(b"$4\r\nXADD", b"$9999994\r\nXADD", 1)
+    damaged = assert_damage_is_refused(tmp_path, b"$9999994")
     assert pack(("EXEC",)) not in damaged
-    file.write_bytes(damaged)
-    with pytest.raises(RatingError, match=r"See .*server\.log"), embedded_site(tmp_path):
-        pass
-    assert file.read_bytes() == damaged
 
 
 def test_a_tear_is_mended_in_a_file_with_timestamps(tmp_path):
