@@ -5,25 +5,46 @@ property test holds the two ways to the same results.
 """
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from rating_worker.errors import Rejected
 from rating_worker.ledger.entries import Entry, Parsed, id_time
 from rating_worker.ledger.games import take_names
 from rating_worker.ledger.outcome import Outcome, Step
-from rating_worker.ledger.records import Move, Record, Verdict, move_between
+from rating_worker.ledger.records import Record, Verdict, move_between
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import classify
 from rating_worker.rules.match import Match
 from rating_worker.rules.standing import Standing
 
+# A recorded game that has no moves yet: each player's id and standings, the pools, and its time.
+_Unrated = tuple[
+    Record, Verdict, str, dict[str, Standing], str, dict[str, Standing], list[str], datetime
+]
+
 
 def between_duels(
     state: WorkingState, batch: Iterable[tuple[Entry, Parsed]]
 ) -> Iterator[tuple[Entry, Parsed]]:
-    """Applies each such game itself, and yields every other entry in its turn."""
-    changes, journal, counts, known = state.changes, state.journal, state.totals.counts, state.games
-    accounts, moved_in, usual_pools = changes.accounts, changes.pools, state.usual_pools
+    """Applies each such game itself, and yields every other entry in its turn.
+
+    A run of them is recorded first and then rated, since two short loops beat one long one.
+    """
+    unrated: list[_Unrated] = []
+    for other in _record(state, batch, unrated):
+        if unrated:
+            _rate(state, unrated)
+        yield other
+    _rate(state, unrated)
+
+
+def _record(
+    state: WorkingState, batch: Iterable[tuple[Entry, Parsed]], unrated: list[_Unrated]
+) -> Iterator[tuple[Entry, Parsed]]:
+    """Here the standings still lack the games in `unrated`, so nothing may go by a rating."""
+    changes, journal, known = state.changes, state.journal, state.games
+    accounts, usual_pools = changes.accounts, state.usual_pools
     amended = state.hindsight.amendments if state.hindsight else {}
     for entry, match in batch:
         if (
@@ -62,18 +83,6 @@ def between_duels(
             yield entry, match
             continue
 
-        moves: dict[str, tuple[Move, ...]] = {}
-        steps: list[Step] = []
-        for pool in pools:
-            first_old = firsts.get(pool) or _first_standing(state, first_id)
-            second_old = seconds.get(pool) or _first_standing(state, second_id)
-            first_new, second_new = model.rate_two(first_old, second_old, contest, time, log_id)
-            firsts[pool], seconds[pool] = first_new, second_new
-            moves[pool] = move_between(first_old, first_new), move_between(second_old, second_new)
-            moved_in[pool] += first_id, second_id
-            if state.needs_outcomes:
-                steps.append(Step(first_id, pool, 0, first_old, first_new))
-                steps.append(Step(second_id, pool, 1, second_old, second_new))
         verdict = Verdict(
             game_id,
             seats,
@@ -83,7 +92,7 @@ def between_duels(
             match.half_moves,
             game_class,
             reason,
-            moves,
+            {},
         )
         previous = {first_id: first.latest_record, second_id: second.latest_record}
         record = Record("game", log_id, at, previous, verdict)
@@ -93,9 +102,30 @@ def between_duels(
         changes.games[game_id] = known[game_id] = number
         if match.names:
             take_names(state, match)
+        unrated.append((record, verdict, first_id, firsts, second_id, seconds, pools, time))
+
+
+def _rate(state: WorkingState, unrated: list[_Unrated]) -> None:
+    """In the log's order. It empties the list."""
+    ruleset, rate_two = state.ruleset, state.model.rate_two
+    moved_in, outcomes = state.changes.pools, state.changes.outcomes
+    for record, verdict, first_id, firsts, second_id, seconds, pools, time in unrated:
+        contest, moves, log_id = verdict.contest, verdict.moves, record.log_id
+        steps: list[Step] = []
+        for pool in pools:
+            first_old = firsts.get(pool) or _first_standing(state, first_id)
+            second_old = seconds.get(pool) or _first_standing(state, second_id)
+            first_new, second_new = rate_two(first_old, second_old, contest, time, log_id)
+            firsts[pool], seconds[pool] = first_new, second_new
+            moves[pool] = move_between(first_old, first_new), move_between(second_old, second_new)
+            moved_in[pool] += first_id, second_id
+            if state.needs_outcomes:
+                steps.append(Step(first_id, pool, 0, first_old, first_new))
+                steps.append(Step(second_id, pool, 1, second_old, second_new))
         if steps:
-            changes.outcomes.append(Outcome("rated", record, steps, None, 0, (), ruleset))
-        counts["rated"] += 1
+            outcomes.append(Outcome("rated", record, steps, None, 0, (), ruleset))
+    state.totals.counts["rated"] += len(unrated)
+    unrated.clear()
 
 
 def _first_standing(state: WorkingState, player_id: str) -> Standing:
