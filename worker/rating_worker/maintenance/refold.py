@@ -56,9 +56,9 @@ class Refold:
             state.hindsight, self._unread = self._hindsight(self._unread, live), None
         has_unsaved = False
         for entries in self._history.through(live.position):
-            events = parse_all(entries)
             # Encoded first: Redis is still reading ahead, and would keep the look-up waiting.
             saving = destination.saving_records(state) if has_unsaved else nullcontext()
+            events = parse_all(entries)
             state.open_batch(events)
             # Redis saves one batch while the next is folded.
             with saving:

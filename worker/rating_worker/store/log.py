@@ -177,14 +177,15 @@ class Log:
 
 
 def _as_view(reply: list[Any]) -> LogView:
-    added, length, first_id, last_id, mirrored, has_position = reply[2]
+    added, length, first_id, last_id, mirrored, has_position = reply[3]
     ids = first_id.decode(), last_id.decode(), mirrored.decode()
     return LogView(added, length, *ids, bool(has_position), _as_entries(reply))
 
 
 def _as_entries(reply: list[Any]) -> list[Entry]:
-    entries: list[Entry] = [(log_id.decode(), fields) for log_id, fields in reply[0]]
-    for index, size in zip(reply[1][::2], reply[1][1::2], strict=True):
+    ids, each_fields, sizes, _ = reply
+    entries: list[Entry] = list(zip(ids.decode().split(), each_fields, strict=True))
+    for index, size in zip(sizes[::2], sizes[1::2], strict=True):
         log_id, fields = entries[index]
         entries[index] = log_id, Shortened(fields, size)
     return entries

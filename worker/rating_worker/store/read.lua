@@ -2,8 +2,8 @@
 --
 -- ARGV is the range's start and end, the most entries to return, and the size in bytes above which
 -- an entry is shortened. With ARGV[5], the worker's consumer group, and ARGV[6], a position, it
--- also describes the log. Returns the entries, the true sizes of those that it shortened (as index
--- and size in turn), and the description.
+-- also describes the log. Returns the entries' ids on one line, their fields, the true sizes of
+-- those that it shortened (as index and size in turn), and the description.
 
 local log, from, through = KEYS[1], ARGV[1], ARGV[2]
 local most, whole_bytes = tonumber(ARGV[3]), tonumber(ARGV[4])
@@ -48,7 +48,7 @@ local function shortened(fields)
 end
 
 local function read()
-  local entries, sizes, count, bytes, step = {}, {}, 0, 0, 1
+  local ids, entries, sizes, count, bytes, step = {}, {}, {}, 0, 0, 1
   while count < most do
     step = math.min(step, most - count)
     local some = redis.call('XRANGE', log, from, through, 'COUNT', step)
@@ -56,19 +56,19 @@ local function read()
       local fields, size = some[i][2], 0
       for j = 1, #fields do size = size + #fields[j] end
       count = count + 1
-      entries[count] = some[i]
+      ids[count], entries[count] = some[i][1], fields
       if size > whole_bytes then
-        some[i][2] = shortened(fields)
+        entries[count] = shortened(fields)
         sizes[#sizes + 1] = count - 1
         sizes[#sizes + 1] = size
       end
       bytes = bytes + size + FIELD_BYTES * #fields
-      if bytes >= BATCH_BYTES then return entries, sizes end
+      if bytes >= BATCH_BYTES then return ids, entries, sizes end
     end
-    if #some < step or entries[count][1] == through then break end
-    from, step = '(' .. entries[count][1], math.min(2 * step, LONGEST_STEP)
+    if #some < step or ids[count] == through then break end
+    from, step = '(' .. ids[count], math.min(2 * step, LONGEST_STEP)
   end
-  return entries, sizes
+  return ids, entries, sizes
 end
 
 local function named(pairs)
@@ -97,9 +97,9 @@ end
 
 local found = redis.call('TYPE', log)['ok']
 if found == 'none' then
-  return {{}, {}, {0, 0, '', '0-0', '', 0}}
+  return {'', {}, {}, {0, 0, '', '0-0', '', 0}}
 elseif found ~= 'stream' then
   return redis.error_reply('WRONGTYPE ' .. log .. ' is a ' .. found .. ', not a stream')
 end
-local entries, sizes = read()
-return {entries, sizes, ARGV[5] and describe(ARGV[5], ARGV[6]) or {}}
+local ids, entries, sizes = read()
+return {table.concat(ids, ' '), entries, sizes, ARGV[5] and describe(ARGV[5], ARGV[6]) or {}}
