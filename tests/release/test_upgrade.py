@@ -1,10 +1,14 @@
 """What the release writes, today's code opens and continues. What that writes, it refuses."""
 
 import json
+import random
+import subprocess
+import sys
 import threading
 
 import pytest
 
+from rating_worker.rules.models.glicko2_maths import Skill, update, weigh_one
 from tests.support.events import (
     PRESETS,
     Ledger,
@@ -94,6 +98,31 @@ def test_results_that_were_wrong_differ_until_a_replay(release, site):
     site.cli("replay")
     site.cli("verify")
     assert site.client.player("ana").pools["blitz"].rating == 1741
+
+
+RELEASED_UPDATE = """
+import json, sys
+from rating_worker.rules.glicko2 import Skill, update
+cases = json.load(sys.stdin)
+print(json.dumps([update(Skill(*a), [(Skill(*b), score)], tau, 0) for a, b, score, tau in cases]))
+"""
+
+
+def test_glicko_2_gives_what_the_release_gave_to_the_last_bit(release):
+    dice = random.Random(1)
+
+    def skill():
+        return [dice.gauss(1500, 900), 10 ** dice.uniform(-3, 4), 10 ** dice.uniform(-6, 0)]
+
+    cases = [
+        (skill(), skill(), dice.choice([0.0, 0.5, 1.0]), dice.uniform(0.01, 5))
+        for _ in range(20_000)
+    ]
+    command = [sys.executable, "-c", RELEASED_UPDATE]
+    then = json.loads(subprocess.check_output(command, input=json.dumps(cases), **release.options))
+    for (mine, (rating, deviation, _), score, tau), expected in zip(cases, then, strict=True):
+        evidence = weigh_one(mine[0] - rating, deviation, score)
+        assert [*update(Skill(*mine), evidence, tau)] == expected
 
 
 def test_an_old_worker_under_load_stops_cleanly_and_damages_nothing(release, site):

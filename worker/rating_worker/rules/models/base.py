@@ -27,7 +27,7 @@ _WIDEST_GAP = 100_000
 
 def whole(points: float) -> int:
     """The nearest whole point, halves away from zero."""
-    return int(points + _HALF) if points >= 0.0 else int(points - _HALF)
+    return math.floor(points + _HALF) if points >= 0.0 else math.ceil(points - _HALF)
 
 
 def signed(points: float, form: str = "") -> str:

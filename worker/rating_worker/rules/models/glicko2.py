@@ -162,7 +162,12 @@ class Glicko2Model(Model):
     ) -> Standing:
         rules, finish, played_at = self._rules, contest.finishes[seat], old.played_at
         moved, deviation, volatility = update(skill, evidence, rules.tau)
-        deviation, volatility = self._limited(deviation, volatility)
+        # Most are well inside the limits, and the call costs more than this look.
+        if not (
+            rules.lowest_deviation < deviation < rules.highest_deviation
+            and TOLERANCE < volatility < rules.highest_volatility
+        ):
+            deviation, volatility = self._limited(deviation, volatility)
         unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
         rating = whole(unrounded)
         return Standing(
@@ -308,7 +313,12 @@ class Glicko2Model(Model):
         volatility = standing.volatility or rules.starting_volatility
         days = (time - played_at) / _DAY if played_at and played_at < time else 0.0
         variance = deviation**2.0 + days * rules.periods_per_day * (volatility * SCALE) ** 2.0
-        deviation, volatility = self._limited(math.sqrt(variance), volatility)
+        deviation = math.sqrt(variance)
+        if not (
+            rules.lowest_deviation < deviation < rules.highest_deviation
+            and TOLERANCE < volatility < rules.highest_volatility
+        ):
+            deviation, volatility = self._limited(deviation, volatility)
         return Skill(standing.rating if rating is None else rating, deviation, volatility)
 
     def _skill(self, standing: Standing) -> Skill:

@@ -65,22 +65,23 @@ def update(
     phi_squared = (skill.deviation / SCALE) ** 2.0
     spread, delta_squared = phi_squared + 1.0 / information, (surprise / information) ** 2.0
 
-    # Step 5 of the paper: `a` and `b` close in on where its f is 0. `at_a` is f(a), and so on.
-    tau_squared = tau**2.0
+    # Step 5 of the paper: `a` and `b` close in on where its f is 0. `at_a` is twice f(a), and so
+    # on: doubling saves a step, and is exact in floating point.
+    damping = tau**2.0 * 0.5
     a = start = log(skill.volatility**2.0)
     grown = spread + (variance := exp(a))
-    at_a = variance * (delta_squared - grown) / (2.0 * grown**2.0)
+    at_a = variance * (delta_squared - grown) / grown**2.0
     b = log(delta_squared - spread) if delta_squared > spread else start - tau
     while True:
         grown = spread + (variance := exp(b))
-        at_b = variance * (delta_squared - grown) / (2.0 * grown**2.0) - (b - start) / tau_squared
-        if delta_squared > spread or not at_b < 0.0:
+        at_b = variance * (delta_squared - grown) / grown**2.0 - (b - start) / damping
+        if not at_b < 0.0 or delta_squared > spread:
             break
         b -= tau
     while ((width := a - b) > TOLERANCE or width < -TOLERANCE) and at_a != at_b:
         c = a + width * at_a / (at_b - at_a)
         grown = spread + (variance := exp(c))
-        at_c = variance * (delta_squared - grown) / (2.0 * grown**2.0) - (c - start) / tau_squared
+        at_c = variance * (delta_squared - grown) / grown**2.0 - (c - start) / damping
         if at_c * at_b <= 0.0:
             a, at_a = b, at_b
         else:
