@@ -47,8 +47,13 @@ def mean(values: Sequence[float]) -> float:
 
 
 def side_ratings(standings: Sequence[Standing], contest: Contest) -> list[float]:
-    ratings = [standing.rating for standing in standings]
-    return [sum(ratings[seats.start : seats.stop]) / len(seats) for seats in contest.sides]
+    means = []
+    for seats in contest.sides:
+        total = 0
+        for seat in seats:
+            total += standings[seat].rating
+        means.append(total / len(seats))
+    return means
 
 
 def exact(standing: Standing) -> float:

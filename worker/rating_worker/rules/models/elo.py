@@ -109,10 +109,11 @@ class EloModel(WholePointModel):
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
         terms, weight = self._terms(standings, contest), self._weight(contest)
-        return [
-            whole(self._tier(standing).k * weight * terms[side][0] + terms[side][1])
-            for standing, side in zip(standings, contest.side_of, strict=True)
-        ]
+        points = []
+        for seat, side in enumerate(contest.side_of):
+            surprise, bonus = terms[side]
+            points.append(whole(self._tier(standings[seat]).k * weight * surprise + bonus))
+        return points
 
     def _terms(self, standings: Sequence[Standing], contest: Contest) -> list[tuple[float, float]]:
         """For each side, two means over the others: score less expected score, and the bonus."""
@@ -135,7 +136,8 @@ class EloModel(WholePointModel):
 
     def _weight(self, contest: Contest) -> float:
         """What K is multiplied by."""
-        return 1 + (self._rules.margin_weight or 0) * math.log(contest.margin)
+        weight = self._rules.margin_weight
+        return 1 + weight * math.log(contest.margin) if weight else 1.0
 
     def _tier(self, standing: Standing) -> _Tier:
         for tier in self._tiers:
