@@ -112,7 +112,9 @@ def test_glicko_2_gives_what_the_release_gave_to_the_last_bit(release):
     dice = random.Random(1)
 
     def skill():
-        return [dice.gauss(1500, 900), 10 ** dice.uniform(-3, 4), 10 ** dice.uniform(-6, 0)]
+        # Added to a large rating, a change loses its last bits.
+        rating = dice.choice([0.0, dice.gauss(1500, 900)])
+        return [rating, 10 ** dice.uniform(-3, 4), 10 ** dice.uniform(-6, 0)]
 
     cases = [
         (skill(), skill(), dice.choice([0.0, 0.5, 1.0]), dice.uniform(0.01, 5))
