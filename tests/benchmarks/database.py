@@ -1,6 +1,5 @@
 """A part of `make bench`: what the history database saves in Redis, and what it costs."""
 
-import argparse
 import os
 import statistics
 import sys
@@ -16,7 +15,7 @@ from rating_worker.store.offload import fingerprints
 from rating_worker.store.offload.extent import FIELD
 from tests.benchmarks.contenders import measure
 from tests.benchmarks.paths import report
-from tests.benchmarks.workload import CHANGES, LOG, games
+from tests.benchmarks.workload import CHANGES, LOG, games, size_asked_for
 from tests.support.databases import Postgres, PostgresServer, SiteWithDatabase, Sqlite
 from tests.support.servers import RedisServer
 
@@ -145,10 +144,7 @@ def database_checks(server, count, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    given = parser.parse_args()
+    given = size_asked_for(__doc__)
     sys.stdout.reconfigure(line_buffering=True)
     with RedisServer("latency-monitor-threshold 1") as server:
         report(database_checks(server, given.games, given.rounds))

@@ -1,6 +1,5 @@
 """A part of `make bench`: what other entries and rules cost, against plain JSON."""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from statistics import median
 from rating_worker.rules.loading import ruleset_text
 from tests.benchmarks import workload
 from tests.benchmarks.contenders import measure
+from tests.benchmarks.workload import size_asked_for
 from tests.support.release import Release
 from tests.support.servers import RedisServer
 
@@ -96,9 +96,6 @@ def report(checks):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    given = parser.parse_args()
+    given = size_asked_for(__doc__)
     with RedisServer() as running:
         report(compare_paths(running, given.games, given.rounds))

@@ -1,6 +1,5 @@
 """A part of `make bench`: what the append-only file costs, against no persistence."""
 
-import argparse
 import os
 import statistics
 import tempfile
@@ -9,7 +8,7 @@ import time
 from tests.benchmarks.contenders import measure
 from tests.benchmarks.delay import latency
 from tests.benchmarks.paths import summary
-from tests.benchmarks.workload import CHANGES, fill
+from tests.benchmarks.workload import CHANGES, fill, size_asked_for
 from tests.support.servers import RedisServer
 
 NONE = "no persistence"
@@ -60,8 +59,5 @@ def _against(plain, figures):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    given = parser.parse_args()
+    given = size_asked_for(__doc__)
     compare_persistence(given.games, given.rounds)

@@ -1,6 +1,5 @@
 """`make bench`. Every comparison is between figures of this one run."""
 
-import argparse
 import statistics
 import sys
 import tempfile
@@ -12,31 +11,11 @@ from tests.benchmarks.database import database_checks
 from tests.benchmarks.delay import latency
 from tests.benchmarks.paths import compare_paths, report
 from tests.benchmarks.persistence import compare_persistence
-from tests.benchmarks.workload import CHANGES, LOG, fill, games
+from tests.benchmarks.rates import rate_checks
+from tests.benchmarks.workload import CHANGES, LOG, fill, games, size_asked_for
 from tests.support.servers import RedisServer
 
 median = statistics.median
-
-
-def speeds(server, count, players, rounds):
-    """Games a second. Each round runs every contender once, so that drift hits them alike."""
-    rates = {name: [] for name in ("textbook", "scripted", "run", "replay", "ceiling")}
-    for _ in range(rounds):
-        for name in ("textbook", "scripted", "run"):
-            fill(server, count, players)
-            before = redis_cpu(server)
-            rates[name].append(count / measure(server, name, "--drain")["seconds"])
-            assert server.redis.xlen(CHANGES) == 2 * count
-        rates["ceiling"].append(count / (redis_cpu(server) - before))
-        rates["replay"].append(count / measure(server, "replay")["seconds"])
-    for name, each in rates.items():
-        print(f"{name}: {median(each):,.0f} games/s ({min(each):,.0f} to {max(each):,.0f})")
-    return {name: median(each) for name, each in rates.items()}
-
-
-def redis_cpu(server):
-    cpu = server.redis.info("cpu")
-    return cpu["used_cpu_sys"] + cpu["used_cpu_user"]
 
 
 def bytes_a_game(server, count, players):
@@ -91,33 +70,13 @@ def life_cycle(server, count, players):
     return results, max(holds.values())
 
 
-def growth(server, count, players, rounds):
-    """Time a game at ten times the size, against that at the base size before and after."""
-
-    def each(games_count, players_count):
-        fill(server, games_count, players_count)
-        return measure(server, "run", "--drain")["seconds"] / games_count
-
-    small, large = [each(count, players)], []
-    for _ in range(rounds):
-        large.append(each(10 * count, 10 * players))
-        small.append(each(count, players))
-    print(
-        f"µs a game: {median(small) * 1e6:.1f} at the base size, {median(large) * 1e6:.1f} at 10x"
-    )
-    return median(large) / median(small)
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    given = parser.parse_args()
+    given = size_asked_for(__doc__)
     count, players, rounds = given.games, given.games // 10, given.rounds
     sys.stdout.reconfigure(line_buffering=True)
     with RedisServer("latency-monitor-threshold 1") as server:
         print(f"Redis {server.redis.info()['redis_version']}, Python {sys.version.split()[0]}")
-        rate = speeds(server, count, players, rounds)
+        checks = rate_checks(server, count, rounds)
         delays = [
             [latency(server, name, count // 20, players) for name in ("textbook", "run")]
             # A percentile swings more than a rate does.
@@ -133,17 +92,12 @@ def main():
         path_checks = compare_paths(server, count, rounds) + board_checks(server, count)
         path_checks += database_checks(server, count, rounds)
         compare_persistence(count, rounds)
-        slowdown = growth(server, count, players, rounds)
         sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
         hold = max(life_cycle(server, *size)[1] for size in sizes)
 
-    checks = [
-        ("Live, against textbook", rate["run"] / rate["textbook"], ">=", 10),
-        ("Live, against scripted", rate["run"] / rate["scripted"], ">=", 2),
-        ("Replay, against textbook", rate["replay"] / rate["textbook"], ">=", 30),
+    checks += [
         ("99th percentile delay, against textbook", ours / theirs, "<=", 3),
         ("Bytes a game", memory, "<=", 250),
-        ("Time a game at 10x the size", slowdown, "<=", 1.3),
         ("Longest command, ms", hold, "<=", 50),
     ]
     report(checks + path_checks)

@@ -1,5 +1,6 @@
 """Rated petteia games between random players, as JSON entries with 32-character game ids."""
 
+import argparse
 import json
 import random
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,13 @@ from rating_worker.store.realm import Realm
 LOG = "rating:{default}:events"
 CHANGES = "rating:{default}:changes"
 _START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def size_asked_for(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--games", type=int, default=100_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    return parser.parse_args()
 
 
 def games(count, players, seed=1):
