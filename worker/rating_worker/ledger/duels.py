@@ -18,7 +18,7 @@ from rating_worker.rules.classify import classify
 from rating_worker.rules.match import Match
 from rating_worker.rules.standing import Standing
 
-# A recorded game that has no moves yet: each player's id and standings, the pools, and its time.
+# A record and its verdict, as yet without moves; each player's id and standings; pools; the time.
 _Unrated = tuple[
     Record, Verdict, str, dict[str, Standing], str, dict[str, Standing], list[str], datetime
 ]
@@ -29,7 +29,7 @@ def between_duels(
 ) -> Iterator[tuple[Entry, Parsed]]:
     """Applies each such game itself, and yields every other entry in its turn.
 
-    A run of them is recorded first and then rated, since two short loops beat one long one.
+    A run of them is recorded first and then rated, which measures faster than one loop for both.
     """
     unrated: list[_Unrated] = []
     for other in _record(state, batch, unrated):
@@ -42,7 +42,10 @@ def between_duels(
 def _record(
     state: WorkingState, batch: Iterable[tuple[Entry, Parsed]], unrated: list[_Unrated]
 ) -> Iterator[tuple[Entry, Parsed]]:
-    """Here the standings still lack the games in `unrated`, so nothing may go by a rating."""
+    """Here the standings still lack the games in `unrated`, so nothing may go by a rating.
+
+    A standing that is still missing can only send a game the long way.
+    """
     changes, journal, known = state.changes, state.journal, state.games
     accounts, usual_pools = changes.accounts, state.usual_pools
     amended = state.hindsight.amendments if state.hindsight else {}

@@ -162,7 +162,7 @@ class Glicko2Model(Model):
     ) -> Standing:
         rules, finish, played_at = self._rules, contest.finishes[seat], old.played_at
         moved, deviation, volatility = update(skill, evidence, rules.tau)
-        # Most are well inside the limits, and the call costs more than this look.
+        # `_limited` seldom changes anything, and calling it costs more than this check.
         if not (
             rules.lowest_deviation < deviation < rules.highest_deviation
             and TOLERANCE < volatility < rules.highest_volatility
@@ -314,6 +314,7 @@ class Glicko2Model(Model):
         days = (time - played_at) / _DAY if played_at and played_at < time else 0.0
         variance = deviation**2.0 + days * rules.periods_per_day * (volatility * SCALE) ** 2.0
         deviation = math.sqrt(variance)
+        # The same check as in `_after`, for speed.
         if not (
             rules.lowest_deviation < deviation < rules.highest_deviation
             and TOLERANCE < volatility < rules.highest_volatility

@@ -66,7 +66,7 @@ def update(
     spread, delta_squared = phi_squared + 1.0 / information, (surprise / information) ** 2.0
 
     # Step 5 of the paper: `a` and `b` close in on where its f is 0. `at_a` is twice f(a), and so
-    # on: doubling saves a step, and is exact in floating point.
+    # on: doubling saves a multiplication, and is exact in floating point.
     damping = tau**2.0 * 0.5
     a = start = log(skill.volatility**2.0)
     grown = spread + (variance := exp(a))
