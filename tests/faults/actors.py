@@ -7,9 +7,9 @@ import threading
 from http.client import HTTPConnection
 
 from rating_worker import RatingError
-from rating_worker.store.embedded import free_port
 from rating_worker.store.realm import Realm
 from tests.support.events import annulled, as_fields, game, side, table
+from tests.support.ports import unused_port
 from tests.support.servers import COMMAND
 
 _PLAYERS = [f"p{number}" for number in range(2000)]
@@ -24,7 +24,7 @@ class WorkerProcess:
         self.start()
 
     def start(self):
-        self._port = free_port()
+        self._port = unused_port()
         command = [*COMMAND, "run", *self._where, "--http", f"127.0.0.1:{self._port}"]
         with self._log.open("a") as log:
             self.process = subprocess.Popen(command, stderr=log)

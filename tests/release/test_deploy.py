@@ -12,8 +12,8 @@ import httpx
 import pytest
 import yaml
 
-from rating_worker.store.embedded import free_port
 from tests.support.events import game
+from tests.support.ports import unused_port
 from tests.support.servers import COMMAND, ROOT, RedisServer, until
 from tests.support.site import Site
 
@@ -33,7 +33,7 @@ def on_port(port, arguments):
 
 @contextmanager
 def service(site, command, *probes, **options):
-    port, environment = free_port(), os.environ | {"RATING_REDIS_URL": site.url}
+    port, environment = unused_port(), os.environ | {"RATING_REDIS_URL": site.url}
     with subprocess.Popen(on_port(port, command), env=environment, **options) as process:
         process.port = port
         try:

@@ -7,11 +7,11 @@ from fastapi.testclient import TestClient
 
 from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client, RatingError
-from rating_worker.store.embedded import free_port
 from rating_worker.store.realm import Realm
 from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
 from tests.support.events import adopted, annulled, correction, game, games
+from tests.support.ports import unused_port
 from tests.support.servers import ROOT, RedisServer, documented_users, until
 from tests.support.site import Site, cli
 from tests.support.topologies import Cluster, Sentinels, ask
@@ -70,9 +70,9 @@ def tls_settings(folder, port, certified):
     ["DNS:localhost", pytest.param("DNS:localhost,IP:127.0.0.1", marks=pytest.mark.slow)],
 )
 def test_a_tls_cluster_that_announces_addresses_and_keeps_its_handshakes(tmp_path, certified):
-    port = free_port()
+    port, bus = unused_port(), unused_port()
     certificate, settings = tls_settings(tmp_path, port, certified)
-    cluster = "cluster-enabled yes", f"cluster-port {free_port()}", "cluster-announce-ip 127.0.0.1"
+    cluster = "cluster-enabled yes", f"cluster-port {bus}", "cluster-announce-ip 127.0.0.1"
     with RedisServer(*settings, *cluster, "tls-cluster yes") as server:
         ask(server, "CLUSTER", "ADDSLOTSRANGE", 0, 16383)
         until(lambda: "state:ok" in ask(server, "CLUSTER", "INFO"))
@@ -93,7 +93,7 @@ def test_a_tls_cluster_that_announces_addresses_and_keeps_its_handshakes(tmp_pat
 
 
 def test_tls_sentinels_that_announce_addresses(tmp_path):
-    port, sentinel_port = free_port(), free_port()
+    port, sentinel_port = unused_port(), unused_port()
     certificate, settings = tls_settings(tmp_path, port, "DNS:localhost")
     watch = f"sentinel monitor site 127.0.0.1 {port} 1", "tls-replication yes"
     with (
@@ -107,7 +107,7 @@ def test_tls_sentinels_that_announce_addresses(tmp_path):
 
 
 def test_tls_checks_the_certificate(tmp_path):
-    port = free_port()
+    port = unused_port()
     certificate, settings = tls_settings(tmp_path, port, "IP:127.0.0.1")
     with RedisServer(*settings) as server:
         url = f"rediss://127.0.0.1:{port}"

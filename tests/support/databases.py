@@ -13,8 +13,8 @@ from pathlib import Path
 import psycopg
 
 from rating_worker import Client
-from rating_worker.store.embedded import free_port
 from rating_worker.store.realm import Realm
+from tests.support.ports import unused_port
 from tests.support.servers import ROOT, until
 from tests.support.site import Site
 
@@ -31,7 +31,7 @@ def program(name):
 class PostgresServer:
     def __init__(self, *settings):
         self._directory = tempfile.TemporaryDirectory()
-        self.directory, self.port = Path(self._directory.name), free_port()
+        self.directory, self.port = Path(self._directory.name), unused_port()
         self._settings = [f"--{setting}" for setting in ("unix_socket_directories=", *settings)]
         self._numbers = count(1)
         (self.directory / "password").write_text(PASSWORD)

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
-from rating_worker.store.embedded import free_port
+from tests.support.ports import unused_port
 from tests.support.servers import until
 
 
@@ -47,7 +47,7 @@ class Firefox:
 
 @contextmanager
 def firefox(profile):
-    port = free_port()
+    port = unused_port()
     (profile / "user.js").write_text(f'user_pref("marionette.port", {port});\n')
     program = shutil.which("firefox-esr") or shutil.which("firefox")
     command = [program, "--headless", "--marionette", "--no-remote", "--profile", profile]

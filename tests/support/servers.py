@@ -9,8 +9,9 @@ from pathlib import Path
 
 import redis
 
-from rating_worker.store.embedded import free_port, server_program
+from rating_worker.store.embedded import server_program
 from rating_worker.store.torn_writes import SERVER_LOG, drop_torn_write
+from tests.support.ports import unused_port
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "rating_worker"]
@@ -53,7 +54,7 @@ class RedisServer:
         # A child that rewrites the append-only file outlives a killed server, and may still write.
         self._directory = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.directory = Path(self._directory.name)
-        self.port = free_port()
+        self.port = unused_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         lines = [f"port {self.port}", "bind 127.0.0.1", f"logfile {SERVER_LOG}"]
         lines += [] if sentinel else ['save ""', "aof-load-truncated no"]

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from rating_worker.store.embedded import free_port
+from tests.support.ports import unused_port
 from tests.support.servers import RedisServer, until
 
 _REPLICATION = "repl-diskless-sync-delay 0", "repl-ping-replica-period 1"
@@ -69,7 +69,7 @@ class Cluster(ExitStack):
         super().__init__()
         self.nodes = []
         for _ in range(6 if replicas else 3):
-            bus = free_port()
+            bus = unused_port()
             settings = "cluster-enabled yes", f"cluster-port {bus}", "cluster-node-timeout 1500"
             node = RedisServer(*settings, *_REPLICATION, "cluster-allow-replica-migration no")
             for earlier in self.nodes:

@@ -18,10 +18,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from rating_worker.store.embedded import free_port
 from tests.support.docs import blocks
 from tests.support.events import adopted, annulled, correction, game, rating_set, side, table
 from tests.support.firefox import firefox
+from tests.support.ports import unused_port
 from tests.support.servers import COMMAND, ROOT, until
 
 WEB_DOCS = ROOT / "docs" / "web.md"
@@ -265,7 +265,7 @@ def behind_nginx(site, serve, tmp_path):
     """With the `location` that the docs give."""
     site.rate(*a_board_of(60), *revised_games())
     (location,) = blocks(WEB_DOCS.read_text(), "nginx")
-    port = free_port()
+    port = unused_port()
     with serve() as url:
         temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         (tmp_path / "nginx.conf").write_text(

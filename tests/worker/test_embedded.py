@@ -15,12 +15,13 @@ import pytest
 import redis
 
 from rating_worker import RatingError
-from rating_worker.store.embedded import embedded_server, free_port, server_program
+from rating_worker.store.embedded import embedded_server, server_program
 from rating_worker.store.files import sole_use_of
 from rating_worker.store.server import pack
 from rating_worker.store.torn_writes import drop_torn_write
 from rating_worker.worker import monitor
 from tests.support.events import game, games
+from tests.support.ports import unused_port
 from tests.support.servers import COMMAND, tear_last_commit, until
 from tests.support.site import Site, cli
 
@@ -36,7 +37,7 @@ def site_at(url):
 
 @contextmanager
 def embedded_site(directory, **how):
-    url = f"redis://127.0.0.1:{free_port()}"
+    url = f"redis://127.0.0.1:{unused_port()}"
     with embedded_server(directory, url, **how), site_at(url) as site:
         yield site
 
@@ -60,7 +61,7 @@ def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):
 
 
 def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):
-    url = f"redis://:s3cret@127.0.0.1:{free_port()}"
+    url = f"redis://:s3cret@127.0.0.1:{unused_port()}"
     (tmp_path / "game.jsonl").write_text(json.dumps(game()))
     for command in (["import", tmp_path / "game.jsonl"], ["status"]):
         with embedded_worker(tmp_path / "data", url) as worker:
@@ -71,7 +72,7 @@ def test_an_embedded_server_stops_with_the_worker_and_keeps_its_data(tmp_path):
 
 
 def test_a_worker_whose_embedded_server_dies_says_so_and_exits_for_a_restart(tmp_path):
-    url = f"redis://127.0.0.1:{free_port()}"
+    url = f"redis://127.0.0.1:{unused_port()}"
     with embedded_worker(tmp_path, url) as worker, site_at(url) as site:
         site.send(*games(5))
         os.kill(site.redis.info()["process_id"], signal.SIGKILL)
@@ -92,7 +93,7 @@ def is_free(directory):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
 def test_the_server_does_not_outlive_a_killed_worker(tmp_path, number):
-    url = f"redis://127.0.0.1:{free_port()}"
+    url = f"redis://127.0.0.1:{unused_port()}"
     # Under nohup it would inherit that SIGHUP is ignored.
     heed_hangups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
     with embedded_worker(tmp_path, url, preexec_fn=heed_hangups) as worker, site_at(url) as site:
@@ -160,7 +161,7 @@ def test_a_long_load_is_no_reason_to_restart(tmp_path, monkeypatch):
     slow.chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(monitor, "STUCK_SECONDS", 2)
-    url, address = f"redis://127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+    url, address = f"redis://127.0.0.1:{unused_port()}", f"127.0.0.1:{unused_port()}"
 
     def probe_during_the_load():
         with redis.Redis.from_url(url) as client:
@@ -223,7 +224,7 @@ def test_a_dropped_write_is_logged_and_kept(tmp_path):
     with embedded_site(tmp_path) as site:
         site.rate(game("last"))
     tear_last_commit(tmp_path, b'"game_id":"last"')
-    url = f"redis://127.0.0.1:{free_port()}"
+    url = f"redis://127.0.0.1:{unused_port()}"
     said = cli("run", "--drain", "--embedded", tmp_path, "--redis", url).err
     warning, (copy,) = json.loads(said.splitlines()[0]), tmp_path.glob("torn-*.aof")
     assert (warning["event"], warning["copy"]) == ("torn_write_dropped", str(copy))

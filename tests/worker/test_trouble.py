@@ -6,9 +6,9 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rating_worker.store.embedded import free_port
 from rating_worker.worker import monitor
 from tests.support.events import game, games
+from tests.support.ports import unused_port
 from tests.support.servers import RedisServer, until
 from tests.support.site import Site
 
@@ -114,7 +114,7 @@ def test_keeping_fewer_changes_relieves_a_full_redis(own_site):
 
 
 def test_metrics_and_probes(own_site, monkeypatch):
-    address = f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{unused_port()}"
 
     def get(path):
         return httpx.get(f"http://{address}{path}", trust_env=False)
