@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ import pytest
 import redis
 
 from rating_worker import RatingError
-from rating_worker.store.embedded import embedded_server, server_program
+from rating_worker.store.embedded import embedded_server, reserve_port, server_program
 from rating_worker.store.files import sole_use_of
 from rating_worker.store.server import pack
 from rating_worker.store.torn_writes import drop_torn_write
@@ -52,6 +53,13 @@ def embedded_worker(directory, url, **how):
         finally:
             worker.terminate()
             worker.communicate()
+
+
+def test_the_system_gives_a_reserved_port_to_nobody_else():
+    reserved = {reserve_port() for _ in range(100)}
+    for _ in range(2000):
+        with socket.create_server(("127.0.0.1", 0)) as another_program:
+            assert another_program.getsockname()[1] not in reserved
 
 
 def test_an_embedded_server_acknowledges_only_what_is_on_disk(tmp_path):

@@ -25,7 +25,7 @@ from rating_worker.importers.screening import Screen
 from rating_worker.ledger.entries import START, Fields, parse
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.store.dead import dead_letters
-from rating_worker.store.embedded import embedded_server, free_port, server_program
+from rating_worker.store.embedded import embedded_server, reserve_port, server_program
 from rating_worker.store.live import stream_length
 from rating_worker.store.realm import Realm
 from rating_worker.worker.consume import Settings, Worker
@@ -84,9 +84,8 @@ def demo(
 
 @contextmanager
 def _temporary_redis() -> Iterator[str]:
-    port = free_port()
-    url = f"redis://127.0.0.1:{port}"
     if server_program():
+        url = f"redis://127.0.0.1:{reserve_port()}"
         with tempfile.TemporaryDirectory() as directory, embedded_server(Path(directory), url):
             say("Running on a private, temporary Redis.")
             yield url
@@ -98,11 +97,11 @@ def _temporary_redis() -> Iterator[str]:
             "The demo needs redis-server or valkey-server on PATH, or else fakeredis. "
             'Install a server, or in the checkout run: pip install ".[demo]"'
         ) from None
-    with TcpFakeServer(("127.0.0.1", port)) as fake:
+    with TcpFakeServer(("127.0.0.1", 0)) as fake:
         threading.Thread(target=fake.serve_forever, daemon=True).start()
         say("No redis-server or valkey-server is on PATH, so this runs on fakeredis.")
         try:
-            yield url
+            yield f"redis://127.0.0.1:{fake.server_address[1]}"
         finally:
             fake.shutdown()
 

@@ -27,9 +27,13 @@ def server_program() -> str | None:
     return found and str(Path(found).absolute())
 
 
-def free_port() -> int:
+def reserve_port() -> int:
+    """A free port, which the system will not pick for another program while Redis starts."""
     with socket.create_server((_LOOPBACK, 0)) as listener:
         port: int = listener.getsockname()[1]
+        # Hanging up first leaves the port in TIME_WAIT, where only one who names it can bind it.
+        with socket.create_connection((_LOOPBACK, port)):
+            listener.accept()[0].close()
         return port
 
 
