@@ -211,10 +211,12 @@ def test_the_board_says_when_it_is_paused_or_failing_and_goes_on_afterwards(site
 
 
 def test_pages_opened_during_an_outage_recover(own_site, page):
-    own_site.server.redis.config_set("appendonly", "yes", "appendfsync", "always")
+    persistence = "--appendonly", "yes", "--appendfsync", "always"
+    # Not by CONFIG SET, after which a crash loses everything until a background write has ended.
+    own_site.server.kill()
+    own_site.server.start(*persistence)
     with own_site.working():
         own_site.send(game())
-    own_site.server.redis.save()
     own_site.server.kill()
     board = page.context.new_page()
     with own_site.process("serve", "--port", 0) as server:
@@ -223,7 +225,7 @@ def test_pages_opened_during_an_outage_recover(own_site, page):
         expect(board.locator("h1")).to_have_text("Not available just now")
         page.goto(f"{url}status")
         expect(page.locator(".notice")).to_contain_text("Ratings cannot be read")
-        own_site.server.start("--appendonly", "yes")
+        own_site.server.start(*persistence)
         with own_site.working():
             expect(page.locator(".notice")).to_contain_text("All is well")
             expect(board.locator("tbody")).to_contain_text("ana")
