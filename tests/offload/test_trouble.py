@@ -64,8 +64,9 @@ def test_the_pair_limit_and_inactivity_do_not_send_a_new_game_to_the_database(on
         patch.setattr("rating_worker.worker.relisting.Relisting.step", lambda _: None)
         site.rate()
     site.offload(30)
-    now = int(time.time())
-    bare.send(*(game(None, "p0", "p1", ended_at=now - 100 * n) for n in (3, 2, 1)))
+    # Counted back from midnight, so that the three games share a day.
+    midnight = int(time.time()) // DAY * DAY
+    bare.send(*(game(None, "p0", "p1", ended_at=midnight - 100 * n) for n in (3, 2, 1)))
     # Only the boards are left waiting, since who else is idle is in the database.
     assert "boards" in bare.cli("run", "--drain", status=1).err.splitlines()[-1]
     assert bare.caught_up()

@@ -184,7 +184,9 @@ def test_the_board_says_when_it_is_paused_or_failing_and_goes_on_afterwards(site
         page.clock.run_for(3000)
 
     def shows(words, where="#freshness"):
-        until(lambda: page.clock.run_for(3000) or words in page.inner_text(where), what=words)
+        # Only one jump: with more, the page would give up on every answer that is a little slow.
+        page.clock.run_for(3000)
+        expect(page.locator(where)).to_contain_text(words)
 
     site.rate(game())
     page.clock.install()
@@ -207,7 +209,7 @@ def test_the_board_says_when_it_is_paused_or_failing_and_goes_on_afterwards(site
         shows("Refreshing fails")
         server.send_signal(signal.SIGCONT)
         shows("Updates by itself")
-        until(lambda: page.clock.run_for(3000) or page.inner_text("#freshness time") != as_of)
+        expect(page.locator("#freshness time")).not_to_have_text(as_of)
 
 
 def test_pages_opened_during_an_outage_recover(own_site, page):

@@ -1,4 +1,7 @@
 import json
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -8,6 +11,7 @@ from rating_worker.web import posted, waiting
 from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
 from tests.support.events import adopted, annulled, game, games
+from tests.support.servers import until
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 WRITER = {"Authorization": "Bearer write-me"}
@@ -128,9 +132,11 @@ def test_serve_takes_events_and_stops_with_a_caller_still_waiting(site, monkeypa
     monkeypatch.setenv("RATING_WRITE_TOKEN", "write-me")
     with site.process("serve", "--port", 0) as process:
         url = process.stderr.readline().split()[1]
-        with pytest.raises(httpx.ReadTimeout), httpx.Client(trust_env=False) as web:
+        with httpx.Client(trust_env=False, timeout=30) as web:
             assert web.post(f"{url}v1/events", json=game(), headers=WRITER).status_code == 202
-            web.post(f"{url}v1/events?wait=1", json=game(), headers=WRITER, timeout=0.1)
+        with closing(HTTPConnection(urlsplit(url).netloc)) as caller:
+            headers = WRITER | {"Content-Type": "application/json"}
+            caller.request("POST", "/v1/events?wait=1", json.dumps(game()), headers)
+            until(lambda: site.redis.xlen(site.key("events")) == 2)
         process.terminate()
         assert process.stderr.read() == ""
-    assert site.redis.xlen(site.key("events")) == 2

@@ -10,14 +10,14 @@ from tests.support.pages import link_of, text_of
 
 SEASONS = {"first": "2020-01-01", "months": 12, "carry_over": 0.5}
 DIVISIONS = [{"name": "Silver", "from_rating": 1500}, {"name": "Gold", "from_rating": 1600}]
-NOW = datetime.now(UTC).isoformat()
 
 
 def test_a_player_sees_this_season_beside_all_time_and_past_seasons_with_their_ranks(site, web):
+    now = datetime.now(UTC).isoformat()
     site.rate(adopted("elo", seasons=SEASONS), game(ended_at="2020-05-01T00:00:00Z"))
-    site.rate(game(result="black", ended_at="2021-05-01T00:00:00Z"), game(ended_at=NOW))
+    site.rate(game(result="black", ended_at="2021-05-01T00:00:00Z"), game(ended_at=now))
     held = site.client.player("ana").pools
-    this_season = f"overall@{NOW[:4]}-01"
+    this_season = f"overall@{now[:4]}-01"
     page = web.get("/player?id=ana")
     assert re.search(
         f"overall {held['overall'].rating} 1st · 3 games "
@@ -31,7 +31,7 @@ def test_a_player_sees_this_season_beside_all_time_and_past_seasons_with_their_r
     assert "2 players in overall, season of January 2021" in text_of(board)
     assert re.findall('<option value="(.*?)"', board.text) == ["overall@2021-01", "overall@2020-01"]
     assert link_of(board, "This season") == f"/?pool={this_season.replace('@', '%40')}"
-    assert f"season of January {NOW[:4]}" in text_of(web.get("/?pool=overall@current"))
+    assert f"season of January {now[:4]}" in text_of(web.get("/?pool=overall@current"))
     assert "Nobody is listed" in text_of(web.get("/?pool=overall@2022-01"))
     assert "no such leaderboard" in text_of(web.get("/?pool=overall@2022-02"), 404)
 
