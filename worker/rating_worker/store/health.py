@@ -48,8 +48,9 @@ class Health:
         if self.info.get("aof_enabled") == "0":
             found.append(
                 "Redis's append-only persistence is off, so a restart loses all games since its "
-                "last snapshot, if it has one. Set appendonly yes, appendfsync always and "
-                "aof-load-truncated no."
+                "last snapshot, if it has one. Turn it on while Redis runs, since a restart with "
+                'only the config file changed starts empty. See "Persistence is off" in '
+                "docs/runbook.md."
             )
         if self.restart_drops_commits:
             found.append(
