@@ -134,9 +134,13 @@ def test_serve_takes_events_and_stops_with_a_caller_still_waiting(site, monkeypa
         url = process.stderr.readline().split()[1]
         with httpx.Client(trust_env=False, timeout=30) as web:
             assert web.post(f"{url}v1/events", json=game(), headers=WRITER).status_code == 202
-        with closing(HTTPConnection(urlsplit(url).netloc)) as caller:
+        with closing(HTTPConnection(urlsplit(url).netloc, timeout=30)) as caller:
             headers = WRITER | {"Content-Type": "application/json"}
-            caller.request("POST", "/v1/events?wait=1", json.dumps(game()), headers)
+            caller.request("POST", "/v1/events?wait=5", json.dumps(game()), headers)
             until(lambda: site.redis.xlen(site.key("events")) == 2)
+            caller.sock.settimeout(0.1)
+            with pytest.raises(TimeoutError):
+                caller.getresponse()
         process.terminate()
         assert process.stderr.read() == ""
+    assert site.redis.xlen(site.key("events")) == 2
