@@ -82,6 +82,18 @@ groups:
             A killed replay or restore of {{ $labels.realm }} has left keys that take up memory.
             Run it again.
           runbook: docs/runbook.md#a-replay-was-killed
+      - alert: RatingIdsAhead
+        expr: max by (realm) (rating_problem{kind="ids_ahead"}) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: The log of {{ $labels.realm }} has ids from the future. Give XADD the id *.
+          runbook: docs/runbook.md#the-logs-ids-are-ahead-of-the-time
+      - alert: RatingPoolsFull
+        expr: max by (realm) (rating_problem{kind="pools_full"}) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: All pools of {{ $labels.realm }} are in use, so a new kind of game is rejected.
+          runbook: docs/runbook.md#no-pool-is-left
       - alert: RatingEntriesRejected
         expr: >-
           max by (realm) (

@@ -156,7 +156,7 @@ class GameEnded(GameFields):
 
 
 class GameCorrected(GameFields):
-    """Takes back what a game moved, then judges this version of it."""
+    """A new version of a game, rated from the standings that the game first found."""
 
     type: Literal["game.corrected"] = "game.corrected"
     event_id: Id
@@ -164,13 +164,15 @@ class GameCorrected(GameFields):
 
 
 class GameAnnulled(Inbound):
-    """Takes back the points that a rated game moved."""
+    """Takes back the points that a rated game moved. Sent before its game, it waits for that."""
 
     type: Literal["game.annulled"] = "game.annulled"
     game_id: Id
     reason: Text = None
     event_id: Id | None = None
     """Needed only to annul a game again after a correction brought it back."""
+    losses_only: Wish = False
+    """A refund: who lost points gets them back, and only banned players give up what they won."""
 
 
 class RatingSet(Inbound):
@@ -197,11 +199,13 @@ class RatingSet(Inbound):
     """Leave an existing standing alone."""
     reason: Text = None
     exported: Flag = False
-    """As `export standings` writes it. Only then are the next two read."""
+    """As `export standings` writes it. Only then are the next three read."""
     exact_rating: FiniteFloat | None = None
     """Glicko-2 only. It counts if it rounds to the rating."""
     played_at: Moment | None = None
     """Glicko-2 only: from when idle time is measured."""
+    vacant: Flag | None = None
+    """All its games were taken back, so it stays off the board until the next."""
 
     @field_validator("exported", mode="wrap")
     @classmethod
@@ -212,7 +216,7 @@ class RatingSet(Inbound):
         except ValueError:
             return False
 
-    @field_validator("exact_rating", "played_at", mode="wrap")
+    @field_validator("exact_rating", "played_at", "vacant", mode="wrap")
     @classmethod
     def _only_if_exported(
         cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo
@@ -272,10 +276,12 @@ class PlayerMerged(Inbound):
 
 
 class ClockTicked(Inbound):
-    """The worker's own entry: it tells the time when a player has become inactive."""
+    """The worker's own entry: it tells the time where the log needs to know it."""
 
     type: Literal["clock.ticked"] = "clock.ticked"
     at: Moment
+    id_is_ahead: Wish = False
+    """The time in this entry's id is wrong, so entries whose ids share it are dated by `at`."""
 
 
 class RulesetAdopted(Inbound):

@@ -63,7 +63,7 @@ class RatingChanged(_Outbound):
     opponent_id: str | None
     """Null for a guest opponent, and unless there was exactly one."""
     score: float | None
-    """1, 0.5 or 0. Against several sides, the mean of those."""
+    """1, 0.5 or 0. Against several sides, the mean of those. 0 for a player who left."""
     occurred_at: datetime
     log_id: str
     exact_rating: float | None = None

@@ -34,7 +34,7 @@ class SidePlayer(Inbound):
     """A guest's rating so far in this visit. Ignored for other players, as is the next."""
     games: Count | None = None
     left: Flag = False
-    """Walked out, which costs the ruleset's penalty."""
+    """Walked out: a loss to every other side, and the ruleset's penalty."""
 
     @field_validator("rating", "games", mode="wrap")
     @classmethod

@@ -80,7 +80,6 @@ def test_merged_accounts_count_as_one_and_bans_are_shown(site):
         *wins("new", "sock", 3),
         *wins("eve", "eve2", 6),
         correction("player.merged", player_id="old", into="new"),
-        correction("player.merged", player_id="eve2", into="eve"),
         correction("player.banned", player_id="eve"),
         ruleset="elo",
     )

@@ -81,7 +81,7 @@ def test_a_refund_leaves_those_who_won_their_points(site):
         site.cli("unban", "mal", *WAIT)
     assert site.client.player("ben").pools["fast"].rating == 1200
     assert site.client.player("cy").pools == winner
-    assert site.client.player("mal").ranks["fast"] == 3
+    assert site.client.player("mal").ranks["fast"] == 2
 
 
 def test_a_correction_says_when_it_moves_a_game_and_amend_does_not(site, tmp_path):

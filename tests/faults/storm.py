@@ -146,7 +146,10 @@ class Storm(ExitStack):
         assert verify(self.site.realm, self.archive).differences == []
         assert self.site.status()["lost"] == 0
         made = self.producer.games + GAMES_OF_A_LEAVER * len(self.leavers)
-        assert plain.counts["rated"] == made, f"{made} games made, but the log has {plain.counts}"
+        # A game whose annulment has overtaken it counts as casual.
+        assert plain.counts["rated"] + plain.counts.get("casual", 0) == made, (
+            f"{made} games made, but the log has {plain.counts}"
+        )
         # One is the adoption at the start, and a storm of overlaps has more.
         corrections = plain.counts["correction"] - 1 - self.producer.corrections
         assert corrections >= 0 if self.kind == "overlaps" else corrections == 0

@@ -37,9 +37,8 @@ def test_annulling_takes_back_what_really_moved_and_keeps_the_floor():
     assert ledger.deltas(annulled("g")) == [-5, 10, -20, 20]
 
 
-def test_only_a_known_rated_game_can_be_annulled(ledger):
+def test_only_a_rated_game_can_be_annulled(ledger):
     ledger.apply(game("friendly", rated=False))
-    assert "no such game" in ledger.error(annulled("other"))
     assert "casual" in ledger.error(annulled("friendly"))
 
 

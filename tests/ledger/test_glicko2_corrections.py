@@ -27,7 +27,7 @@ def test_identical_corrections_leave_a_newcomer_as_they_were():
     ledger = after(first)
     before = ledger.standings
     for _ in range(5):
-        assert ledger.deltas(corrected(first)) == [0, 0]
+        assert ledger.deltas(corrected(first)) == []
     assert ledger.standings == before
     ana = ledger.standing("ana", "blitz")
     assert (ana.rating, round(ana.deviation)) == (1741, 397)

@@ -1,12 +1,11 @@
 from dataclasses import replace
-from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rating_schemas import RatingChanged, Standing
 from tests.support import strategies
-from tests.support.events import NOON, Ledger, correction, ruleset
+from tests.support.events import Ledger, correction, ruleset
 
 quick = settings(max_examples=60)
 
@@ -20,43 +19,6 @@ def test_the_result_does_not_depend_on_batch_size(preset, log, size):
     assert cut.boards == whole.boards
     assert cut.state.accounts == whole.state.accounts
     assert cut.state.totals == whole.state.totals
-
-
-# One rule at a time, since some rules close the short cut altogether.
-one_more_rule = st.builds(
-    lambda preset, more: ruleset(preset, **more),
-    st.sampled_from(["elo", "glicko2"]),
-    st.sampled_from(
-        [
-            {"first_side_advantage": 50},
-            {"games_per_pair_per_day": 2},
-            {"seasons": {"first": "2026-02-01", "months": 1}},
-        ]
-    ),
-)
-rarer_fields = strategies.mostly({}, {"neutral": True}, {"neutral": "?"}, {"ended_at": 3 * NOON})
-new_games = st.lists(st.builds(dict.__or__, strategies.games(), rarer_fields), min_size=15)
-
-
-@quick
-@given(strategies.rulesets | one_more_rule, strategies.logs, new_games)
-def test_the_short_cut_for_two_accounts_changes_nothing(preset, log, games):
-    # Most games in a log are repeats, which never take the short cut.
-    for number, game in enumerate(games):
-        log.insert(2 * number, game | {"game_id": f"new{number}"})
-    short, silent, general = Ledger(preset), Ledger(preset), Ledger(preset)
-    announced = short.apply(*log)
-    with mock.patch("rating_worker.ledger.fold.between_duels", lambda _, batch: batch):
-        assert general.apply(*log) == announced
-    assert list(short.state.journal.after(0)) == list(general.state.journal.after(0))
-    for part in ("accounts", "games", "totals", "changes"):
-        assert getattr(short.state, part) == getattr(general.state, part)
-
-    silent.state.needs_outcomes = False
-    with mock.patch("tests.support.events.announcements", return_value=b""):
-        silent.apply(*log)
-    assert replace(silent.state.changes, outcomes=[]) == replace(general.state.changes, outcomes=[])
-    assert silent.state.accounts == general.state.accounts
 
 
 @quick

@@ -91,8 +91,8 @@ def test_later_entries_under_the_old_id_count_for_the_new():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_taking_back_a_game_moves_a_merged_rating_only_if_that_holds_its_points(preset):
     ledger = Ledger(preset)
-    kept, dropped, between = game(white="old"), game(white="new"), game(white="old", black="new")
-    ledger.apply(kept, dropped, between, game(white="old"), merged("old", "new"))
+    kept, dropped = game(white="old"), game(white="new")
+    ledger.apply(kept, dropped, game(white="old"), merged("old", "new"))
     pool = next(iter(ledger.standings))[0]
 
     def effect(event):
@@ -103,9 +103,8 @@ def test_taking_back_a_game_moves_a_merged_rating_only_if_that_holds_its_points(
 
     assert effect(correction("game.corrected", **dropped | {"result": "black"})) == (0, 0)
     assert effect(annulled(dropped["game_id"])) == (0, -1)
-    for event, games in ((kept, -1), (between, -2)):
-        won = ledger.state.journal[1 if event is kept else 3].verdict.moves[pool][0].delta
-        assert effect(annulled(event["game_id"])) == (-won, games)
+    won = ledger.state.journal[1].verdict.moves[pool][0].delta
+    assert effect(annulled(kept["game_id"])) == (-won, -1)
 
 
 def test_a_pair_has_so_many_rated_games_a_day():

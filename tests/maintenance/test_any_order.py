@@ -1,6 +1,8 @@
-"""Whatever ops do, in whatever order, live state is a plain fold and nothing is announced twice."""
+"""Whatever is sent and whatever ops do, in any order, users see what the plain reference says."""
 
+import json
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -14,18 +16,18 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from rating_schemas import RulesetAdopted
 from rating_worker.errors import RatingError
-from rating_worker.ledger.entries import parse
 from rating_worker.maintenance.archive import archive_log
 from rating_worker.maintenance.replay import Request, replay
 from rating_worker.maintenance.restore import restore
 from rating_worker.maintenance.verify import verify
-from rating_worker.rules.loading import load_ruleset
 from rating_worker.store.segments import Archive
 from rating_worker.worker.consume import Settings, Worker
-from tests.support import strategies
-from tests.support.events import Ledger, as_fields
+from tests.support.events import comparable, moves_in
+from tests.support.reference import Reference
+from tests.support.stories import RULESETS, Story
+
+RECOMPUTE = None
 
 
 class Operations(RuleBasedStateMachine):
@@ -35,61 +37,79 @@ class Operations(RuleBasedStateMachine):
         self.site, self.realm = site, site.realm
         self.folder = tempfile.TemporaryDirectory()
         self.archive = None
+        # Each is a log id and an event. `applied` also has the place of the last recompute.
         self.applied, self.waiting = [], []
-        self.due, self.heard_before_restores = [], []
+        self.due, self.rebuilds, self.heard_before_restores = [], 0, []
 
     def teardown(self):
         self.folder.cleanup()
 
-    @initialize(preset=strategies.presets, first=strategies.games())
-    def start(self, preset, first):
-        self.plain = Ledger(preset)
-        self.realm.start(load_ruleset(preset))
-        self.send([first], work=True)
+    @initialize(rules=st.sampled_from(RULESETS), seed=st.integers(0, 10**6))
+    def start(self, rules, seed):
+        self.reference, self.story = Reference(rules), Story(seed, rules)
+        self.realm.start(rules)
+        self.send(20, work=True)
 
-    @rule(events=st.lists(strategies.events, min_size=3, max_size=12), work=st.booleans())
-    def send(self, events, work):
-        self.append([as_fields(event) for event in events])
+    @rule(how_many=st.integers(3, 20), work=st.sampled_from([True, True, False]))
+    def send(self, how_many, work):
+        self.append(self.story.events(how_many))
         if work:
             self.work()
 
     @rule(data=st.data())
     def repeat(self, data):
-        self.append([data.draw(st.sampled_from(self.applied))[1]])
+        self.append([data.draw(st.sampled_from([*filter(None, self.applied)]))[1]])
 
-    def append(self, entries):
-        self.waiting += zip(self.site.send(*entries), entries, strict=True)
+    def append(self, events):
+        self.waiting += zip(self.site.send(*events), events, strict=True)
 
     @rule()
     def work(self):
+        after = self.waiting[-1][0] if self.waiting else self.realm.checkpoint().position
         Worker(self.realm, Settings(drain=True)).run()
-        if self.waiting:
-            # With the ticks of the clock that the worker has added.
-            self.waiting += self.realm.log.read(self.waiting[-1][0], 9).unread
-        self.plain.fold(self.waiting)
-        self.due += self.plain.bodies
-        self.applied, self.waiting = self.applied + self.waiting, []
+        ticks = self.realm.log.read(after, 9).unread
+        for entry in [*self.waiting, *((id_, json.loads(fields[1])) for id_, fields in ticks)]:
+            self.due += self.reference.apply(*entry)
+            self.applied.append(entry)
+        self.waiting = []
 
-    @rule(preset=st.none() | strategies.presets)
-    def replay(self, preset):
-        before = self.numbers()
-        request = Request(preset and load_ruleset(preset), archive_dir=self.archive, force=True)
-        if preset and any(isinstance(parse(fields), RulesetAdopted) for _, fields in self.waiting):
+    @rule(recompute=st.booleans())
+    def replay(self, recompute):
+        before = self.site.standings()
+        result = replay(self.realm, Request(archive_dir=self.archive, recompute=recompute))
+        if recompute:
+            self.reference.recompute()
+            self.applied = [*filter(None, self.applied), RECOMPUTE]
+        else:
+            assert self.site.standings() == before
+        self.note_rebuild(before, result)
+
+    @rule(rules=st.sampled_from(RULESETS))
+    def replay_under_other_rules(self, rules):
+        before, request = (
+            self.site.standings(),
+            Request(rules, archive_dir=self.archive, force=True),
+        )
+        if any(event.get("type") == "ruleset.adopted" for _, event in self.waiting):
             with pytest.raises(RatingError, match="adopts a ruleset"):
                 replay(self.realm, request)
             return
         result = replay(self.realm, request)
-        if preset:
-            self.plain = Ledger(preset, overridden_through=self.applied[-1][0])
-            self.plain.fold(self.applied)
-        after = self.numbers()
+        self.reference = Reference(rules, follows_adoptions=False)
+        for entry in self.applied:
+            self.reference.apply(*entry) if entry else self.reference.recompute()
+        self.reference.follows_adoptions = True
+        self.note_rebuild(before, result)
+
+    def note_rebuild(self, before, result):
+        def numbers(standings):
+            """A division follows from the rules, so a new one alone is no change of standing."""
+            return {key: each | {"division": None} for key, each in standings.items()}
+
+        before, after = numbers(before), numbers(self.site.standings())
         moved = {key[1] for key in before | after if before.get(key) != after.get(key)}
         assert (result.switched, result.players_changed) == (True, len(moved))
-        self.due += ["rebuilt"] * bool(moved)
-
-    def numbers(self):
-        """A division follows from the rules, so a new one alone is no change of standing."""
-        return {key: each | {"division": None} for key, each in self.plain.standings.items()}
+        self.rebuilds += bool(moved)
 
     @rule(trim=st.booleans())
     def copy_to_disk(self, trim):
@@ -99,38 +119,64 @@ class Operations(RuleBasedStateMachine):
     @rule(trim=st.booleans())
     def lose_redis_and_restore(self, trim):
         self.copy_to_disk(trim=False)
-        self.heard_before_restores += self.site.bodies()
+        self.heard_before_restores += self.site.changes()
         self.site.redis.flushall()
         restore(self.realm, Archive.open(self.archive), trim)
-        resent, self.waiting = [fields for _, fields in self.waiting], []
+        resent, self.waiting = [event for _, event in self.waiting], []
         self.append(resent)
 
+    def export(self, what):
+        archive = ["--archive", self.archive] if self.archive and what == "games" else []
+        return [json.loads(row) for row in self.site.cli("export", what, *archive).out.splitlines()]
+
     @invariant()
-    def state_is_a_plain_fold(self):
-        assert self.site.standings() == self.plain.standings
-        assert self.site.boards() == self.plain.boards
-        assert self.realm.checkpoint().totals == self.plain.state.totals
+    def standings_and_boards_follow_the_rules(self):
+        site, reference = self.site, self.reference
+        assert comparable(site.standings()) == comparable(reference.standings)
+        assert site.boards() == reference.boards
+        assert set(site.status()["pools"]) == reference.pools
+        named = {row["player_id"]: row["name"] for row in self.export("standings")}
+        assert named == {player_id: reference.names.get(player_id) for player_id in named}
         assert verify(self.realm, self.archive).differences == []
 
     @invariant()
     def each_announcement_is_made_once(self):
-        heard = [*self.heard_before_restores, *self.site.bodies()]
-        assert ["rebuilt" if "ratings.rebuilt" in body else body for body in heard] == self.due
+        heard = [*self.heard_before_restores, *self.site.changes()]
+        changes = [each for each in heard if each["type"] == "rating.changed"]
+        assert moves_in(changes) == sorted(self.due, key=str)
+        assert len(heard) - len(changes) == self.rebuilds
 
     @invariant()
-    def history_adds_up(self):
-        for (pool, player_id), standing in self.plain.standings.items():
-            rows = [
-                r for r in self.site.client.history(player_id, limit=999).rows if r.pool == pool
+    def exports_show_what_stands(self):
+        reference = self.reference
+        assert moves_in(self.export("changes")) == sorted(reference.moves, key=str)
+        rows = self.export("games")
+        assert sorted(row["game_id"] for row in rows) == sorted(reference.games)
+        for row in rows:
+            game = reference.games[row["game_id"]]
+            version = game.versions[-1]
+            assert (row["annulled"], row["half_moves"]) == (game.annulled, version.event.half_moves)
+            assert row["clock_seconds"] == version.event.clock_seconds
+            assert datetime.fromisoformat(row["ended_at"]) == version.time
+            assert game.annulled or row["class"] == version.game_class
+
+    @invariant()
+    def history_has_every_move_and_nobody_against_themselves(self):
+        reference = self.reference
+        for player_id in {player_id for _, player_id in reference.standings}:
+            rows, own = (
+                self.site.client.history(player_id, limit=999).rows,
+                reference.ids(player_id),
+            )
+            shown = [
+                (it.game_id, it.pool, it.rating - it.delta, it.rating) for it in rows if it.pool
             ]
-            assert rows[0].rating == standing["rating"]
-            # A merged history also has the changes of the rating that was not kept.
-            if not self.plain.state.accounts[player_id].absorbed:
-                start = rows[-1].rating - rows[-1].delta
-                assert start + sum(row.delta for row in rows) == standing["rating"]
+            moves = [(move[1], *move[3:]) for move in reference.moves if move[2] in own]
+            assert sorted(shown, key=str) == sorted(moves, key=str)
+            assert not [row for row in rows if row.opponent_id in own]
 
 
 def test_any_order(site):
     # Shrinking a failure would take minutes against a real server.
-    budget = settings(max_examples=25, stateful_step_count=20, phases=[Phase.generate])
+    budget = settings(max_examples=30, stateful_step_count=12, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Operations(site), settings=budget)

@@ -53,7 +53,7 @@ def test_damage_is_named_and_a_replay_mends_it(site, name):
     damage(site) if callable(damage) else raw(site, *damage)
     assert [d["what"] for d in site.cli("verify", "--json", status=1).json["details"]] == [what]
     advice = site.cli("verify", status=1).out
-    assert all(words in advice for words in (what, "replay", "earlier version", "upgrading.md"))
+    assert all(words in advice for words in (what, "replay", "upgrade", "CHANGELOG.md"))
     site.cli("replay")
     site.cli("verify")
 

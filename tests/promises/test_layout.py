@@ -28,7 +28,13 @@ SOURCE = ROOT / "worker" / "rating_worker"
             [
                 # Where events are read and written.
                 *("rules/seats.py", "rules/typed_json.py", "rules/flat_fields.py", "importers/"),
-                *("client/local.py", "store/formats/", "analysis/export", "maintenance/erase/"),
+                *(
+                    "client/local.py",
+                    "store/formats/",
+                    "analysis/export",
+                    "maintenance/targets",
+                    "maintenance/erase/",
+                ),
                 # What is shown.
                 *("cli/", "web/", "queries/games.py", "queries/reports.py"),
                 "analysis/calibration_plot.py",

@@ -22,6 +22,8 @@ ALERT_OF_PROBLEM = {
     "log_group": "RatingTrimmingHeldBack",
     "changes_group": "RatingTrimmingHeldBack",
     "staged_keys": "RatingStagedKeysLeft",
+    "ids_ahead": "RatingIdsAhead",
+    "pools_full": "RatingPoolsFull",
 }
 # A series, its value at each minute up to the 30th, and the alert that fires then.
 CASES = [

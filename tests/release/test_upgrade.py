@@ -1,14 +1,10 @@
 """What the release writes, today's code opens and continues. What that writes, it refuses."""
 
 import json
-import random
-import subprocess
-import sys
 import threading
 
 import pytest
 
-from rating_worker.rules.models.glicko2_maths import Skill, update, weigh_one
 from tests.support.events import (
     PRESETS,
     Ledger,
@@ -20,17 +16,17 @@ from tests.support.events import (
     side,
     table,
 )
-from tests.support.release import Release, is_in_history
+from tests.support.release import COMMITS, Release, is_in_history
 from tests.support.servers import until
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
+@pytest.fixture(scope="module", params=COMMITS)
+def release(request, tmp_path_factory):
     if not is_in_history():
         pytest.skip("This clone lacks the released commit.")
-    return Release(tmp_path_factory.mktemp("release"))
+    return Release(tmp_path_factory.mktemp("release"), request.param)
 
 
 def history_under(preset):
@@ -47,8 +43,8 @@ def history_under(preset):
         correction("player.hidden", player_id="p2"),
     ]
     if preset != "glicko2":
-        log += [correction("game.corrected", **log[299] | {"result": "draw"}), game("w")]
-        log += [annulled("w"), game(white="cy")]
+        log += [last := game(), correction("game.corrected", **last | {"result": "draw"})]
+        log += [game("w"), annulled("w"), game(white="cy")]
     return log
 
 
@@ -71,11 +67,11 @@ def test_a_released_realm_and_archive_open_whole_and_go_on(release, site, tmp_pa
     site.cli("archive", tmp_path, "--trim")
     before = site.dump(), site.standings()
     for command in (["run", "--drain"], ["replay"], ["player", "p1"]):
-        assert "format 2" in release.run(*command, *site.where, status=1)
+        assert "format 3" in release.run(*command, *site.where, status=1)
     assert site.dump() == before[0]
 
     site.redis.flushall()
-    assert "format 2" in release.run("restore", tmp_path, *site.where, status=1)
+    assert "format 3" in release.run("restore", tmp_path, *site.where, status=1)
     site.cli("restore", tmp_path)
     assert site.standings() == before[1]
 
@@ -91,40 +87,24 @@ def only_as_in(then, now):
 
 def test_results_that_were_wrong_differ_until_a_replay(release, site):
     first = game()
-    site.send(first, *(correction("game.corrected", **first) for _ in range(5)))
-    release.run("run", "--drain", "--ruleset", "glicko2", *site.where)
-    assert site.client.player("ana").pools["blitz"].rating == 1582
-    assert "upgrading.md" in site.cli("verify", status=1).out
+    site.send(first, game(), correction("game.corrected", **first))
+    release.run("run", "--drain", *site.where)
+    assert site.client.player("ana").pools["fast"].rating != 1238
+    assert "CHANGELOG.md" in site.cli("verify", status=1).out
     site.cli("replay")
     site.cli("verify")
-    assert site.client.player("ana").pools["blitz"].rating == 1741
+    assert site.client.player("ana").pools["fast"].rating == 1238
 
 
-RELEASED_UPDATE = """
-import json, sys
-from rating_worker.rules.glicko2 import Skill, update
-cases = json.load(sys.stdin)
-print(json.dumps([update(Skill(*a), [(Skill(*b), score)], tau, 0) for a, b, score, tau in cases]))
-"""
-
-
-def test_glicko_2_gives_what_the_release_gave_to_the_last_bit(release):
-    dice = random.Random(1)
-
-    def skill():
-        # Added to a large rating, a change loses its last bits.
-        rating = dice.choice([0.0, dice.gauss(1500, 900)])
-        return [rating, 10 ** dice.uniform(-3, 4), 10 ** dice.uniform(-6, 0)]
-
-    cases = [
-        (skill(), skill(), dice.choice([0.0, 0.5, 1.0]), dice.uniform(0.01, 5))
-        for _ in range(20_000)
-    ]
-    command = [sys.executable, "-c", RELEASED_UPDATE]
-    then = json.loads(subprocess.check_output(command, input=json.dumps(cases), **release.options))
-    for (mine, (rating, deviation, _), score, tau), expected in zip(cases, then, strict=True):
-        evidence = weigh_one(mine[0] - rating, deviation, score)
-        assert [*update(Skill(*mine), evidence, tau)] == expected
+def test_the_rules_for_the_past_hold_for_what_a_release_stored(release, site):
+    first, junk = game(white_name="Then"), game("junk", "cy", "di", game="junk")
+    site.send(rating_set("cy", "overall", 900, games=0), first, game(white_name="Now"), junk)
+    release.run("run", "--drain", "--ruleset", "playgridia", *site.where)
+    site.rate(correction("game.corrected", **first), annulled("junk"))
+    assert site.client.player("ana").name == "Now"
+    assert {player for pool, player in site.boards() if pool == "overall"} == {"ana", "ben", "cy"}
+    assert list(site.status()["pools"]) == ["overall", "chess"]
+    site.cli("verify")
 
 
 def test_an_old_worker_under_load_stops_cleanly_and_damages_nothing(release, site):

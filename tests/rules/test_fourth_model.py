@@ -15,23 +15,23 @@ from tests.support.events import annulled, correction, game, side, table
 class Bounty(ModelSection):
     share: float
 
-    def model(self, ruleset):
-        return BountyModel(ruleset, self)
+    def model(self, limits):
+        return BountyModel(limits, self)
 
 
 class BountyModel(WholePointModel):
-    def __init__(self, ruleset, rules):
-        super().__init__(ruleset, provisional_under_games=0)
+    def __init__(self, limits, rules):
+        super().__init__(limits, provisional_under_games=0)
         self._share = rules.share
 
     def points(self, standings, contest):
         ratings = side_ratings(standings, contest)
         won = [
-            sum(ratings[other] for other, score in contest.against(mine) if score == 1)
-            - sum(ratings[mine] for _, score in contest.against(mine) if score == 0)
-            for mine in range(len(ratings))
+            sum(ratings[other] for other, score in contest.against(seat) if score == 1)
+            - sum(ratings[mine] for _, score in contest.against(seat) if score == 0)
+            for seat, mine in enumerate(contest.side_of)
         ]
-        return [whole(self._share * won[mine]) for mine in contest.side_of]
+        return [whole(self._share * points) for points in won]
 
     def working(self, standings, contest, time):
         return [([f"The bounty is {each:+}."], each) for each in self.points(standings, contest)]
@@ -71,8 +71,8 @@ def test_it_rates_corrects_replays_and_explains(site, rules):
     assert site.client.preview("cy", "ben").pools["overall"][0].win == 72
 
     site.rate(annulled("g2"), correction("game.corrected", **first | {"result": "black"}))
-    assert ratings() == {"cy": 1000, "ana": 900, "ben": 1100}
+    assert ratings() == {"ana": 900, "ben": 1100}
     site.redis.delete(site.key("ratings:overall"), site.key("board:overall"))
     site.cli("replay")
     site.cli("verify")
-    assert ratings() == {"cy": 1000, "ana": 900, "ben": 1100}
+    assert ratings() == {"ana": 900, "ben": 1100}

@@ -15,7 +15,7 @@ import pytest
 from rating_worker.ledger.records import Move
 from rating_worker.store.formats.format_1 import MoveRow
 from rating_worker.store.segments import Archive
-from tests.support.events import NOON, Ledger, annulled, game
+from tests.support.events import Ledger
 
 FOLDER = Path(__file__).with_name("format-1")
 PLAYERS = ["ana", "ben", "cy", "d/é", "7", "bot"]
@@ -40,43 +40,42 @@ def test_the_fold_announces_what_it_always_has():
     ledger.fold([entry for batch in archive.batches() for entry in batch])
     with gzip.open(FOLDER / "changes.jsonl.gz") as lines:
         released = list(map(loosely, lines))
-    # The release got corrections wrong under Glicko-2, and all that follows them in a pool.
-    went_wrong = set()
-    for now, then in zip(map(json.loads, ledger.bodies), released, strict=True):
-        if "deviation" in then and then["cause"] in ("annulment", "correction"):
+    # The release rated corrections by other rules, and all that follows one in a pool rests on it.
+    went_wrong, alike = set(), 0
+    today = {change["event_id"]: change for change in map(json.loads, ledger.bodies)}
+    for then in released:
+        if then["cause"] == "correction" or ("deviation" in then and then["cause"] == "annulment"):
             went_wrong.add(then["pool"])
-        assert now["event_id"] == then["event_id"]
-        assert now == then or then["pool"] in went_wrong
-    assert went_wrong == {"blitz"}
+        if then["pool"] not in went_wrong:
+            assert today[then["event_id"]] == then
+            alike += 1
+    assert alike > 20
+    assert today.keys() <= {then["event_id"] for then in released}
 
 
-def test_stored_state_reads_and_works_as_if_it_were_built_today(site):
-    def everything(but_for_pool=None):
-        pools = {"fast", "overall", "blitz"} - {but_for_pool}
-        answers = [site.client.leaderboard(pool) for pool in sorted(pools)]
-        for game_id in sorted(set(site.redis.hkeys(site.key("games"))) - {"g2", "new"}):
-            found = site.client.game(game_id)
-            answers += [found] * all(change.pool != but_for_pool for change in found.changes)
-        text = [answer.model_dump_json() for answer in answers]
-        for player in PLAYERS:
-            rows = site.client.history(player, limit=999).rows
-            text += [(r.class_, r.game_id, r.pool == but_for_pool or r.rating) for r in rows]
-        return text, site.status()["counts"]
+def test_stored_state_reads_whole_and_a_replay_brings_it_up_to_date(site):
+    def everything():
+        answers = [site.client.leaderboard(pool) for pool in ("blitz", "fast", "overall")]
+        answers += map(site.client.game, sorted(site.redis.hkeys(site.key("games"))))
+        answers += (site.client.history(player, limit=999) for player in PLAYERS)
+        return [answer.model_dump_json() for answer in answers]
 
-    more = annulled("g2"), game("g1"), game("new", ended_at=NOON + 100 * 86_400, clock_seconds=0)
     site.cli("restore", FOLDER / "archive")
-    site.rate(*more)
-    built_today, but_for_corrected_results = everything(), everything(but_for_pool="blitz")
-
-    site.redis.flushall()
-    site.cli("restore", FOLDER / "archive")
+    built_today = everything()
     site.redis.delete(*set(site.redis.keys()) - {site.key("events")})
     with gzip.open(FOLDER / "state.json.gz") as file:
         for key, (command, arguments) in json.load(file).items():
             site.realm.server.call(command, key, *map(base64.b64decode, arguments))
-    site.rate(*more)
-    assert site.redis.hget(site.key("realm"), "format") == "2"
-    assert everything(but_for_pool="blitz") == but_for_corrected_results
+    with gzip.open(FOLDER / "changes.jsonl.gz") as lines:
+        last = {
+            (it["pool"], it["player_id"]): it for it in map(json.loads, lines) if not it["guest"]
+        }
+    for (pool, player), change in last.items():
+        rows = site.client.history(player, limit=999).rows
+        assert next(row.rating for row in rows if row.pool == pool) == change["new_rating"]
     assert everything() != built_today
-    site.cli("replay", "--archive", FOLDER / "archive")
+    as_stored = site.standings()
+    site.rate()
+    assert (site.redis.hget(site.key("realm"), "format"), site.standings()) == ("3", as_stored)
+    site.cli("replay", "--archive", FOLDER / "archive", "--force")
     assert everything() == built_today

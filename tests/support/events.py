@@ -7,9 +7,11 @@ from itertools import count
 import msgspec
 
 from rating_worker.ledger.entries import START, parse_all
-from rating_worker.ledger.fold import fold
+from rating_worker.ledger.fold import apply_once, fold
+from rating_worker.ledger.listing import board_rating
 from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
+from rating_worker.maintenance.hindsight import Hindsight
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.announcements import announcements
@@ -22,7 +24,8 @@ _numbers = count(1)
 
 def game(game_id=None, white="ana", black="ben", result="white", **other):
     """Rated under every preset, an hour after the one before."""
-    number = next(_numbers)
+    # Counting only where it is needed keeps these times out of the future for longer.
+    number = 0 if game_id and "ended_at" in other else next(_numbers)
     return {
         "game_id": game_id or f"game-{number}",
         "white": white,
@@ -83,20 +86,48 @@ def as_fields(event):
     return [b"data", json.dumps(event).encode()] if isinstance(event, dict) else event
 
 
+def comparable(standings):
+    """Without what the reference does not keep. A float's last digits depend on order."""
+
+    def plain(held):
+        text = json.dumps(held) if isinstance(held, dict) else msgspec.json.encode(held)
+        fields = json.loads(text, parse_float=lambda number: round(float(number), 5))
+        return {name: it for name, it in fields.items() if name not in ("log_id", "division")}
+
+    return {key: plain(held) for key, held in standings.items()}
+
+
+def moves_in(changes):
+    """Those of accounts, in the form in which the reference gives them."""
+    fields = "cause", "game_id", "player_id", "pool", "old_rating", "new_rating"
+    return sorted((tuple(map(it.get, fields)) for it in changes if not it.get("guest")), key=str)
+
+
 class Ledger:
     def __init__(self, ruleset="petteia", overridden_through=START):
         rules = load_ruleset(ruleset) if isinstance(ruleset, str) else ruleset
-        self._scratch = Scratch()
+        self._scratch, self.entries = Scratch(), []
         # When the next entries arrive: after any game that a test dates from NOON.
         self.now = 2 * NOON
         self.state = WorkingState(
             Origin(rules.to_json(), overridden_through), Totals(), self._scratch
         )
 
-    def fold(self, entries):
+    def recomputed(self, batch=7):
+        """Another ledger, as `replay --recompute` would leave it."""
+        origin = msgspec.structs.replace(self.state.origin, recomputed_through=self.entries[-1][0])
+        wise, hindsight = Ledger(origin.ruleset), Hindsight(origin)
+        hindsight.learn(self.entries, parse_all(self.entries))
+        for start in range(0, len(self.entries), batch):
+            entries = self.entries[start : start + batch]
+            wise.fold(entries, hindsight.for_batch(entries))
+        return wise
+
+    def fold(self, entries, apply=apply_once):
+        self.entries += entries
         records_before = self.state.journal.length
         events = parse_all(entries)
-        changes = fold(self.state, entries, events)
+        changes = fold(self.state, entries, events, apply)
         self._scratch.save_records(changes)
         self.bodies = [it.decode() for it in announcements(events, changes.outcomes).splitlines()]
         self.errors = [rejection.error for rejection in changes.rejections]
@@ -143,7 +174,7 @@ class Ledger:
             (pool, player_id): rating
             for player_id, account in self.state.accounts.items()
             for pool in account.standings
-            if (rating := self.state.board_rating(player_id, account, pool)) is not None
+            if (rating := board_rating(self.state, player_id, account, pool)) is not None
         }
 
     @property

@@ -1,4 +1,4 @@
-"""The released version, from git history, to run beside today's code."""
+"""A released version, from git history, to run beside today's code."""
 
 import io
 import os
@@ -8,21 +8,22 @@ import tarfile
 
 from tests.support.servers import ROOT
 
-COMMIT = "7063b49"
+# The commit that released each format.
+COMMITS = {1: "7063b49", 2: "c4f47ec"}
 
 
 def is_in_history():
-    return not subprocess.run(["git", "cat-file", "-e", COMMIT], cwd=ROOT).returncode
+    return not subprocess.run(["git", "cat-file", "-e", COMMITS[1]], cwd=ROOT).returncode
 
 
 class Release:
     """Its source, in a folder. It runs on the dependencies that are installed for today's."""
 
-    def __init__(self, folder):
-        packed = subprocess.check_output(["git", "archive", COMMIT], cwd=ROOT)
+    def __init__(self, folder, version=1):
+        packed = subprocess.check_output(["git", "archive", COMMITS[version]], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(packed)) as files:
             files.extractall(folder, filter="data")
-        self.folder = folder
+        self.folder, self.version = folder, version
         paths = os.pathsep.join(str(folder / name) for name in ("worker", "schemas"))
         self.options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths}, "text": True}
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from itertools import islice
 
+from msgspec.structs import replace
+
 from rating_worker import Client
 from rating_worker.cli.main import invoke
 from rating_worker.maintenance.full_log import FullLog, open_archive
@@ -153,5 +155,5 @@ class Site:
         assert next(published, None) is None
         assert self.standings() == plain.standings
         assert self.boards() == plain.boards
-        assert self.realm.checkpoint().totals == plain.state.totals
+        assert replace(self.realm.checkpoint().totals, sets_are_unnoted=False) == plain.state.totals
         return plain

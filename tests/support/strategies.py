@@ -9,7 +9,7 @@ from tests.support.events import NOON, PRESETS, ruleset, side
 PLAYERS = ["ana", "ben", "cy", "d/é"]
 players = st.sampled_from(PLAYERS)
 game_ids = st.integers(0, 12).map("g{}".format)
-event_ids = st.integers(0, 30).map("e{}".format)
+event_ids = st.integers(0, 200).map("e{}".format)
 presets = st.sampled_from(PRESETS)
 _EVERY_KEY = {
     "games_per_pair_per_day": 2,
@@ -62,18 +62,24 @@ def _typed(event_type, **fields):
 
 
 corrections = st.one_of(
-    _typed("game.annulled", game_id=game_ids, event_id=st.none() | event_ids),
+    _typed(
+        "game.annulled",
+        game_id=game_ids,
+        event_id=st.none() | event_ids,
+        losses_only=st.sampled_from([False, False, True]),
+    ),
     st.builds(dict.__or__, games() | games() | tables(), _typed("game.corrected")),
     _typed(
         "rating.set",
         player_id=players,
         pool=st.sampled_from(["fast", "overall", "blitz"]),
         rating=st.sampled_from([5, 450, 2400]),
-        games=st.sampled_from([None, 0, 40]),
+        games=st.sampled_from([None, 0, 1, 40]),
+        if_absent=st.booleans(),
     ),
     _typed("player.hidden", player_id=players, hidden=st.booleans())
     | _typed("player.banned", player_id=players, banned=st.booleans())
-    | _typed("player.renamed", player_id=players, name=st.just("Four"))
+    | _typed("player.renamed", player_id=players, name=st.sampled_from(["One", "Four"]))
     | _typed("player.merged", player_id=players, into=players),
 )
 adoptions = _typed("ruleset.adopted", ruleset=rulesets.map(lambda rules: rules.definition()))

@@ -177,7 +177,7 @@ def test_a_recovery_needs_no_force_for_what_was_judged_without_the_lost_games(ow
 
     assert "--force" in site.cli("replay", "--archive", tmp_path, "--recompute", status=1).err
     report = site.cli("replay", "--archive", tmp_path, "--json").json
-    assert (report["switched"], report["newly_accepted"], report["newly_rejected"]) == (True, 1, 1)
+    assert (report["switched"], report["newly_accepted"], report["newly_rejected"]) == (True, 0, 1)
     assert standings(site) == standings_of(game("g0"), *lost, *later)
 
 

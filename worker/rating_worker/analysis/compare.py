@@ -2,11 +2,12 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
 from rating_worker.ledger.entries import Entry, parse_all
+from rating_worker.ledger.listing import board_rating
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool, season_of
@@ -117,7 +118,7 @@ def _score(forecaster: Forecaster, scorer: _Scorer) -> RulesetScore:
     rows = (
         (rating, player_id)
         for player_id, account in accounts.items()
-        if pool and (rating := state.board_rating(player_id, account, pool)) is not None
+        if pool and (rating := board_rating(state, player_id, account, pool)) is not None
     )
     return RulesetScore(
         ruleset.name,
@@ -134,13 +135,23 @@ def _score(forecaster: Forecaster, scorer: _Scorer) -> RulesetScore:
 
 def compare(
     rulesets: Sequence[Ruleset],
-    batches: Iterable[list[Entry]],
+    read: Callable[[], Iterable[list[Entry]]],
     total: int,
     progress: Progress = unwatched,
 ) -> Comparison:
-    """Only the games that all of the rulesets rate are scored."""
+    """Only the games that stand, and that all of the rulesets rate, are scored."""
     forecasters = [Forecaster(ruleset) for ruleset in rulesets]
-    scorers, coin, done = [_Scorer() for _ in rulesets], _Scorer(), 0
+    found = _compare(forecasters, read(), total, progress)
+    if any(each.hindsight.changes_anything for each in forecasters):
+        wiser = [Forecaster(each.state.ruleset, each.hindsight) for each in forecasters]
+        return _compare(wiser, read(), total, progress)
+    return found
+
+
+def _compare(
+    forecasters: list[Forecaster], batches: Iterable[list[Entry]], total: int, progress: Progress
+) -> Comparison:
+    scorers, coin, done = [_Scorer() for _ in forecasters], _Scorer(), 0
     for entries in batches:
         events = parse_all(entries)
         forecasts = [forecaster.fold(entries, events) for forecaster in forecasters]

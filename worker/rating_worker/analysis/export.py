@@ -12,10 +12,12 @@ from typing import Any
 
 import msgspec
 
-from rating_worker.analysis.games import JudgedGame, judged_games
+from rating_worker.analysis.games import every_game, in_log_order, merged_people
+from rating_worker.ledger.changes import changes as changes_of
 from rating_worker.ledger.entries import Entry, id_order, parse
-from rating_worker.ledger.records import Record, Verdict
-from rating_worker.queries.history import record_numbers
+from rating_worker.ledger.times import occurred_at
+from rating_worker.ledger.view import GameView
+from rating_worker.queries.items import Chain, opponent_of
 from rating_worker.queries.reader import Reader, no_such_player
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import result_of, seat_name
@@ -45,6 +47,7 @@ class StandingRow(msgspec.Struct, gc=False):
     log_id: str
     event_id: str
     exported: bool = True
+    vacant: bool = False
 
 
 class GameRow(msgspec.Struct, gc=False, rename={"game_class": "class"}):
@@ -98,9 +101,9 @@ class ChangeRow(msgspec.Struct, gc=False):
 
 def ids_of_person(reader: Reader, player_id: str) -> list[str]:
     """With those of the accounts that have been merged with this one. Raises `NotFound`."""
-    own = reader.ids_of(reader.state().holder(player_id))
+    own = reader.person(player_id)
     # Somebody who has only aborted games has no account.
-    if not reader.stored.accounts(own) and not any(_seats(g, own) for g in judged_games(reader)):
+    if not reader.stored.accounts(own) and not any(_seats(g, own) for g in every_game(reader)):
         raise no_such_player(player_id)
     return own
 
@@ -134,6 +137,7 @@ def standings(reader: Reader, position: str, own: list[str] | None) -> Iterator[
                     held.played_at,
                     held.log_id,
                     f"export:{position}:{digest}",
+                    vacant=pool in account.vacant,
                 )
 
 
@@ -154,29 +158,30 @@ def games(reader: Reader, log: Iterable[list[Entry]], own: list[str] | None) -> 
     """Of every class. A player's include those from which a correction has since removed them."""
     entries = chain.from_iterable(log)
     entry = next(entries, None)
-    for game in judged_games(reader):
+    for game in in_log_order(reader):
         if own and not _seats(game, own):
             continue
-        while entry and entry[0] != game.log_id and id_order(entry[0]) < id_order(game.log_id):
+        record = game.latest.record
+        log_id = record.sent_in or record.log_id
+        while entry and entry[0] != log_id and id_order(entry[0]) < id_order(log_id):
             entry = next(entries, None)
         sent = None
-        if entry and entry[0] == game.log_id:
+        if entry and entry[0] == log_id:
             sent, entry = parse(entry[1]), next(entries, None)
-        yield _game_row(game, sent if isinstance(sent, Match) else None, own)
+        yield _game_row(game, log_id, sent if isinstance(sent, Match) else None, own)
 
 
-def _seats(game: JudgedGame, own: list[str]) -> bool:
-    verdicts = [version.verdict for version in game.versions] or [game.verdict]
-    return any(verdict and id_ in verdict.accounts for verdict in verdicts for id_ in own)
+def _seats(game: GameView, own: list[str]) -> bool:
+    return any(stage.verdict.seat_of(own) is not None for stage in game.stages)
 
 
-def _game_row(game: JudgedGame, sent: Match | None, named: list[str] | None) -> GameRow:
+def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] | None) -> GameRow:
     """It has display names only for the ids in `named`."""
     verdict = game.verdict
     contest = verdict.contest
     row = GameRow(
         verdict.game_id,
-        game.ended_at,
+        game.time,
         verdict.game_class,
         verdict.reason,
         game.annulled,
@@ -184,7 +189,7 @@ def _game_row(game: JudgedGame, sent: Match | None, named: list[str] | None) -> 
         verdict.rated and not game.annulled,
         verdict.termination,
         verdict.half_moves,
-        game.log_id,
+        log_id,
     )
     ids, brought = verdict.accounts, sent.brought if sent else ()
     names = []
@@ -230,40 +235,31 @@ def _game_row(game: JudgedGame, sent: Match | None, named: list[str] | None) -> 
 
 def changes(reader: Reader, own: list[str] | None) -> Iterator[ChangeRow]:
     """Every move of an account's rating, oldest first."""
-    if not own:
-        return chain.from_iterable(map(_change_rows, reader.journal.after(0)))
-    has_account = reader.stored.accounts(own)
-    numbers = list(record_numbers(reader, own, reader.journal.length)) if has_account else []
-    rows = chain.from_iterable(_change_rows(reader.journal[n]) for n in reversed(numbers))
-    return (row for row in rows if row.player_id in own)
-
-
-def _change_rows(record: Record) -> list[ChangeRow]:
-    verdict, rows = record.verdict, []
-    cause = record.kind, record.at, record.log_id, record.note
-    if verdict and record.kind == "game":
-        for pool, moves in verdict.moves.items():
-            for seat, player_id in enumerate(verdict.accounts):
-                if player_id is not None:
-                    old, delta = moves[seat].old_rating, moves[seat].delta
-                    row = ChangeRow(player_id, pool, old, old + delta, delta, *cause)
-                    rows.append(_in_game(row, verdict, seat))
-    for each in record.adjustments:
-        old = each.rating - each.delta
-        row = ChangeRow(each.player_id, each.pool, old, each.rating, each.delta, *cause)
-        if verdict and each.player_id in verdict.accounts:
-            _in_game(row, verdict, verdict.accounts.index(each.player_id))
-        elif verdict:
-            row.game_id = verdict.game_id
-        rows.append(row)
-    return rows
-
-
-def _in_game(row: ChangeRow, verdict: Verdict, seat: int) -> ChangeRow:
-    contest = verdict.contest
-    row.game_id, row.seat = verdict.game_id, seat_name(contest, seat)
-    if contest.places:
-        row.place, row.score = contest.places[contest.side_of[seat]], contest.scores[seat]
-    if (other := contest.sole_opponent(seat)) is not None:
-        row.opponent_id = verdict.accounts[other]
-    return row
+    numbers: Iterable[int] = range(1, reader.journal.length + 1)
+    if own:
+        has_account = reader.stored.accounts(own)
+        newest_first = Chain(reader, own[0]).numbers(reader.journal.length) if has_account else ()
+        numbers = reversed(list(newest_first))
+    people = merged_people(reader)
+    for number in numbers:
+        record = reader.journal[number]
+        verdict, at = record.verdict, occurred_at(record)
+        for change in changes_of(record, own):
+            if (player_id := change.player_id) is None:
+                continue
+            moved = player_id, change.pool, change.old_rating, change.new_rating, change.delta
+            row = ChangeRow(*moved, record.cause, at, record.log_id, record.note, record.game_id)
+            if verdict is None:
+                yield row
+                continue
+            person = people.get(player_id, ())
+            contest, seat = verdict.contest, change.seat
+            if seat is not None or (seat := verdict.seat_of(person)) is not None:
+                row.seat = seat_name(contest, seat)
+                row.opponent_id = opponent_of(verdict, seat, person)
+                if contest.places:
+                    row.place, row.score = (
+                        contest.places[contest.side_of[seat]],
+                        contest.scores[seat],
+                    )
+            yield row

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rating_worker.ledger.entries import Entry, Parsed
 from rating_worker.ledger.fold import fold
-from rating_worker.ledger.records import Record
+from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.state import Origin, Totals
-from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
+from rating_worker.maintenance.hindsight import Hindsight
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
 from rating_worker.store.log import LAST_POSSIBLE_ID
@@ -32,36 +34,48 @@ def log_loss(chance: float, score: float) -> float:
     return -score * math.log(held) - (1 - score) * math.log(1 - held)
 
 
-class Forecaster:
-    """By a game's first pool, in its season if it has one. Adoptions are ignored."""
+def hindsight_for(ruleset: Ruleset) -> Hindsight:
+    """Of a whole history. Adoptions are ignored."""
+    origin = Origin(ruleset.to_json(), LAST_POSSIBLE_ID, recomputed_through=LAST_POSSIBLE_ID)
+    return Hindsight(origin)
 
-    def __init__(self, ruleset: Ruleset) -> None:
-        self._scratch = Scratch()
-        origin = Origin(ruleset.to_json(), LAST_POSSIBLE_ID)
-        self.state = WorkingState(origin, Totals(), self._scratch)
+
+class Forecaster:
+    """By a game's first pool, in its season if it has one.
+
+    Without hindsight it learns some, and its forecasts hold only if that changes nothing.
+    """
+
+    def __init__(self, ruleset: Ruleset, hindsight: Hindsight | None = None) -> None:
+        self.hindsight = hindsight or hindsight_for(ruleset)
+        self.state, self._scratch = self.hindsight.state, None
+        if hindsight:
+            self._scratch = Scratch()
+            origin = replace(hindsight.state.origin, ruleset_json=ruleset.to_json())
+            self.state = WorkingState(origin, Totals(), self._scratch)
         self.first_error: str | None = None
 
     def fold(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> dict[int, Forecast]:
-        """By the index of each entry that is a rated game with a pair to score."""
-        changes = fold(self.state, entries, events)
-        self._scratch.save_records(changes)
+        """By the index of each entry whose game stands as rated, and has a pair to score."""
+        if self._scratch:
+            changes = fold(self.state, entries, events, self.hindsight.for_batch(entries))
+            self._scratch.save_records(changes)
+        else:
+            changes = self.hindsight.learn(entries, events)
         if changes.rejections and not self.first_error:
             self.first_error = changes.rejections[0].error
         return {
             index: forecast
             for index, outcome in enumerate(changes.outcomes)
-            if outcome.name == "rated" and outcome.record
-            if (forecast := self._forecast(outcome.record)).pairs
+            if outcome.name == "rated" and (forecast := self._forecast(outcome)).pairs
         }
 
-    def _forecast(self, record: Record) -> Forecast:
-        assert record.verdict
-        contest, moves = record.verdict.contest, record.verdict.moves
+    def _forecast(self, outcome: Outcome) -> Forecast:
+        assert outcome.record and outcome.record.verdict and outcome.time
+        contest, moves = outcome.record.verdict.contest, outcome.record.verdict.moves
         pool = next(filter(season_of, moves), None) or next(iter(moves))
         before = [move.before for move in moves[pool]]
-        at = record.at
-        time = at if at <= self.state.surely_past else game_time(at, record.log_id)
-        chances = self.state.model.predict(before, contest, time)
+        chances = self.state.model.predict(before, contest, outcome.time)
         if len(before) == 2:
             return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat)
         # Among more players a shared place often means no contest, as when several do not finish.

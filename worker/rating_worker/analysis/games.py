@@ -1,54 +1,52 @@
-"""Every game of a realm in its latest version, read from the journal in constant memory."""
+"""Every game of a realm, read from the journal."""
 
+import heapq
 from collections.abc import Iterator
-from datetime import datetime
-from typing import NamedTuple
 
 from rating_worker.errors import StateDamaged
-from rating_worker.ledger.journal import Journal
-from rating_worker.ledger.records import Record, Verdict
-from rating_worker.ledger.times import time_of
+from rating_worker.ledger.entries import id_order
+from rating_worker.ledger.view import GameView
 from rating_worker.progress import Progress, unwatched
 from rating_worker.queries.reader import Reader
 from rating_worker.store.log import BATCH
 
 
-class JudgedGame(NamedTuple):
-    verdict: Verdict
-    # The entry that brought this version.
-    log_id: str
-    ended_at: datetime
-    annulled: bool = False
-    # Each record of a game that was corrected or annulled, newest first. Else empty.
-    versions: tuple[Record, ...] = ()
-
-
-def judged_games(reader: Reader, progress: Progress = unwatched) -> Iterator[JudgedGame]:
-    """In log order. A corrected game comes once, where its last correction is."""
+def every_game(reader: Reader, progress: Progress = unwatched) -> Iterator[GameView]:
+    """Each once, in the journal's order of their latest versions."""
     journal = reader.journal
     for start in range(1, journal.length + 1, BATCH):
         numbers = range(start, min(start + BATCH, journal.length + 1))
-        judged = [
-            (number, record, record.verdict)
-            for number, record in zip(numbers, map(journal.__getitem__, numbers), strict=True)
-            if record.verdict and record.kind != "annulment"
-        ]
-        with reader.stored.finding_games([verdict.game_id for *_, verdict in judged]) as latest:
-            progress("Reading history", start, journal.length)
-        for number, record, verdict in judged:
-            if (newest := latest.get(verdict.game_id)) is None:
+        records = zip(numbers, map(journal.__getitem__, numbers), strict=True)
+        versions = [(n, it.verdict.game_id) for n, it in records if it.verdict and it.is_version]
+        games = reader.games({game_id for _, game_id in versions})
+        progress("Reading history", start, journal.length)
+        for number, game_id in versions:
+            if game_id not in games:
                 raise StateDamaged("The id of a game in the journal is gone")
-            if newest == number and not record.replaces:
-                yield JudgedGame(verdict, record.log_id, record.at)
-                continue
-            versions = _versions(reader, newest)
-            annulled = versions[0].kind == "annulment"
-            if versions[annulled].replaces == record.replaces:
-                yield JudgedGame(verdict, record.log_id, time_of(versions), annulled, versions)
+            if games[game_id].latest.number == number:
+                yield games[game_id]
 
 
-def _versions(reader: Reader, number: int) -> tuple[Record, ...]:
-    """Without those that a worker has added since the reader began."""
-    while number > reader.journal.length:
-        number = Journal(number, reader.stored.page)[number].replaces
-    return tuple(reader.journal.versions(number))
+def in_log_order(reader: Reader) -> Iterator[GameView]:
+    """By the entry that brought each one's latest version, which a recompute may have moved."""
+    waiting: list[tuple[tuple[int, int], int]] = []
+    for game in every_game(reader):
+        record = game.latest.record
+        while waiting and waiting[0][0] < id_order(record.log_id):
+            yield reader.journal.game(heapq.heappop(waiting)[1])
+        if record.sent_in:
+            heapq.heappush(waiting, (id_order(record.sent_in), game.stages[-1].number))
+        else:
+            yield game
+    for _, number in sorted(waiting):
+        yield reader.journal.game(number)
+
+
+def merged_people(reader: Reader) -> dict[str, tuple[str, ...]]:
+    """Each id that is part of a merge -> all ids of that person, today's first."""
+    people: dict[str, tuple[str, ...]] = {}
+    for player_ids in reader.stored.account_ids(BATCH) if reader.totals.merges else ():
+        for player_id, account in reader.stored.accounts(player_ids).items():
+            if account.absorbed:
+                people |= dict.fromkeys(person := (player_id, *account.absorbed), person)
+    return people

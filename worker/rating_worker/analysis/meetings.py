@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from rating_worker.analysis.games import JudgedGame
+from rating_worker.ledger.records import Verdict
 from rating_worker.rules.models.base import side_ratings
 from rating_worker.store.scratch import temporary_database
 
@@ -41,7 +41,7 @@ class Meeting(NamedTuple):
 class Meetings:
     """Of a game of many sides it keeps only those with a winner, since no others feed anybody."""
 
-    def __init__(self, games: Iterable[JudgedGame]) -> None:
+    def __init__(self, games: Iterable[Verdict]) -> None:
         # Player -> their rated games, including any from before those that were read.
         self.games: Counter[str] = Counter()
         self._lengths: defaultdict[str, Counter[int]] = defaultdict(Counter)
@@ -68,8 +68,7 @@ class Meetings:
         limit = self._quick_up_to.get(meeting.pool, 0)
         return meeting.half_moves is not None and meeting.half_moves <= limit
 
-    def _of(self, order: int, game: JudgedGame) -> Iterator[Meeting]:
-        verdict = game.verdict
+    def _of(self, order: int, verdict: Verdict) -> Iterator[Meeting]:
         contest, half_moves = verdict.contest, verdict.half_moves
         pool, moves = next(iter(verdict.moves.items()))
         if half_moves is not None:
@@ -87,8 +86,7 @@ class Meetings:
             for other, its_side, opponent in (
                 winners if contest.finishes[seat] == "loss" else seated
             ):
-                if its_side != side:
-                    mine, theirs = contest.places[side], contest.places[its_side]
+                if its_side != side and opponent != player:
                     left = contest.left[seat] or contest.left[other]
                     yield Meeting(
                         player,
@@ -96,7 +94,7 @@ class Meetings:
                         verdict.game_id,
                         order,
                         pool,
-                        (mine < theirs) + (mine == theirs) / 2,
+                        contest.score_against(seat, its_side),
                         weight,
                         ratings[side] - ratings[its_side],
                         moves[seat].delta,

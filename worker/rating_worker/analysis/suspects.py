@@ -6,7 +6,7 @@ play does. Each pattern has a bar to clear, which rises with the chances that lu
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product
@@ -14,13 +14,12 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from rating_worker.analysis.games import JudgedGame, judged_games
+from rating_worker.analysis.games import every_game, merged_people
 from rating_worker.analysis.meetings import Meeting, Meetings
-from rating_worker.ledger.times import game_time
+from rating_worker.ledger.records import Verdict
 from rating_worker.progress import Progress, unwatched
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.models.base import expected
-from rating_worker.store.log import BATCH
 
 Kind = Literal["feeding", "fed_by_several", "feeding_several", "quick_losses"]
 
@@ -116,12 +115,11 @@ def suspects(
     reader: Reader, since: datetime | None, progress: Progress = unwatched
 ) -> list[Finding]:
     """The strongest first. Annulled games do not count, nor those that ended before `since`."""
-    holders, banned = _merged_and_banned(reader)
+    people = merged_people(reader)
     meetings = Meetings(
-        _as_merged(game, holders) if holders else game
-        for game in judged_games(reader, progress)
-        if game.verdict.moves and not game.annulled
-        if since is None or game_time(game.ended_at, game.log_id) >= since
+        _as_merged(game.verdict, people) if people else game.verdict
+        for game in every_game(reader, progress)
+        if game.stands_as_rated and (since is None or game.time >= since)
     )
     habits = _Habits(meetings)
     found: list[Finding] = []
@@ -137,29 +135,14 @@ def suspects(
         if done % 100 == 0:
             progress("Looking for patterns", done, habits.players)
     for finding in found:
-        finding.banned.extend(filter(banned.__contains__, finding.players))
+        accounts = reader.stored.accounts(finding.players if reader.totals.bans else ())
+        finding.banned.extend(id_ for id_, account in accounts.items() if account.banned)
     return sorted(found, key=lambda finding: -finding.evidence)
 
 
-def _merged_and_banned(reader: Reader) -> tuple[dict[str | None, str], set[str]]:
-    """Each merged account -> the one that now stands for it, and the accounts that are banned."""
-    holders: dict[str | None, str] = {}
-    banned = set()
-    if reader.totals.merges or reader.totals.bans:
-        for player_ids in reader.stored.account_ids(BATCH):
-            for player_id, account in reader.stored.accounts(player_ids).items():
-                holders |= dict.fromkeys(account.absorbed, player_id)
-                if account.banned:
-                    banned.add(player_id)
-    return holders, banned
-
-
-def _as_merged(game: JudgedGame, holders: dict[str | None, str]) -> JudgedGame:
-    """A game between two accounts of one person keeps both, as it is just what we look for."""
-    accounts = tuple(holders.get(each, each) for each in game.verdict.accounts)
-    if len(set(accounts)) < len(set(game.verdict.accounts)):
-        return game
-    return game._replace(verdict=replace(game.verdict, accounts=accounts))
+def _as_merged(verdict: Verdict, people: Mapping[str, Sequence[str]]) -> Verdict:
+    accounts = tuple(each and people.get(each, [each])[0] for each in verdict.accounts)
+    return replace(verdict, accounts=accounts)
 
 
 def _series(own: list[Meeting], meetings: Meetings) -> list[_Series]:

@@ -95,7 +95,11 @@ def tune(
 ) -> tuple[Tuning, str]:
     """Returns the report, and the ruleset's TOML `text` with the fitted numbers in it."""
     history, baseline = _History(batches), Forecaster(ruleset)
-    before = history.forecasts(baseline)
+    before, hindsight = history.forecasts(baseline), None
+    # The numbers that are fitted decide no class, so one hindsight serves every trial.
+    if baseline.hindsight.changes_anything:
+        hindsight = baseline.hindsight
+        before = history.forecasts(Forecaster(ruleset, hindsight))
     if len(before) < _FEWEST_GAMES:
         reason = f" It rejects some: {baseline.first_error}." if baseline.first_error else ""
         raise RatingError(
@@ -110,7 +114,7 @@ def tune(
         nonlocal trials
         trials += 1
         progress("Fitting", trials, max(usual_trials, trials + 5))
-        forecaster = Forecaster(_with(ruleset, values))
+        forecaster = Forecaster(_with(ruleset, values), hindsight)
         return history.forecasts(forecaster, games), forecaster.first_error
 
     # Under numbers that are far off, ratings swing so wildly that no slope leads back.
@@ -129,7 +133,7 @@ def tune(
             not_fitted[tunable.key] = "none of the fitted games depends on it"
     live = {tunable: value for tunable, value in start.items() if tunable.key not in not_fitted}
     values = _fit(live, lambda values: _misses(tried(values)[0])) if live else {}
-    after = history.forecasts(Forecaster(_with(ruleset, values)))
+    after = history.forecasts(Forecaster(_with(ruleset, values), hindsight))
     losses = [_losses(forecasts[split:]) for forecasts in (before, after)]
     pairs = np.array([len(forecast.pairs) for forecast in before[split:]])
     gains = losses[0] - losses[1]

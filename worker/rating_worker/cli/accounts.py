@@ -1,6 +1,7 @@
 """Commands that change an account: hide, rename, ban and merge."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Annotated
 
 import typer
@@ -60,7 +61,7 @@ def ban(
     player_id: PlayerId,
     sending: Sending,
     refund: Annotated[
-        bool, flag("refund", "Also annul each of their games that cost an opponent points.")
+        bool, flag("refund", "Also give everybody back what they lost in games with them.")
     ] = False,
     reason: Reason = None,
     event_id: EventId = None,
@@ -79,20 +80,18 @@ def ban(
         if not refund or effect.outcome == "rejected":
             return
         require_read(realm, player_id, sending.wait if sending.dry_run else 0, effect.log_id)
-        game_ids = look(
-            realm,
-            lambda reader: [
-                verdict.game_id
-                for verdict, seat, _ in targets.rated_games_of(reader, player_id)
-                if targets.cost_an_opponent(verdict, seat)
-            ],
+        games = look(realm, lambda reader: list(targets.refunds_for(reader, player_id)))
+        if not games:
+            note("Nobody lost points in a game with them, so there is nothing to refund.")
+        refunds = (
+            new_event("game.annulled", None, game_id=id_, losses_only=has_winners)
+            for id_, has_winners in games
         )
-        if not game_ids:
-            note("None of their games cost an opponent points, so there is nothing to refund.")
-        annulments = (
-            new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in game_ids
+        # A trial forgets the ban, which says whose winnings go, so it is tried again first.
+        tried_first = [event] * sending.dry_run
+        yield from islice(
+            sending.effects(realm, chain(tried_first, refunds)), len(tried_first), None
         )
-        yield from sending.effects(realm, annulments)
 
     with where.open() as realm:
         _account(realm, player_id)
@@ -118,18 +117,16 @@ def merge(
 ) -> None:
     """Make two accounts one. It cannot be undone.
 
-    In each pool, NEW gets the rating that rests on more games, the summed counts and the higher
-    peak.
+    It first annuls the games between the two. In each pool, NEW then gets the rating that rests on
+    more games, the summed counts and the higher peak. It is banned or hidden if either was.
 
     Examples:
       rating-worker merge ana-old ana --dry-run
     """
     event = new_event("player.merged", event_id, player_id=old, into=new, reason=reason)
     with where.open() as realm:
-        going, staying = _account(realm, old), _account(realm, new)
-        for state, command in (("banned", "ban"), ("hidden", "hide")):
-            if getattr(going, state) and not getattr(staying, state):
-                note(f"{old!r} is {state}, and {new!r} will not be, unless you {command} them.")
+        for player_id in old, new:
+            _account(realm, player_id)
         sending.report(sending.effects(realm, [event], event_id))
 
 

@@ -1,7 +1,8 @@
 """The command that scores rulesets against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated
@@ -50,10 +51,10 @@ def compare_rulesets(
     """
     loaded = [load_ruleset(name) for name in rulesets]
     with (
-        history_of(where, reading, file, archive, loaded, skip_invalid) as (batches, total),
+        history_of(where, reading, file, archive, loaded, skip_invalid) as (read, total),
         progress_bars() as progress,
     ):
-        result = compare(loaded, batches, total, progress)
+        result = compare(loaded, read, total, progress)
     # An edited or tuned file may have kept the name of the ruleset that it came from.
     names = [ruleset.name for ruleset in loaded]
     labels = names if len(set(names)) == len(names) else list(map(safe, rulesets))
@@ -75,11 +76,11 @@ def history_of(
     archive: Path | None,
     rulesets: list[Ruleset],
     skip_invalid: bool,
-) -> Iterator[tuple[Iterator[list[Entry]], int]]:
-    """The entries of the file, or else of the realm, and about how many they are."""
+) -> Iterator[tuple[Callable[[], Iterator[list[Entry]]], int]]:
+    """How to read the entries of the file, or else of the realm, and about how many they are."""
     if file:
         spool = read_checked(file, reading, rulesets, skip_invalid)
-        yield spool.batches(), spool.valid
+        yield spool.batches, spool.valid
         return
     if reading != Reading():
         raise SettingError("The options that describe a file go with --file. Add that.")
@@ -88,7 +89,7 @@ def history_of(
         if history.start_is_gone(live):
             note(f"{history.gap(None)} Going on with what is left.")
         log = realm.log.view(live.position)
-        yield history.through(log.last_id), log.added
+        yield lambda: copy(history).through(log.last_id), log.added
 
 
 def note_rejections(ruleset: str, rejected: int, first_error: str | None) -> None:

@@ -1,19 +1,21 @@
 """Commands that correct games and standings."""
 
-from collections.abc import Iterable
+from itertools import chain
 from typing import Annotated, Literal
 
 import typer
 
-from rating_schemas import InboundEvent
+from rating_schemas import GameAnnulled
 from rating_worker.cli.lookup import GameId, PlayerId
 from rating_worker.cli.ops import ArchiveOption
 from rating_worker.cli.options import Where, field_values, flag, time_or_none
 from rating_worker.cli.output import counted, note
 from rating_worker.cli.sending import EventId, Reason, Sending, new_event
 from rating_worker.errors import RatingError, SettingError
+from rating_worker.ledger.corrections import NO_SUCH_GAME
 from rating_worker.ledger.entries import MODELS
 from rating_worker.maintenance import targets
+from rating_worker.maintenance.corrections import Effect
 from rating_worker.queries.reader import look
 from rating_worker.store.realm import Realm
 
@@ -48,25 +50,33 @@ def annul(
             game_ids = look(
                 realm,
                 lambda reader: [
-                    verdict.game_id
-                    for verdict, _, time in targets.rated_games_of(reader, player)
-                    if (start or time) <= time and (end is None or time < end)
+                    game.verdict.game_id
+                    for game in targets.rated_games_of(reader, player)
+                    if (start or game.time) <= game.time and (end is None or game.time < end)
                 ][::-1],
             )
         if not game_ids:
             note("This player has no rated game to annul in that time.")
         # With an event id, a game that a correction brought back can be annulled again.
-        events: Iterable[InboundEvent] = (
+        events = (
             new_event("game.annulled", None, game_id=game_id, reason=reason)
             for game_id in (game_ids or () if player else dict.fromkeys(game_ids or ()))
         )
-        # Ids that were typed are all checked before any is sent.
-        sending.report(sending.effects(realm, events if player else list(events)), about=player)
+        if player:
+            return sending.report(sending.effects(realm, events), about=player)
+        # Ids that were typed are all checked before any is sent. A wrong one must not wait in the
+        # log for a game that may come under it.
+        typed = {event.game_id: event for event in events if isinstance(event, GameAnnulled)}
+        unknown = targets.unknown_games(realm, typed)
+        refusals = [
+            Effect(typed.pop(id_), None, "rejected", error=NO_SUCH_GAME) for id_ in sorted(unknown)
+        ]
+        return sending.report(chain(sending.effects(realm, typed.values()), refusals))
 
 
 def require_read(realm: Realm, player_id: str, wait: float, through: str | None = None) -> None:
     """Which of a player's games are rated is known only once the worker has read them."""
-    own = set(look(realm, lambda reader: reader.ids_of(reader.state().holder(player_id))))
+    own = set(look(realm, lambda reader: reader.person(player_id)))
     if unread := targets.unread_games(realm, wait, lambda m: bool(own & {*m.accounts}), through):
         raise RatingError(
             f"No game was annulled, since {counted(unread, 'game')} of {player_id!r} would be "
@@ -89,7 +99,7 @@ def correct(
     reason: Reason = None,
     event_id: EventId = None,
 ) -> None:
-    """Take back what a game moved, and judge the right version.
+    """Replace a game with its right version.
 
     For many games, import a file with --type game.corrected.
 
@@ -106,7 +116,8 @@ def correct(
         if amend:
             if targets.unread_games(realm, sending.wait, lambda match: match.game_id == game_id):
                 raise RatingError(f"A version of this game waits in the log. {_LET_IT_BE_READ}")
-            given = look(realm, lambda r: targets.fields_as_sent(r, game_id, archive)) | given
+            sent = look(realm, lambda reader: targets.fields_as_sent(reader, game_id, archive))
+            given = targets.amended(sent, given)
         event = new_event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
         sending.report(sending.effects(realm, [event], event_id))
 

@@ -73,7 +73,7 @@ def demo(
         say(f"Sent {sent:,} entries. Under {rules.name}: {tally}.")
         _show_verdicts(realm, client)
         _show_changes(realm, client)
-        for pool in realm.checkpoint().totals.pools:
+        for pool in realm.checkpoint().totals.pools_in_use:
             say()
             say(f"Leaderboard: {pool}")
             show_board(client.leaderboard(pool, limit=5))

@@ -82,7 +82,7 @@ def _show(rows: list[HistoryRow], with_sparklines: bool) -> None:
 
 
 def _cells(row: HistoryRow) -> list[object]:
-    result = f"{row.place} of {row.sides}" if row.place and row.sides != 2 else row.outcome
+    result = f"{row.rank} of {row.sides}" if row.rank and row.sides != 2 else row.outcome
     game = when(row.occurred_at), row.class_, row.game_id, row.opponent_id, result
     return [
         *game,

@@ -82,7 +82,10 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
         reason = correction.note or "no reason given"
         say()
         say(f"{correction.kind.capitalize()} at {correction.log_id}: {reason}")
-    return say("It is annulled: these points were taken back.") if found.annulled else None
+    if found.annulled:
+        effect = "these points were taken back" if found.changes else "it moves nothing"
+        say(f"It is annulled: {effect}.")
+    return None
 
 
 def leaderboard(

@@ -27,9 +27,7 @@ ArchiveOption = Annotated[
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The archive's folder.")]
 
 _AFTER_AN_UPGRADE = (
-    "A realm written by an earlier version can also differ because results have been corrected "
-    "since: Glicko-2 corrections, games dated far in the future, and peaks under ratings. "
-    "`replay` cures that too. See docs/upgrading.md."
+    "After an upgrade, results that the new version corrects differ too. See CHANGELOG.md."
 )
 
 

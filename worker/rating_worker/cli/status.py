@@ -64,7 +64,8 @@ def acknowledge(where: Where, as_json: Json = False) -> None:
                 "No worker has gone on with the new log yet. Start one, then run this again."
             )
         problems = list(losses(realm, found))
-        watch.acknowledge(realm, found.watch, found.lost, found.unarchived)
+        ids_ahead = any(problem.kind == "ids_ahead" for problem in problems)
+        watch.acknowledge(realm, found.watch, found.lost, found.unarchived, ids_ahead)
     if as_json:
         return show_json({"acknowledged": [problem.kind for problem in problems]})
     for problem in problems:

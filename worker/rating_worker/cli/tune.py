@@ -48,10 +48,10 @@ def tune(
     if file and file.resolve() == out.resolve():
         raise SettingError("--out would overwrite the games. Give another file.")
     with (
-        history_of(where, reading, file, archive, [rules], skip_invalid) as (batches, _),
+        history_of(where, reading, file, archive, [rules], skip_invalid) as (read, _),
         progress_bars() as progress,
     ):
-        tuning, tuned = fitting.tune(rules, text, batches, progress)
+        tuning, tuned = fitting.tune(rules, text, read(), progress)
     out.write_text(tuned, "utf-8")
     if as_json:
         show_json(tuning)

@@ -145,10 +145,10 @@ def _tally(
         foreseen.repeats += 1
     elif outcome.error:
         if isinstance(event, Match) and outcome.error.startswith("game_id: conflict"):
-            versions = list(state.journal.versions(state.games[event.game_id]))
+            game = state.journal.game(state.games[event.game_id])
             # One within the file is the producer's own, and becomes a dead letter as it would live.
-            if not versions[-1].log_id.startswith(spool.timeline.id_start):
-                if len(versions) > 1:
+            if not game.first.record.log_id.startswith(spool.timeline.id_start):
+                if len(game.stages) > 1:
                     foreseen.outdated.append(entry_id)
                 else:
                     foreseen.conflicts[entry_id] = _conflict(event.game_id, outcome.error)
@@ -156,7 +156,7 @@ def _tally(
         foreseen.rejected += 1
         if foreseen.rejected <= _MOST_LISTED:
             foreseen.rejections.append(Invalid(spool.timeline.line_of(entry_id), outcome.error))
-    elif isinstance(event, RatingSet) and event.if_absent:
+    elif isinstance(event, RatingSet) and outcome.left_alone:
         foreseen.kept += 1
         standing = state.account(event.player_id).standings.get(event.pool)
         if standing and len(foreseen.kept_examples) < 3:

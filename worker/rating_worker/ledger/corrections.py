@@ -1,114 +1,157 @@
-"""What annulling or correcting a game does."""
+"""What annulling, refunding or correcting a game does."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from rating_schemas import GameAnnulled
 from rating_worker.errors import Rejected
-from rating_worker.ledger.entries import id_time
-from rating_worker.ledger.games import judge, rate, seated, take_names
-from rating_worker.ledger.merges import as_merged, holders, was_dropped
-from rating_worker.ledger.outcome import Outcome, Step, adjustments_of
-from rating_worker.ledger.records import Record, Verdict
-from rating_worker.ledger.times import time_of
+from rating_worker.ledger.holders import as_merged, holders
+from rating_worker.ledger.judging import NO_BAR, judge
+from rating_worker.ledger.names import take_names
+from rating_worker.ledger.outcome import Outcome, Step
+from rating_worker.ledger.recent import note_rated, note_unrated
+from rating_worker.ledger.records import Record, RecordKind, Verdict
+from rating_worker.ledger.stakes import rate_version, refunded, set_aside, settle
+from rating_worker.ledger.times import occurred_at
+from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
-from rating_worker.rules.models.base import Played, recounted
-from rating_worker.rules.seats import seat_labels
+from rating_worker.rules.models.base import Model
 
-# An account and a pool.
-_Held = tuple[str | None, str]
-
-
-class _Undoing(NamedTuple):
-    step: Step
-    played: Played
-    # A merge dropped the rating that held the game's points, and kept the counts.
-    counts_only: bool
+NO_SUCH_GAME = "game_id: no such game; check the id, or send the game as game.ended first"
 
 
 def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome:
-    number = _known_game(state, event.game_id)
-    versions = list(state.journal.versions(number))
-    annulments = sum(version.kind == "annulment" for version in versions)
-    # Without an event id, this cannot be told from a resend of the annulment before.
-    if versions[0].kind == "annulment" or (annulments and event.event_id is None):
+    kind: RecordKind = "refund" if event.losses_only else "annulment"
+    record = Record(kind, log_id, state.entry_time(log_id), {}, note=event.reason)
+    if (game := state.game(event.game_id)) is None:
+        if event.losses_only:
+            raise Rejected(NO_SUCH_GAME)
+        if event.game_id in state.games:
+            return Outcome("duplicate")
+        record.awaits = event.game_id
+        state.write(record, (), ())
+        return Outcome("correction", record, also=["It waits for its game."])
+    # Without an event id, this cannot be told from a resend of the one before.
+    is_resend = event.event_id is None and (game.refunds if event.losses_only else game.annulments)
+    if game.annulled or is_resend:
         return Outcome("duplicate")
-    verdict = versions[0].verdict
-    assert verdict
-    # With hindsight, a game has this reason from the start.
-    if verdict.game_class != "rated" and verdict.reason != "annulled":
+    if not game.verdict.moves:
         raise Rejected(
-            f"game_id: this game's class is {verdict.game_class}, so it moved no rating; "
+            f"game_id: this game's class is {game.verdict.game_class}, so it moved no rating; "
             "send game.corrected to change it"
         )
-    steps = [_peaked(each.step) for each in _take_back(state, number, log_id).values()]
-    for step in steps if annulments else ():
-        step.label = f"{step.label}-{annulments + 1}"
-    at, adjustments = id_time(log_id), adjustments_of(steps)
-    record = Record("annulment", log_id, at, {}, verdict, adjustments, number, event.reason)
-    state.write(record, steps, holders(state, verdict.accounts))
+    if event.losses_only:
+        players = filter(None, holders(state, game.verdict.accounts))
+        banned = (state.ids_of(each) for each in players if state.account(each).banned)
+        record.forfeits = tuple(each for ids in banned for each in ids)
+        if game.refunded and game.forfeits.issuperset(record.forfeits):
+            return Outcome("duplicate")
+    return annul(state, game, record)
+
+
+def annul(state: WorkingState, game: GameView, record: Record) -> Outcome:
+    """`record` is an annulment or a refund, and says so far only when it came and why."""
+    record.verdict, record.replaces = game.verdict, game.stages[-1].number
+    record.received = record.at
+    if record.kind == "refund":
+        stakes = refunded(state, game.seated_stakes, game.forfeits.union(record.forfeits))
+    else:
+        stakes = [replace(stake, counts=False) for stake in game.seated_stakes]
+        if game.stands_as_rated:
+            note_unrated(state, game.verdict, game.time)
+    earlier, members = game.annulments + game.refunds, holders(state, game.verdict.accounts)
+    steps = settle(
+        state, game, record, stakes, state.rulesets.of(game.latest).model, game.time, members
+    )
+    for step in steps if earlier else ():
+        step.label = f"{step.label}-{earlier + 1}"
     return Outcome("correction", record, steps)
 
 
 def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
-    number, match = _known_game(state, match.game_id), as_merged(state, match)
-    versions = list(state.journal.versions(number))
-    at = match.ended_at or id_time(log_id)
-    record = Record("correction", log_id, at, {}, None, (), number, match.reason)
-    time, former = time_of([record, *versions]), versions[0]
-    assert former.verdict
-    # What stands as rated is not judged again by bans and limits that came later.
-    stands = former.kind != "annulment" and former.verdict.moves
-    same_day = time.date() == time_of(versions).date()
-    cleared = holders(state, former.verdict.accounts) if stands and same_day else ()
-    verdict, pools = judge(state, match, time, cleared)
-    taken_back = _take_back(state, number, log_id)
-    undone = {held: each.step.new for held, each in taken_back.items()}
-    rated: list[Step] = []
-    for pool in pools:
-        before = seated(state, match, pool, time, undone)
-        again = [taken_back.pop((player_id, pool), None) for player_id in verdict.accounts]
-        for seat, earlier in enumerate(again):
-            if earlier and earlier.counts_only:
-                before[seat] = earlier.played.before
-            elif earlier:
-                before[seat] = state.model.redo_from(earlier.step.new, earlier.played)
-        steps = rate(state, verdict, pool, before, time, log_id)
-        # A standing that is first taken back and then rated again changes once, by the difference.
-        for step, earlier, finish in zip(steps, again, verdict.contest.finishes, strict=True):
-            if earlier:
-                undoing, played, counts_only = earlier
-                step.old = undoing.old
-                step.new = (
-                    state.model.judged(recounted(undoing.new, finish, 1))
-                    if counts_only
-                    else state.model.redo(undoing.old, undoing.new, played, step.new, finish)
-                )
-        rated += steps
-
-    unmatched = [_peaked(each.step) for each in taken_back.values() if not each.played.annulled]
-    for step in unmatched:
-        step.label = f"former-{step.label}"
-        has_seat = step.account in verdict.accounts
-        step.seat = verdict.accounts.index(step.account) if has_seat else None
-    steps = unmatched + rated
-    record.verdict, record.adjustments = verdict, adjustments_of(steps)
-    state.write(record, steps, [*holders(state, former.verdict.in_history), *verdict.in_history])
-    if pools:
-        # Correcting an old game must not make room for a new one inside the interval.
-        for account in map(state.account, filter(None, verdict.accounts)):
-            account.last_rated_at = max(at, account.last_rated_at or at)
-        take_names(state, match)
-    return Outcome("correction", record, steps, also=_surprises(former, verdict))
+    if (game := state.game(match.game_id)) is None:
+        raise Rejected(NO_SUCH_GAME)
+    match, received = as_merged(state, match), state.entry_time(log_id)
+    record = Record("correction", log_id, match.ended_at or received, {}, note=match.reason)
+    record.received = received
+    # A game stays under the rules that rated it, and no ban or limit takes it back.
+    rated_by = [state.rulesets.number_of(version) for version in game.rated_versions]
+    bar = NO_BAR if rated_by else None
+    for rules in rated_by:
+        record.rules = rules
+        # Those rules may require a field that the site has stopped sending.
+        with suppress(Rejected):
+            outcome = correct(state, game, match, record, bar)
+            break
+    else:
+        record.rules = state.rulesets.number_at(state.journal.length)
+        outcome = correct(state, game, match, record, bar)
+    note_interval(state, record)
+    return outcome
 
 
-def _surprises(former: Record, now: Verdict) -> list[str]:
+def correct(
+    state: WorkingState,
+    game: GameView,
+    match: Match,
+    record: Record,
+    bar: str | None,
+    superseded_as: str | None = None,
+) -> Outcome:
+    """`record` says so far only when it came, why, and which rules judge it."""
+    assert record.rules is not None
+    ruleset, time = state.rulesets[record.rules], game.time_after(record)
+    model, former, first_record = ruleset.model, game.verdict, game.first.number
+    verdict, pools = judge(state, match, time, ruleset, bar)
+    record.verdict, record.replaces = verdict, game.stages[-1].number
+    stakes = rate_version(state, game, match, verdict, pools, model, time)
+    if pools and superseded_as:
+        set_aside(state, record, stakes, superseded_as)
+        stakes = list(record.stakes or ())
+    also = _surprises(game, verdict)
+    is_news = game.annulled or (former.contest, former.moves) != (verdict.contest, verdict.moves)
+    was = game.stands_as_rated and (former.accounts, [*former.moves], game.time)
+    if was != (verdict.accounts, [*verdict.moves], time):
+        if was:
+            note_unrated(state, former, game.time)
+        if verdict.moves:
+            note_rated(state, verdict, time)
+    members = [*holders(state, former.in_history), *verdict.in_history]
+    steps = settle(state, game, record, stakes, model, time, members)
+    take_names(state, replace(match, names=()) if superseded_as else match, verdict, first_record)
+    if not (steps or also or superseded_as):
+        also.append("No rating changes.")
+    if is_news:
+        steps += _guests_steps(verdict, model, time)
+    return Outcome("correction", record, steps, also=also, time=occurred_at(record))
+
+
+def note_interval(state: WorkingState, correction: Record) -> None:
+    """Correcting an old game must not make room for a new one inside the interval."""
+    verdict = correction.verdict
+    for player_id in filter(None, verdict.accounts if verdict and verdict.moves else ()):
+        account = state.account(player_id)
+        account.last_rated_at = max(correction.at, account.last_rated_at or correction.at)
+
+
+def _guests_steps(verdict: Verdict, model: Model, time: datetime) -> list[Step]:
+    """The game server holds their ratings, so they are told the whole change anew."""
+    steps: list[Step] = []
+    for pool, moves in verdict.moves.items() if None in verdict.accounts else ():
+        before = [model.judged(move.before) for move in moves]
+        for seat, after in enumerate(model.rate(before, verdict.contest, time, "")):
+            if verdict.accounts[seat] is None:
+                steps.append(Step(None, pool, seat, before[seat], after))
+    return steps
+
+
+def _surprises(game: GameView, now: Verdict) -> list[str]:
     """A field that was left out of a correction can move its game without anybody meaning to."""
-    then, found = former.verdict, []
-    assert then
-    if former.kind == "annulment":
+    then, found = game.verdict, []
+    if game.annulled:
         found.append("The game is no longer annulled.")
     if then.game_class != now.game_class:
         found.append(
@@ -117,48 +160,3 @@ def _surprises(former: Record, now: Verdict) -> list[str]:
     elif then.moves.keys() != now.moves.keys():
         found.append(f"The pool changes from {', '.join(then.moves)} to {', '.join(now.moves)}.")
     return found
-
-
-def _peaked(step: Step) -> Step:
-    """A refund can lift a rating past its peak."""
-    step.new = replace(step.new, peak=max(step.new.peak, step.new.rating))
-    return step
-
-
-def _known_game(state: WorkingState, game_id: str) -> int:
-    if number := state.games.get(game_id):
-        return number
-    raise Rejected("game_id: no such game; check the id, or send the game as game.ended first")
-
-
-def _take_back(state: WorkingState, number: int, log_id: str) -> dict[_Held, _Undoing]:
-    """What undoing the game whose latest record this is would do. Changes nothing."""
-    model, undone = state.model, dict[_Held, _Undoing]()
-    versions = list(state.journal.versions(number))
-    numbers = [number, *(version.replaces for version in versions[:-1])]
-    annulled = versions[0].kind == "annulment"
-    record, time = versions[annulled], time_of(versions)
-    verdict, first = record.verdict, versions[-1].verdict
-    assert verdict and first
-    contest, labels = verdict.contest, seat_labels(verdict.contest)
-    for pool, moves in verdict.moves.items():
-        before = [move.before for move in moves]
-        after = state.ruleset_at(numbers[annulled]).model.rate(before, contest, time, record.log_id)
-        for seat, sent_as in enumerate(verdict.accounts):
-            if sent_as is None:
-                continue
-            player_id, finish = state.holder(sent_as), contest.finishes[seat]
-            played = Played(before[seat], after[seat], moves[seat].delta, finish, annulled)
-            counts_only = was_dropped(state, first, numbers[-1], sent_as, pool)
-            old = state.account(player_id).standings[pool]
-            # Two of its seats may since have become one account.
-            twin = undone.get((player_id, pool))
-            new = twin.step.new if twin else old
-            if not annulled:
-                new = recounted(new, finish, -1) if counts_only else model.undo(new, played)
-                new = model.judged(replace(new, log_id=log_id))
-            step = Step(player_id, pool, seat, old, new, labels[seat])
-            if twin and counts_only:
-                played, counts_only = twin.played, twin.counts_only
-            undone[player_id, pool] = _Undoing(step, played, counts_only)
-    return undone

@@ -1,13 +1,13 @@
 """Reads an entry of the log, whatever its bytes, as an event or as the reason why it is none."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any, get_args
+from datetime import datetime, timedelta
+from typing import Any, TypeGuard, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from rating_schemas import GameCorrected, GameEnded, InboundEvent
+from rating_schemas import GameAnnulled, GameCorrected, GameEnded, InboundEvent
 from rating_schemas.fields import EPOCH, Id
 from rating_worker.rules.flat_fields import match_from_flat_fields
 from rating_worker.rules.match import Match
@@ -41,7 +41,8 @@ class Shortened(list[bytes]):
 MODELS = {model.model_fields["type"].default: model for model in get_args(InboundEvent)}
 _VALIDATORS = {name: model.__pydantic_validator__.validate_python for name, model in MODELS.items()}
 _ID = TypeAdapter(Id)
-_LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - EPOCH) // timedelta(milliseconds=1)
+# The years 2000 to 2099. A producer may choose its own ids, and those need not be times at all.
+_MILLISECONDS_OF_REAL_IDS = range(946_684_800_000, 4_102_444_800_000)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,10 @@ class Unreadable:
 Parsed = Match | InboundEvent | Unreadable
 
 
+def amends_a_game(event: Parsed) -> TypeGuard[Match | GameAnnulled]:
+    return event.event_id is not None if type(event) is Match else type(event) is GameAnnulled
+
+
 def size_of(fields: Fields) -> int:
     return fields.size if isinstance(fields, Shortened) else sum(map(len, fields))
 
@@ -69,9 +74,21 @@ def id_order(log_id: str) -> tuple[int, int]:
     return int(milliseconds), int(sequence)
 
 
+def id_is_a_time(log_id: str) -> bool:
+    return id_order(log_id)[0] in _MILLISECONDS_OF_REAL_IDS
+
+
+def id_is_too_high(log_id: str) -> bool:
+    """Redis then numbers all later entries on from it, so their ids tell no time either."""
+    return id_order(log_id)[0] >= _MILLISECONDS_OF_REAL_IDS.stop
+
+
 def id_time(log_id: str) -> datetime:
-    # A producer may choose its own ids, and those need not be times at all.
-    return EPOCH + timedelta(milliseconds=min(id_order(log_id)[0], _LAST_MILLISECOND))
+    """An id that is too high is read as microseconds or nanoseconds."""
+    milliseconds = int(log_id.partition("-")[0])
+    while milliseconds >= _MILLISECONDS_OF_REAL_IDS.stop:
+        milliseconds //= 1000
+    return EPOCH + timedelta(milliseconds=milliseconds)
 
 
 def to_fields(event: InboundEvent) -> Fields:

@@ -1,6 +1,6 @@
 """The one fold. Live work, replay, restore, verify, compare and pass-and-play all run it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pydantic import ValidationError
 
@@ -15,9 +15,16 @@ from rating_schemas import (
     RulesetAdopted,
 )
 from rating_worker.errors import Rejected
-from rating_worker.ledger import corrections, games, hindsight, merges, players
-from rating_worker.ledger.duels import between_duels
-from rating_worker.ledger.entries import FIRST_TYPES, Entry, Parsed, Unreadable, id_order, id_time
+from rating_worker.ledger import corrections, games, merges, players
+from rating_worker.ledger.entries import (
+    FIRST_TYPES,
+    Entry,
+    Parsed,
+    Unreadable,
+    id_is_too_high,
+    id_order,
+    id_time,
+)
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Adoption, Changes, Rejection
@@ -27,21 +34,46 @@ from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
 
+Apply = Callable[[WorkingState, Parsed, str], Outcome]
 
-def fold(state: WorkingState, entries: Sequence[Entry], events: Sequence[Parsed]) -> Changes:
+
+def apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
+    """A game counts once by its id, and all else by its `event_id`."""
+    if type(event) is Match and event.event_id is None:
+        return games.end_game(state, event, log_id)
+    if isinstance(event, Unreadable):
+        check_ignored(state.ruleset, event)
+        return Outcome("ignored")
+    if not isinstance(event, Match) and is_ignored(state.ruleset, event.type):
+        return Outcome("ignored")
+    if isinstance(event, RulesetAdopted):
+        adopted_ruleset(event)  # form is checked before repeats
+    event_id = getattr(event, "event_id", None)
+    if state.has_seen(event_id):
+        return Outcome("duplicate", repeats=state.games.get(getattr(event, "game_id", ""), 0))
+    outcome = _apply(state, event, log_id)
+    if event_id is not None:
+        state.changes.event_ids.add(event_id)
+    return outcome
+
+
+def fold(
+    state: WorkingState,
+    entries: Sequence[Entry],
+    events: Sequence[Parsed],
+    apply: Apply = apply_once,
+) -> Changes:
     """Applies the entries, parsed as `events`. The source may lag one batch behind, no more."""
     state.open_batch(events)
-    counts, outcomes = state.totals.counts, state.changes.outcomes
-    end_game = hindsight.end_game if state.hindsight else games.end_game
+    totals, counts, outcomes = state.totals, state.totals.counts, state.changes.outcomes
     if entries:
-        state.totals.first_log_id = state.totals.first_log_id or entries[0][0]
+        totals.first_log_id = totals.first_log_id or entries[0][0]
+        timely = (log_id for log_id, _ in reversed(entries) if not id_is_too_high(log_id))
+        totals.last_timely_id = next(timely, totals.last_timely_id)
         state.surely_past = id_time(entries[0][0])
-    for entry, event in between_duels(state, zip(entries, events, strict=True)):
+    for entry, event in zip(entries, events, strict=True):
         try:
-            if type(event) is Match and event.event_id is None:
-                outcome = end_game(state, event, entry[0])
-            else:
-                outcome = _apply_once(state, event, entry[0])
+            outcome = apply(state, event, entry[0])
         except Rejected as rejection:
             outcome = Outcome("rejected", error=str(rejection))
             game_id = getattr(event, "game_id", None)
@@ -68,24 +100,6 @@ def adopted_ruleset(event: RulesetAdopted) -> Ruleset:
         raise Rejected(f"ruleset: {describe(error)}") from None
 
 
-def _apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
-    """For all that count once by their `event_id`."""
-    if isinstance(event, Unreadable):
-        check_ignored(state.ruleset, event)
-        return Outcome("ignored")
-    if not isinstance(event, Match) and is_ignored(state.ruleset, event.type):
-        return Outcome("ignored")
-    if isinstance(event, RulesetAdopted):
-        adopted_ruleset(event)  # form is checked before repeats
-    event_id = getattr(event, "event_id", None)
-    if state.has_seen(event_id):
-        return Outcome("duplicate", repeats=state.games.get(getattr(event, "game_id", ""), 0))
-    outcome = hindsight.settled(state, log_id) or _apply(state, event, log_id)
-    if event_id is not None:
-        state.changes.event_ids.add(event_id)
-    return outcome
-
-
 def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
     """Each of these rejects, if at all, before it changes anything."""
     match event:
@@ -106,6 +120,8 @@ def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
         case ClockTicked():
             told = game_time(event.at, log_id)
             state.totals.clock = max(told, state.totals.clock or told)
+            if event.id_is_ahead:
+                state.totals.id_ahead = id_order(log_id)[0]
             return Outcome("tick")
         case RulesetAdopted():
             return _adopt(state, adopted_ruleset(event), log_id)
@@ -117,8 +133,9 @@ def _adopt(state: WorkingState, ruleset: Ruleset, log_id: str) -> Outcome:
         return Outcome("correction")
     former = state.ruleset
     state.adopt(ruleset)
-    record = Record("ruleset", log_id, id_time(log_id), {}, note=ruleset.to_json())
+    record = Record("ruleset", log_id, state.entry_time(log_id), {}, note=ruleset.to_json())
     state.totals.adoptions.append(Adoption(state.write(record, (), ()), ruleset.fingerprint()))
+    state.rulesets.known[len(state.totals.adoptions)] = ruleset
     if (ruleset.board, ruleset.divisions) != (former.board, former.divisions):
         state.totals.listing_rules_since = state.journal.length
     return Outcome("correction", record)

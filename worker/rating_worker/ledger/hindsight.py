@@ -1,127 +1,213 @@
-"""What `replay --recompute` does: a game's annulments and corrections follow it at once.
+"""A recompute redoes arithmetic, never decisions.
 
-Every version keeps its record, but only the last is rated, and not even that one if it is annulled.
-So there is never anything to take back, and no later game rests on a rating that was wrong.
+A first fold of the log, without hindsight, makes the decisions, and `Deciding` notes them. A
+second fold applies each entry as it was ruled, with every annulment and correction moved to its
+game's entry. There only the last version is rated, so no later game rests on a wrong rating.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rating_schemas import GameAnnulled
+from rating_schemas import PlayerMerged, PlayerRenamed, RatingSet
 from rating_worker.errors import Rejected
-from rating_worker.ledger import games
-from rating_worker.ledger.corrections import annul_game, correct_game
-from rating_worker.ledger.entries import Entry, Parsed, id_order, id_time
-from rating_worker.ledger.merges import as_merged
+from rating_worker.ledger import corrections, games, merges, players
+from rating_worker.ledger.entries import Parsed, amends_a_game, id_order
+from rating_worker.ledger.fold import apply_once
+from rating_worker.ledger.holders import as_merged, reseated
+from rating_worker.ledger.judging import BARS, NO_BAR
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
-from rating_worker.ledger.state import Amendment, Hindsight
-from rating_worker.ledger.times import game_time
+from rating_worker.ledger.times import latest_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
+from rating_worker.rules.ruleset import Ruleset
 
 
-def learn(
-    hindsight: Hindsight,
-    entries: Sequence[Entry],
-    events: Sequence[Parsed],
-    outcomes: Sequence[Outcome],
-) -> None:
-    """From a fold without hindsight, which tells the amendments from their repeats."""
-    for (log_id, _), event, outcome in zip(entries, events, outcomes, strict=True):
-        accepted = outcome.name == "correction"
-        # An annulment that was rejected for its game's class may find that game rated now.
-        may_annul = isinstance(event, GameAnnulled) and outcome.name == "rejected"
-        if isinstance(event, Match | GameAnnulled) and (accepted or may_annul):
-            amendment = Amendment(log_id, event, accepted)
-            hindsight.amendments.setdefault(event.game_id, []).append(amendment)
-        elif isinstance(event, GameAnnulled) and outcome.name == "duplicate":
-            # At its own entry it would find the game already brought back by a later correction.
-            hindsight.settled[log_id] = Outcome("duplicate")
+class Barred(NamedTuple):
+    """A game that was casual because of a ban or a limit."""
+
+    bar: str
 
 
-def end_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
-    assert state.hindsight
-    known = (
-        () if match.game_id in state.games else state.hindsight.amendments.get(match.game_id, ())
-    )
-    amendments = [each for each in known if id_order(each.log_id) > id_order(log_id)]
-    versions = amendments and _versions(state, match, amendments, log_id)
-    if not versions:
-        return games.end_game(state, match, log_id)
+class Amended(NamedTuple):
+    """A game that was corrected, annulled or refunded. It has one of these for each time."""
 
-    first = last = _set_aside(state, versions.pop(0), log_id, amendments)
-    for index, (sent_in, event, _) in enumerate(amendments, 1):
+    # As the first fold wrote it.
+    record: Record
+    # Of a correction: its version, and the rules that judged it unless those are the first.
+    match: Match | None
+    ruleset: Ruleset | None
+
+
+class Settled(NamedTuple):
+    """An entry that does nothing at its own place: it had no effect, or is applied at its game."""
+
+    outcome: str
+    error: str | None = None
+    correction: Record | None = None
+
+
+class Merged(NamedTuple):
+    kept_old: dict[str, bool]
+
+
+class Renamed(NamedTuple):
+    replaced_names: tuple[str, ...]
+
+
+Ruling = Barred | Amended | Settled | Merged | Renamed
+
+
+class Deciding:
+    """Give `apply` to the first fold. Most entries need no ruling."""
+
+    def __init__(self) -> None:
+        # Each with the id of the entry at which it acts. The caller may take them away.
+        self.rulings: list[tuple[str, Ruling]] = []
+        self.has_amendments = False
+
+    def apply(self, state: WorkingState, event: Parsed, log_id: str) -> Outcome:
         try:
-            if isinstance(event, GameAnnulled):
-                outcome = annul_game(state, event, log_id)
-            else:
-                last = _correct(state, versions.pop(0), log_id, amendments[index:])
-                outcome = Outcome("correction", last)
+            outcome = apply_once(state, event, log_id)
         except Rejected as rejection:
-            outcome = Outcome("rejected", error=str(rejection))
-        if outcome.record:
-            outcome.record.sent_in = sent_in
-        state.hindsight.settled[sent_in] = outcome
-    assert last.verdict
-    return Outcome(last.verdict.game_class, first)
+            self.rulings.append((log_id, Settled("rejected", str(rejection))))
+            raise
+        if outcome.name != "rated":
+            self.rulings += self._rulings(state, event, log_id, outcome)
+        return outcome
+
+    def _rulings(
+        self, state: WorkingState, event: Parsed, log_id: str, outcome: Outcome
+    ) -> Iterator[tuple[str, Ruling]]:
+        record = outcome.record
+        for each in (*outcome.earlier, outcome):
+            if each.record and each.record.replaces:
+                self.has_amendments = True
+                yield _amendment(state, event, each.record)
+        if record is None:
+            if outcome.left_alone or (amends_a_game(event) and outcome.name != "ignored"):
+                yield log_id, Settled(outcome.name)
+        elif record.replaces:
+            yield log_id, Settled("correction", None, record if record.is_version else None)
+        elif record.verdict and record.verdict.reason in BARS:
+            yield log_id, Barred(record.verdict.reason)
+        elif record.kept_old is not None:
+            yield log_id, Merged(record.kept_old)
+        if isinstance(event, PlayerRenamed) and outcome.name == "correction":
+            yield log_id, Renamed(state.account(state.holder(event.player_id)).replaced_names)
 
 
-def settled(state: WorkingState, log_id: str) -> Outcome | None:
-    """For the entry of an amendment that has already been applied, with its game."""
-    outcome = state.hindsight.settled.pop(log_id, None) if state.hindsight else None
-    if outcome and outcome.error:
-        raise Rejected(outcome.error)
-    return outcome and Outcome(outcome.name)
+class Redoing:
+    """Give `apply` to the second fold, with the rulings for the entries of one batch."""
+
+    def __init__(self, rulings: Iterable[tuple[str, Ruling]], through: str) -> None:
+        self._through = id_order(through)
+        self._rulings: defaultdict[str, list[Ruling]] = defaultdict(list)
+        for log_id, ruling in rulings:
+            self._rulings[log_id].append(ruling)
+
+    def apply(self, state: WorkingState, event: Parsed, log_id: str) -> Outcome:
+        if id_order(log_id) > self._through:
+            return apply_once(state, event, log_id)
+        state.limits_pools = False
+        try:
+            return _redo(state, event, log_id, self._rulings.get(log_id, ()))
+        finally:
+            state.limits_pools = True
 
 
-def _versions(
-    state: WorkingState, first: Match, amendments: list[Amendment], log_id: str
-) -> list[Match]:
-    """Each as if it were the game's own entry. Empty if the rules of that time reject one."""
-    versions = [as_merged(state, first)]
-    for _, event, _ in amendments:
-        if isinstance(event, Match):
-            ended_at = event.ended_at or versions[-1].ended_at
-            versions.append(as_merged(state, replace(event, event_id=None, ended_at=ended_at)))
-    try:
-        for match in versions:
-            # The batch has loaded only the players that its own entries name.
-            for player_id in filter(None, match.accounts):
-                state.account(player_id)
-            games.judge(state, match, game_time(match.ended_at or id_time(log_id), log_id))
-    except Rejected:
-        return []
-    return versions
+def _amendment(state: WorkingState, event: Parsed, record: Record) -> tuple[str, Amended]:
+    game = state.game(record.game_id or "")
+    assert game and record.verdict
+    if not isinstance(event, Match):
+        return game.first.record.log_id, Amended(record, None, None)
+    # Each seat goes to the account that had, at the game's entry, the rating that took the points.
+    accounts = list(record.verdict.accounts)
+    for stake in reversed(record.stakes or ()):
+        if stake.seat is not None:
+            accounts[stake.seat] = stake.account
+    match = reseated(event, tuple(accounts))
+    return game.first.record.log_id, Amended(
+        record, match, state.rulesets[record.rules] if record.rules else None
+    )
 
 
-def _correct(state: WorkingState, match: Match, log_id: str, later: list[Amendment]) -> Record:
-    if later:
-        return _set_aside(state, match, log_id, later)
-    record = correct_game(state, match, log_id).record
-    assert record and record.verdict
-    for player_id in filter(None, match.accounts if record.verdict.moves else ()):
-        state.account(player_id).last_rated_at = record.at
-    return record
+def _redo(state: WorkingState, event: Parsed, log_id: str, rulings: Sequence[Ruling]) -> Outcome:
+    match rulings, event:
+        case [Settled(_, str(error))], _:
+            raise Rejected(error)
+        case [Settled(name, _, correction)], _:
+            if correction:
+                corrections.note_interval(state, correction)
+            return _counted(state, event, Outcome(name))
+        case _, Match():
+            return _redo_game(state, event, log_id, rulings)
+        case [Merged(kept_old)], PlayerMerged():
+            return _counted(state, event, merges.merge(state, event, log_id, kept_old))
+        case [Renamed(replaced)], PlayerRenamed():
+            outcome = apply_once(state, event, log_id)
+            account = state.account(state.holder(event.player_id))
+            account.replaced_names = tuple(dict.fromkeys(replaced + account.replaced_names))
+            return outcome
+        case _, RatingSet():
+            return apply_once(state, _as_applied(state, event, log_id), log_id)
+    return apply_once(state, event, log_id)
 
 
-def _set_aside(state: WorkingState, match: Match, log_id: str, later: list[Amendment]) -> Record:
-    """Records a version that a later one supersedes, and rates nothing."""
-    at = match.ended_at or id_time(log_id)
-    verdict, pools = games.judge(state, match, game_time(at, log_id))
-    is_annulled = isinstance(later[0].event, GameAnnulled)
-    # An annulment that was accepted stays so, even if a limit now makes its game casual anyway.
-    if pools or (is_annulled and later[0].accepted):
-        verdict.game_class, verdict.reason = "casual", "annulled" if is_annulled else "corrected"
-    record, members = Record("game", log_id, at, {}, verdict), verdict.in_history
-    if number := state.games.get(match.game_id):
-        former = state.journal[number].verdict
-        assert former
-        record.kind, record.replaces, record.note = "correction", number, match.reason
-        members += former.in_history
-    state.write(record, (), members)
-    if pools:
-        games.take_names(state, match)
-    games.introduce(state, match, record)
-    return record
+def _counted(state: WorkingState, event: Parsed, outcome: Outcome) -> Outcome:
+    if (event_id := getattr(event, "event_id", None)) and not state.has_seen(event_id):
+        state.changes.event_ids.add(event_id)
+    return outcome
+
+
+def _as_applied(state: WorkingState, event: RatingSet, log_id: str) -> RatingSet:
+    """It applied, whichever standings a corrected game has since made or unmade."""
+    standings = state.account(state.holder(event.player_id)).standings
+    is_new = players.pool_of_set(state, event, log_id) not in standings
+    games = 0 if event.games is None and is_new else event.games
+    return event.model_copy(update={"if_absent": False, "games": games})
+
+
+def _redo_game(
+    state: WorkingState, match: Match, log_id: str, rulings: Sequence[Ruling]
+) -> Outcome:
+    if not rulings:
+        return games.end_game(state, match, log_id, NO_BAR)
+    bar = next((each.bar for each in rulings if isinstance(each, Barred)), NO_BAR)
+    amendments = [each for each in rulings if isinstance(each, Amended)]
+    fates = _fates(amendments)
+    games.end_game(state, match, log_id, bar, fates[0])
+    for amendment, fate in zip(amendments, fates[1:], strict=True):
+        _redo_amendment(state, amendment, log_id, fate)
+    game = state.game(match.game_id)
+    assert game
+    if game.stands_as_rated and game.time > latest_time(log_id):
+        state.totals.postdated_through = max(game.time, state.totals.postdated_through or game.time)
+    return Outcome(game.verdict.game_class, game.latest.record, time=game.time)
+
+
+def _fates(amendments: Sequence[Amended]) -> list[str | None]:
+    """For the game and then each amendment: what supersedes the version of that moment, if any."""
+    fates: list[str | None] = [None]
+    for amendment in reversed(amendments):
+        words = {"annulment": "annulled", "correction": "corrected"}
+        fates.append(words.get(amendment.record.kind, fates[-1]))
+    return fates[::-1]
+
+
+def _redo_amendment(state: WorkingState, amendment: Amended, log_id: str, fate: str | None) -> None:
+    decided, match, ruleset = amendment
+    game = state.game(decided.game_id or "")
+    assert game and decided.verdict
+    record = replace(decided, log_id=log_id, sent_in=decided.log_id, previous={})
+    if record.rules and ruleset:
+        # These rules may be adopted only later in the log.
+        state.rulesets.known.setdefault(record.rules, ruleset)
+    if match:
+        bar = decided.verdict.reason if decided.verdict.reason in BARS else NO_BAR
+        corrections.correct(state, game, as_merged(state, match), record, bar, fate)
+    else:
+        corrections.annul(state, game, record)

@@ -4,14 +4,18 @@ Each record points to the one before it for each of its accounts. A player's his
 so it costs no key and no write of its own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.records import Record
+from rating_worker.ledger.view import GameView
 
 # Enough for compression to pay, and small enough to write again with every single game.
 PAGE_RECORDS = 32
-_CACHED_PAGES = 256
+_CACHED_PAGES = 512
+# The view of a game with this many records is kept, so that one more does not read them all again.
+_RECORDS_WORTH_KEEPING = 8
+_CACHED_VIEWS = 2048
 
 
 class Journal:
@@ -34,6 +38,8 @@ class Journal:
         self._last_taken: dict[int, Callable[[], list[Record]]] = {}
         self._being_saved: dict[int, Callable[[], list[Record]]] = {}
         self._cache: dict[int, list[Record]] = {}
+        # By the number of the last record that each has been given.
+        self._views: dict[int, GameView] = {}
 
     def __getitem__(self, number: int) -> Record:
         page, slot = divmod(number - 1, PAGE_RECORDS)
@@ -46,19 +52,51 @@ class Journal:
         """Oldest first."""
         return map(self.__getitem__, range(number + 1, self.length + 1))
 
-    def versions(self, number: int) -> Iterator[Record]:
-        """One game's records, from this one back to the first."""
-        while number:
-            record = self[number]
-            yield record
-            number = record.replaces
+    def game(self, number: int) -> GameView:
+        """As of this record. Asking for a later record of the game may advance the same view."""
+        newer: list[tuple[int, Record]] = []
+        older = number
+        while (view := self._views.pop(older, None)) is None:
+            record = self[older]
+            if not record.replaces:
+                view = GameView(older, record)
+                break
+            newer.append((older, record))
+            older = record.replaces
+        for each in reversed(newer):
+            view.add(*each)
+        if len(view.stages) >= _RECORDS_WORTH_KEEPING:
+            if len(self._views) >= _CACHED_VIEWS:
+                del self._views[next(iter(self._views))]
+            self._views[number] = view
+        return view
 
-    def chain(self, player_id: str, number: int) -> Iterator[tuple[int, Record]]:
-        """One account's records with their numbers, from this one back to its first."""
-        while number:
+    def known_game(self, number: int | None) -> GameView | None:
+        """From what the look-up of a game's id gave: that may be an annulment that waits for it."""
+        return self.game(number) if number and self[number].verdict else None
+
+    def games(self, numbers: Iterable[int]) -> Iterator[GameView]:
+        """Each game among these records once, as of its newest. Give them newest first."""
+        seen = set()
+        for number in numbers:
             record = self[number]
-            yield number, record
-            number = record.previous[player_id]
+            if record.verdict and record.verdict.game_id not in seen:
+                if record.replaces:
+                    seen.add(record.verdict.game_id)
+                yield self.game(number)
+
+    def chain(self, newest: Mapping[str, int]) -> Iterator[int]:
+        """The numbers of these accounts' records, from the given one of each back to its first.
+
+        A record is read only after its number has been handed out.
+        """
+        heads = dict(newest)
+        while number := max(heads.values(), default=0):
+            yield number
+            previous = self[number].previous
+            for player_id, head in heads.items():
+                if head == number:
+                    heads[player_id] = previous[player_id]
 
     def append(self, record: Record) -> None:
         records = self._open

@@ -1,28 +1,29 @@
 """Whom a board lists: a function of the account, the ruleset and the time that the log told."""
 
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from rating_worker.ledger.entries import id_time
 from rating_worker.ledger.recent import last_played
 from rating_worker.ledger.state import Account
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.aliases import ALIAS_START, is_alias
 from rating_worker.rules.seasons import season_of
 
-if TYPE_CHECKING:
-    from rating_worker.ledger.working import WorkingState
-
-Unlisted = Literal["erased", "hidden", "banned", "provisional", "too_few_games", "inactive"]
+Unlisted = Literal[
+    "erased", "hidden", "banned", "no_games", "provisional", "too_few_games", "inactive"
+]
 
 
 def why_unlisted(
-    state: "WorkingState", player_id: str, account: Account, pool: str, now: datetime | None
+    state: WorkingState, player_id: str, account: Account, pool: str, now: datetime | None
 ) -> Unlisted | None:
     standing, rules = account.standings[pool], state.ruleset.board
     if ALIAS_START in player_id and is_alias(player_id):
         return "erased"
     if account.hidden or account.banned:
         return "hidden" if account.hidden else "banned"
+    if pool in account.vacant:
+        return "no_games"
     if standing.provisional and not state.model.lists(standing):
         return "provisional"
     # A computer is listed by `rating.set`, and never plays a rated game.
@@ -31,8 +32,15 @@ def why_unlisted(
     if standing.games < rules.minimum_games:
         return "too_few_games"
     if rules.inactive_after_days and now and not season_of(pool):
-        chains = {player_id: account} | (state.peek(account.absorbed) if account.absorbed else {})
-        played = last_played(state.journal, chains, pool) or id_time(standing.log_id)
+        played = last_played(state, player_id, account, pool) or state.entry_time(standing.log_id)
         if now - played > timedelta(days=rules.inactive_after_days):
             return "inactive"
     return None
+
+
+def board_rating(state: WorkingState, player_id: str, account: Account, pool: str) -> int | None:
+    """What the pool's board should show. None if it should not list the account."""
+    standing = account.standings.get(pool)
+    if standing is None or why_unlisted(state, player_id, account, pool, state.totals.clock):
+        return None
+    return standing.rating

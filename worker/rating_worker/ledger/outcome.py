@@ -1,6 +1,7 @@
 """What one entry did. Announcements, answers and the commands' reports are all made from this."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import msgspec
 
@@ -37,6 +38,12 @@ class Outcome(msgspec.Struct, gc=False):
     also: Sequence[str] = ()
     # In force once it was applied. The fold fills this in.
     ruleset: Ruleset | None = None
+    # The game's time, which is not the record's `at` if that is not credible.
+    time: datetime | None = None
+    # A `rating.set` with `if_absent` found a rating there.
+    left_alone: bool = False
+    # The annulments that a merge made first.
+    earlier: Sequence["Outcome"] = ()
 
 
 def adjustments_of(steps: Iterable[Step]) -> tuple[Adjustment, ...]:

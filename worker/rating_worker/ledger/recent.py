@@ -1,105 +1,156 @@
 """When an account last played, and how often it met each opponent on a day.
 
 The journal holds both. An account remembers the answers, so that a game costs no walk through it.
+Days are ordinals, in UTC.
 """
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import date, datetime
+from itertools import takewhile
 
-from rating_worker.ledger.journal import Journal
+from rating_schemas.fields import EPOCH
 from rating_worker.ledger.records import Verdict
 from rating_worker.ledger.state import Account, Recent
-from rating_worker.ledger.times import latest_time, time_of
+from rating_worker.ledger.times import latest_time
+from rating_worker.ledger.view import GameView
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.seasons import season_of
 
-
-def recent(account: Account) -> Recent:
-    """Whatever adds a record without noting it here, such as a correction, makes it forget."""
-    if account.recent is None or account.recent.through != account.latest_record:
-        account.recent = Recent(account.latest_record, {}, {})
-    return account.recent
+# Enough for today, yesterday, and the day of a clock that is wrong.
+DAYS_STORED = 3
+_EVERY_DAY = range(date.max.toordinal() + 1)
 
 
-def last_played(journal: Journal, chains: dict[str, Account], pool: str) -> datetime | None:
-    """The time of the latest rated game that stands. The first account has absorbed the others."""
-    played = recent(next(iter(chains.values()))).played
+def last_played(
+    state: WorkingState, player_id: str, account: Account, pool: str
+) -> datetime | None:
+    """The time of the latest rated game that stands."""
+    played = _recent(account).played
     if pool not in played:
-        latest, seen = None, set[str]()
-        for player_id, account in chains.items():
-            for bound, time, verdict in _rated_games(journal, player_id, account, seen):
-                if latest and bound <= latest:
-                    break
-                if (
-                    time
-                    and verdict
-                    and pool in verdict.moves
-                    and not chains.keys().isdisjoint(verdict.accounts)
-                ):
-                    latest = max(time, latest or time)
+        latest: datetime | None = None
+
+        def may_be_later(time: datetime) -> bool:
+            return latest is None or time > latest
+
+        for game in _rated_games(state, player_id, account, may_be_later):
+            if pool in game.verdict.moves:
+                latest = max(game.time, latest or game.time)
         played[pool] = latest
     return played[pool]
 
 
-def times_met(journal: Journal, player_id: str, account: Account, opponent: str, day: int) -> int:
-    """Ask of the account with the lower id. The day is an ordinal, in UTC."""
-    met = recent(account).met
-    if not met or day < min(met):
-        met.clear()
-        met[day] = {}
-        for bound, time, verdict in _rated_games(journal, player_id, account, set()):
-            if bound.toordinal() < day:
-                break
-            if time and verdict and time.toordinal() >= day:
-                _count(met, player_id, verdict, time)
-    for past in [each for each in met if each < day - 1]:
-        del met[past]
-        # The earliest day says from when on it is complete.
-        met.setdefault(day - 1, {})
-    return met.get(day, {}).get(opponent, 0)
+def times_met(state: WorkingState, player_id: str, opponent: str, day: int) -> int:
+    """In rated games that stand, and that only the two of them played."""
+    account = state.account(player_id)
+    recent = _recent(account)
+    if day not in recent.met and day in recent.unknown:
+        _recount(state, player_id, recent, day)
+    recent.met[day] = on_that_day = recent.met.pop(day, {})
+    recent.met, recent.unknown = kept_days(recent, recent.most_days)
+    return sum(on_that_day.get(each, 0) for each in state.ids_of(opponent))
 
 
-def note_game(player_id: str, account: Account, verdict: Verdict, time: datetime) -> Recent:
-    """Just before its record is written. Afterwards, set `through` to that record."""
-    known = recent(account)
-    for pool in verdict.moves:
-        if pool in known.played or (pool not in account.standings and not season_of(pool)):
-            known.played[pool] = max(time, known.played.get(pool) or time)
-    if known.met and verdict.moves and time.toordinal() >= min(known.met):
-        _count(known.met, player_id, verdict, time)
-    return known
+def _recount(state: WorkingState, player_id: str, recent: Recent, day: int) -> None:
+    """Back to that day, or for all days if that takes the whole history anyway."""
+    own_ids, recent.met, recent.unknown = state.ids_of(player_id), {}, range(0)
+
+    def reaches_the_day(time: datetime) -> bool:
+        if time.toordinal() < day:
+            recent.unknown = range(day)
+        return time.toordinal() >= day
+
+    for game in _rated_games(state, player_id, state.account(player_id), reaches_the_day):
+        if is_duel(game.verdict.accounts):
+            first, second = game.verdict.accounts
+            _count(recent, second if first in own_ids else first, game.time.toordinal(), 1)
+    recent.met = {each: met for each, met in recent.met.items() if each not in recent.unknown}
+    # Games may go on coming in no order of days, and must not each walk the journal again.
+    recent.most_days = max(2 * len(recent.met), recent.most_days)
 
 
-def pair_of(accounts: tuple[str | None, ...]) -> list[str]:
-    """The lower id first. Empty unless the game is between just two accounts."""
-    named = sorted(filter(None, accounts))
-    return named if len(named) == len(accounts) == 2 else []
+def kept_days(recent: Recent, most: int) -> tuple[dict[int, dict[str, int]], range]:
+    """`met` and `unknown`, without the days that were asked about longest ago."""
+    if len(recent.met) <= most:
+        return recent.met, recent.unknown
+    days = list(recent.met)
+    forgotten = [*days[:-most], *recent.unknown[:1], *recent.unknown[-1:]]
+    return {day: recent.met[day] for day in days[-most:]}, range(min(forgotten), max(forgotten) + 1)
 
 
-def _count(
-    met: dict[int, dict[str, int]], player_id: str, verdict: Verdict, time: datetime
+def note_rated(state: WorkingState, verdict: Verdict, time: datetime) -> None:
+    """This version stands from now on. Call it before its record is written."""
+    for seat, account in _seated(state, verdict):
+        if state.totals.keeps_recent:
+            _recent(account)
+        if recent := account.recent:
+            for pool in verdict.moves:
+                is_first = pool not in account.standings and not season_of(pool)
+                if pool in recent.played or (is_first and state.ruleset.tracks_inactivity):
+                    recent.played[pool] = max(time, recent.played.get(pool) or time)
+            _note_meeting(state, recent, verdict, seat, time, 1)
+
+
+def note_unrated(state: WorkingState, verdict: Verdict, time: datetime) -> None:
+    """This version no longer stands."""
+    for seat, account in _seated(state, verdict):
+        if recent := account.recent:
+            for pool in verdict.moves:
+                if recent.played.get(pool) == time:
+                    del recent.played[pool]
+            _note_meeting(state, recent, verdict, seat, time, -1)
+
+
+def is_duel(accounts: tuple[str | None, ...]) -> bool:
+    return len(accounts) == 2 and None not in accounts
+
+
+def _recent(account: Account) -> Recent:
+    if account.recent is None:
+        unknown = _EVERY_DAY if account.latest_record else range(0)
+        account.recent = Recent({}, {}, unknown, DAYS_STORED)
+    return account.recent
+
+
+def _seated(state: WorkingState, verdict: Verdict) -> Iterator[tuple[int, Account]]:
+    for seat, player_id in enumerate(verdict.accounts):
+        if player_id is not None:
+            yield seat, state.account(state.holder(player_id))
+
+
+def _note_meeting(
+    state: WorkingState, recent: Recent, verdict: Verdict, seat: int, time: datetime, more: int
 ) -> None:
-    if (pair := pair_of(verdict.accounts)) and pair[0] == player_id:
-        counts = met.setdefault(time.toordinal(), {})
-        counts[pair[1]] = counts.get(pair[1], 0) + 1
+    if not is_duel(verdict.accounts):
+        return
+    day = time.toordinal()
+    if not state.ruleset.games_per_pair_per_day:
+        recent.met, recent.unknown = {}, _EVERY_DAY
+    elif day in recent.met or day not in recent.unknown:
+        _count(recent, verdict.accounts[1 - seat], day, more)
+        recent.met, recent.unknown = kept_days(recent, recent.most_days)
+
+
+def _count(recent: Recent, opponent: str | None, day: int, more: int) -> None:
+    assert opponent
+    counts = recent.met.setdefault(day, {})
+    counts[opponent] = counts.get(opponent, 0) + more
 
 
 def _rated_games(
-    journal: Journal, player_id: str, account: Account, seen: set[str]
-) -> Iterator[tuple[datetime, datetime | None, Verdict | None]]:
-    """Newest record first: a time that none from here on is after, then the game's time, or None
-    if this is no rated game that stands. Before reading an older record, it gives the first alone.
-    """
-    number = account.latest_record
-    while number:
-        # Most walks end here, so a new game needs no database.
-        if through := journal.offloaded_through(number):
-            yield latest_time(through), None, None
-        record = journal[number]
-        if verdict := record.verdict:
-            stands = verdict.moves and record.kind != "annulment" and verdict.game_id not in seen
-            seen.add(verdict.game_id)
-            if record.replaces:
-                yield latest_time(record.log_id), None, None
-            time = time_of(journal.versions(number)) if stands else None
-            yield latest_time(record.log_id), time, verdict
-        number = record.previous[player_id]
+    state: WorkingState, player_id: str, account: Account, goes_on: Callable[[datetime], bool]
+) -> Iterator[GameView]:
+    """Those that stand. Before each, `goes_on` is told a time that none of the rest is after."""
+    journal, own_ids = state.journal, (player_id, *account.absorbed)
+    postdated = state.totals.postdated_through
+
+    def may_matter(number: int) -> bool:
+        # Most walks end before the offloaded records, so a new game needs no database.
+        through = journal.offloaded_through(number)
+        return (not through or within_reach(through)) and within_reach(journal[number].log_id)
+
+    def within_reach(log_id: str) -> bool:
+        return goes_on(max(latest_time(log_id), postdated or EPOCH))
+
+    for game in journal.games(takewhile(may_matter, state.records_of(player_id, account))):
+        if game.stands_as_rated and game.seat_of(own_ids) is not None:
+            yield game

@@ -1,5 +1,6 @@
 """What the journal remembers of a game or a correction."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
@@ -12,6 +13,7 @@ from rating_worker.rules.standing import Standing
 RecordKind = Literal[
     "game",
     "annulment",
+    "refund",
     "correction",
     "set",
     "hidden",
@@ -77,6 +79,19 @@ class Verdict(msgspec.Struct, gc=False):
         """The accounts whose history shows it."""
         return self.accounts if self.game_class in ("rated", "casual") else ()
 
+    def seat_of(self, own_ids: Collection[str]) -> int | None:
+        """A person has several ids if accounts have been merged."""
+        return next((seat for seat, id_ in enumerate(self.accounts) if id_ in own_ids), None)
+
+    def opposing_seats(
+        self, own_ids: Collection[str], their_ids: Collection[str]
+    ) -> tuple[int, int] | None:
+        """The seats of two people, if both played, and not on the same side."""
+        side_of, seats = self.contest.side_of, list(enumerate(self.accounts))
+        own = [seat for seat, id_ in seats if id_ in own_ids]
+        pairs = ((mine, seat) for seat, id_ in seats if id_ in their_ids for mine in own)
+        return next(((a, b) for a, b in pairs if side_of[a] != side_of[b]), None)
+
 
 class Adjustment(msgspec.Struct, gc=False):
     """What a correction did to one standing, all told."""
@@ -85,6 +100,22 @@ class Adjustment(msgspec.Struct, gc=False):
     pool: str
     delta: int
     rating: int
+
+
+class Stake(msgspec.Struct, array_like=True, gc=False):
+    """What a game has to do with one standing. The journal stores it as it is, in this order."""
+
+    # The account as it was at the game's first entry. It may have been merged since.
+    account: str
+    pool: str
+    # In the game's latest version, if that has the player in this pool.
+    seat: int | None
+    # The standing that the game found, and the change under the last version that had the player.
+    move: Move
+    # Whether the game is among the standing's games now.
+    counts: bool
+    # What the game has moved the rating by, all told. The floor may have kept some back.
+    points: int
 
 
 class Record(msgspec.Struct, gc=False):
@@ -100,5 +131,31 @@ class Record(msgspec.Struct, gc=False):
     replaces: int = 0
     # The reason given for a correction, or an adopted ruleset as JSON.
     note: str | None = None
-    # The entry that brought it, if `replay --recompute` has moved it to its game's entry.
+    # The entry that brought it, if the record has been moved to its game's entry.
     sent_in: str | None = None
+    # When a correction, annulment or refund arrived. Earlier formats left that to its entry's id.
+    received: datetime | None = None
+    # Those that this record counts or changes. None where the verdict's moves say it all.
+    stakes: tuple[Stake, ...] | None = None
+    # The rules that judged a correction, as the number of adoptions that had been made.
+    rules: int | None = None
+    # In a refund, the banned accounts, which give up what they won.
+    forfeits: tuple[str, ...] = ()
+    # In a merge: pool -> whether the rating that stays is that of the account that goes.
+    kept_old: dict[str, bool] | None = None
+    # In an annulment that came before its game, and so has no verdict: the game's id.
+    awaits: str | None = None
+
+    @property
+    def game_id(self) -> str | None:
+        return self.verdict.game_id if self.verdict else self.awaits
+
+    @property
+    def is_version(self) -> bool:
+        """Whether it brought a version of a game."""
+        return self.kind == "game" or self.kind == "correction"
+
+    @property
+    def cause(self) -> str:
+        """As consumers know it. To each player whom it reaches, a refund is an annulment."""
+        return "annulment" if self.kind == "refund" else self.kind

@@ -6,18 +6,18 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
-from typing import NamedTuple, Protocol, get_args
+from typing import Protocol, get_args
 
 import msgspec
 
-from rating_schemas import GameAnnulled
 from rating_schemas.fields import GameClass
 from rating_worker.ledger.entries import START, Entry, id_order
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
-from rating_worker.rules.match import Match
+from rating_worker.ledger.view import Stage
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import season_of
 from rating_worker.rules.standing import Standing
 
 CLASSES: tuple[str, ...] = get_args(GameClass)
@@ -41,6 +41,9 @@ class Origin(msgspec.Struct, frozen=True):
     # `replay --map-pool`: through that entry, a `rating.set` for the one pool goes to the other.
     pool_map: tuple[tuple[str, str], ...] = ()
     pools_mapped_through: str = START
+    # A merge goes by counts of games, which a recompute can change. These merges, by log id, were
+    # decided on recomputed counts, and a fold without hindsight would decide them otherwise.
+    merges_as_decided: dict[str, dict[str, bool]] = {}
 
     @property
     def ruleset(self) -> Ruleset:
@@ -67,10 +70,11 @@ class Totals(msgspec.Struct):
     first_log_id: str | None = None
     records: int = 0
     event_ids: int = 0
+    # Each that has keys in Redis.
     pools: list[str] = []
+    # Pool -> its standings, without the vacant ones. An earlier format did not count them.
+    players: dict[str, int] = {}
     adoptions: list[Adoption] = []
-    # The most seats that a game has had.
-    largest_game: int = 2
     # While these are 0, a game need not look for merged or banned accounts.
     merges: int = 0
     bans: int = 0
@@ -78,26 +82,68 @@ class Totals(msgspec.Struct):
     clock: datetime | None = None
     # The record of the latest adoption that changed who is listed, or the divisions.
     listing_rules_since: int = 0
+    # The last entry before the ids became too high to be times.
+    last_timely_id: str = START
+    # The milliseconds of an id that a `clock.ticked` has shown to be ahead of the time.
+    id_ahead: int | None = None
+    # The latest time of a game that a recompute has put at an entry from before that time.
+    postdated_through: datetime | None = None
+    # Some accounts date from a format that did not note which standings were set.
+    sets_are_unnoted: bool = False
+    keeps_recent: bool = False
+
+    @property
+    def pools_in_use(self) -> list[str]:
+        return [pool for pool in self.pools if self.players.get(pool) != 0]
+
+    @property
+    def all_time_pools_in_use(self) -> list[str]:
+        return [pool for pool in self.pools_in_use if not season_of(pool)]
 
     @property
     def entries(self) -> int:
         return sum(self.counts.values())
 
 
-def ruleset_at(origin: Origin, totals: Totals, journal: Journal, record: int) -> Ruleset:
-    """The ruleset that was in force once the record with this number had been written."""
-    earlier = [adoption.record for adoption in totals.adoptions if adoption.record <= record]
-    return Ruleset.from_json(journal[earlier[-1]].note or "") if earlier else origin.ruleset
+class Rulesets:
+    """Those that a realm has had. The first has the number 0, and each adoption the next."""
+
+    def __init__(self, origin: Origin, totals: Totals, journal: Journal) -> None:
+        self._adoptions, self._journal = totals.adoptions, journal
+        self.known = {0: origin.ruleset}
+
+    def __getitem__(self, number: int) -> Ruleset:
+        if number not in self.known:
+            adoption = self._journal[self._adoptions[number - 1].record]
+            self.known[number] = Ruleset.from_json(adoption.note or "")
+        return self.known[number]
+
+    def number_at(self, record: int) -> int:
+        """Of the one that was in force once the record with this number had been written."""
+        return sum(adoption.record <= record for adoption in self._adoptions)
+
+    def number_of(self, version: Stage) -> int:
+        """Of the one that judged it."""
+        rules = version.record.rules
+        return self.number_at(version.number) if rules is None else rules
+
+    def at(self, record: int) -> Ruleset:
+        return self[self.number_at(record)]
+
+    def of(self, version: Stage) -> Ruleset:
+        return self[self.number_of(version)]
 
 
 class Recent(msgspec.Struct, gc=False):
-    """What recent.py has worked out of an account's records up to this one."""
+    """What recent.py has worked out from an account's records, and keeps up to date."""
 
-    through: int
     # Pool -> the time of the last rated game there, if any.
     played: dict[str, datetime | None]
-    # Day -> opponent -> rated games. Complete from its earliest day on.
+    # Day -> opponent -> rated games. The day that was asked about last comes last.
     met: dict[int, dict[str, int]]
+    # The days that may have games which `met` lacks.
+    unknown: range
+    most_days: int
 
 
 class Account(msgspec.Struct, gc=False):
@@ -114,6 +160,17 @@ class Account(msgspec.Struct, gc=False):
     # Pool -> the record of the latest merge that kept another account's rating over this one's.
     dropped_at: Mapping[str, int] = _NOWHERE
     recent: Recent | None = None
+    # The pools in which a `rating.set` has applied.
+    declared: tuple[str, ...] = ()
+    # The pools in which every game has been taken back, and no rating was set.
+    vacant: tuple[str, ...] = ()
+    # Games whose first record is before this one are too old to change the name.
+    named_in: int = 0
+    # The names that a rename replaced, which games do not bring back.
+    replaced_names: tuple[str, ...] = ()
+
+    def has_rating(self, pool: str) -> bool:
+        return pool in self.standings and pool not in self.vacant
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,25 +195,6 @@ class Changes:
     # One for each entry, in order.
     outcomes: list[Outcome] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
-
-
-class Amendment(NamedTuple):
-    """An annulment or a correction."""
-
-    log_id: str
-    event: Match | GameAnnulled
-    # By a fold without hindsight.
-    accepted: bool
-
-
-@dataclass(slots=True)
-class Hindsight:
-    """What a fold knows ahead of time, up to the origin's `recomputed_through`."""
-
-    # By game id, oldest first.
-    amendments: dict[str, list[Amendment]] = field(default_factory=dict)
-    # By log id, what came of each that was applied before its entry.
-    settled: dict[str, Outcome] = field(default_factory=dict)
 
 
 class Source(Protocol):

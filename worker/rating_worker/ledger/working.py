@@ -1,24 +1,16 @@
 """The working state of a fold: loads what a batch touches, and notes all that it changes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
-from rating_worker.ledger.entries import Parsed
+from rating_worker.ledger.entries import Parsed, id_is_too_high, id_order, id_time
 from rating_worker.ledger.journal import Journal
-from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.outcome import Step
 from rating_worker.ledger.records import Record
-from rating_worker.ledger.state import (
-    Account,
-    Changes,
-    Hindsight,
-    Origin,
-    Source,
-    Totals,
-    ruleset_at,
-)
+from rating_worker.ledger.state import Account, Changes, Origin, Rulesets, Source, Totals
+from rating_worker.ledger.view import GameView
 from rating_worker.rules.match import Match
 from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.rules.ruleset import Ruleset
@@ -39,27 +31,41 @@ class WorkingState:
         self.games: dict[str, int] = {}
         # A game of this batch that ended by then needs no look at its entry's time.
         self.surely_past = EPOCH
-        # Only a fold from the log's start can need it.
-        self.hindsight: Hindsight | None = None
-        # If not, a batch's outcomes may leave games out.
-        self.needs_outcomes = True
+        self.rulesets = Rulesets(origin, totals, self.journal)
+        # Off while a recompute applies entries that have been let in before.
+        self.limits_pools = True
+        # Those of the origin's `merges_as_decided` that have made a difference.
+        self.merges_overruled: set[str] = set()
         # A game, its clock and its season -> its pools, where the realm has them all.
-        self.usual_pools: dict[tuple[str, float | None, float, str | None], list[str]] = {}
-        self._pools = set(totals.pools)
+        self._usual_pools: dict[tuple[str, float | None, float, str | None], list[str]] = {}
+        # Whether the batch has anything but new games.
+        self.batch_amends = False
         self._blank: list[str] = []
         self._source = source
         self._open_for: Sequence[Parsed] | None = None
         self._event_ids: set[str] = set()
-        self.adopt(self.ruleset_at(totals.records))
+        self.adopt(self.rulesets.at(totals.records))
 
     def adopt(self, ruleset: Ruleset) -> None:
         self.ruleset, self.model = ruleset, ruleset.model
-        self.keeps_recent = ruleset.tracks_inactivity or bool(ruleset.games_per_pair_per_day)
-        self.newcomer = self.model.start()
-        self.usual_pools.clear()
+        # Once accounts remember their recent games, that is kept up under any later rules too.
+        self.totals.keeps_recent |= bool(
+            ruleset.tracks_inactivity or ruleset.games_per_pair_per_day
+        )
+        self._usual_pools.clear()
 
-    def ruleset_at(self, record: int) -> Ruleset:
-        return ruleset_at(self.origin, self.totals, self.journal, record)
+    def entry_time(self, log_id: str) -> datetime:
+        """When it arrived. Where its id cannot tell, the latest time that the log has told."""
+        totals = self.totals
+        if totals.clock and totals.id_ahead == id_order(log_id)[0]:
+            return totals.clock
+        if id_is_too_high(log_id):
+            return max(id_time(log_id), id_time(totals.last_timely_id), totals.clock or EPOCH)
+        return id_time(log_id)
+
+    def game(self, game_id: str) -> GameView | None:
+        """For an id that the batch names."""
+        return self.journal.known_game(self.games.get(game_id))
 
     def open_batch(self, events: Sequence[Parsed]) -> None:
         """Loads what the events touch. The batch before need not have reached the source yet."""
@@ -68,13 +74,16 @@ class WorkingState:
         game_ids: list[str] = []
         event_ids: list[str] = []
         player_ids: list[str | None] = []
+        self.batch_amends = False
         for event in events:
             if type(event) is Match:
                 game_ids.append(event.game_id)
                 player_ids += event.accounts
                 if event.event_id:
                     event_ids.append(event.event_id)
+                    self.batch_amends = True
             else:
+                self.batch_amends = True
                 game_ids += filter(None, [getattr(event, "game_id", None)])
                 event_ids += filter(None, [getattr(event, "event_id", None)])
                 player_ids.append(getattr(event, "player_id", None))
@@ -131,30 +140,34 @@ class WorkingState:
     def peek(self, player_ids: Sequence[str]) -> dict[str, Account]:
         """Those that exist, without taking them into a batch or keeping them in memory."""
         kept = {each: self.accounts[each] for each in player_ids if each in self.accounts}
-        return kept | self._source.accounts([each for each in player_ids if each not in kept])
+        others = [each for each in player_ids if each not in kept]
+        return kept | self._source.accounts(others) if others else kept
 
     def has_seen(self, event_id: str | None) -> bool:
         return event_id in self.changes.event_ids or event_id in self._event_ids
 
-    def pools_of(self, match: Match, time: datetime) -> Sequence[str]:
+    def pools_of(self, match: Match, time: datetime, ruleset: Ruleset) -> Sequence[str]:
         """The all-time pools first."""
-        season = seasons.at(time) if (seasons := self.ruleset.seasons) else None
+        season = seasons.at(time) if (seasons := ruleset.seasons) else None
         kind = match.game, match.clock_seconds, match.increment_seconds, season
-        if pools := self.usual_pools.get(kind):
+        if ruleset is self.ruleset and (pools := self._usual_pools.get(kind)):
             return pools
-        pools = self.ruleset.pools.of(match.game, match.clock_seconds or 0, match.increment_seconds)
+        pools = ruleset.pools.of(match.game, match.clock_seconds or 0, match.increment_seconds)
         if season:
             pools = [*pools, *(f"{pool}@{season}" for pool in pools)]
-        if not self._pools.issuperset(pools):
+        if not all(map(self.totals.players.get, pools)):
             self.check_room_for(pools, "game")
-        else:
-            if len(self.usual_pools) >= _MOST_USUAL_CLOCKS:
-                self.usual_pools.clear()
-            self.usual_pools[kind] = pools
+        elif ruleset is self.ruleset:
+            if len(self._usual_pools) >= _MOST_USUAL_CLOCKS:
+                self._usual_pools.clear()
+            self._usual_pools[kind] = pools
         return pools
 
     def check_room_for(self, pools: Sequence[str], field: str) -> None:
-        wanted = self._pools.union(pools)
+        in_use = set(self.totals.pools_in_use)
+        if not self.limits_pools or in_use.issuperset(pools):
+            return
+        wanted = in_use.union(pools)
         of_seasons = sum(1 for pool in wanted if season_of(pool))
         if len(wanted) - of_seasons > MAX_POOLS:
             raise Rejected(
@@ -167,19 +180,29 @@ class WorkingState:
                 "replay under a ruleset with longer seasons, or a later first one"
             )
 
-    def board_rating(self, player_id: str, account: Account, pool: str) -> int | None:
-        """What the pool's board should show. None if it should not list the account."""
-        standing = account.standings.get(pool)
-        if standing is None or why_unlisted(self, player_id, account, pool, self.totals.clock):
-            return None
-        return standing.rating
+    def ids_of(self, player_id: str) -> tuple[str, ...]:
+        """Its own, then those of the accounts that were merged into it."""
+        return player_id, *self.account(player_id).absorbed
 
-    def rename(self, player_id: str | None, name: str | None) -> None:
-        if player_id and name:
-            account = self.account(player_id)
-            if name != account.name and not account.hidden:
-                self.changes.former_names.setdefault(player_id, account.name)
-                account.name = name
+    def records_of(self, player_id: str, account: Account) -> Iterator[int]:
+        """Their numbers, newest first, with those of the accounts that were merged into it."""
+        accounts = {player_id: account} | self.peek(account.absorbed)
+        return self.journal.chain({id_: each.latest_record for id_, each in accounts.items()})
+
+    def relist(self, player_id: str) -> None:
+        """Has its board rows written again."""
+        for pool in self.account(player_id).standings:
+            self.changes.pools[pool].append(player_id)
+
+    def count_player(self, pool: str, more: int) -> None:
+        totals = self.totals
+        if pool in totals.players:
+            totals.players[pool] += more
+            if not totals.players[pool]:
+                self._usual_pools.clear()
+        elif pool not in totals.pools:
+            totals.pools.append(pool)
+            totals.players[pool] = more
 
     def write(self, record: Record, steps: Iterable[Step], members: Iterable[str | None]) -> int:
         """Moves the standings, and adds the record to the journal and to the members' history."""
@@ -188,11 +211,10 @@ class WorkingState:
         for step in steps:
             if (player_id := step.account) is not None:
                 account, pool = accounts[player_id], step.pool
-                if pool not in account.standings:
+                if pool not in account.standings or pool in account.vacant:
                     changes.former_names.setdefault(player_id, account.name)
-                    if pool not in self._pools:
-                        self._pools.add(pool)
-                        self.totals.pools.append(pool)
+                    account.vacant = tuple(each for each in account.vacant if each != pool)
+                    self.count_player(pool, 1)
                 account.standings[pool] = step.new
                 changes.pools[pool].append(player_id)
         for player_id in members:
@@ -200,7 +222,7 @@ class WorkingState:
                 account = accounts.get(player_id) or self.account(player_id)
                 previous[player_id] = account.latest_record
                 account.latest_record = number
-        if record.verdict is not None:
-            changes.games[record.verdict.game_id] = self.games[record.verdict.game_id] = number
+        if game_id := record.verdict.game_id if record.verdict else record.awaits:
+            changes.games[game_id] = self.games[game_id] = number
         self.journal.append(record)
         return number

@@ -100,7 +100,7 @@ def _misfits(old: Ruleset, new: Ruleset, pools: list[str]) -> Iterator[str]:
 
 def check_carry_over(reader: Reader, ruleset: Ruleset, floor_too: bool = True) -> None:
     """Refuses a ruleset under which existing standings would be stranded or meaningless."""
-    pools, floor = reader.totals.pools, ruleset.lowest_rating
+    pools, floor = reader.totals.pools_in_use, ruleset.lowest_rating
     problems = list(_misfits(reader.ruleset, ruleset, pools))
     for pool in pools if floor_too and floor is not None else ():
         kept = reader.ruleset.can_have(pool) and ruleset.can_have(pool)

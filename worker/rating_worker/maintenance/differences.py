@@ -11,6 +11,7 @@ from typing import Literal
 
 import msgspec
 
+from rating_worker.ledger.listing import board_rating
 from rating_worker.ledger.state import Account
 from rating_worker.maintenance.refold import Refold
 from rating_worker.progress import Progress, unwatched
@@ -117,7 +118,7 @@ class Differences:
             rebuilt = account.standings.get(pool) if account else None
             if (live := _standing(stored)) != rebuilt:
                 yield Difference(pool, player, "standing", live, rebuilt)
-            rebuilt_row = state.board_rating(player, account, pool) if account else None
+            rebuilt_row = board_rating(state, player, account, pool) if account else None
             live_row = None if score is None else float(score)
             # Until the worker has been through everybody, a player may be on a board or off it.
             either_way = self._relisting and rebuilt and live_row in (None, rebuilt.rating)

@@ -38,7 +38,7 @@ class Rebuild(ABC):
         aliases: Mapping[str, str] = {},
     ) -> None:
         self._realm, self._live, self._history = realm, live, history
-        self._origin, self._progress = origin, progress
+        self._progress = progress
         if isinstance(destination, Staging):
             destination.follow_offloads(history.archive)
         self._refold = Refold(history, origin, destination, progress, self._observe)
@@ -136,5 +136,5 @@ class Rebuild(ABC):
     def _start_of_switch(self, staging: Staging) -> Commit:
         pools = [*self._differences.stored_pools, *self._live.totals.pools]
         commit = staging.switch(self._live.token, self._state, pools)
-        self._realm.write_generation(commit, self._origin, self._state.ruleset)
+        self._realm.write_generation(commit, self._state.origin, self._state.ruleset)
         return commit

@@ -5,16 +5,17 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from rating_worker.ledger.entries import START, Entry, id_order, parse_all
-from rating_worker.ledger.fold import fold
-from rating_worker.ledger.hindsight import learn
-from rating_worker.ledger.state import Changes, Hindsight, Origin, Source, Totals
+from rating_worker.ledger.fold import apply_once, fold
+from rating_worker.ledger.state import Changes, Origin, Source, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.maintenance.full_log import FullLog
+from rating_worker.maintenance.hindsight import Hindsight
 from rating_worker.progress import Progress
 from rating_worker.store.commit import Overtaken
 from rating_worker.store.realm import Checkpoint
-from rating_worker.store.scratch import Scratch
 
 
 class Destination(Protocol):
@@ -35,7 +36,7 @@ class Refold:
         observe: Callable[[list[Entry], Changes], None] | None = None,
     ) -> None:
         self.state = WorkingState(origin, Totals(), destination.source)
-        self.state.needs_outcomes = False
+        self._hindsight: Hindsight | None = None
         # Entries that the realm applied and that history no longer has.
         self.missing = 0
         self._history = history
@@ -53,16 +54,17 @@ class Refold:
         self.reached = live
         state, destination = self.state, self._destination
         if self._unread:
-            state.hindsight, self._unread = self._hindsight(self._unread, live), None
+            self._hindsight, self._unread = self._look_ahead(self._unread, live), None
         has_unsaved = False
         for entries in self._history.through(live.position):
             # Encoded first: Redis is still reading ahead, and would keep the look-up waiting.
             saving = destination.saving_records(state) if has_unsaved else nullcontext()
             events = parse_all(entries)
             state.open_batch(events)
+            apply = self._hindsight.for_batch(entries) if self._hindsight else apply_once
             # Redis saves one batch while the next is folded.
             with saving:
-                fold(state, entries, events)
+                fold(state, entries, events, apply)
             has_unsaved = True
             if self._observe:
                 self._observe(entries, state.changes)
@@ -73,17 +75,18 @@ class Refold:
                 pass
         self.missing = max(live.totals.entries - state.totals.entries, 0)
 
-    def _hindsight(self, history: FullLog, live: Checkpoint) -> Hindsight:
-        origin, scratch, found = self.state.origin, Scratch(), Hindsight()
-        state, last = WorkingState(origin, Totals(), scratch), id_order(origin.recomputed_through)
+    def _look_ahead(self, history: FullLog, live: Checkpoint) -> Hindsight | None:
+        origin = self.state.origin
+        found, last = Hindsight(origin), id_order(origin.recomputed_through)
         for entries in history.through(origin.recomputed_through):
             # An archive is read to its end.
             if not (entries := [entry for entry in entries if id_order(entry[0]) <= last]):
                 break
-            events = parse_all(entries)
-            changes = fold(state, entries, events)
-            scratch.save_records(changes)
-            learn(found, entries, events, changes.outcomes)
-            done = state.totals.entries
+            found.learn(entries, parse_all(entries))
+            done = found.state.totals.entries
             self._progress("Finding corrections", done, max(live.totals.entries, done))
-        return found
+        needed = {
+            id_: origin.merges_as_decided[id_] for id_ in sorted(found.state.merges_overruled)
+        }
+        self.state.origin = replace(origin, merges_as_decided=needed)
+        return found if found.changes_anything else None

@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 
 from rating_schemas import RatingsRebuilt, RulesetAdopted
-from rating_worker.errors import RatingError
+from rating_worker.errors import RatingError, StateDamaged
 from rating_worker.ledger.entries import START, Entry, id_order, parse
+from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Changes, Origin, Totals
 from rating_worker.maintenance.differences import Difference
 from rating_worker.maintenance.full_log import (
@@ -28,7 +29,7 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool
 from rating_worker.store.commit import Commit, Overtaken
 from rating_worker.store.dead import append_dead_letters
-from rating_worker.store.log import LAST_POSSIBLE_ID
+from rating_worker.store.log import BATCH, LAST_POSSIBLE_ID
 from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.rejected import forget_old_rejections
 from rating_worker.store.scratch import Scratch
@@ -37,6 +38,7 @@ from rating_worker.store.staging import (
     Staging,
     check_memory,
 )
+from rating_worker.store.stored import StoredState
 from rating_worker.store.watch import (
     ArchiveMark,
     record_last_words,
@@ -276,12 +278,29 @@ def _origin(
     if archive:
         origin = amended(origin, last_erasure=archive.manifest.origin.last_erasure)
     if request.recompute:
-        origin = amended(origin, recomputed_through=position)
+        merges = origin.merges_as_decided | _merges_since_recompute(realm, live)
+        origin = amended(origin, recomputed_through=position, merges_as_decided=merges)
     if request.pool_map:
         _require_pools(request, live)
         pool_map = _remapped(dict(origin.pool_map), request.pool_map)
         origin = amended(origin, pool_map=pool_map, pools_mapped_through=position)
     return origin
+
+
+def _merges_since_recompute(realm: Realm, live: Checkpoint) -> dict[str, dict[str, bool]]:
+    """By log id, whose ratings each kept. State that cannot be read leaves it to the log."""
+    found: dict[str, dict[str, bool]] = {}
+    if not (live.origin and live.origin.recomputed_through != START and live.totals.merges):
+        return found
+    stored = StoredState(realm, live)
+    journal = Journal(live.totals.records, stored.page)
+    with suppress(StateDamaged):
+        for player_ids in stored.account_ids(BATCH):
+            for account in stored.accounts(player_ids).values():
+                if account.merged_into and (merge := journal[account.latest_record]).kept_old:
+                    found[merge.log_id] = merge.kept_old
+    since = id_order(live.origin.recomputed_through)
+    return {log_id: kept for log_id, kept in found.items() if id_order(log_id) > since}
 
 
 def _remapped(earlier: Mapping[str, str], now: Mapping[str, str]) -> tuple[tuple[str, str], ...]:

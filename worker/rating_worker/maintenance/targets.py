@@ -1,21 +1,20 @@
 """Finds the games that a correction is for, and makes sure that none of them is still unread."""
 
 import time
-from collections.abc import Callable, Iterator
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from rating_schemas.inbound import GameFields
 from rating_worker.errors import RatingError
 from rating_worker.ledger.entries import START, Fields, id_order, parse, read_event
-from rating_worker.ledger.records import Verdict
-from rating_worker.ledger.times import time_of
+from rating_worker.ledger.view import GameView
 from rating_worker.maintenance.full_log import open_archive
-from rating_worker.queries.games import not_found
-from rating_worker.queries.history import record_numbers
-from rating_worker.queries.reader import Reader
+from rating_worker.queries.games import known_game
+from rating_worker.queries.items import Chain
+from rating_worker.queries.reader import Reader, look
 from rating_worker.rules.match import Match
+from rating_worker.store.log import LAST_POSSIBLE_ID
 from rating_worker.store.realm import Realm
 
 # These are of one entry, not of the game.
@@ -38,34 +37,41 @@ def unread_games(
     return sum(isinstance(event, Match) and matters(event) for event in unread)
 
 
-def rated_games_of(reader: Reader, player_id: str) -> Iterator[tuple[Verdict, int, datetime]]:
-    """Those that stand now, newest first: each with the player's seat, and its time."""
-    own, superseded = reader.ids_of(reader.state().holder(player_id)), set()
-    for number in record_numbers(reader, own):
-        record = reader.journal[number]
-        if (verdict := record.verdict) is None or verdict.game_id in superseded:
-            continue
-        if record.replaces:
-            superseded.add(verdict.game_id)
-        seats = [seat for seat, each in enumerate(verdict.accounts) if each in own]
-        if seats and verdict.moves and record.kind != "annulment":
-            yield verdict, seats[0], time_of(reader.journal.versions(number))
+def rated_games_of(reader: Reader, player_id: str) -> Iterator[GameView]:
+    """Those that stand now, newest first."""
+    chain = Chain(reader, reader.state().holder(player_id))
+    for game in reader.journal.games(chain.numbers()):
+        if game.stands_as_rated and game.seat_of(chain.own_ids) is not None:
+            yield game
 
 
-def cost_an_opponent(verdict: Verdict, seat: int) -> bool:
-    side_of = verdict.contest.side_of
-    return any(
-        move.delta < 0 and side != side_of[seat]
-        for moves in verdict.moves.values()
-        for move, side in zip(moves, side_of, strict=True)
-    )
+def refunds_for(reader: Reader, player_id: str) -> Iterator[tuple[str, bool]]:
+    """Each game in which somebody else lost points, and whether anybody else won some.
+
+    Only where nobody did can the game be annulled whole.
+    """
+    own_ids = reader.person(player_id)
+    for game in rated_games_of(reader, player_id):
+        others = [it for it in game.seated_stakes if it.counts and it.account not in own_ids]
+        is_unforfeited = game.refunded and game.forfeits.isdisjoint(own_ids)
+        if is_unforfeited or any(stake.move.delta < 0 for stake in others):
+            yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
+
+
+def unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
+    """Those that neither the realm nor the unread part of the log has."""
+    position = realm.checkpoint().position
+    known = look(realm, lambda reader: reader.games(game_ids)) if position != START else {}
+    unknown = set(game_ids).difference(known)
+    for entries in realm.log.batches(position, LAST_POSSIBLE_ID) if unknown else ():
+        events = (parse(fields) for _, fields in entries)
+        unknown -= {it.game_id for it in events if isinstance(it, Match) and not it.event_id}
+    return unknown
 
 
 def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None) -> dict[str, Any]:
-    """Of its latest version, without the names, which may since have changed."""
-    if (number := reader.stored.game(game_id)) is None:
-        raise not_found(reader, game_id)
-    latest = next(v for v in reader.journal.versions(number) if v.kind != "annulment")
+    """Of its latest version."""
+    latest = known_game(reader, game_id).latest.record
     log_id = latest.sent_in or latest.log_id
     fields = reader.realm.log.entry(log_id) or _archived(reader.realm, log_id, archive_dir)
     event = read_event(fields or [])
@@ -74,11 +80,16 @@ def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None) -> di
             f"The log no longer has this game's entry, {log_id}, to take its other fields from. "
             "Give --archive DIR, or leave --amend out and give the whole game."
         )
-    sent = event.model_dump(exclude_unset=True, exclude_none=True, exclude=_NOT_AMENDED)
-    for player in (player for side in sent.get("sides", ()) for player in side["players"]):
-        if isinstance(player, dict):
-            player.pop("name", None)
-    return {name: value for name, value in sent.items() if not name.endswith("_name")}
+    return event.model_dump(exclude_unset=True, exclude_none=True, exclude=_NOT_AMENDED)
+
+
+def amended(sent: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
+    """A display name follows its player to another seat, and leaves with them."""
+    seats = ("white", "black")
+    names = {sent.get(seat): sent.get(f"{seat}_name") for seat in seats}
+    return (
+        sent | {f"{seat}_name": names.get(given[seat]) for seat in seats if seat in given} | given
+    )
 
 
 def _archived(realm: Realm, log_id: str, directory: Path | None) -> Fields | None:

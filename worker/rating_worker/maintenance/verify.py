@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from msgspec.structs import astuple, replace
+
 from rating_worker.errors import DatabaseFailure, StateDamaged
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
@@ -116,10 +118,21 @@ def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator
         return
     # The live page may have grown since.
     for slot, record in enumerate(rebuilt):
-        if slot >= len(live) or live[slot] != record:
+        if slot >= len(live) or _as_every_format_has_it(live[slot]) != _as_every_format_has_it(
+            record
+        ):
             subject = f"record {first + slot}, of the entry {record.log_id}"
             found = "different" if slot < len(live) else None
             yield Difference("", "", "history", found, record.kind, subject)
+
+
+def _as_every_format_has_it(record: Record) -> object:
+    """Format 3 notes more of a change to the past, all of which follows from the rest."""
+    moved = sorted(astuple(each) for each in record.adjustments if each.delta)
+    plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
+    if record.replaces and record.verdict:
+        plain.verdict = replace(record.verdict, moves={})
+    return plain, moved
 
 
 def _game_ids(realm: Realm, scratch: Scratch, records: int) -> Iterator[Difference]:

@@ -5,17 +5,18 @@ are.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from rating_worker.ledger.records import Record, Verdict
+from rating_worker.ledger.changes import changes
+from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Account
-from rating_worker.queries.history import record_numbers, records_of
+from rating_worker.ledger.view import GameView
+from rating_worker.queries.items import Chain, happened_at
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.timeline import happened_at, seat_of
 from rating_worker.rules.contest import Finish
 from rating_worker.store.landmarks import Landmarks
 
@@ -80,69 +81,64 @@ def career(reader: Reader, player_id: str, pool: str) -> Career:
 
 
 def _read(reader: Reader, player_id: str, account: Account, pool: str) -> Career:
-    def walk(number: int) -> list[Record]:
-        chain = islice(records_of(reader, player_id, number), RECENT_RECORDS)
-        return [record for _, record in chain]
+    journal = reader.journal
+
+    def walk(number: int) -> list[int]:
+        return list(islice(journal.chain({player_id: number}), RECENT_RECORDS))
 
     recent = walk(account.latest_record)
-    unread, sample, first = recent[-1].previous[player_id], [], []
+    unread, sample, first = journal[recent[-1]].previous[player_id], list[int](), []
     if unread:
         marks = Landmarks(reader.stored)
-        oldest, *later = marks.spread(player_id, unread + 1, _MOST_LANDMARKS) or [unread]
-        first, sample = walk(oldest), [reader.journal[number] for number in later]
-    records = [*reversed(first), *sample, *reversed(recent)]
-    points = list(_points(records, player_id, pool))
+        oldest, *sample = marks.spread(player_id, unread + 1, _MOST_LANDMARKS) or [unread]
+        first = walk(oldest)
+    numbers = [*reversed(first), *sample, *reversed(recent)]
+    points = list(_points(journal, numbers, player_id, pool))
     standing = account.standings[pool]
     if points and points[-1].rating != standing.rating:
         # The pool's last game is neither among the newest records nor a landmark.
         points.append(Point(standing.rating, points[-1].at, "latest"))
-    own, more = [player_id, *account.absorbed], unread
-    if account.absorbed:
-        # The chart follows one account's rating, but the games of all are the player's.
-        numbers = record_numbers(reader, own)
-        recent = [reader.journal[number] for number in islice(numbers, RECENT_RECORDS)]
-        more = next(numbers, 0)
+    # The chart follows one account's rating, but the games of all are the player's.
+    chain = Chain(reader, player_id)
+    of_all = chain.numbers()
+    games = sorted(journal.games(islice(of_all, RECENT_RECORDS)), key=lambda g: -g.first.number)
     return Career(
         points,
-        _form(recent, own, pool),
-        every_record_read=not more,
-        from_the_start=not records[0].previous[player_id],
+        _form(games, chain.own_ids, pool),
+        every_record_read=not any(of_all),
+        from_the_start=not journal[numbers[0]].previous[player_id],
     )
 
 
-def _points(oldest_first: Iterable[Record], player_id: str, pool: str) -> Iterator[Point]:
+def _points(
+    journal: Journal, oldest_first: list[int], player_id: str, pool: str
+) -> Iterator[Point]:
     begun, games = False, None
-    for record in oldest_first:
-        verdict, at = record.verdict, happened_at(record)
-        if record.kind == "game" and verdict and pool in verdict.moves:
-            move = verdict.moves[pool][verdict.accounts.index(player_id)]
-            if not (begun or move.old_games):
-                yield Point(move.old_rating, at, "start")
-            stride = 1 if games is None else max(move.old_games - games, 1)
-            yield Point(move.old_rating + move.delta, at, "game", stride)
-            begun, games = True, move.old_games
-        for change in record.adjustments:
-            if (change.player_id, change.pool) == (player_id, pool):
-                yield Point(change.rating, at, record.kind)
+    for number in oldest_first:
+        record = journal[number]
+        for change in (each for each in changes(record, [player_id]) if each.pool == pool):
+            at = happened_at(journal, number)
+            if record.kind == "game" and record.verdict:
+                old_games = record.verdict.moves[pool][change.seat or 0].old_games
+                if not (begun or old_games):
+                    yield Point(change.old_rating, at, "start")
+                stride = 1 if games is None else max(old_games - games, 1)
+                yield Point(change.new_rating, at, "game", stride)
+                games = old_games
+            else:
+                yield Point(change.new_rating, at, record.cause)
                 # A set may bring a count of games that were played elsewhere.
-                begun, games = True, None if record.kind == "set" else games
+                games = None if record.kind == "set" else games
+            begun = True
 
 
-def _standing_games(newest_first: Iterable[Record]) -> list[Verdict]:
-    """The latest version of each that is not annulled, in the place of its first. Newest first."""
-    latest: dict[str, Record] = {}
-    for record in newest_first:
-        if verdict := record.verdict:
-            latest[verdict.game_id] = latest.pop(verdict.game_id, record)
-    return [each.verdict for each in latest.values() if each.verdict and each.kind != "annulment"]
-
-
-def _form(newest_first: list[Record], own: list[str], pool: str) -> Form:
+def _form(newest_first: list[GameView], own: list[str], pool: str) -> Form:
     finishes: list[Finish] = []
     wins: list[Win] = []
     met: defaultdict[str, Counter[Finish]] = defaultdict(Counter)
-    for verdict in _standing_games(newest_first):
-        if pool not in verdict.moves or (seat := seat_of(verdict, own)) is None:
+    for game in newest_first:
+        verdict, seat = game.verdict, game.seat_of(own)
+        if seat is None or not game.counts_for(seat, pool):
             continue
         finishes.append(verdict.contest.finishes[seat])
         if (other := verdict.contest.sole_opponent(seat)) is not None:

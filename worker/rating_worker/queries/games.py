@@ -1,11 +1,10 @@
 """Why a game counted or did not. The working is derived when asked, not stored."""
 
-from datetime import datetime
 from itertools import zip_longest
 
 from rating_worker.errors import GameRejected, NotFound
-from rating_worker.ledger.records import Move, Record, Verdict
-from rating_worker.ledger.times import time_of
+from rating_worker.ledger.records import Move, Verdict
+from rating_worker.ledger.view import GameView, Stage
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Game, GameCorrection, GamePlayer, GameSide, SeatChange
 from rating_worker.rules.explain import explain_reason
@@ -18,15 +17,8 @@ _DEAD_LETTERS_SEARCHED = 1000
 
 
 def game(reader: Reader, game_id: str) -> Game:
-    latest = reader.stored.game(game_id)
-    if latest is None:
-        raise not_found(reader, game_id)
-    versions = list(reader.journal.versions(latest))
-    annulled = versions[0].kind == "annulment"
-    number = versions[0].replaces if annulled else latest
-    record, ruleset = reader.journal[number], reader.ruleset_at(number)
-    verdict = record.verdict
-    assert verdict
+    view = known_game(reader, game_id)
+    record, verdict, ruleset = view.latest.record, view.verdict, reader.rulesets.of(view.latest)
     sides, accounts, kinds = _sides(verdict), verdict.accounts, verdict.contest.kinds
     if sides:
         accounts, kinds = (None, None), ("account", "account")
@@ -35,7 +27,7 @@ def game(reader: Reader, game_id: str) -> Game:
         class_=verdict.game_class,
         reason=verdict.reason,
         explanation=explain_reason(ruleset, verdict.reason),
-        annulled=annulled,
+        annulled=view.annulled,
         ruleset=ruleset.name,
         white=accounts[0],
         black=accounts[1],
@@ -45,16 +37,20 @@ def game(reader: Reader, game_id: str) -> Game:
         result=result_of(verdict.contest),
         termination=verdict.termination,
         half_moves=verdict.half_moves,
-        occurred_at=record.at,
+        occurred_at=view.time,
         log_id=record.log_id,
-        changes=changes_of(ruleset, record, time_of(versions)),
+        changes=changes_of(ruleset, view.latest),
         corrections=[
-            GameCorrection(
-                kind=version.kind, note=version.note, log_id=version.sent_in or version.log_id
-            )
-            for version in reversed(versions[:-1])
+            GameCorrection(kind=each.kind, note=each.note, log_id=each.sent_in or each.log_id)
+            for _, each, _, _ in view.stages[1:]
         ],
     )
+
+
+def known_game(reader: Reader, game_id: str) -> GameView:
+    if view := reader.journal.known_game(reader.stored.game(game_id)):
+        return view
+    raise not_found(reader, game_id)
 
 
 def _sides(verdict: Verdict) -> list[GameSide] | None:
@@ -71,9 +67,9 @@ def _sides(verdict: Verdict) -> list[GameSide] | None:
     ]
 
 
-def changes_of(ruleset: Ruleset, record: Record, time: datetime) -> list[SeatChange]:
-    verdict, changes = record.verdict, []
-    assert verdict
+def changes_of(ruleset: Ruleset, version: Stage) -> list[SeatChange]:
+    """As this version was rated, from the standings that the game found."""
+    verdict, time, changes = version.verdict, version.time, []
     for pool, moves in verdict.moves.items():
         steps = ruleset.model.explain([move.before for move in moves], verdict.contest, time)
         changes += [

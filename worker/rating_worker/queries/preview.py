@@ -6,6 +6,7 @@ from functools import cache
 
 from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
 from rating_worker.errors import SettingError
+from rating_worker.ledger.judging import first_standing
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Preview, Stakes
@@ -51,7 +52,7 @@ def preview_of(
     and in its current season.
     """
     seated = [accounts.get(player_id) or Account() for player_id in lineup.player_ids]
-    played = [name for account in seated for name in account.standings]
+    played = [name for account in seated for name in account.standings if account.has_rating(name)]
     possible = dict.fromkeys(filter(ruleset.pools.can_have, [*ruleset.pools.named, *played]))
     seasons = (ruleset.pool_at(f"{name}@current", datetime.now(UTC)) for name in possible)
     pools = [pool] if pool else [*possible, *filter(ruleset.can_have, seasons)]
@@ -60,7 +61,10 @@ def preview_of(
 
 def _stakes(ruleset: Ruleset, seated: list[Account], lineup: Lineup, pool: str) -> list[Stakes]:
     model, now, stakes = ruleset.model, datetime.now(UTC), []
-    before = [model.standing_in(account.standings, pool, now) for account in seated]
+    before = [
+        each.standings.get(pool) or first_standing(model, each.standings, each.vacant, pool, now)
+        for each in seated
+    ]
     would_count = not any(account.computer or account.banned for account in seated)
     endings = endings_of_each(lineup.sizes, lineup.has_first_seat)
     unplayed = endings[0][1]

@@ -1,15 +1,15 @@
 """A realm as look-ups see it: one generation, even if a replay switches meanwhile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
 from rating_worker.errors import NotFound
 from rating_worker.ledger.journal import Journal
-from rating_worker.ledger.state import Account, ruleset_at
+from rating_worker.ledger.state import Account, Rulesets
+from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.store.boards import Boards
 from rating_worker.store.commit import Overtaken
@@ -29,16 +29,18 @@ class Reader:
         self.stored = StoredState(realm, checkpoint)
         self.boards = Boards(self.stored, realm.keys)
         self.journal = Journal(self.totals.records, self.stored.page)
+        self.rulesets = Rulesets(self.origin, self.totals, self.journal)
 
     @property
     def pools(self) -> list[str]:
         """The all-time ones."""
-        stored = map(all_time_pool, self.totals.pools)
+        stored = map(all_time_pool, self.totals.pools_in_use)
         return list(dict.fromkeys([*self.ruleset.pools.named, *stored]))
 
     def seasons(self, pool: str) -> list[str]:
         """The season pools of an all-time pool that have a standing, newest first."""
-        return sorted((p for p in self.totals.pools if p.startswith(f"{pool}@")), reverse=True)
+        in_use = self.totals.pools_in_use
+        return sorted((name for name in in_use if name.startswith(f"{pool}@")), reverse=True)
 
     def pool(self, name: str) -> str:
         pool = self.ruleset.pool_at(name.strip().lower(), datetime.now(UTC))
@@ -63,8 +65,21 @@ class Reader:
             return account
         raise no_such_player(player_id)
 
-    def ruleset_at(self, record: int) -> Ruleset:
-        return ruleset_at(self.origin, self.totals, self.journal, record)
+    def person(self, player_id: str) -> list[str]:
+        """Every id of the person, whichever of them is given."""
+        return self.ids_of(self.state().holder(player_id))
+
+    def games(self, game_ids: Collection[str]) -> dict[str, GameView]:
+        """Those that are known, without what a worker has added since this reader began."""
+        with self.stored.finding_games(game_ids) as numbers:
+            pass
+        views = {game_id: self.game_as_begun(number) for game_id, number in numbers.items()}
+        return {game_id: view for game_id, view in views.items() if view}
+
+    def game_as_begun(self, number: int) -> GameView | None:
+        while number > self.journal.length:
+            number = Journal(number, self.stored.page)[number].replaces
+        return self.journal.known_game(number)
 
 
 def no_such_player(player_id: str) -> NotFound:

@@ -21,7 +21,7 @@ class Player(_Report):
     ranks: dict[str, int | None]
     """Null in a pool whose board does not list the player."""
     unlisted: dict[str, str] = {}
-    """For each such pool, why: hidden, banned, provisional, too_few_games or inactive."""
+    """For each such pool, why: hidden, banned, no_games, provisional, too_few_games or inactive."""
     banned: bool = False
     merged_into: str | None = None
     """The account that now has this one's standings and history."""
@@ -34,8 +34,8 @@ class FoundPlayer(_Report):
 
 class HistoryRow(_Report):
     class_: str = Field(serialization_alias="class")
-    """A game's class; else annulment, correction, set, hidden, shown, banned, unbanned, merge or
-    ruleset."""
+    """A game's class; else annulment, refund, correction, set, hidden, shown, banned, unbanned,
+    merge or ruleset."""
     game_id: str | None = None
     pool: str | None = None
     delta: int = 0
@@ -55,6 +55,8 @@ class HistoryRow(_Report):
     """In a game of sides: how many."""
     first: bool = False
     """A set or a merge made the standing, so `delta` is only from the starting rating."""
+    rank: int | None = None
+    """`place` as on a podium: of places 1, 1 and 2, the last has the rank 3."""
 
 
 class HeadToHead(_Report):
@@ -104,7 +106,7 @@ class SeatChange(_Report):
 
 class GameCorrection(_Report):
     kind: str
-    """annulment or correction."""
+    """annulment, refund or correction."""
     note: str | None
     log_id: str
 

@@ -53,7 +53,7 @@ def status(realm: Realm) -> Status:
         lag_seconds=round(lag_seconds, 3),
         lost=found.lost,
         counts=live.totals.counts,
-        pools={pool: standings_in(realm, pool) for pool in live.totals.pools},
+        pools={pool: standings_in(realm, pool) for pool in live.totals.pools_in_use},
         streams={name: stream_length(realm, key) for name, key in streams.items()},
         memory=Memory(used_bytes=health.used_bytes, limit_bytes=health.limit_bytes),
         offloaded=live.offloaded.records,

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import get_args
 
 from rating_worker.ledger.entries import START, id_order, id_time
+from rating_worker.ledger.times import LEEWAY
+from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.store import trim
 from rating_worker.store.claim import has_staged, holder_of
 from rating_worker.store.log import LogView
@@ -12,8 +14,8 @@ from rating_worker.store.realm import Checkpoint, Realm
 from rating_worker.store.watch import Loss, LossKind, Watch, read_watch, restarted_from_snapshot
 
 # Each stays until it is mended or acknowledged.
-LOSSES: tuple[str, ...] = (*get_args(LossKind), "entries_lost", "unarchived")
-LEFTOVERS: tuple[str, ...] = ("log_group", "changes_group", "staged_keys")
+LOSSES: tuple[str, ...] = (*get_args(LossKind), "entries_lost", "unarchived", "ids_ahead")
+LEFTOVERS: tuple[str, ...] = ("log_group", "changes_group", "staged_keys", "pools_full")
 
 _FORGOTTEN_AFTER_DAYS = 1 / 24
 _ACKNOWLEDGE = "then run `rating-worker acknowledge`"
@@ -94,6 +96,20 @@ def losses(realm: Realm, found: Survey) -> Iterator[Problem]:
             "rebuilt. Remove any MAXLEN from the game server's XADD, save what is left with "
             f"`rating-worker archive DIR`, {_ACKNOWLEDGE}.",
         )
+    yield from _ids_ahead(realm, found)
+
+
+def _ids_ahead(realm: Realm, found: Survey) -> Iterator[Problem]:
+    last_id = found.view.last_id
+    ahead = id_order(last_id)[0] - trim.now_milliseconds(realm.server)
+    if ahead > LEEWAY.total_seconds() * 1000 and not found.watch.acknowledged_ids_ahead:
+        yield Problem(
+            "ids_ahead",
+            f"The log's ids are ahead of the time, at {last_id}. A producer has given an entry its "
+            "own stream id, perhaps in microseconds, or Redis's clock was wrong. Redis numbers all "
+            "later entries on from it, so games without ended_at are dated only to about ten "
+            f"minutes. Have producers give XADD the id * and send ended_at, {_ACKNOWLEDGE}.",
+        )
 
 
 def describe(loss: Loss) -> str:
@@ -132,6 +148,12 @@ def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
             f"A replay, restore or erase was killed, and its keys {realm.keys.staged.prefix}* take "
             "up memory. Ratings are unharmed. Run an erase again. Else the next "
             "`rating-worker replay`, `restore` or `archive` removes them.",
+        )
+    if len(found.live.totals.all_time_pools_in_use) >= MAX_POOLS:
+        yield Problem(
+            "pools_full",
+            f"All {MAX_POOLS} pools are in use, so a game that needs another is rejected. See "
+            "`rating-worker pools`. Annulling every game of a pool that is a mistake frees it.",
         )
     for group in _forgotten_log_groups(realm, found):
         yield Problem(

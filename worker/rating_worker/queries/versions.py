@@ -1,12 +1,13 @@
-"""A game as it was first sent, each correction and annulment since, and what they add up to."""
+"""A game as it was first sent, all that has been done to it since, and what that adds up to."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from rating_worker.ledger.entries import id_time
-from rating_worker.ledger.records import Record, RecordKind, Verdict
-from rating_worker.ledger.times import time_of
-from rating_worker.queries.games import changes_of, not_found
+from rating_worker.ledger.changes import changes
+from rating_worker.ledger.records import RecordKind, Verdict
+from rating_worker.ledger.times import arrival
+from rating_worker.ledger.view import GameView, Stage
+from rating_worker.queries.games import changes_of
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.explain import explain_reason
 from rating_worker.rules.ruleset import Ruleset
@@ -20,56 +21,49 @@ class Line:
     seat: int | None
     player_id: str | None
     pool: str
-    # Of the version before.
-    taken_back: int
-    # None unless this version rated the player.
+    # All told, with what was taken back of the version before.
+    delta: int
+    # None if a correction left the standing as it was.
+    rating: int | None
+    # The version's own change, if it rated the player.
     rated: int | None
-    rating: int
     steps: list[str]
 
     @property
-    def delta(self) -> int:
-        return self.taken_back + (self.rated or 0)
+    def taken_back(self) -> int:
+        return self.delta - (self.rated or 0)
 
 
 @dataclass(frozen=True)
 class Version:
     kind: RecordKind
-    # An annulment has the one that it took back.
+    # An annulment or a refund has the one that it took back.
     verdict: Verdict
     explanation: str
     ruleset: Ruleset
-    ended_at: datetime
     received_at: datetime
     note: str | None
     lines: list[Line]
 
 
-def versions(reader: Reader, game_id: str) -> list[Version]:
+def versions(reader: Reader, game: GameView) -> list[Version]:
     """Oldest first."""
-    number, found = reader.stored.game(game_id), []
-    if number is None:
-        raise not_found(reader, game_id)
-    records = list(reader.journal.versions(number))
-    for age, record in enumerate(records):
-        assert record.verdict
-        ruleset, time = reader.ruleset_at(number), time_of(records[age:])
-        explanation = explain_reason(ruleset, record.verdict.reason)
-        received_at, lines = id_time(record.sent_in or record.log_id), _lines(ruleset, record, time)
+    found, ruleset = [], reader.rulesets.of(game.first)
+    for stage in game.stages:
+        record = stage.record
+        ruleset = reader.rulesets.of(stage) if record.is_version else ruleset
         found.append(
             Version(
-                record.kind,
-                record.verdict,
-                explanation,
-                ruleset,
-                time,
-                received_at,
-                record.note,
-                lines,
+                kind=record.kind,
+                verdict=stage.verdict,
+                explanation=explain_reason(ruleset, stage.verdict.reason),
+                ruleset=ruleset,
+                received_at=arrival(record),
+                note=record.note,
+                lines=_lines(ruleset, stage),
             )
         )
-        number = record.replaces
-    return found[::-1]
+    return found
 
 
 def deltas(reader: Reader, of_a_game: list[Version]) -> dict[tuple[str, str], list[int]]:
@@ -82,18 +76,18 @@ def deltas(reader: Reader, of_a_game: list[Version]) -> dict[tuple[str, str], li
     return found
 
 
-def _lines(ruleset: Ruleset, record: Record, time: datetime) -> list[Line]:
-    assert record.verdict
-    accounts, lines = record.verdict.accounts, []
-    adjusted = {(each.player_id, each.pool): each for each in record.adjustments}
-    changes = [] if record.kind == "annulment" else changes_of(ruleset, record, time)
-    for index, change in enumerate(changes):
-        seat, taken_back, rating = index % len(accounts), 0, change.new_rating
-        if all_told := adjusted.pop((change.player_id or "", change.pool), None):
-            taken_back, rating = all_told.delta - change.delta, all_told.rating
-        player_id, pool = change.player_id, change.pool
-        lines.append(Line(seat, player_id, pool, taken_back, change.delta, rating, change.steps))
-    for (player_id, pool), only in adjusted.items():
-        former = accounts.index(player_id) if player_id in accounts else None
-        lines.append(Line(former, player_id, pool, only.delta, None, only.rating, []))
+def _lines(ruleset: Ruleset, stage: Stage) -> list[Line]:
+    moved = {(each.player_id, each.pool): each for each in changes(stage.record) if each.player_id}
+    seats, lines = len(stage.verdict.accounts), []
+    for index, own in enumerate(changes_of(ruleset, stage) if stage.record.is_version else ()):
+        net = moved.pop((own.player_id or "", own.pool), None)
+        all_told = net if own.player_id else own
+        delta, rating = (all_told.delta, all_told.new_rating) if all_told else (0, None)
+        lines.append(
+            Line(index % seats, own.player_id, own.pool, delta, rating, own.delta, own.steps)
+        )
+    for each in moved.values():
+        lines.append(
+            Line(each.seat, each.player_id, each.pool, each.delta, each.new_rating, None, [])
+        )
     return lines

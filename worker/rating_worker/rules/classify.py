@@ -1,8 +1,5 @@
 """Decides a game's class, and refuses an event that lacks what the ruleset requires."""
 
-from collections.abc import Iterable
-from datetime import datetime
-
 from rating_schemas.fields import GameClass
 from rating_schemas.inbound import RatingSet
 from rating_worker.errors import Rejected
@@ -11,10 +8,8 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seats import missing_result
 
 
-def classify(
-    ruleset: Ruleset, game: Match, last_rated: Iterable[datetime | None] = ()
-) -> tuple[GameClass, str]:
-    """The class and its reason. `last_rated` holds the end of each account's last rated game."""
+def classify(ruleset: Ruleset, game: Match) -> tuple[GameClass, str]:
+    """The class and its reason, by what the game itself says. A ban or a limit may still bar it."""
     if game.mode != "online":
         return "offline", game.mode
     if game.seating_error:
@@ -49,15 +44,11 @@ def classify(
             f"clock_seconds: required, since {ruleset.name} pools by speed; "
             "send each player's starting time, or 0 for an untimed game"
         )
-    if interval := ruleset.seconds_between_rated_games:
-        if game.ended_at is None:
-            raise Rejected(
-                f"ended_at: required, since {ruleset.name} limits how often games are rated; "
-                "send RFC 3339 or Unix time"
-            )
-        for earlier in last_rated:
-            if earlier and abs((game.ended_at - earlier).total_seconds()) < interval:
-                return "casual", "rate_limited"
+    if game.ended_at is None and ruleset.seconds_between_rated_games:
+        raise Rejected(
+            f"ended_at: required, since {ruleset.name} limits how often games are rated; "
+            "send RFC 3339 or Unix time"
+        )
     return "rated", "rated"
 
 

@@ -27,6 +27,7 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     # Two single players, of whom the first had the first move or the home ground.
     has_first_seat: bool
     # For each seat, and derived from the above. Without places, the last two are empty.
+    # A player who left has a loss and scores 0, whatever the place of their side.
     side_of: tuple[int, ...]
     finishes: tuple[Finish, ...]
     scores: tuple[float, ...]
@@ -34,9 +35,25 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     margin: float = 1
     neutral: bool = False
 
-    def against(self, side: int) -> list[tuple[int, float]]:
-        """Each other side, and this side's score against it."""
-        return _against(self.places, side)
+    def against(self, seat: int) -> list[tuple[int, float]]:
+        """Each other side, and this player's score against it."""
+        own = self.side_of[seat]
+        sides = range(len(self.sides))
+        return [(side, self.score_against(seat, side)) for side in sides if side != own]
+
+    def score_against(self, seat: int, side: int) -> float:
+        mine, theirs = self.places[self.side_of[seat]], self.places[side]
+        return 0.0 if self.left[seat] or mine > theirs else 1.0 if mine < theirs else 0.5
+
+    def is_like_seat_before(self, seat: int) -> bool:
+        """Whether the two have the same opponents, and the same score against each."""
+        same_side = seat > 0 and self.side_of[seat - 1] == self.side_of[seat]
+        return same_side and self.left[seat - 1] == self.left[seat]
+
+    def rank(self, seat: int) -> int:
+        """The place as on a podium, whatever numbers were sent: after two firsts comes a third."""
+        own = self.places[self.side_of[seat]]
+        return 1 + sum(other < own for other in self.places)
 
     def sole_opponent(self, seat: int) -> int | None:
         if len(self.sides) > 2:
@@ -62,14 +79,17 @@ def contest_of(
     if places:
         best = min(places)
         at_best: Finish = "win" if places.count(best) == 1 else "draw"
-        finishes = tuple(at_best if places[side] == best else "loss" for side in side_of)
+        seats = list(zip(side_of, left, strict=True))
+        finishes = tuple(
+            "loss" if gone or places[side] != best else at_best for side, gone in seats
+        )
         ranking = sorted(places)
         # One for each side behind it, and a half for each other side level with it.
         points = [
             len(places) - (bisect_left(ranking, place) + bisect_right(ranking, place) + 1) / 2
             for place in places
         ]
-        scores = tuple(points[side] / (len(sides) - 1) for side in side_of)
+        scores = tuple(0.0 if gone else points[side] / (len(sides) - 1) for side, gone in seats)
     return Contest(kinds, left, sides, places, has_first_seat, side_of, finishes, scores)
 
 
@@ -99,8 +119,8 @@ def endings(sizes: tuple[int, ...], side: int, has_first_seat: bool = False) -> 
 class _AsIfEach(Contest, frozen=True, cache_hash=True, gc=False):
     """No real game: every side has the same score against all the others."""
 
-    def against(self, side: int) -> list[tuple[int, float]]:
-        return [(other, self.scores[0]) for other in range(len(self.sides)) if other != side]
+    def score_against(self, seat: int, side: int) -> float:
+        return self.scores[seat]
 
 
 def endings_of_each(sizes: tuple[int, ...], has_first_seat: bool) -> list[list[Contest]]:
@@ -119,12 +139,3 @@ def endings_of_each(sizes: tuple[int, ...], has_first_seat: bool) -> list[list[C
         )
 
     return [[as_if("win", 1.0), tie, as_if("loss", 0.0), as_if("loss", 0.0, True)]] * len(sizes)
-
-
-def _against(places: tuple[int, ...], side: int) -> list[tuple[int, float]]:
-    mine = places[side]
-    return [
-        (other, 1.0 if mine < theirs else 0.5 if mine == theirs else 0.0)
-        for other, theirs in enumerate(places)
-        if other != side
-    ]

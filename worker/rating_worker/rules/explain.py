@@ -21,7 +21,7 @@ def explain_reason(ruleset: Ruleset, reason: str) -> str:
         "not_rated": "It was set up as a casual game.",
         "guest": "One seat was a guest's, and games with guests are not rated.",
         "banned": "One of its players was banned, and a banned player's games are not rated.",
-        "annulled": "It was annulled, and ratings have been recomputed without it.",
+        "annulled": "It was annulled, so it moves no rating.",
         "corrected": "It was corrected, and ratings have been recomputed without this version.",
         "pair_limit": (
             f"These two players had already had {ruleset.games_per_pair_per_day} of their games "

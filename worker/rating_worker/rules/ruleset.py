@@ -14,6 +14,7 @@ from rating_worker.rules.models.base import Model, ModelSection
 from rating_worker.rules.models.elo import Elo
 from rating_worker.rules.models.flat import Flat
 from rating_worker.rules.models.glicko2 import Glicko2
+from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.pools import Pools
 from rating_worker.rules.seasons import Seasons
 from rating_worker.rules.sections import Count, Points, Rating, Seconds, Section
@@ -126,7 +127,16 @@ class Ruleset(Section):
 @lru_cache(16)
 def _model(ruleset: Ruleset) -> Model:
     (section,) = ruleset._model_sections()
-    return section.model(ruleset)
+    return section.model(
+        Limits(
+            starting_rating=ruleset.starting_rating,
+            lowest_rating=ruleset.lowest_rating,
+            largest_change=ruleset.largest_change,
+            walkout_penalty=ruleset.walkout_penalty,
+            first_side_advantage=ruleset.first_side_advantage,
+            carry_over=ruleset.seasons.carry_over if ruleset.seasons else 0,
+        )
+    )
 
 
 RULESET_SCHEMA = TypeAdapter(Ruleset)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from rating_schemas import RatingChanged
 from rating_worker.ledger.entries import Parsed
@@ -48,12 +49,15 @@ def _announced(
     events: Iterable[Parsed], outcomes: Iterable[Outcome], wishes: Mapping[str, Wishes]
 ) -> Iterator[object]:
     for event, outcome in zip(events, outcomes, strict=True):
+        if outcome.earlier:
+            annulments = [replace(each, ruleset=outcome.ruleset) for each in outcome.earlier]
+            yield from _announced([event] * len(annulments), annulments, wishes)
         if not outcome.steps:
             continue
         record, ruleset = outcome.record, outcome.ruleset
         assert record and ruleset
         wish = wishes.get(record.log_id) if wishes else None
-        cause, verdict = record.kind, record.verdict
+        cause, verdict = record.cause, record.verdict
         game_id = verdict.game_id if verdict else None
         # The id that makes the cause count once.
         key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
@@ -85,7 +89,7 @@ def _announced(
                 name,
                 opponent_id,
                 score,
-                record.at,
+                outcome.time or record.at,
                 record.log_id,
                 new.exact_rating,
                 new.deviation,

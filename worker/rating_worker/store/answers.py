@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from rating_worker.ledger.changes import changes
 from rating_worker.ledger.entries import GAME_TYPES, Entry, Parsed, Unreadable
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
+from rating_worker.ledger.view import GameView
 from rating_worker.ledger.wishes import Wishes
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.explain import explain_reason
@@ -88,45 +90,42 @@ def _may_be_a_game(event: Parsed) -> bool:
 
 def _judged(state: WorkingState, log_id: str, match: Match, outcome: Outcome) -> _Answer:
     if outcome.record:
-        name, ruleset = "applied", outcome.ruleset
-        latest = repeated = outcome.record
-    elif outcome.repeats:
-        name, ruleset = "duplicate", state.ruleset_at(outcome.repeats)
-        versions = list(state.journal.versions(outcome.repeats))
-        latest, repeated = versions[0], _version_sent(match, versions)
+        name, repeated, verdict = "applied", outcome.record, outcome.record.verdict
+        rules = repeated.rules
+        ruleset = outcome.ruleset if rules is None else state.rulesets[rules]
+    elif game := state.journal.known_game(outcome.repeats):
+        name, repeated, verdict = "duplicate", _version_sent(match, game), game.verdict
+        ruleset = state.rulesets.of(game.latest)
     else:  # a correction of no known game, under an event id that has counted
         return _Answer(log_id, match.game_id, "duplicate", None, None, None, None, [])
-    verdict = latest.verdict
     assert verdict and ruleset
     explanation = explain_reason(ruleset, verdict.reason)
     judgement = verdict.game_class, verdict.reason, explanation
     return _Answer(log_id, match.game_id, name, *judgement, None, _changes(repeated, match))
 
 
-def _version_sent(match: Match, versions: list[Record]) -> Record:
+def _version_sent(match: Match, game: GameView) -> Record:
     if match.event_id is None:
-        return versions[-1]
-    corrections = [version for version in versions if version.kind == "correction"]
-    alike = (each for each in corrections if each.verdict and not differences(each.verdict, match))
-    return next(alike, corrections[0] if corrections else versions[-1])
+        return game.first.record
+    corrections = (each for each in reversed(game.stages) if each.record.kind == "correction")
+    alike = (each for each in corrections if not differences(each.verdict, match))
+    return next(alike, game.latest).record
 
 
 def _changes(record: Record, match: Match) -> list[_Change]:
-    verdict, changes = record.verdict, []
-    assert verdict
-    contest, accounts = verdict.contest, verdict.accounts
-    if record.kind == "game":
-        # Not by seat: an alias may have moved the seats of a game that is now sent again.
-        guests = (id_ for id_, own in zip(match.player_ids, match.accounts, strict=True) if not own)
-        player_ids = [account or next(guests, None) for account in accounts]
-        for pool, moves in verdict.moves.items():
-            for seat, move in enumerate(moves):
-                old, name = move.old_rating, seat_name(contest, seat)
-                player_id = player_ids[seat]
-                changes.append(_Change(player_id, name, pool, old, old + move.delta, move.delta))
-    for each in record.adjustments:
-        seated = each.player_id in accounts
-        name = seat_name(contest, accounts.index(each.player_id)) if seated else None
-        old = each.rating - each.delta
-        changes.append(_Change(each.player_id, name, each.pool, old, each.rating, each.delta))
-    return changes
+    assert record.verdict
+    contest, accounts = record.verdict.contest, record.verdict.accounts
+    # Not by seat: an alias may have moved the seats of a game that is now sent again.
+    guests = (id_ for id_, own in zip(match.player_ids, match.accounts, strict=True) if not own)
+    player_ids = [account or next(guests, None) for account in accounts]
+    return [
+        _Change(
+            each.player_id or player_ids[each.seat or 0],
+            None if each.seat is None else seat_name(contest, each.seat),
+            each.pool,
+            each.old_rating,
+            each.old_rating + each.delta,
+            each.delta,
+        )
+        for each in changes(record)
+    ]

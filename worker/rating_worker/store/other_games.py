@@ -20,9 +20,11 @@ def other_games_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
     members = []
     for page, records in pages.items():
         for number, record in enumerate(records, page * PAGE_RECORDS + 1):
-            if not record.previous and record.kind == "game" and record.verdict:
-                for player_id in filter(None, record.verdict.accounts):
-                    members.append(member(player_id, number))
+            verdict = record.verdict
+            if verdict and not verdict.moves and not verdict.in_history:
+                for player_id in verdict.accounts:
+                    if player_id is not None and player_id not in record.previous:
+                        members.append(member(player_id, number))
     return members
 
 

@@ -209,7 +209,11 @@ class Realm:
         """Raising it overtakes any older worker, which then reads the format and exits."""
         while checkpoint.format < FORMAT_VERSION:
             commit = Commit(self.keys.realm, checkpoint.token)
-            commit.write("HSET", self.keys.realm, "format", FORMAT_VERSION)
+            totals = checkpoint.totals
+            sizes = self.server.pipeline([("HLEN", self.keys.ratings(p)) for p in totals.pools])
+            totals.players = dict(zip(totals.pools, sizes, strict=True))
+            fields = "format", FORMAT_VERSION, "totals", formats.encode_totals(totals)
+            commit.write("HSET", self.keys.realm, *fields)
             with suppress(Overtaken):
                 commit.run(self.server)
             checkpoint = self.start(checkpoint.ruleset)
@@ -309,9 +313,11 @@ class Realm:
 
 def listing_mark(generation: str, totals: Totals) -> str:
     """What the boards depend on besides each account. Empty while that is nothing."""
-    if not (totals.clock or totals.listing_rules_since):
+    # Without a rule about idle players, the time is only told to date entries.
+    clock = totals.clock if totals.keeps_recent else None
+    if not (clock or totals.listing_rules_since):
         return ""
-    return f"{generation} {totals.listing_rules_since} {totals.clock and totals.clock.timestamp()}"
+    return f"{generation} {totals.listing_rules_since} {clock and clock.timestamp()}"
 
 
 def _not_started() -> NotFound:
@@ -330,7 +336,7 @@ def _checkpoint(stored: dict[str, Any]) -> Checkpoint:
         generation=stored["generation"],
         origin=formats.decode_origin(stored["origin"]),
         ruleset_json=stored["ruleset"],
-        totals=formats.decode_totals(stored["totals"]),
+        totals=formats.decode_totals(stored["totals"], int(stored["format"])),
         position=stored["position"],
         consumed=int(stored["consumed"]),
         lost=int(stored["lost"]),

@@ -31,7 +31,8 @@ class Receipt(msgspec.Struct):
     @staticmethod
     def of(log_id: str, outcome: Outcome) -> "Receipt":
         record, also = outcome.record, outcome.also
-        adjustments = record.adjustments if record else ()
+        records = (each.record for each in (*outcome.earlier, outcome))
+        adjustments = [change for each in records if each for change in each.adjustments]
         return Receipt(log_id, outcome.name, bool(record or also), adjustments, also, outcome.error)
 
 

@@ -16,7 +16,6 @@ from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import CLASSES, Account, Changes, Totals
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.seasons import season_of
 from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.commit import Argument, Commit, Overtaken
@@ -220,8 +219,7 @@ def _implied_keys(keys: StateKeys, totals: Totals, pools: list[str]) -> dict[str
 
 def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
     # Seasons may be thousands. A lost one shows as soon as one of its players is read.
-    all_time = [pool for pool in totals.pools if not season_of(pool)]
-    for key, redis_type in _implied_keys(keys, totals, all_time).items():
+    for key, redis_type in _implied_keys(keys, totals, totals.all_time_pools_in_use).items():
         commit.require_type(key, redis_type, must_exist=True)
 
 

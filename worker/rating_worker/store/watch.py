@@ -62,6 +62,7 @@ class Watch:
     # Running totals, as they stood when somebody acknowledged them.
     acknowledged_lost: int = 0
     acknowledged_unarchived: int = 0
+    acknowledged_ids_ahead: int = 0
 
 
 def read_watch(realm: Realm) -> Watch:
@@ -84,7 +85,7 @@ def read_watch(realm: Realm) -> Watch:
                     watch.archived = msgspec.json.decode(value, type=ArchiveMark)
                 case ["server_run" | "last_words"]:
                     setattr(watch, name, value.decode())
-                case ["acknowledged_lost" | "acknowledged_unarchived"]:
+                case ["acknowledged_lost" | "acknowledged_unarchived" | "acknowledged_ids_ahead"]:
                     setattr(watch, name, int(value))
     return watch
 
@@ -155,7 +156,9 @@ def record_recovery(realm: Realm, after: str, through: str) -> None:
             )
 
 
-def acknowledge(realm: Realm, watch: Watch, lost: int, unarchived: int) -> None:
+def acknowledge(realm: Realm, watch: Watch, lost: int, unarchived: int, ids_ahead: bool) -> None:
+    if ids_ahead:
+        _set(realm, "acknowledged_ids_ahead", 1)
     _remove(realm, *(f"loss:{kind}" for kind in watch.losses))
     totals = "acknowledged_lost", lost, "acknowledged_unarchived", unarchived
     _set(realm, *totals, "server_run", server_run(realm))

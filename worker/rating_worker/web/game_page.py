@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from rating_worker.errors import GameRejected, NotFound
+from rating_worker.queries.games import known_game
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.versions import Line, Version, deltas, versions
 from rating_worker.rules.seats import seat_name
@@ -13,7 +14,7 @@ from rating_worker.web.player_page import names
 
 def game_facts(reader: Reader, game_id: str) -> dict[str, object]:
     try:
-        found = versions(reader, game_id)
+        game = known_game(reader, game_id)
     except GameRejected:
         raise Missing(
             "The site's report of this game could not be used, so it has moved no rating. "
@@ -23,9 +24,11 @@ def game_facts(reader: Reader, game_id: str) -> dict[str, object]:
         raise Missing(
             "There is no game with this id. One that has only just ended shows in a moment."
         ) from None
+    found = versions(reader, game)
     totals, holder = deltas(reader, found), reader.state().holder
     played = {each for version in found for each in version.verdict.accounts if each}
     return {
+        "game": game,
         "versions": found,
         "totals": totals,
         "merged": [each for each in sorted(played) if holder(each) != each],

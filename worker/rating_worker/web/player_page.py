@@ -8,12 +8,13 @@ from itertools import islice
 from rating_worker.queries import players
 from rating_worker.queries.career import RECENT_RECORDS, career
 from rating_worker.queries.distribution import distribution
-from rating_worker.queries.history import head_to_head, record_numbers
+from rating_worker.queries.history import head_to_head
+from rating_worker.queries.items import Chain
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Player
 from rating_worker.queries.timeline import timeline
 from rating_worker.rules.aliases import is_alias
-from rating_worker.rules.seasons import all_time_pool, season_of
+from rating_worker.rules.seasons import all_time_pool
 from rating_worker.store.other_games import OtherGames
 from rating_worker.web.board_page import current_season
 from rating_worker.web.chart import chart
@@ -39,7 +40,8 @@ def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object
     all_classes, opponent = view.all_classes or not has_account, view.opponent
     first_page = view.before is None and view.after is None
     with missing("There is no player with this id. Try a search for their name."):
-        past = timeline(reader, player_id, _ROWS, view.before, view.after, opponent, all_classes)
+        chain = Chain(reader, player_id, opponent, all_classes)
+    past = timeline(reader, chain, _ROWS, view.before, view.after)
     player = players.player(reader, player_id) if has_account else _without_account(player_id)
     met = [each for item in past.items if item.verdict for each in item.verdict.accounts]
     facts: dict[str, object] = {
@@ -53,9 +55,9 @@ def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object
         "career": None,
     }
     if opponent and first_page and has_account:
-        numbers = record_numbers(reader, reader.ids_of(player_id))
-        facts["score"] = head_to_head(reader, player_id, opponent, islice(numbers, RECENT_RECORDS))
-        facts["score_among"] = RECENT_RECORDS if any(numbers) else None
+        facts["score"] = head_to_head(reader, player_id, opponent, RECENT_RECORDS)
+        unread = islice(Chain(reader, player_id).numbers(), RECENT_RECORDS, None)
+        facts["score_among"] = RECENT_RECORDS if any(unread) else None
     # Who turns the pages of a history, or asks for another part of it, wants to see only that.
     if player.pools and first_page and not (opponent or all_classes):
         pool = _chosen_pool(reader, player, view.pool)
@@ -71,7 +73,7 @@ def _without_account(player_id: str) -> Player:
 
 def _tabs(reader: Reader, player: Player) -> list[str]:
     """The most played first, each followed by this season's."""
-    all_time = [pool for pool in player.pools if not season_of(pool)]
+    all_time = [pool for pool in player.pools if pool in reader.pools]
     all_time.sort(key=lambda pool: -player.pools[pool].games)
     pairs = ((pool, current_season(reader, pool)) for pool in all_time)
     return [pool for pair in pairs for pool in pair if pool and pool in player.pools]

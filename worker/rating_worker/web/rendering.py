@@ -24,7 +24,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(link=_link, place=words.place)
+_templates.globals.update(link=_link)
 _templates.filters.update(
     count="{:,}".format,
     counted=words.counted,

@@ -4,7 +4,6 @@ from datetime import date, datetime
 
 from markupsafe import Markup
 
-from rating_worker.rules.contest import Contest
 from rating_worker.rules.seasons import all_time_pool, season_of
 
 _UNITS = ("day", 86_400), ("hour", 3600), ("minute", 60)
@@ -49,9 +48,3 @@ def pool_name(pool: str, short: bool = False) -> str:
     if short:
         return f"{all_time_pool(pool)} · {season(pool, '%b')}"
     return f"{all_time_pool(pool)}, season of {season(pool)}"
-
-
-def place(contest: Contest, seat: int) -> int:
-    """As on a podium: after two firsts comes a third."""
-    own = contest.places[contest.side_of[seat]]
-    return 1 + sum(other < own for other in contest.places)

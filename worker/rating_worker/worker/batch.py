@@ -3,8 +3,9 @@
 import time
 from dataclasses import replace
 
-from rating_worker.ledger.entries import Parsed, parse
+from rating_worker.ledger.entries import Parsed, amends_a_game, parse
 from rating_worker.ledger.wishes import Wishes, wishes_in
+from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
 from rating_worker.store.log import BATCH, LogView
 
@@ -23,7 +24,7 @@ class Batch:
         # Either every entry asks for quiet, or none does.
         self.quiet = False
 
-    def parse(self, largest_game: int) -> None:
+    def parse(self) -> None:
         entries, events = self.view.unread, self.events
         if events:
             return
@@ -32,16 +33,32 @@ class Batch:
             self.wishes, self.quiet = wishes, quiet[0]
             if (not self.quiet) in quiet:
                 entries = entries[: quiet.index(not self.quiet)]
-        seats, largest = 0, largest_game
+        seats = 0
         for _, fields in entries:
             events.append(event := parse(fields))
-            if type(event) is Match:
-                seats += (size := len(event.accounts))
-                if size > largest:
-                    largest = size
-            # It may take back any game, however large.
-            if type(event) is not Match or event.event_id is not None:
-                seats += largest
+            seats += len(event.accounts) if type(event) is Match else 1
             if seats >= _MOST_SEATS:
                 break
-        self.view = replace(self.view, unread=entries[: len(events)])
+        self._keep(len(events))
+
+    def open(self, state: WorkingState) -> None:
+        """Only the state can tell how large a game an annulment or a correction takes back."""
+        state.open_batch(self.events)
+        if not state.batch_amends:
+            return
+        seats = 0
+        sizes = {
+            event.game_id: len(event.accounts) for event in self.events if type(event) is Match
+        }
+        for count, event in enumerate(self.events, 1):
+            seats += len(event.accounts) if type(event) is Match else 1
+            if amends_a_game(event):
+                game = state.game(event.game_id)
+                seats += len(game.verdict.accounts) if game else sizes.get(event.game_id, 0)
+            if seats >= _MOST_SEATS:
+                self._keep(count)
+                return
+
+    def _keep(self, count: int) -> None:
+        del self.events[count:]
+        self.view = replace(self.view, unread=self.view.unread[:count])

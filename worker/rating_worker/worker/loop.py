@@ -22,6 +22,7 @@ from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
 from rating_worker.worker.pace import Pace
 from rating_worker.worker.relisting import Relisting
+from rating_worker.worker.timekeeper import Timekeeper
 from rating_worker.worker.writing import announcing_ranks, write_batch
 
 log = structlog.get_logger()
@@ -69,6 +70,7 @@ class CommitLoop:
         self._ahead: Batch | None = None
         self._at_the_end = False
         self._relisting = Relisting(realm, self._stored, self._state, checkpoint)
+        self._timekeeper = Timekeeper(realm)
         self._is_relisting = False
         # The position and the number of entries that Redis has confirmed to this loop, if any.
         self.confirmed: tuple[str, int] | None = None
@@ -77,6 +79,7 @@ class CommitLoop:
         """False if there was nothing to do. Rating goes before relisting."""
         applied = self._apply(0 if self._is_relisting else wait_seconds)
         if self._at_the_end and not self._waiting:
+            applied |= self._timekeeper.step(self._state, self._position)
             try:
                 self._is_relisting = self._relist()
             except DatabaseFailure as failure:
@@ -105,16 +108,18 @@ class CommitLoop:
     def _apply(self, wait_seconds: float) -> bool:
         """Under a backlog, Redis commits a batch while the next is folded and a third is parsed."""
         batch = self._ahead or self._read(self._position, wait_seconds if self._at_the_end else 0)
-        batch.parse(self._state.totals.largest_game)
-        view, earlier, self._ahead = batch.view, self._waiting, None
+        batch.parse()
+        earlier, self._ahead = self._waiting, None
+        report_lag(self._monitor, batch.view, self._consumed)
+        if batch.view.was_made_again(self._position, self._consumed):
+            self._at_the_end = False
+            self._restart_log()
+            return True
+        batch.open(self._state)
+        view = batch.view
         self._at_the_end = not view.has_more
         # A failure drops the batch that waits, so near one, each lands before the next is read.
         backlog = view.has_more and self._pace.is_full
-        report_lag(self._monitor, view, self._consumed)
-        if view.was_made_again(self._position, self._consumed):
-            self._restart_log()
-            return True
-        self._state.open_batch(batch.events)
         lost = view.lost(self._position, self._consumed)
         if not (earlier or view.unread or lost) and view.mirrored:
             self._run(self._checks())
@@ -130,7 +135,7 @@ class CommitLoop:
                 reading.close()
                 if next_view:
                     self._ahead = Batch(next_view[0])
-                    self._ahead.parse(self._state.totals.largest_game)
+                    self._ahead.parse()
         if not backlog:
             self._land(self._waiting)
             self._waiting = None

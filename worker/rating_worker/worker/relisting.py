@@ -14,7 +14,6 @@ from rating_worker.ledger.entries import id_time, to_fields
 from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.seasons import season_of
 from rating_worker.store.boards import Boards
 from rating_worker.store.log import BATCH
 from rating_worker.store.realm import Checkpoint, Realm, listing_mark
@@ -93,7 +92,7 @@ class Relisting:
 
     def _idle(self, now: datetime) -> Iterator[Changes]:
         state = self._state
-        for pool in [pool for pool in state.totals.pools if not season_of(pool)]:
+        for pool in state.totals.all_time_pools_in_use:
             for player_ids in self._boards.members(pool, BATCH):
                 changes = Changes()
                 for player_id, account in state.peek(player_ids).items():

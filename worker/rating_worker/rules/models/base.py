@@ -4,20 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from rating_schemas import RatingSet
 from rating_worker.rules.contest import Contest, Finish
 from rating_worker.rules.match import Match
+from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.seats import is_neutral, margin_of
 from rating_worker.rules.sections import Section
 from rating_worker.rules.standing import Standing
 from rating_worker.rules.tunable import Tunable
-
-if TYPE_CHECKING:
-    from rating_worker.rules.ruleset import Ruleset
 
 # A true half, such as 11 * (0.5 - 10/11), can come out of floating point a hair short.
 _HALF = 0.5 + 1e-9
@@ -56,31 +54,42 @@ def side_ratings(standings: Sequence[Standing], contest: Contest) -> list[float]
     return means
 
 
+def placed(contest: Contest, seat: int) -> str:
+    """A player's score in a game of more than two sides, in words."""
+    how = "Leaving" if contest.left[seat] else f"Place {contest.rank(seat)}"
+    return f"{how} scores {contest.scores[seat]:.4g} against them"
+
+
 def exact(standing: Standing) -> float:
     return standing.rating if standing.exact_rating is None else standing.exact_rating
 
 
-def recounted(standing: Standing, finish: Finish, games: int) -> Standing:
-    """With that many more such games, or fewer. A `rating.set` may have lowered the counts."""
+def recounted(standing: Standing, removed: Finish | None, added: Finish | None) -> Standing:
+    """With one game less, one more, or one in place of another.
+
+    No count goes under 0, which it could where a `rating.set` has lowered it.
+    """
+
+    def count(now: int, *finishes: Finish) -> int:
+        return max(now + (added in finishes) - (removed in finishes), 0)
+
     return replace(
         standing,
-        games=max(standing.games + games, 0),
-        wins=max(standing.wins + games * (finish == "win"), 0),
-        draws=max(standing.draws + games * (finish == "draw"), 0),
-        losses=max(standing.losses + games * (finish == "loss"), 0),
+        games=count(standing.games, "win", "draw", "loss"),
+        wins=count(standing.wins, "win"),
+        draws=count(standing.draws, "draw"),
+        losses=count(standing.losses, "loss"),
     )
 
 
 class Played(NamedTuple):
-    """One seat of a game that is being taken back or corrected, in one pool."""
+    """Where one version of a game left a player, who came to it with the standing that it found.
 
-    # Without wins, draws and losses, which the journal does not keep.
-    before: Standing
+    A version that does not count for them has no finish, and leaves that standing as it was.
+    """
+
     after: Standing
-    delta: int
-    finish: Finish
-    # An annulment has taken it back already.
-    annulled: bool
+    finish: Finish | None
 
 
 class ModelSection(Section):
@@ -88,7 +97,7 @@ class ModelSection(Section):
 
     __slots__ = ()
 
-    def model(self, ruleset: "Ruleset") -> "Model":
+    def model(self, limits: Limits) -> "Model":
         raise NotImplementedError
 
 
@@ -100,9 +109,9 @@ class Model(ABC):
     hides_provisional = False
     reads_margin = False
 
-    def __init__(self, ruleset: "Ruleset") -> None:
-        self.ruleset = ruleset
-        cap, floor = ruleset.largest_change, ruleset.lowest_rating
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        cap, floor = limits.largest_change, limits.lowest_rating
         self._cap = math.inf if cap is None else float(cap)
         self._floor = -math.inf if floor is None else float(floor)
 
@@ -111,12 +120,6 @@ class Model(ABC):
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
         """Each seat's standing after the game."""
-
-    def rate_two(
-        self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
-    ) -> Sequence[Standing]:
-        """The same as `rate`. Most games come here, so a model may have a quicker way."""
-        return self.rate((first, second), contest, time, log_id)
 
     @abstractmethod
     def is_provisional(self, standing: Standing) -> bool: ...
@@ -136,12 +139,12 @@ class Model(ABC):
         return []
 
     def tunable_advantage(self) -> Tunable:
-        value = self.ruleset.first_side_advantage or 0
+        value = self.limits.first_side_advantage or 0
         return Tunable(("first_side_advantage",), value, -300, 300, typical=0, decimals=0)
 
     def start(self, rating: int | None = None, games: int | None = None) -> Standing:
         """Where a player without a standing starts. A guest may bring a rating and a game count."""
-        start = self.ruleset.starting_rating
+        start = self.limits.starting_rating
         rating = start if rating is None else rating
         return self.judged(Standing(rating, games or 0, 0, 0, 0, max(start, rating), False, ""))
 
@@ -157,8 +160,8 @@ class Model(ABC):
 
     def carried_over(self, earlier: Standing, time: datetime) -> Standing:
         """A first standing in a season."""
-        start, seasons = self.ruleset.starting_rating, self.ruleset.seasons
-        rating = start + whole((seasons.carry_over if seasons else 0) * (earlier.rating - start))
+        start = self.limits.starting_rating
+        rating = start + whole(self.limits.carry_over * (earlier.rating - start))
         return replace(self.start(rating), peak=rating)
 
     def regular(self, rating: int) -> Standing:
@@ -182,7 +185,7 @@ class Model(ABC):
     def contest_in(self, match: Match) -> Contest:
         """With as much of the margin and the ground as these rules read. Rejects bad values."""
         margin = margin_of(match) if self.reads_margin else 1
-        neutral = self.ruleset.first_side_advantage is not None and is_neutral(match)
+        neutral = self.limits.first_side_advantage is not None and is_neutral(match)
         if margin == 1 and not neutral:
             return match.contest
         return replace(match.contest, margin=margin, neutral=neutral)
@@ -190,7 +193,7 @@ class Model(ABC):
     def advantage(self, contest: Contest) -> float:
         """The points that the first side counts as stronger, in the expected score only."""
         applies = contest.has_first_seat and not contest.neutral
-        return (applies and self.ruleset.first_side_advantage) or 0
+        return (applies and self.limits.first_side_advantage) or 0
 
     def age(self, standing: Standing, time: datetime) -> Standing:
         """The standing as a game at this time finds it."""
@@ -204,19 +207,16 @@ class Model(ABC):
         ratings[0] += self.advantage(contest)
         return [[expected(mine - theirs) for theirs in ratings] for mine in ratings]
 
-    def undo(self, now: Standing, played: Played) -> Standing:
-        """Without the game's points and counts. The peak is not raised: a redo may follow."""
-        return recounted(self.moved(now, exact(now) - played.delta), played.finish, -1)
-
-    def redo_from(self, undone: Standing, played: Played) -> Standing:
-        """The standing from which a corrected version of the game is rated."""
-        return undone
-
-    def redo(
-        self, now: Standing, undone: Standing, played: Played, rated: Standing, finish: Finish
-    ) -> Standing:
-        """The standing after a correction. `rated` is what `rate` made of `redo_from`."""
-        return rated
+    def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
+        """Today's standing, moved by the points, with one version of a game in place of another."""
+        rating = now.rating + points
+        unrounded = None if now.exact_rating is None else now.exact_rating + points
+        return replace(
+            recounted(now, was.finish, will.finish),
+            rating=rating,
+            exact_rating=unrounded,
+            peak=max(now.peak, rating),
+        )
 
     def lists(self, standing: Standing) -> bool:
         """A provisional rating with a deviation can be hundreds of points off, so no board has it.
@@ -229,7 +229,7 @@ class Model(ABC):
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[list[str]]:
         """For each seat, its change a sentence a step."""
-        ruleset, explained = self.ruleset, []
+        limits, explained = self.limits, []
         after, working = (
             self.rate(standings, contest, time, ""),
             self.working(standings, contest, time),
@@ -237,18 +237,20 @@ class Model(ABC):
         for old, new, left, (steps, change) in zip(
             standings, after, contest.left, working, strict=True
         ):
+            if left and not contest.has_first_seat:
+                steps.insert(0, "Leaving the game counts as losing to every other side.")
             if advantage := self.advantage(contest):
                 steps.insert(
                     0, f"In the expected score, the first side gets {advantage:+g} points."
                 )
-            if left and ruleset.walkout_penalty:
-                change -= ruleset.walkout_penalty
+            if left and limits.walkout_penalty:
+                change -= limits.walkout_penalty
                 total = signed(change, "g")
-                steps.append(f"Leaving the game costs {ruleset.walkout_penalty} more: {total}.")
+                steps.append(f"Leaving the game costs {limits.walkout_penalty} more: {total}.")
             if (limited := self.capped(change)) != change:
-                steps.append(f"One game moves at most {ruleset.largest_change}: {limited:+g}.")
+                steps.append(f"One game moves at most {limits.largest_change}: {limited:+g}.")
             if self.floored(exact(old) + limited) != exact(old) + limited:
-                steps.append(f"No rating falls under {ruleset.lowest_rating}.")
+                steps.append(f"No rating falls under {limits.lowest_rating}.")
             if new.exact_rating is not None:
                 steps.append(
                     f"The exact rating goes from {exact(old):.2f} to {new.exact_rating:.2f}. "
@@ -263,23 +265,18 @@ class Model(ABC):
         """With `provisional` up to date."""
         return replace(standing, provisional=self.is_provisional(standing))
 
-    def moved(self, standing: Standing, rating: float) -> Standing:
-        rating = self.floored(rating)
-        unrounded = None if standing.exact_rating is None else float(rating)
-        return replace(standing, rating=whole(rating), exact_rating=unrounded)
-
     def settled(self, rating: float, change: float, left: bool) -> float:
         """The rating after a change, with the walkout penalty, then the cap, then the floor."""
         if left:
-            change -= self.ruleset.walkout_penalty
+            change -= self.limits.walkout_penalty
         if abs(change) < self._cap and (unlimited := rating + change) > self._floor:
             return unlimited
         return self.floored(rating + self.capped(change))
 
     def capped(self, change: float) -> float:
-        cap = self.ruleset.largest_change
+        cap = self.limits.largest_change
         return change if cap is None or -cap < change < cap else cap if change > 0 else -cap
 
     def floored(self, rating: float) -> float:
-        floor = self.ruleset.lowest_rating
+        floor = self.limits.lowest_rating
         return rating if floor is None or rating > floor else floor

@@ -2,32 +2,34 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from functools import lru_cache
+from typing import Annotated
 
 from msgspec.structs import replace
 from pydantic import Field
 
-from rating_worker.rules.contest import Contest, Finish
+from rating_worker.rules.contest import Contest
 from rating_worker.rules.models.base import (
     Model,
     ModelSection,
     expected,
     mean,
+    placed,
     side_ratings,
     signed,
     whole,
 )
+from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.models.whole_points import WholePointModel
 from rating_worker.rules.sections import Count, Points, Positive, Rating, Section
 from rating_worker.rules.standing import Standing
 from rating_worker.rules.tunable import Tunable
 
-if TYPE_CHECKING:
-    from rating_worker.rules.ruleset import Ruleset
-
-_WIDEST_REMEMBERED_LEAD = 2000
+_MOST_REMEMBERED = 20_000
+# Two means over the other sides: score less expected score, and the favourite's bonus.
+_Terms = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,70 +70,42 @@ class Elo(ModelSection):
         if self.tiers[-1].conditions or not all(tier.conditions for tier in self.tiers[:-1]):
             raise ValueError("give every tier a condition except the last, which has only k")
 
-    def model(self, ruleset: "Ruleset") -> Model:
-        return EloModel(ruleset, self)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Tier(KTier):
-    # Finish -> lead -> points, in the games between two that have been worked out so far.
-    remembered: dict[Finish, dict[int, int]] = field(
-        default_factory=lambda: {"win": {}, "draw": {}, "loss": {}}
-    )
+    def model(self, limits: Limits) -> Model:
+        return EloModel(limits, self)
 
 
 class EloModel(WholePointModel):
-    def __init__(self, ruleset: "Ruleset", rules: Elo) -> None:
-        super().__init__(ruleset, rules.provisional_under_games)
+    def __init__(self, limits: Limits, rules: Elo) -> None:
+        super().__init__(limits, rules.provisional_under_games)
         self._rules = rules
         self.reads_margin = rules.margin_weight is not None
-        self._is_plain = not (rules.margin_weight or ruleset.first_side_advantage)
-        self._tiers = [_Tier(**asdict(tier)) for tier in rules.tiers]
-
-    def rate_two(
-        self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
-    ) -> Sequence[Standing]:
-        if not self._is_plain:
-            return self.rate((first, second), contest, time, log_id)
-        lead, (first_finish, second_finish) = first.rating - second.rating, contest.finishes
-        firsts = self._tier(first).remembered[first_finish]
-        seconds = self._tier(second).remembered[second_finish]
-        try:
-            first_points, second_points = firsts[lead], seconds[-lead]
-        except KeyError:
-            first_points, second_points = self.points((first, second), contest)
-            if abs(lead) < _WIDEST_REMEMBERED_LEAD:
-                firsts[lead], seconds[-lead] = first_points, second_points
-        return (
-            self._after(first, first_points, contest, 0, log_id),
-            self._after(second, second_points, contest, 1, log_id),
-        )
+        # Most games repeat a lead and an ending that an earlier one had.
+        self._terms = lru_cache(_MOST_REMEMBERED)(self._work_out_terms)
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
-        terms, weight = self._terms(standings, contest), self._weight(contest)
+        weight = self._weight(contest) if self.reads_margin else 1.0
         points = []
-        for seat, side in enumerate(contest.side_of):
-            surprise, bonus = terms[side]
+        for seat, (surprise, bonus) in enumerate(self._terms_for(standings, contest)):
             points.append(whole(self._tier(standings[seat]).k * weight * surprise + bonus))
         return points
 
-    def _terms(self, standings: Sequence[Standing], contest: Contest) -> list[tuple[float, float]]:
-        """For each side, two means over the others: score less expected score, and the bonus."""
-        ratings, terms = side_ratings(standings, contest), []
-        if len(ratings) == 2:
-            lead, score = ratings[0] - ratings[1], contest.scores[0]
-            felt = lead + self.advantage(contest)
-            return [
-                (score - expected(felt), self._bonus(lead, score)),
-                (1 - score - expected(-felt), self._bonus(-lead, 1 - score)),
-            ]
-        for side, mine in enumerate(ratings):
-            surprises, bonuses = [], []
-            for other, score in contest.against(side):
-                lead = mine - ratings[other]
-                surprises.append(score - expected(lead))
-                bonuses.append(self._bonus(lead, score))
-            terms.append((mean(surprises), mean(bonuses)))
+    def _terms_for(self, standings: Sequence[Standing], contest: Contest) -> list[_Terms]:
+        if len(standings) == 2:
+            return self._terms(contest, standings[0].rating - standings[1].rating, 0)
+        return self._work_out_terms(contest, *side_ratings(standings, contest))
+
+    def _work_out_terms(self, contest: Contest, *ratings: float) -> list[_Terms]:
+        """For each seat, from each side's rating. Only the differences between those matter."""
+        advantage, terms = self.advantage(contest), list[_Terms]()
+        for seat, side in enumerate(contest.side_of):
+            if not contest.is_like_seat_before(seat):
+                surprises, bonuses = [], []
+                for other, score in contest.against(seat):
+                    lead = ratings[side] - ratings[other]
+                    surprises.append(score - expected(lead + (-advantage if side else advantage)))
+                    bonuses.append(self._bonus(lead, score))
+                own = mean(surprises), mean(bonuses)
+            terms.append(own)
         return terms
 
     def _weight(self, contest: Contest) -> float:
@@ -139,8 +113,8 @@ class EloModel(WholePointModel):
         weight = self._rules.margin_weight
         return 1 + weight * math.log(contest.margin) if weight else 1.0
 
-    def _tier(self, standing: Standing) -> _Tier:
-        for tier in self._tiers:
+    def _tier(self, standing: Standing) -> KTier:
+        for tier in self._rules.tiers:
             if (
                 (tier.under_games is None or standing.games < tier.under_games)
                 and (tier.rating_at_least is None or standing.rating >= tier.rating_at_least)
@@ -176,12 +150,12 @@ class EloModel(WholePointModel):
     def working(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[tuple[list[str], float]]:
-        ratings, terms = side_ratings(standings, contest), self._terms(standings, contest)
+        ratings, terms = side_ratings(standings, contest), self._terms_for(standings, contest)
         felt, weight = [ratings[0] + self.advantage(contest), *ratings[1:]], self._weight(contest)
         worked: list[tuple[list[str], float]] = []
         for seat, standing in enumerate(standings):
             side, score, tier = contest.side_of[seat], contest.scores[seat], self._tier(standing)
-            surprise, bonus = terms[side]
+            surprise, bonus = terms[seat]
             mine, chance, steps = _shown(ratings[side]), abs(score - surprise), []
             if len(contest.sides[side]) > 1:
                 steps.append(f"The side's rating is the mean of its players': {mine}.")
@@ -196,7 +170,7 @@ class EloModel(WholePointModel):
                 others = f"the {len(ratings) - 1} other sides"
                 steps.append(f"Expected score, as the mean against {others}: {chance:.4f}.")
                 about_bonus = "Bonus for the favourite, as the mean against them"
-                scored = f"Place {contest.places[side]} scores {score:.4g} against them"
+                scored = placed(contest, seat)
             steps.append(f"{tier} (rated games before this one: {standing.games}).")
             formula = f"{tier.k:g} x ({score:.4g} - {chance:.4f})"
             if weight != 1:

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from rating_schemas.fields import MAX_RATING
 from rating_worker.rules.contest import Contest
 from rating_worker.rules.models.base import Model, ModelSection, signed
+from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.models.whole_points import WholePointModel
 from rating_worker.rules.sections import Count, Rating
 from rating_worker.rules.standing import Standing
-
-if TYPE_CHECKING:
-    from rating_worker.rules.ruleset import Ruleset
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,13 +23,13 @@ class Flat(ModelSection):
     loss: Annotated[int, Field(ge=-MAX_RATING, le=0)]
     provisional_under_games: Count = 0
 
-    def model(self, ruleset: "Ruleset") -> Model:
-        return FlatModel(ruleset, self)
+    def model(self, limits: Limits) -> Model:
+        return FlatModel(limits, self)
 
 
 class FlatModel(WholePointModel):
-    def __init__(self, ruleset: "Ruleset", rules: Flat) -> None:
-        super().__init__(ruleset, rules.provisional_under_games)
+    def __init__(self, limits: Limits, rules: Flat) -> None:
+        super().__init__(limits, rules.provisional_under_games)
         self._points = {"win": rules.win, "draw": rules.draw, "loss": rules.loss}
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:

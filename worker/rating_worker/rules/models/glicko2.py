@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from msgspec.structs import replace
 from pydantic import Field
 
 from rating_schemas import RatingSet
-from rating_worker.rules.contest import Contest, Finish
+from rating_worker.rules.contest import Contest
 from rating_worker.rules.models import glicko2_maths as maths
 from rating_worker.rules.models.base import (
     Model,
@@ -18,7 +18,7 @@ from rating_worker.rules.models.base import (
     Played,
     exact,
     mean,
-    recounted,
+    placed,
     signed,
     whole,
 )
@@ -30,12 +30,10 @@ from rating_worker.rules.models.glicko2_maths import (
     update,
     weigh_one,
 )
+from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.sections import Positive
 from rating_worker.rules.standing import Standing
 from rating_worker.rules.tunable import Tunable
-
-if TYPE_CHECKING:
-    from rating_worker.rules.ruleset import Ruleset
 
 _DAY = timedelta(days=1)
 
@@ -57,16 +55,16 @@ class Glicko2(ModelSection):
         if self.starting_volatility > self.highest_volatility:
             raise ValueError("put starting_volatility at or under highest_volatility")
 
-    def model(self, ruleset: "Ruleset") -> Model:
-        return Glicko2Model(ruleset, self)
+    def model(self, limits: Limits) -> Model:
+        return Glicko2Model(limits, self)
 
 
 class Glicko2Model(Model):
     own_part = "a deviation"
     hides_provisional = True
 
-    def __init__(self, ruleset: "Ruleset", rules: Glicko2) -> None:
-        super().__init__(ruleset)
+    def __init__(self, limits: Limits, rules: Glicko2) -> None:
+        super().__init__(limits)
         self._rules = rules
 
     def is_provisional(self, standing: Standing) -> bool:
@@ -101,8 +99,7 @@ class Glicko2Model(Model):
 
     def carried_over(self, earlier: Standing, time: datetime) -> Standing:
         """As much of the certainty carries over as of the rating."""
-        new, seasons = super().carried_over(earlier, time), self.ruleset.seasons
-        share = seasons.carry_over if seasons else 0
+        new, share = super().carried_over(earlier, time), self.limits.carry_over
         skill = self._skill_at(earlier, time)
         variance = share * skill.deviation**2 + (1 - share) * self._rules.starting_deviation**2
         return self._holding(new, Skill(new.rating, math.sqrt(variance), skill.volatility), None)
@@ -131,24 +128,11 @@ class Glicko2Model(Model):
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
         skills = [self._skill_at(standing, time) for standing in standings]
-        evidence = _evidence(self._sides(skills, contest), contest)
-        return [
-            self._after(standings[seat], skills[seat], evidence[side], contest, seat, time, log_id)
-            for seat, side in enumerate(contest.side_of)
-        ]
-
-    def rate_two(
-        self, first: Standing, second: Standing, contest: Contest, time: datetime, log_id: str
-    ) -> Sequence[Standing]:
-        us, them = self._skill_at(first, time), self._skill_at(second, time)
-        seen = self._sides([us, them], contest)[0] if self.ruleset.first_side_advantage else us
-        gap, scores = seen.rating - them.rating, contest.scores
-        ours = weigh_one(gap, them.deviation, scores[0])
-        theirs = weigh_one(-gap, us.deviation, scores[1])
-        return (
-            self._after(first, us, ours, contest, 0, time, log_id),
-            self._after(second, them, theirs, contest, 1, time, log_id),
-        )
+        after = []
+        for seat, evidence in enumerate(_evidence(self._sides(skills, contest), contest)):
+            old, skill = standings[seat], skills[seat]
+            after.append(self._after(old, skill, evidence, contest, seat, time, log_id))
+        return after
 
     def _after(
         self,
@@ -162,12 +146,7 @@ class Glicko2Model(Model):
     ) -> Standing:
         rules, finish, played_at = self._rules, contest.finishes[seat], old.played_at
         moved, deviation, volatility = update(skill, evidence, rules.tau)
-        # `_limited` seldom changes anything, and calling it costs more than this check.
-        if not (
-            rules.lowest_deviation < deviation < rules.highest_deviation
-            and TOLERANCE < volatility < rules.highest_volatility
-        ):
-            deviation, volatility = self._limited(deviation, volatility)
+        deviation, volatility = self._limited(deviation, volatility)
         unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
         rating = whole(unrounded)
         return Standing(
@@ -185,51 +164,33 @@ class Glicko2Model(Model):
             played_at if played_at and played_at > time else time,
         )
 
-    def undo(self, now: Standing, played: Played) -> Standing:
-        """A latest game goes without trace. Later games rest on an older one, so only points go."""
-        new, before = super().undo(now, played), played.before
-        is_latest = self._is_latest(now, played)
+    def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
+        """A latest game is replaced whole. For an older one, only the points move."""
+        new = super().revised(now, was, will, points)
+        is_latest = self._is_latest(now, was.after)
         if is_latest:
-            new = self._continued(new, before, now.rating - played.after.rating)
-            if now.peak == played.after.peak:
-                new = replace(new, peak=before.peak)
-        if not new.games and (before.games or not is_latest):
-            new = self._continued(new, self.start(new.rating), 0)
+            new = self._with_skill_of(will.after, new)
+            if now.peak == was.after.peak:
+                new = replace(new, peak=max(will.after.peak, new.rating))
+        if not new.games and (will.after.games or not is_latest):
+            new = self._with_skill_of(self.start(new.rating), new)
         return new
 
-    def redo_from(self, undone: Standing, played: Played) -> Standing:
-        return played.before
-
-    def redo(
-        self, now: Standing, undone: Standing, played: Played, rated: Standing, finish: Finish
-    ) -> Standing:
-        gained_since = now.rating - (played.before if played.annulled else played.after).rating
-        new = recounted(undone, finish, 1)
-        if self._is_latest(now, played):
-            new = self._continued(new, rated, gained_since)
-        else:
-            # The deviation has counted this game once already.
-            new = self._continued(new, now, rated.rating + gained_since - now.rating)
-        new = replace(new, peak=max(new.peak, new.rating), log_id=now.log_id)
-        return now if new == now else replace(new, log_id=rated.log_id)
-
-    def _is_latest(self, now: Standing, played: Played) -> bool:
-        """Every game leaves its mark on the deviation and the volatility."""
-        then = played.before if played.annulled else played.after
+    def _is_latest(self, now: Standing, then: Standing) -> bool:
+        """Every game leaves its mark on the deviation, unless that is as low as it can go."""
         present, past = self._skill(now), self._skill(then)
         return (
-            (played.annulled or then.played_at is not None)
-            and now.games <= then.games
+            (now.games <= then.games or present.deviation > self._rules.lowest_deviation)
             and now.played_at == then.played_at
             and math.isclose(present.deviation, past.deviation)
             and math.isclose(present.volatility, past.volatility)
         )
 
-    def _continued(self, counts: Standing, source: Standing, points: int) -> Standing:
-        """The source's skill, moved by whole points, with the other's counts and peak."""
+    def _with_skill_of(self, source: Standing, standing: Standing) -> Standing:
+        """It keeps its whole rating, counts and peak."""
         skill = self._skill(source)
-        skill.rating = self.floored(skill.rating + points)
-        return self._holding(counts, skill, source.played_at)
+        skill.rating += standing.rating - source.rating
+        return self._holding(standing, skill, source.played_at)
 
     def predict(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
@@ -267,9 +228,9 @@ class Glicko2Model(Model):
                 scored = f"A {contest.finishes[seat]} scores {score:g}"
             else:
                 against = f"as the mean against the {len(sides) - 1} other sides"
-                scored = f"Place {contest.places[side]} scores {score:.4g} against them"
-            _, surprise, chance = evidence[side]
-            moved, deviation, volatility = update(me, evidence[side], self._rules.tau)
+                scored = placed(contest, seat)
+            _, surprise, chance = evidence[seat]
+            moved, deviation, volatility = update(me, evidence[seat], self._rules.tau)
             reach = maths.reach(deviation)
             deviation, volatility = self._limited(deviation, volatility)
             off, counts = signed(score - chance, ".4f"), signed(surprise, ".4f")
@@ -313,13 +274,7 @@ class Glicko2Model(Model):
         volatility = standing.volatility or rules.starting_volatility
         days = (time - played_at) / _DAY if played_at and played_at < time else 0.0
         variance = deviation**2.0 + days * rules.periods_per_day * (volatility * SCALE) ** 2.0
-        deviation = math.sqrt(variance)
-        # The same check as in `_after`, for speed.
-        if not (
-            rules.lowest_deviation < deviation < rules.highest_deviation
-            and TOLERANCE < volatility < rules.highest_volatility
-        ):
-            deviation, volatility = self._limited(deviation, volatility)
+        deviation, volatility = self._limited(math.sqrt(variance), volatility)
         return Skill(standing.rating if rating is None else rating, deviation, volatility)
 
     def _skill(self, standing: Standing) -> Skill:
@@ -368,10 +323,15 @@ def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
 
 
 def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
-    """For each side. A game weighs as one, however many sides it has."""
+    """For each seat. A game weighs as one, however many sides it has."""
     found, others = [], len(sides) - 1
-    for side, us in enumerate(sides):
-        results = [(sides[other], score) for other, score in contest.against(side)]
-        information, surprise, chance = maths.weigh(us.rating, results)
-        found.append((information / others, surprise / others, chance / others))
+    for seat, side in enumerate(contest.side_of):
+        if others == 1:
+            them = sides[1 - side]
+            own = weigh_one(sides[side].rating - them.rating, them.deviation, contest.scores[seat])
+        elif not contest.is_like_seat_before(seat):
+            results = [(sides[other], score) for other, score in contest.against(seat)]
+            information, surprise, chance = maths.weigh(sides[side].rating, results)
+            own = information / others, surprise / others, chance / others
+        found.append(own)
     return found

@@ -1,6 +1,6 @@
 """The only code that knows stored bytes. It writes the newest format, and reads every one."""
 
-from rating_worker.store.formats.format_2 import (
+from rating_worker.store.formats.format_3 import (
     decode_account,
     decode_origin,
     decode_page,
@@ -14,7 +14,7 @@ from rating_worker.store.formats.format_2 import (
 )
 
 # Of stored state, of archives, and of the fold's behaviour.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 __all__ = [
     "FORMAT_VERSION",

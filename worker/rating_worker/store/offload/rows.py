@@ -53,10 +53,10 @@ class Rows:
         self.adoption_pages: list[int] = []
         for page in sorted(records):
             for number, record in enumerate(records[page], page * PAGE_RECORDS + 1):
-                if record.verdict:
-                    self.games.append((record.verdict.game_id, number))
+                if game_id := record.game_id:
+                    self.games.append((game_id, number))
                     if not record.replaces:
-                        self.new_games.append(record.verdict.game_id)
+                        self.new_games.append(game_id)
                 elif record.kind == "ruleset" and page not in self.adoption_pages:
                     self.adoption_pages.append(page)
         self.landmarks = landmarks_of(records)

@@ -1,0 +1,91 @@
+"""Decides what a version of a game counts as, and in which pools."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from rating_worker.ledger.recent import is_duel, times_met
+from rating_worker.ledger.records import Verdict
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.classify import classify
+from rating_worker.rules.match import Match
+from rating_worker.rules.models.base import Model
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import all_time_pool
+from rating_worker.rules.standing import Standing
+
+# The reasons for which a game is casual because of other entries, not of what it says itself.
+BARS = ("rate_limited", "banned", "pair_limit")
+NO_BAR = ""
+
+
+def judge(
+    state: WorkingState, match: Match, time: datetime, ruleset: Ruleset, bar: str | None = None
+) -> tuple[Verdict, Sequence[str]]:
+    """The verdict, as yet without moves, and the pools to rate it in.
+
+    `bar` is one of `BARS`, or `NO_BAR`, if that has been decided before.
+    """
+    game_class, reason = classify(ruleset, match)
+    pools: Sequence[str] = ()
+    contest = match.contest
+    if game_class == "rated":
+        if bar is None and (
+            state.totals.bans
+            or ruleset.seconds_between_rated_games
+            or ruleset.games_per_pair_per_day
+        ):
+            bar = _bar(state, match, time, ruleset)
+        if bar:
+            game_class, reason = "casual", bar
+        else:
+            if match.tally or match.neutral:
+                model = state.model if ruleset is state.ruleset else ruleset.model
+                contest = model.contest_in(match)
+            pools = state.pools_of(match, time, ruleset)
+    verdict = Verdict(
+        match.game_id,
+        match.accounts,
+        contest,
+        match.rated,
+        match.termination,
+        match.half_moves,
+        game_class,
+        reason,
+        {},
+    )
+    return verdict, pools
+
+
+def _bar(state: WorkingState, match: Match, time: datetime, ruleset: Ruleset) -> str:
+    accounts = [state.account(player_id) for player_id in match.accounts if player_id]
+    # A correction is not held to the interval.
+    if (interval := ruleset.seconds_between_rated_games) and match.event_id is None:
+        assert match.ended_at
+        for account in accounts:
+            earlier = account.last_rated_at
+            if earlier and abs((match.ended_at - earlier).total_seconds()) < interval:
+                return "rate_limited"
+    if state.totals.bans and any(account.banned for account in accounts):
+        return "banned"
+    if (limit := ruleset.games_per_pair_per_day) and is_duel(match.accounts):
+        lower, higher = sorted(filter(None, match.accounts))
+        if times_met(state, lower, higher, time.toordinal()) >= limit:
+            return "pair_limit"
+    return NO_BAR
+
+
+def guest_standing(model: Model, match: Match, seat: int, pool: str, time: datetime) -> Standing:
+    return model.standing_in({all_time_pool(pool): model.start(*match.brought[seat])}, pool, time)
+
+
+def first_standing(
+    model: Model,
+    standings: Mapping[str, Standing],
+    vacant: Sequence[str],
+    pool: str,
+    time: datetime,
+) -> Standing:
+    """In a pool where the account has none. A season carries nothing over from a vacant one."""
+    if vacant:
+        standings = {name: held for name, held in standings.items() if name not in vacant}
+    return model.standing_in(standings, pool, time)

@@ -1,0 +1,48 @@
+"""Which display name an account has."""
+
+from itertools import zip_longest
+
+from rating_worker.ledger.records import Verdict
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.match import Match
+
+
+def set_name(state: WorkingState, player_id: str, name: str | None) -> None:
+    """From now on: no correction of an earlier game changes it. A hidden account keeps none."""
+    account = state.account(player_id)
+    account.named_in = state.journal.length + 1
+    if name != account.name and not (name and account.hidden):
+        state.changes.former_names.setdefault(player_id, account.name)
+        account.name, account.replaced_names = name, ()
+
+
+def rename(state: WorkingState, player_id: str, name: str) -> None:
+    """It holds against games that bring the name which it replaced."""
+    account = state.account(player_id)
+    # Of several renames in a row, the first replaced what the game server still sends.
+    replaced = (*account.replaced_names[:1], account.name)
+    if name != account.name and not account.hidden:
+        set_name(state, player_id, name)
+        account.replaced_names = tuple(each for each in replaced if each and each != name)
+    account.named_in = state.journal.length + 1
+
+
+def take_names(state: WorkingState, match: Match, verdict: Verdict, first_record: int) -> None:
+    """After the version's record is written. `first_record` is the number of its game's first.
+
+    A game that is not rated names only those who have no rating, so that a search finds them.
+    """
+    is_rated = bool(verdict.moves)
+    for player_id, name in zip_longest(verdict.in_history, match.names):
+        if player_id is None:
+            continue
+        account = state.account(player_id)
+        if not is_rated:
+            if account.standings:
+                continue
+            state.changes.former_names.setdefault(player_id, account.name)
+        is_news = name and first_record >= account.named_in and name not in account.replaced_names
+        if is_news and not account.hidden:
+            if name != account.name:
+                state.changes.former_names.setdefault(player_id, account.name)
+            account.name, account.named_in, account.replaced_names = name, first_record, ()

@@ -1,0 +1,231 @@
+"""The one way in which the past changes: a game's stakes become other stakes.
+
+Corrections, annulments and refunds differ only in the stakes that they ask for.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from rating_worker.ledger.holders import forerunner, was_dropped
+from rating_worker.ledger.judging import first_standing, guest_standing
+from rating_worker.ledger.outcome import Step, adjustments_of
+from rating_worker.ledger.records import Record, Stake, Verdict, move_between
+from rating_worker.ledger.vacancy import vacate_if_empty
+from rating_worker.ledger.view import GameView, Stage
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.match import Match
+from rating_worker.rules.models.base import Model, Played, recounted
+from rating_worker.rules.seats import seat_labels
+from rating_worker.rules.standing import Standing
+
+
+def rate_version(
+    state: WorkingState,
+    game: GameView,
+    match: Match,
+    verdict: Verdict,
+    pools: Sequence[str],
+    model: Model,
+    time: datetime,
+) -> list[Stake]:
+    """From the standings that the game found. It fills in the verdict's moves, and nothing else."""
+    stakes: list[Stake] = []
+    for pool in pools:
+        seated = {
+            seat: _stake_of(state, game, player_id, match.player_ids[seat], pool, model, time)
+            for seat, player_id in enumerate(match.accounts)
+            if player_id is not None
+        }
+        before = [
+            seated[seat].move.before
+            if player_id
+            else guest_standing(model, match, seat, pool, time)
+            for seat, player_id in enumerate(match.accounts)
+        ]
+        moves = tuple(map(move_between, before, model.rate(before, verdict.contest, time, "")))
+        verdict.moves[pool] = moves
+        stakes += (replace(it, seat=n, move=moves[n], counts=True) for n, it in seated.items())
+    return refunded(state, stakes, game.forfeits) if game.refunded else stakes
+
+
+def refunded(
+    state: WorkingState, stakes: Iterable[Stake], forfeits: Collection[str]
+) -> list[Stake]:
+    """The game no longer counts for those who lost points by it, nor for banned winners."""
+
+    def is_void(stake: Stake) -> bool:
+        is_banned = any(each in forfeits for each in state.ids_of(state.holder(stake.account)))
+        return stake.move.delta > 0 if is_banned else stake.move.delta < 0
+
+    return [replace(stake, counts=stake.counts and not is_void(stake)) for stake in stakes]
+
+
+def set_aside(
+    state: WorkingState, record: Record, stakes: Iterable[Stake], reason: str | None
+) -> None:
+    """Makes a rated version one that moves nothing, but remembers the standings that it found."""
+    assert record.verdict and reason
+    record.verdict.game_class, record.verdict.reason, record.verdict.moves = "casual", reason, {}
+    record.stakes = tuple(replace(stake, counts=False, points=0) for stake in stakes)
+    _note_uncounted(state, record.stakes)
+
+
+def _note_uncounted(state: WorkingState, stakes: Iterable[Stake]) -> None:
+    """As if the points had been given and taken back. So a recompute changes no later decision."""
+    for stake in stakes:
+        account = state.account(state.holder(stake.account))
+        if stake.pool not in account.standings and stake.pool not in account.vacant:
+            account.vacant += (stake.pool,)
+
+
+def settle(
+    state: WorkingState,
+    game: GameView,
+    record: Record,
+    stakes: list[Stake],
+    model: Model,
+    time: datetime,
+    members: Iterable[str | None],
+) -> list[Step]:
+    """Moves the standings to what these stakes say, and writes the record. Returns what changed.
+
+    `model` and `time` are those of the record's verdict. A stake that is left out stops counting.
+    """
+    verdict, former = record.verdict, game.latest
+    assert verdict
+    wanted = {(stake.account, stake.pool) for stake in stakes}
+    left_out = [it for it in game.seated_stakes if (it.account, it.pool) not in wanted]
+    stakes = [*(replace(stake, seat=None, counts=False) for stake in left_out), *stakes]
+    was_after = _after(former.verdict, state.rulesets.of(former).model, former.time)
+    will_after = _after(verdict, model, time) if record.is_version else was_after
+    # By account and pool. Two seats of one team may since have become one account.
+    steps: dict[tuple[str, str], Step] = {}
+    # Those that only count go first, so that the order of two such seats cannot matter.
+    for stake in sorted(
+        stakes, key=lambda it: not was_dropped(state, it.account, it.pool, game.first.number)
+    ):
+        earlier = game.stake(stake.account, stake.pool)
+        if not (stake.counts or (earlier and earlier.counts)):
+            continue
+        held = state.holder(stake.account), stake.pool
+        if held not in steps:
+            steps[held] = _blank_step(state, former, verdict, stake, earlier, held[0])
+        was, will = (
+            _played(former.verdict, was_after, earlier, stake),
+            _played(verdict, will_after, stake, stake),
+        )
+        steps[held].new = _revised(
+            state, game, record, model, steps[held].new, earlier, stake, was, will
+        )
+    changed = [step for step in steps.values() if step.new != step.old]
+    record.stakes, record.adjustments = tuple(stakes), adjustments_of(changed)
+    for step in changed:
+        step.new = replace(step.new, log_id=record.log_id)
+    state.write(record, changed, [*members, *(player_id for player_id, _ in steps)])
+    _note_uncounted(state, stakes)
+    for player_id, pool in steps:
+        vacate_if_empty(state, player_id, pool)
+        # The game's time may have changed, and with it who is idle.
+        state.changes.pools[pool].append(player_id)
+    return changed
+
+
+def _stake_of(
+    state: WorkingState,
+    game: GameView,
+    player_id: str,
+    sent_as: str | None,
+    pool: str,
+    model: Model,
+    time: datetime,
+) -> Stake:
+    """A player or pool that is new to the game brings today's standing."""
+    known = [stake for each in state.ids_of(player_id) if (stake := game.stake(each, pool))]
+    if known:
+        # There are several if the game has had two accounts that are now one.
+        return max(known, key=lambda stake: (stake.seat is not None, stake.account == sent_as))
+    today = state.account(player_id).standings.get(pool)
+    today = today or first_standing(model, *_without(state, game, player_id), pool, time)
+    account = forerunner(state, player_id, pool, game.first.number)
+    return Stake(account, pool, None, move_between(today, today), False, 0)
+
+
+def _without(
+    state: WorkingState, game: GameView, player_id: str
+) -> tuple[Mapping[str, Standing], Sequence[str]]:
+    """The account's standings and vacant pools without this game, for a season to start from."""
+    account = state.account(player_id)
+    standings, vacant = dict(account.standings), list(account.vacant)
+    for stake in game.seated_stakes:
+        if stake.counts and state.holder(stake.account) == player_id:
+            held = standings[stake.pool]
+            if not was_dropped(state, stake.account, stake.pool, game.first.number):
+                standings[stake.pool] = replace(held, rating=held.rating - stake.points)
+            if held.games <= 1 and stake.pool not in account.declared:
+                vacant.append(stake.pool)
+    return standings, vacant
+
+
+def _after(verdict: Verdict, model: Model, time: datetime) -> dict[str, list[Standing]]:
+    """For each pool and seat, the standing just after this version."""
+    return {
+        pool: model.rate([move.before for move in moves], verdict.contest, time, "")
+        for pool, moves in verdict.moves.items()
+    }
+
+
+def _played(
+    verdict: Verdict, after: Mapping[str, list[Standing]], stake: Stake | None, found: Stake
+) -> Played:
+    if stake is None or stake.seat is None or not stake.counts:
+        return Played(found.move.before, None)
+    return Played(after[stake.pool][stake.seat], verdict.contest.finishes[stake.seat])
+
+
+def _blank_step(
+    state: WorkingState,
+    former: Stage,
+    verdict: Verdict,
+    stake: Stake,
+    earlier: Stake | None,
+    player_id: str,
+) -> Step:
+    """One that changes nothing yet."""
+    now = state.account(player_id).standings.get(stake.pool)
+    now = now or state.model.judged(stake.move.before)
+    if stake.seat is not None:
+        return Step(
+            player_id, stake.pool, stake.seat, now, now, seat_labels(verdict.contest)[stake.seat]
+        )
+    assert earlier and earlier.seat is not None
+    label = f"former-{seat_labels(former.verdict.contest)[earlier.seat]}"
+    return Step(player_id, stake.pool, verdict.seat_of([player_id]), now, now, label)
+
+
+def _revised(
+    state: WorkingState,
+    game: GameView,
+    record: Record,
+    model: Model,
+    now: Standing,
+    earlier: Stake | None,
+    stake: Stake,
+    was: Played,
+    will: Played,
+) -> Standing:
+    """It also notes in the stake what the game has now moved."""
+    stake.points = earlier.points if earlier else 0
+    is_same = earlier and earlier.counts and stake.counts and earlier.move == stake.move
+    if is_same and was == will:
+        return now
+    if was_dropped(state, stake.account, stake.pool, game.first.number):
+        return state.model.judged(recounted(now, was.finish, will.finish))
+    points = 0 if is_same else stake.move.delta * stake.counts - stake.points
+    if record.kind == "refund" and stake.move.delta < 0:
+        points = max(points, 0)
+    if (floor := state.ruleset.lowest_rating) is not None:
+        points = max(points, min(floor - now.rating, 0))
+    stake.points += points
+    return state.model.judged(model.revised(now, was, will, points))

@@ -1,0 +1,128 @@
+"""The one view of a game: which of its versions stands, when it was played, and what it holds."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rating_worker.ledger.records import Record, Stake, Verdict
+from rating_worker.ledger.times import arrival, game_time, latest_time
+
+# A version that would have been rated has one of these as its reason, if it was set aside.
+SET_ASIDE = ("annulled", "corrected")
+
+
+class Stage(NamedTuple):
+    """One of a game's records."""
+
+    number: int
+    record: Record
+    verdict: Verdict
+    # The game's time, as of this record.
+    time: datetime
+
+
+class GameView:
+    """It is given the game's records in order, and each costs the same however many came before."""
+
+    def __init__(self, number: int, record: Record) -> None:
+        assert record.verdict
+        self.time = game_time(record.at, record.log_id)
+        self.first = Stage(number, record, record.verdict, self.time)
+        # The latest version, which stands unless the game is annulled.
+        self.latest = self.first
+        self.stages = [self.first]
+        self.annulled = False
+        self.annulments = self.refunds = 0
+        # A refund holds for later versions too, until the game is annulled.
+        self.refunded = False
+        self.forfeits: frozenset[str] = frozenset()
+        # The first version that each ruleset rated. Empty for a game that was never rated.
+        self.rated_versions = [self.first] if _was_rated(record.verdict) else []
+        self._sent_end = record.at
+        self._stakes: dict[tuple[str, str], Stake] = {}
+        self._seated: list[Stake] = []
+        self._stages_staked = 0
+
+    def add(self, number: int, record: Record) -> None:
+        assert record.verdict
+        if record.kind == "correction" and self._brings_a_time(record):
+            self.time = self._sent_end = record.at
+        stage = Stage(number, record, record.verdict, self.time)
+        self.stages.append(stage)
+        if record.kind == "correction":
+            self.latest, self.annulled = stage, False
+            known_rules = (each.record.rules for each in self.rated_versions)
+            if _was_rated(stage.verdict) and record.rules not in known_rules:
+                self.rated_versions.append(stage)
+        elif record.kind == "refund":
+            self.refunds += 1
+            self.refunded, self.forfeits = True, self.forfeits.union(record.forfeits)
+        else:
+            self.annulments += 1
+            self.annulled, self.refunded, self.forfeits = True, False, frozenset()
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.latest.verdict
+
+    @property
+    def stands_as_rated(self) -> bool:
+        return bool(self.latest.verdict.moves) and not self.annulled
+
+    def seat_of(self, own_ids: Collection[str]) -> int | None:
+        """In the standing version. None if there is none, or it does not have this person."""
+        return None if self.annulled else self.verdict.seat_of(own_ids)
+
+    def counts_for(self, seat: int, pool: str) -> bool:
+        """Whether it is among the games of that seat's standing now."""
+        if not self.refunded:
+            return not self.annulled and pool in self.verdict.moves
+        return any(it.counts and (it.seat, it.pool) == (seat, pool) for it in self.seated_stakes)
+
+    def time_after(self, correction: Record) -> datetime:
+        return correction.at if self._brings_a_time(correction) else self.time
+
+    def stake(self, account: str, pool: str) -> Stake | None:
+        """If any version has had this account in this pool."""
+        self._update_stakes()
+        return self._stakes.get((account, pool))
+
+    @property
+    def seated_stakes(self) -> list[Stake]:
+        """Those of the latest version's accounts, whether or not they count."""
+        self._update_stakes()
+        return self._seated
+
+    def _brings_a_time(self, correction: Record) -> bool:
+        """A correction keeps its game's time, unless it has a new and credible end."""
+        # One that was sent with no end has the time of its arrival in that place.
+        is_new = correction.at not in (self._sent_end, arrival(correction))
+        return is_new and correction.at <= latest_time(correction.sent_in or correction.log_id)
+
+    def _update_stakes(self) -> None:
+        """Not before they are needed, since most readers want only the standing version."""
+        for _, record, verdict, _ in self.stages[self._stages_staked :]:
+            stakes = record.stakes
+            if stakes is None:
+                undone = [replace(each, counts=False, points=0) for each in self._seated]
+                if record.is_version:
+                    undone = [*(replace(each, seat=None) for each in undone), *stakes_of(verdict)]
+                stakes = tuple(undone)
+            self._stakes.update(((each.account, each.pool), each) for each in stakes)
+            self._seated = [each for each in stakes if each.seat is not None]
+        self._stages_staked = len(self.stages)
+
+
+def _was_rated(verdict: Verdict) -> bool:
+    return bool(verdict.moves) or verdict.reason in SET_ASIDE
+
+
+def stakes_of(verdict: Verdict) -> list[Stake]:
+    return [
+        Stake(account, pool, seat, moves[seat], True, moves[seat].delta)
+        for pool, moves in verdict.moves.items()
+        for seat, account in enumerate(verdict.accounts)
+        if account is not None
+    ]

@@ -1,0 +1,160 @@
+"""A player's history as items, one for each record. Commands, clients and pages all show these."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby, islice
+
+from rating_worker.ledger.changes import Change, changes
+from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.records import Record, RecordKind, Verdict
+from rating_worker.ledger.times import arrival, occurred_at
+from rating_worker.queries.reader import Reader, no_such_player
+from rating_worker.store.landmarks import Landmarks
+from rating_worker.store.other_games import OtherGames
+
+NEWEST = 2**47
+_MOST_RECORDS_SEARCHED = 1000
+
+
+@dataclass(frozen=True)
+class Item:
+    number: int
+    kind: RecordKind
+    log_id: str
+    occurred_at: datetime
+    # Where it belongs on a time line.
+    at: datetime
+    verdict: Verdict | None
+    # The player's. There are two in a game between accounts that have since been merged.
+    own_seats: list[int]
+    changes: list[Change]
+    # The pools in which a set or a merge made the standing, so that there was nothing to move.
+    first_in: list[str]
+    note: str | None
+    # In a merge: the account that goes, and the one that stays.
+    merged: str | None
+    merged_into: str | None
+
+    @property
+    def seat(self) -> int | None:
+        return self.own_seats[0] if self.own_seats else None
+
+
+class Chain:
+    """The records of one person, newest first, and maybe only those against one opponent."""
+
+    def __init__(
+        self, reader: Reader, player_id: str, opponent: str | None = None, all_classes: bool = False
+    ) -> None:
+        """`all_classes` adds the aborted, abandoned, computer and offline games."""
+        self._reader, self._all_classes = reader, all_classes
+        self.own_ids = reader.ids_of(player_id)
+        self._accounts = reader.stored.accounts(self.own_ids)
+        self._others = OtherGames(reader.stored)
+        if not (self._accounts or (all_classes and any(self._others.through(player_id, NEWEST)))):
+            raise no_such_player(player_id)
+        self.their_ids = None
+        if opponent:
+            reader.account(opponent)
+            # Nobody is their own opponent.
+            self.their_ids = [id_ for id_ in reader.person(opponent) if id_ not in self.own_ids]
+
+    def numbers(self, through: int = NEWEST) -> Iterator[int]:
+        """Of all their records, from that one down."""
+        starts = {
+            id_: self._start(id_, a.latest_record, through) for id_, a in self._accounts.items()
+        }
+        chains: list[Iterator[int]] = [
+            (n for n in self._reader.journal.chain(starts) if n <= through)
+        ]
+        if self._all_classes:
+            chains += (self._others.through(player_id, through) for player_id in self.own_ids)
+        return (number for number, _ in groupby(heapq.merge(*chains, reverse=True)))
+
+    def next_stop(self, after: int) -> int | None:
+        """A later record, from which `numbers` soon gets back to this one."""
+        indexes = Landmarks(self._reader.stored), self._others
+        stops = (
+            index.next_stop(player_id, after) for player_id in self.own_ids for index in indexes
+        )
+        return min(filter(None, stops), default=None)
+
+    def page(self, through: int = NEWEST) -> Iterator[tuple[int, Item | None]]:
+        """From that record down: each item, or None for a record that shows nothing.
+
+        With it comes the number to go on from, to get the same item again.
+        """
+        # An adoption is in everybody's history, but in nobody's chain.
+        adoptions = [each.record for each in self._reader.totals.adoptions]
+        for number in self.numbers(through):
+            while adoptions and adoptions[-1] > number:
+                yield number, self.item(adoptions.pop())
+            yield number, self.item(number)
+
+    def item(self, number: int) -> Item | None:
+        reader, own_ids = self._reader, self.own_ids
+        record = reader.journal[number]
+        verdict, moved = record.verdict, changes(record, own_ids)
+        is_against = self.their_ids is None or (
+            verdict and verdict.opposing_seats(own_ids, self.their_ids)
+        )
+        if not is_against or record.kind == "named" or (record.kind == "refund" and not moved):
+            return None
+        merged_into, merged = record.previous if record.kind == "merge" else (None, None)
+        return Item(
+            number=number,
+            kind=record.kind,
+            log_id=record.log_id,
+            occurred_at=occurred_at(record),
+            at=happened_at(reader.journal, number),
+            verdict=verdict,
+            own_seats=[
+                n for n, id_ in enumerate(verdict.accounts if verdict else ()) if id_ in own_ids
+            ],
+            changes=moved,
+            first_in=[each.pool for each in moved if self._made_the_standing(number, record, each)],
+            note=reader.rulesets.at(number).name if record.kind == "ruleset" else record.note,
+            merged=merged,
+            merged_into=merged_into,
+        )
+
+    def _start(self, player_id: str, latest: int, through: int) -> int:
+        """One of the account's records, at or soon after that one."""
+        if 0 < through < latest and player_id in self._reader.journal[through].previous:
+            return through
+        if through < latest:
+            # A landmark may be newer than the account as it was read.
+            return min(
+                Landmarks(self._reader.stored).next_stop(player_id, through) or latest, latest
+            )
+        return latest
+
+    def _made_the_standing(self, number: int, record: Record, change: Change) -> bool:
+        """A set or a merge that did so has recorded a change from the starting rating."""
+        reader = self._reader
+        if record.verdict or change.old_rating != reader.rulesets.at(number).starting_rating:
+            return False
+        assert change.player_id
+        earlier = reader.journal.chain({change.player_id: record.previous[change.player_id]})
+        return not any(
+            other.pool == change.pool
+            for each in islice(earlier, _MOST_RECORDS_SEARCHED)
+            for other in changes(reader.journal[each], [change.player_id])
+        )
+
+
+def happened_at(journal: Journal, number: int) -> datetime:
+    """A correction happened when it arrived, unless a recompute has put it in its game's place."""
+    record = journal[number]
+    if record.kind == "game":
+        return occurred_at(record)
+    return journal.game(number).time if record.is_version and record.sent_in else arrival(record)
+
+
+def opponent_of(verdict: Verdict, seat: int, own_ids: Sequence[str]) -> str | None:
+    """If there was exactly one, who has an account, and is not the player themselves."""
+    other = verdict.contest.sole_opponent(seat)
+    opponent = None if other is None else verdict.accounts[other]
+    return None if opponent in own_ids else opponent

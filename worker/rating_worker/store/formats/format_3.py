@@ -1,0 +1,262 @@
+"""Format 3, to and from the ledger's types.
+
+Its rows are format 2's with more fields at the end, each with a default. So reading an older row
+lifts it, and a realm moves to format 3 without its history being rewritten. A row that needs none
+of the later fields is written as in format 1, which is shorter.
+
+The commonest rows are written as tuples, which give the same bytes and are quicker to make.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, cast
+
+import msgspec
+import zstandard
+from msgspec.structs import astuple
+
+import rating_worker.store.formats.format_2 as format_2
+from rating_schemas.fields import Result
+from rating_worker.errors import StateDamaged
+from rating_worker.ledger.recent import DAYS_STORED, kept_days
+from rating_worker.ledger.records import Adjustment, Move, Record, RecordKind, Stake, Verdict
+from rating_worker.ledger.state import Account, Origin, Recent, Totals
+from rating_worker.rules.contest import Contest, contest_of
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seats import duel, result_of
+from rating_worker.rules.standing import Standing
+
+
+class RecentRow(msgspec.Struct, array_like=True, gc=False):
+    played: dict[str, datetime | None]
+    met: dict[int, dict[str, int]]
+    # The start and the stop of a range.
+    unknown: tuple[int, int]
+
+
+class AccountRow(format_2.AccountRow):
+    """Format 2's `recent` counted by other rules. It is left empty, and worked out again."""
+
+    named_in: int = 0
+    declared: tuple[str, ...] = ()
+    remembered: RecentRow | None = None
+    vacant: tuple[str, ...] = ()
+    replaced_names: tuple[str, ...] = ()
+
+
+class DividedStanding(Standing, frozen=True, kw_only=True):
+    """As it is written under a ruleset with divisions. Reading derives the division again."""
+
+    division: str | None
+
+
+class VerdictRow(format_2.VerdictRow):
+    # A `Move` has the fields of a `MoveRow`, and copying each would cost a tenth of a replay.
+    moves: dict[str, tuple[Move, ...]]  # type: ignore[assignment]
+
+
+class RecordRow(format_2.RecordRow):
+    verdict: VerdictRow | None = None
+    received: datetime | None = None
+    stakes: tuple[Stake, ...] | None = None
+    rules: int | None = None
+    forfeits: tuple[str, ...] = ()
+    kept_old: dict[str, bool] | None = None
+    awaits: str | None = None
+
+
+_pack = msgspec.msgpack.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
+_unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
+_unpack_page = msgspec.msgpack.Decoder(list[RecordRow]).decode
+
+# These three are JSON, by the names of their fields.
+decode_standing = msgspec.json.Decoder(Standing).decode
+_decode_totals = msgspec.json.Decoder(Totals).decode
+decode_origin = msgspec.json.Decoder(Origin).decode
+encode_totals = encode_origin = msgspec.json.encode
+
+
+def decode_totals(text: str, version: int) -> Totals:
+    totals = _decode_totals(text)
+    if version < 3:
+        totals.sets_are_unnoted = totals.records > 0
+    return totals
+
+
+def encode_standings(standings: Iterable[Standing], ruleset: Ruleset) -> bytes:
+    """The JSON of each, on a line of its own."""
+    if ruleset.divisions:
+        standings = [
+            DividedStanding(*astuple(each), division=ruleset.division_of(each))
+            for each in standings
+        ]
+    return _encode_lines(standings)
+
+
+def encode_account(account: Account) -> bytes:
+    if (
+        account.named_in
+        or account.declared
+        or account.recent
+        or account.banned
+        or account.merged_into
+        or account.absorbed
+        or account.vacant
+    ):
+        remembered = None
+        if account.recent:
+            met, unknown = kept_days(account.recent, DAYS_STORED)
+            remembered = RecentRow(account.recent.played, met, (unknown.start, unknown.stop))
+        row: object = AccountRow(
+            name=account.name,
+            hidden=account.hidden,
+            computer=account.computer,
+            last_rated_at=account.last_rated_at,
+            latest_record=account.latest_record,
+            pools=[*account.standings],
+            banned=account.banned,
+            merged_into=account.merged_into,
+            absorbed=account.absorbed,
+            dropped_at=dict(account.dropped_at) or None,
+            named_in=account.named_in,
+            declared=account.declared,
+            remembered=remembered,
+            vacant=account.vacant,
+            replaced_names=account.replaced_names,
+        )
+    else:
+        flags = account.name, account.hidden, account.computer
+        row = *flags, account.last_rated_at, account.latest_record, [*account.standings]
+    return _pack(row)
+
+
+def decode_account(packed: bytes) -> tuple[Account, list[str]]:
+    """Without its standings, which are stored by pool, and the pools in which it has one."""
+    row = _unpack_account(packed)
+    account = Account(
+        name=row.name,
+        hidden=row.hidden,
+        computer=row.computer,
+        last_rated_at=row.last_rated_at,
+        latest_record=row.latest_record,
+        banned=row.banned,
+        merged_into=row.merged_into,
+        absorbed=row.absorbed,
+        declared=row.declared,
+        vacant=row.vacant,
+        # An older row does not say which game brought its name, so no correction may change that.
+        named_in=row.named_in or (row.latest_record + 1 if row.name else 0),
+        replaced_names=row.replaced_names,
+    )
+    if row.dropped_at:
+        account.dropped_at = row.dropped_at
+    if known := row.remembered:
+        account.recent = Recent(known.played, known.met, range(*known.unknown), DAYS_STORED)
+    return account, row.pools
+
+
+def encode_pages(pages: Mapping[int, list[Record]]) -> dict[int, bytes]:
+    compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+    return {number: compress(_pack([_row(it) for it in page])) for number, page in pages.items()}
+
+
+def decode_page(number: int, packed: bytes | None) -> list[Record]:
+    try:
+        return list(map(_record, _unpack_page(zstandard.decompress(packed or b""))))
+    except (zstandard.ZstdError, msgspec.DecodeError):
+        raise StateDamaged(f"Page {number} of the journal is missing or unreadable") from None
+
+
+def _row(record: Record) -> RecordRow | tuple[Any, ...]:
+    judged: Any = None
+    if (verdict := record.verdict) is not None:
+        result, more = _ending(verdict.contest)
+        judged = (
+            verdict.game_id,
+            verdict.accounts,
+            verdict.contest.kinds,
+            result,
+            verdict.rated,
+            verdict.termination,
+            verdict.half_moves,
+            verdict.game_class,
+            verdict.reason,
+            verdict.moves,
+        )
+        if more:
+            judged = VerdictRow(*judged, *more)
+    if record.kind == "game" and record.stakes is None:
+        return "game", record.log_id, record.at, record.previous, judged, (), 0, None
+    return RecordRow(
+        kind=record.kind,
+        log_id=record.log_id,
+        at=record.at,
+        previous=record.previous,
+        verdict=judged,
+        adjustments=tuple(map(astuple, record.adjustments)),
+        replaces=record.replaces,
+        note=record.note,
+        sent_in=record.sent_in,
+        received=record.received,
+        stakes=record.stakes,
+        rules=record.rules,
+        forfeits=record.forfeits,
+        kept_old=record.kept_old,
+        awaits=record.awaits,
+    )
+
+
+@lru_cache(256)
+def _ending(contest: Contest) -> tuple[Result | None, tuple[Any, ...]]:
+    """The result, and the fields that format 1 lacks unless all have their defaults."""
+    if not contest.has_first_seat:
+        left = tuple(seat for seat, has_left in enumerate(contest.left) if has_left)
+        return None, (format_2.SidesRow(tuple(map(len, contest.sides)), contest.places, left),)
+    is_plain = contest.margin == 1 and not contest.neutral
+    return result_of(contest), () if is_plain else (None, float(contest.margin), contest.neutral)
+
+
+def _contest(row: VerdictRow) -> Contest:
+    if sides := row.sides:
+        left = tuple(seat in sides.left for seat in range(len(row.kinds)))
+        return contest_of(row.kinds, left, sides.sizes, sides.places)
+    contest = duel(row.result, row.termination == "walkout", *row.kinds)
+    if row.margin != 1 or row.neutral:
+        return msgspec.structs.replace(contest, margin=row.margin, neutral=row.neutral)
+    return contest
+
+
+def _record(row: RecordRow) -> Record:
+    return Record(
+        cast(RecordKind, row.kind),
+        row.log_id,
+        row.at,
+        row.previous,
+        _verdict(row.verdict) if row.verdict else None,
+        tuple(Adjustment(*each) for each in row.adjustments) if row.adjustments else (),
+        row.replaces,
+        row.note,
+        row.sent_in,
+        row.received,
+        row.stakes,
+        row.rules,
+        row.forfeits,
+        row.kept_old,
+        row.awaits,
+    )
+
+
+def _verdict(row: VerdictRow) -> Verdict:
+    return Verdict(
+        row.game_id,
+        row.accounts,
+        _contest(row),
+        row.rated,
+        row.termination,
+        row.half_moves,
+        row.game_class,
+        row.reason,
+        row.moves,
+    )
