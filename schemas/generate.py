@@ -18,8 +18,8 @@ from rating_schemas import (
     Standing,
 )
 from rating_schemas.inbound import GameFields
-from rating_worker.ledger.entries import MODELS
 from rating_worker.rules.ruleset import RULESET_SCHEMA
+from rating_worker.wire.entries import MODELS
 
 Schema = dict[str, Any]
 

@@ -29,4 +29,4 @@ def notify(change: RatingChanged | RatingsRebuilt) -> None:
         print(f"To {change.player_id}: {text}", flush=True)
 
 
-ratings.subscribe("notifier", notify)
+ratings.subscribe("notifier", notify, types=[RatingChanged, RatingsRebuilt])

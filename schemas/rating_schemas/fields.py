@@ -33,7 +33,7 @@ Seat = Literal["white", "black"]
 Result = Literal["white", "black", "draw"]
 Mode = Literal["online", "offline", "pass_and_play"]
 Kind = Literal["account", "guest", "computer"]
-Cause = Literal["game", "annulment", "correction", "set"]
+Cause = Literal["game", "annulment", "correction", "set", "merge"]
 GameClass = Literal["rated", "casual", "aborted", "abandoned", "computer", "offline"]
 Termination = Literal[
     "normal",
@@ -189,7 +189,7 @@ def _parse_flag(value: object) -> Any:
 
 
 def is_true(value: object) -> bool:
-    """Spelled as a flag is. Old producers may use the field for anything, so the rest is false."""
+    """Spelled as a flag is. The rest is false, since it may be a producer's own field."""
     try:
         return value is not None and _parse_flag(value)
     except ValueError:
@@ -284,7 +284,7 @@ Moment = Annotated[
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 ScoreOrText = Annotated[int | float | str, _or_as_text(_parse_score), _schema(type="number")]
 FlagOrText = Annotated[bool | str, _or_as_text(_parse_flag), _schema(type="boolean")]
-Wish = Annotated[bool, BeforeValidator(is_true)]
+TrueOrIgnored = Annotated[bool, BeforeValidator(is_true)]
 Traceparent = Annotated[str | None, BeforeValidator(parse_traceparent), _schema(type="string")]
 ResultWord = Annotated[
     Result | None,

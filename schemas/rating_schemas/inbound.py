@@ -33,7 +33,7 @@ from rating_schemas.fields import (
     TerminationWord,
     Text,
     Traceparent,
-    Wish,
+    TrueOrIgnored,
 )
 from rating_schemas.sides import MAX_SIDES, Side, parse_sides
 
@@ -51,7 +51,7 @@ def refuse_ambiguous_ending(termination: str, result: str | None) -> None:
         )
 
 
-def _refuse_ambiguous_places(sides: list[Side], termination: object, result: object) -> None:
+def refuse_ambiguous_places(sides: list[Side], termination: object, result: object) -> None:
     if result:
         raise ValueError("ambiguous beside result; leave that out, as the places say who won")
     if termination == "walkout":
@@ -113,7 +113,7 @@ class GameFields(Inbound):
     """Neither seat had an advantage. Read only if the ruleset has a first_side_advantage."""
     sides: Annotated[list[Side], Field(min_length=2, max_length=MAX_SIDES)] | None = None
     """In place of white, black and result, for teams or more than two. In a flat entry, as JSON."""
-    answer: Wish = False
+    answer: TrueOrIgnored = False
     """Asks for a game.judged in the stream `answers`, whatever becomes of this entry."""
     traceparent: Traceparent = None
     """In the W3C's form. It is copied to the answer and to each rating.changed."""
@@ -140,7 +140,7 @@ class GameFields(Inbound):
         if "account" not in (other.get("white_kind"), other.get("black_kind")):
             return None
         sides = parse_sides(value)
-        _refuse_ambiguous_places(sides, other.get("termination"), other.get("result"))
+        refuse_ambiguous_places(sides, other.get("termination"), other.get("result"))
         return sides
 
     @model_validator(mode="after")
@@ -171,7 +171,7 @@ class GameAnnulled(Inbound):
     reason: Text = None
     event_id: Id | None = None
     """Needed only to annul a game again after a correction brought it back."""
-    losses_only: Wish = False
+    losses_only: TrueOrIgnored = False
     """A refund: who lost points gets them back, and only banned players give up what they won."""
 
 
@@ -280,7 +280,7 @@ class ClockTicked(Inbound):
 
     type: Literal["clock.ticked"] = "clock.ticked"
     at: Moment
-    id_is_ahead: Wish = False
+    id_is_ahead: TrueOrIgnored = False
     """The time in this entry's id is wrong, so entries whose ids share it are dated by `at`."""
 
 

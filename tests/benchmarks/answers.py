@@ -14,7 +14,7 @@ from itertools import islice
 
 from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from tests.benchmarks.contenders import command, measure
 from tests.benchmarks.workload import CHANGES, LOG, games
 from tests.support.servers import ROOT, RedisServer, until

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from rating_worker.rules.loading import ruleset_text
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from tests.benchmarks.contenders import measure
 from tests.benchmarks.paths import report
 from tests.support.servers import RedisServer

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rating_worker.cli.main import invoke, tune_garbage_collector
 from rating_worker.ledger.working import WorkingState
-from rating_worker.store.commit import Commit
+from rating_worker.store.state.commit import Commit
 from rating_worker.worker import loop
 from tests.benchmarks import baselines
 from tests.support.servers import ROOT

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rating_worker.ledger.entries import id_order
-from rating_worker.store.offload import fingerprints
-from rating_worker.store.offload.extent import FIELD
+from rating_worker.store.database.extent import FIELD
+from rating_worker.store.state import fingerprints
+from rating_worker.wire.ids import id_order
 from tests.benchmarks.contenders import measure
 from tests.benchmarks.paths import report
 from tests.benchmarks.workload import CHANGES, LOG, games, size_asked_for
@@ -41,7 +41,7 @@ def state_bytes(site):
 
 def old_and_recent_page(site, players):
     """Median seconds for 20 rows from a cursor, taken in turn, each player's once."""
-    through, history = id_order(site.realm.checkpoint().offloaded.through), site.client.history
+    through, history = id_order(site.realm.head().offloaded.through), site.client.history
     times = {"old": [], "recent": []}
     for player in (f"player{number:06}" for number in range(min(players, 300))):
         rows = history(player, limit=10_000).rows
@@ -97,7 +97,7 @@ def pretend_to_have_offloaded(site, count):
             for bucket in range(start, min(start + 1000, 2 * buckets))
         }
         site.redis.hset(keys.fingerprints, mapping=contents)
-    offloaded = replace(site.realm.checkpoint().offloaded, fingerprints=count)
+    offloaded = replace(site.realm.head().offloaded, fingerprints=count)
     site.redis.hset(keys.realm, FIELD, offloaded.encode())
 
 
@@ -123,7 +123,7 @@ def live_rate(server, count, rounds):
             send(site, count, count // 10, seed=2)
             before = redis_cpu()
             result = run(site, "run", "--drain")
-            assert site.realm.checkpoint().totals.counts["rated"] == count + 64 * offloaded
+            assert site.realm.head().totals.counts["rated"] == count + 64 * offloaded
             seconds[offloaded].append(result["seconds"])
             cpu[offloaded].append(result["cpu"] + redis_cpu() - before)
     empty, full = median(seconds[False]), median(seconds[True])

@@ -9,7 +9,7 @@ from itertools import islice
 
 from rating_worker.queries.reader import look
 from rating_worker.queries.search import search
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from tests.support.servers import RedisServer
 from tests.support.site import cli
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from rating_worker.web.app import create_app
 from rating_worker.web.serving import serve_forever
 from tests.benchmarks.workload import fill

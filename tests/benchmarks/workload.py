@@ -6,7 +6,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 
 LOG = "rating:{default}:events"
 CHANGES = "rating:{default}:changes"

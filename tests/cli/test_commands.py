@@ -158,3 +158,17 @@ def test_the_demo_shows_every_class_on_redis_or_on_fakeredis(server_on_path):
     assert tally in done.stdout
     assert "heron in fast: 1200 to 1220 (+20)" in done.stdout
     assert "Leaderboard: slow" in done.stdout
+
+
+def test_help_groups_every_command_by_who_uses_it():
+    listed = cli("--help").out
+    for command in app.registered_commands:
+        assert f"\n  {command.name} " in listed
+    order = ["Look-ups:", " player ", "Support:", " ban ", "Analysis:", " tune ", "Ops:", " dead "]
+    assert sorted(order, key=listed.index) == order
+
+
+def test_csv_keeps_a_formula_apart_from_its_guarded_form(site):
+    site.rate(game(white_name="=x", black_name="'=x"))
+    rows = csv.DictReader(site.cli("leaderboard", "fast", "--csv").out.splitlines())
+    assert [row["name"] for row in rows] == ["'=x", "''=x"]

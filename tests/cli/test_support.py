@@ -106,7 +106,7 @@ def test_the_rules_in_force_can_be_printed_and_used_again(site, tmp_path):
     assert not site.status()["ruleset_edited"]
     site.rate(adopted("petteia", seasons={"first": "2027-01-01"}, minimum_half_moves=3))
     (file := tmp_path / "now.toml").write_text(site.cli("ruleset", "show").out)
-    assert load_ruleset(file) == site.realm.checkpoint().ruleset
+    assert load_ruleset(file) == site.realm.head().ruleset
     assert "under petteia (edited)" in site.cli("status").out
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rating_schemas import GameAnnulled, GameCorrected, GameEnded, RankChanged
+from rating_schemas import GameAnnulled, GameCorrected, GameEnded, RankChanged, RatingChanged
 from rating_worker import AsyncClient, Client, NoAnswer, RatingError, Unavailable
 from tests.support.events import adopted, game, games
 from tests.support.servers import ROOT, RedisServer, documented_users, until
@@ -152,7 +152,7 @@ def test_waiting_calls_and_a_subscriber_outlast_a_failover(kind):
         assert site.client.leaderboard("fast").players == 8
 
 
-def test_changes_of_rank_reach_only_those_who_ask_for_them(site):
+def test_a_handler_gets_the_types_that_it_asks_for(site):
     site.rate(adopted("elo", board={"announce_top": 3}), game(), ruleset="elo")
     site.rate(game())
 
@@ -167,6 +167,7 @@ def test_changes_of_rank_reach_only_those_who_ask_for_them(site):
         site.client.subscribe(group, handle, stop=stop, **options)
         return received
 
-    assert heard("released", 4) == ["rating.changed"] * 4
-    assert site.redis.xpending(site.key("changes"), "released")["pending"] == 0
+    assert heard("all", 3) == ["rating.changed", "rating.changed", "rank.changed"]
+    assert heard("ratings", 4, types=[RatingChanged]) == ["rating.changed"] * 4
+    assert site.redis.xpending(site.key("changes"), "ratings")["pending"] == 0
     assert heard("ranks", 2, types=[RankChanged]) == ["rank.changed"] * 2

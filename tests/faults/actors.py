@@ -7,7 +7,7 @@ import threading
 from http.client import HTTPConnection
 
 from rating_worker import RatingError
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from tests.support.events import annulled, as_fields, game, side, table
 from tests.support.ports import unused_port
 from tests.support.servers import COMMAND

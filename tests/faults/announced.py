@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from rating_worker.maintenance.full_log import FullLog, open_archive
-from rating_worker.store.log import LAST_POSSIBLE_ID
+from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
 
 TOP = 10
 _MOST_ANSWERS_KEPT = 100_000
@@ -57,7 +57,7 @@ def _prove_ranks(site, published):
         assert change["old_rank"] == ranks.get(listed) != change["new_rank"]
         ranks[listed] = change["new_rank"]
     top = {}
-    for pool in site.realm.checkpoint().totals.pools:
+    for pool in site.realm.head().totals.pools:
         rows = site.client.leaderboard(pool, limit=2 * TOP + 1).rows
         # A tie that reaches past twice the top is not announced.
         last = min(TOP, rows[-1].rank - 1) if len(rows) > 2 * TOP else TOP

@@ -5,8 +5,8 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from rating_worker.maintenance.archive import archive_log
-from rating_worker.maintenance.replay import Request, replay
+from rating_worker.operations.archive import archive_log
+from rating_worker.operations.replay import Request, replay
 from rating_worker.queries.status import status
 from tests.faults import history_faults
 from tests.support.servers import COMMAND, until
@@ -182,7 +182,7 @@ def _lose_and_recover(storm, lose, kinds):
     site.realm.server.close()
     until(lambda: kinds & set(status(site.realm).problems), what="status to report the loss")
     time.sleep(storm.dice.uniform(0, 0.5))
-    until(lambda: site.realm.checkpoint().position != "0-0")
+    until(lambda: site.realm.head().position != "0-0")
     replayed = replay(site.realm, Request(archive_dir=storm.archive))
     assert replayed.recovered and replayed.switched
     site.cli("acknowledge")

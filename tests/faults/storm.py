@@ -11,13 +11,13 @@ from itertools import islice
 from pathlib import Path
 
 from rating_worker import RatingError
-from rating_worker.ledger.entries import id_order
-from rating_worker.maintenance.archive import archive_log
-from rating_worker.maintenance.full_log import FullLog
-from rating_worker.maintenance.replay import Request, replay
-from rating_worker.maintenance.verify import verify
-from rating_worker.store.log import LAST_POSSIBLE_ID
-from rating_worker.store.segments import Archive
+from rating_worker.operations.archive import archive_log
+from rating_worker.operations.replay import Request, replay
+from rating_worker.operations.verify import verify
+from rating_worker.store.history.full_log import FullLog
+from rating_worker.store.history.segments import Archive
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
+from rating_worker.wire.ids import id_order
 from tests.faults.actors import SEASONS, Producer, WorkerProcess
 from tests.faults.announced import TOP, prove_each_once
 from tests.faults.faults import FAULTS
@@ -166,7 +166,7 @@ class Storm(ExitStack):
             plain.fold(entries)
             announced += plain.bodies
         assert (site.standings(), site.boards()) == (plain.standings, plain.boards)
-        assert site.realm.checkpoint().totals == plain.state.totals
+        assert site.realm.head().totals == plain.state.totals
         return plain, announced
 
     def _prove_erased(self):
@@ -201,7 +201,7 @@ class Storm(ExitStack):
                 status = worker.process.poll()
                 assert status is None or status < 0, worker.last_words()
             with suppress(RatingError):
-                return id_order(self.site.realm.checkpoint().position) >= id_order(log_id())
+                return id_order(self.site.realm.head().position) >= id_order(log_id())
 
         until(reached, 120, "the workers")
 
@@ -215,8 +215,8 @@ class Storm(ExitStack):
     def time_takeover(self):
         started = time.monotonic()
         time.sleep(0.1)  # for a commit that was already on its way
-        position = self.site.realm.checkpoint().position
-        until(lambda: self.site.realm.checkpoint().position != position, what="a standby")
+        position = self.site.realm.head().position
+        until(lambda: self.site.realm.head().position != position, what="a standby")
         self.takeovers.append(time.monotonic() - started)
 
     def failures(self):

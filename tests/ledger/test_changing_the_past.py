@@ -136,7 +136,7 @@ def test_a_merge_that_went_by_recomputed_counts_is_not_decided_again(site, tmp_p
     for _ in range(2):
         site.cli("replay", "--recompute")
         assert fast(site, "new") == (1900, 41)
-    assert len(site.realm.checkpoint().origin.merges_as_decided) == 1
+    assert len(site.realm.head().origin.merges_as_decided) == 1
     site.cli("archive", tmp_path)
     site.redis.flushall()
     site.cli("restore", tmp_path)

@@ -1,4 +1,4 @@
-"""The fold against the plain reference. tests/maintenance/test_any_order.py adds a real Redis."""
+"""The fold against the plain reference. tests/operations/test_any_order.py adds a real Redis."""
 
 import pytest
 

@@ -7,8 +7,8 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rating_worker.ledger.entries import as_parsed, parse, read_event
 from rating_worker.store import formats
+from rating_worker.wire.entries import as_parsed, parse, read_event
 from tests.support import strategies
 from tests.support.events import (
     PRESETS,

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 import rating_schemas
 import rating_worker
 from rating_worker.cli.main import app
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from rating_worker.web.app import create_app
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.offload.history import send_at
+from tests.operations.offload.history import send_at
 from tests.support.databases import PostgresServer, program
 from tests.support.events import games
 from tests.support.servers import ROOT, RedisServer, documented_users

@@ -5,6 +5,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
+from itertools import chain
 
 import httpx
 import pytest
@@ -67,3 +69,23 @@ def test_the_dockerfile_copies_all_that_its_install_needs(site, run, tmp_path):
                 assert httpx.get(url + path, trust_env=False).status_code == 200
         finally:
             server.kill()
+
+
+def test_the_tests_pass_at_the_lowest_versions_that_are_allowed(run):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    allowed = chain(project["dependencies"], *project["optional-dependencies"].values())
+    lowest = [each.partition(",")[0].replace(">=", "==") for each in allowed if ">=" in each]
+    run("pip", "install", "-q", "-e", f"{ROOT}[dev]", *lowest)
+    # These are the parts of the product that use libraries.
+    folders = (
+        "analysis",
+        "cli",
+        "client",
+        "importers",
+        "operations",
+        "store",
+        "web",
+        "wire",
+        "worker",
+    )
+    run("pytest", "-q", "-n", "3", "--rootdir", ROOT, *(ROOT / "tests" / it for it in folders))

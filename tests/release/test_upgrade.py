@@ -90,7 +90,7 @@ def test_results_that_were_wrong_differ_until_a_replay(release, site):
     site.send(first, game(), correction("game.corrected", **first))
     release.run("run", "--drain", *site.where)
     assert site.client.player("ana").pools["fast"].rating != 1238
-    assert "CHANGELOG.md" in site.cli("verify", status=1).out
+    assert "rating-worker replay" in site.cli("verify", status=1).out
     site.cli("replay")
     site.cli("verify")
     assert site.client.player("ana").pools["fast"].rating == 1238
@@ -118,11 +118,11 @@ def test_an_old_worker_under_load_stops_cleanly_and_damages_nothing(release, sit
     with release.start("run", *site.where) as old:
         producer.start()
         try:
-            until(lambda: site.realm.checkpoint().totals.entries > 1000)
+            until(lambda: site.realm.head().totals.entries > 1000)
             with site.process("run"):
                 last_words = old.communicate(timeout=60)[0]
                 upgraded_at = len(sent)
-                until(lambda: site.realm.checkpoint().totals.entries > upgraded_at + 1000)
+                until(lambda: site.realm.head().totals.entries > upgraded_at + 1000)
         finally:
             done.set()
             producer.join()

@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 
 from rating_worker import Client
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from tests.support.ports import unused_port
 from tests.support.servers import ROOT, until
 from tests.support.site import Site
@@ -79,7 +79,7 @@ class PostgresServer:
         until(answers, 120, "PostgreSQL to start")
 
     def kill(self):
-        """With no checkpoint, so that the next start is a recovery from a crash."""
+        """With no head, so that the next start is a recovery from a crash."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 

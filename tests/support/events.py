@@ -6,16 +6,17 @@ from itertools import count
 
 import msgspec
 
-from rating_worker.ledger.entries import START, parse_all
 from rating_worker.ledger.fold import apply_once, fold
 from rating_worker.ledger.listing import board_rating
 from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
-from rating_worker.maintenance.hindsight import Hindsight
+from rating_worker.operations.rebuilding.hindsight import Hindsight
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.announcements import announcements
-from rating_worker.store.scratch import Scratch
+from rating_worker.store.state.scratch import Scratch
+from rating_worker.store.streams.announcements import announcements
+from rating_worker.wire.entries import parse_all
+from rating_worker.wire.ids import START
 
 PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
 NOON = 1_774_440_000

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import redis
 
-from rating_worker.store.embedded import server_program
-from rating_worker.store.torn_writes import SERVER_LOG, drop_torn_write
+from rating_worker.store.connection.embedded import server_program
+from rating_worker.store.connection.torn_writes import SERVER_LOG, drop_torn_write
 from tests.support.ports import unused_port
 
 ROOT = Path(__file__).parents[2]

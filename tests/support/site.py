@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from rating_worker import Client
 from rating_worker.cli.main import invoke
-from rating_worker.maintenance.full_log import FullLog, open_archive
-from rating_worker.store.log import LAST_POSSIBLE_ID
-from rating_worker.store.realm import Realm
+from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
+from rating_worker.store.state.realm import Realm
 from rating_worker.worker.consume import Settings, Worker
 from tests.support.events import Ledger, as_fields
 from tests.support.servers import COMMAND, until
@@ -70,7 +70,7 @@ class Site:
         return self.cli("status", "--json").json
 
     def caught_up(self):
-        live = self.realm.checkpoint()
+        live = self.realm.head()
         return live.origin and not self.realm.log.view(live.position).unread
 
     @contextmanager
@@ -110,7 +110,7 @@ class Site:
 
     def _table(self, name, command, *arguments):
         found = {}
-        for pool in self.realm.checkpoint().totals.pools:
+        for pool in self.realm.head().totals.pools:
             reply = self.realm.server.call(command, self.key(f"{name}:{pool}"), *arguments)
             found |= {(pool, k.decode()): v for k, v in zip(reply[::2], reply[1::2], strict=True)}
         return found
@@ -155,5 +155,5 @@ class Site:
         assert next(published, None) is None
         assert self.standings() == plain.standings
         assert self.boards() == plain.boards
-        assert replace(self.realm.checkpoint().totals, sets_are_unnoted=False) == plain.state.totals
+        assert replace(self.realm.head().totals, sets_are_unnoted=False) == plain.state.totals
         return plain

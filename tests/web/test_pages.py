@@ -109,7 +109,7 @@ def test_a_games_totals_are_what_it_did_to_each_rating_however_it_was_revised(si
     first = game("g")
     revisions = [{"result": "draw"}, None, {"black": "cy"}, {"rated": False}, {"result": "black"}]
     site.rate(first, ruleset=preset)
-    start = site.realm.checkpoint().ruleset.starting_rating
+    start = site.realm.head().ruleset.starting_rating
     for changed in revisions:
         site.rate(correction("game.corrected", **first | changed) if changed else annulled("g"))
         table = re.search('id="totals".*?</table>', web.get("/game?id=g").text, re.S)[0]
@@ -198,11 +198,9 @@ def test_a_visitor_never_reads_what_is_meant_for_operators(own_site):
     assert "Ratings cannot be read" in outage and str(own_site.server.port) not in outage
 
 
-def test_the_api_docs_have_a_form_for_each_route_and_work_before_any_worker_has(web):
-    page = html.unescape(web.get("/docs").text)
-    paths = web.get("/openapi.json").json()["paths"]
-    assert re.findall('<form action="(v1[^"]*)"', page) == [path[1:] for path in paths]
-    assert set(re.findall('href="#(type-[^"]*)"', page)) <= set(re.findall('id="(.*?)"', page))
+def test_the_api_page_loads_nothing_from_elsewhere_and_works_before_any_worker_has(web):
+    files = re.findall('(?:src|href)="([^"]*)"', web.get("/docs").text)
+    assert [web.get(f"/{file}").status_code for file in files if file != "data:,"] == [200, 200]
 
 
 def test_every_link_works_on_a_realm_that_format_1_stored(site, web):
@@ -237,7 +235,7 @@ def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_or_id_away(
     public = TestClient(create_app(site.realm, public=True))
     for path in ("player?id=secret-id", "game?id=g", "search?q=a", "status"):
         assert public.get(f"/{path}").status_code == public.get(f"/v1/{path}").status_code == 404
-        assert f"v1/{path.partition('?')[0]}" not in public.get("/docs").text
+        assert f"v1/{path.partition('?')[0]}" not in public.get("/openapi.json").text
     board = "/v1/leaderboard?pool=overall"
     for path in ("/", "/rules", "/?around=secret-id", board, f"{board}&around=secret-id"):
         assert not re.search("secret-id|4711|mail|Anastasia", public.get(path).text)

@@ -1,6 +1,6 @@
 import pytest
 
-from rating_worker.store.search import terms
+from rating_worker.store.state.search import terms
 from tests.support.events import correction, game
 
 NAMES = {

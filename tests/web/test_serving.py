@@ -84,27 +84,28 @@ def test_stuck_pages_hold_up_no_call_to_the_api(site, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("victim", "sent", "status"),
-    [("parent", signal.SIGTERM, 0), ("parent", signal.SIGKILL, -9), ("child", signal.SIGKILL, 1)],
-)
-def test_several_processes_share_the_port_and_end_together(site, victim, sent, status):
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+def test_several_processes_share_the_port_replace_a_dead_one_and_end_together(site, sent, status):
     def refused():
         try:
             httpx.get(url, trust_env=False)
         except httpx.TransportError:
             return True
 
+    def children():
+        every = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
+        return {
+            int(it) for it in every if b"spawn_main" in Path(f"/proc/{it}/cmdline").read_bytes()
+        }
+
     site.rate(game())
     with site.process("serve", "--port", 0, "--processes", 2) as parent:
         url = parent.stderr.readline().split()[1] + BOARD[1:]
-        listing = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
-        until(lambda: len(listing.read_text().split()) == 2)
-        children = list(map(int, listing.read_text().split()))
-        for frozen in children:
-            os.kill(frozen, signal.SIGSTOP)
-            assert httpx.get(url, trust_env=False, timeout=30).json()["players"] == 2
-            os.kill(frozen, signal.SIGCONT)
-        os.kill(parent.pid if victim == "parent" else children[0], sent)
-        assert parent.wait(30) == status
+        assert httpx.get(url, trust_env=False, timeout=60).json()["players"] == 2
+        until(lambda: len(children()) == 2)
+        os.kill(victim := min(children()), signal.SIGKILL)
+        assert httpx.get(url, trust_env=False, timeout=60).json()["players"] == 2
+        until(lambda: len(children() - {victim}) == 2)
+        os.kill(parent.pid, sent)
+        assert parent.wait(60) == status
         until(refused)

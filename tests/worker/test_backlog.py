@@ -2,8 +2,8 @@
 
 import pytest
 
-from rating_worker.store.commit import Overtaken
-from rating_worker.store.log import BATCH
+from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.state.log import BATCH
 from rating_worker.worker.loop import CommitLoop
 from rating_worker.worker.monitor import Monitor
 from tests.support.events import games
@@ -20,7 +20,7 @@ def loop(site, log_ids):
     loop = CommitLoop(site.realm, site.realm.start(None), Monitor("default"))
     loop.step(0)
     loop.step(0)
-    assert site.realm.checkpoint().position == log_ids[BATCH - 1]
+    assert site.realm.head().position == log_ids[BATCH - 1]
     return loop
 
 
@@ -39,7 +39,7 @@ def test_a_batch_read_ahead_and_then_rolled_back_does_not_land(site, log_ids, lo
     site.redis.xdel(site.key("events"), *log_ids[2 * BATCH :])
     with pytest.raises(Overtaken):
         finish(loop)
-    assert site.realm.checkpoint().position == log_ids[2 * BATCH - 1]
+    assert site.realm.head().position == log_ids[2 * BATCH - 1]
     site.assert_exact()
 
 
@@ -49,7 +49,7 @@ def test_entries_trimmed_unread_are_counted_exactly(site, log_ids, loop):
     with pytest.raises(Overtaken):
         finish(loop)
     site.rate()
-    live = site.realm.checkpoint()
+    live = site.realm.head()
     assert (live.lost, live.totals.entries) == (BATCH + 7, 3 * BATCH - 7)
 
 

@@ -5,9 +5,10 @@ import json
 
 import pytest
 
-from rating_worker.ledger.entries import START, Shortened, parse
-from rating_worker.maintenance import archive as archiving
-from rating_worker.store import rejected
+from rating_worker.operations import archive as archiving
+from rating_worker.store.state import rejected
+from rating_worker.wire.entries import Shortened, parse
+from rating_worker.wire.ids import START
 from tests.support.events import as_fields, game, games
 from tests.support.servers import RedisServer
 from tests.support.site import Site

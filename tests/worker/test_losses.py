@@ -9,8 +9,8 @@ import pytest
 from rating_worker import RatingError
 from rating_worker.queries.status import status
 from rating_worker.queries.survey import LEFTOVERS, LOSSES
-from rating_worker.store import watch
-from rating_worker.store.appending import append_confirmed
+from rating_worker.store.state import watch
+from rating_worker.store.streams.appending import append_confirmed
 from rating_worker.worker import lookout, monitor
 from tests.support.events import Ledger, annulled, as_fields, game, games
 from tests.support.servers import RedisServer, until
@@ -236,7 +236,8 @@ def test_a_new_worker_shows_at_once_what_an_earlier_one_found(site):
     site.rate()
     with site.working() as worker:
         until(lambda: gauges(worker) == {"entries_lost"})
-        assert worker.monitor.registry.get_sample_value("rating_rejecting", {"realm": "default"})
+        sample = worker.monitor.registry.get_sample_value
+        until(lambda: sample("rating_rejecting", {"realm": "default"}))
     site.cli("acknowledge")
     assert (problems(site), site.status()["lost"]) == ({}, 1)
 
@@ -260,7 +261,7 @@ def test_a_forgotten_group_on_the_log_is_named(site, tmp_path, has_read):
 
 
 def test_the_keys_of_a_killed_replay_are_reported_and_cleared(site, tmp_path, monkeypatch):
-    monkeypatch.setattr("rating_worker.store.claim._PRESUMED_DEAD_MILLISECONDS", 600)
+    monkeypatch.setattr("rating_worker.store.state.claim._PRESUMED_DEAD_MILLISECONDS", 600)
     site.rate(*games(5))
     site.redis.hset(site.key("staged:realm"), mapping={"token": "t", "pools": "fast"})
     site.redis.hset(site.key("staged:ratings:fast"), "ana", "{}")

@@ -2,7 +2,7 @@ import json
 import time
 
 from rating_worker.rules.loading import ruleset_text
-from rating_worker.store.commit import Commit
+from rating_worker.store.state.commit import Commit
 from tests.support.events import adopted, annulled, correction, game, rating_set
 from tests.support.servers import until
 

@@ -50,7 +50,7 @@ def test_a_log_made_again_is_read_from_its_start(site, new_entries, log_id):
             for event in games(new_entries, seed=2):
                 pipe.xadd(site.key("events"), {"data": json.dumps(event)}, id=log_id)
             pipe.execute()
-        until(lambda: site.realm.checkpoint().totals.counts["rated"] == 3 + new_entries)
+        until(lambda: site.realm.head().totals.counts["rated"] == 3 + new_entries)
     assert len(site.changes()) == 2 * (3 + new_entries)
 
 

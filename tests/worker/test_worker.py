@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from rating_schemas import DeadLetter
-from rating_worker.store import dead
+from rating_worker.store.streams import dead
 from rating_worker.worker import consume
 from tests.support import arena
 from tests.support.events import adopted, game, games

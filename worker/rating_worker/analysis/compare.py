@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
-from rating_worker.ledger.entries import Entry, parse_all
 from rating_worker.ledger.listing import board_rating
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool, season_of
+from rating_worker.wire.entries import Entry, parse_all
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,16 @@ import msgspec
 
 from rating_worker.analysis.games import every_game, in_log_order, merged_people
 from rating_worker.ledger.changes import changes as changes_of
-from rating_worker.ledger.entries import Entry, id_order, parse
 from rating_worker.ledger.times import occurred_at
 from rating_worker.ledger.view import GameView
 from rating_worker.queries.items import Chain, opponent_of
 from rating_worker.queries.reader import Reader, no_such_player
 from rating_worker.rules.match import Match
 from rating_worker.rules.seats import result_of, seat_name
-from rating_worker.store.log import BATCH
-from rating_worker.store.scratch import temporary_database
+from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.scratch import temporary_database
+from rating_worker.wire.entries import Entry, parse
+from rating_worker.wire.ids import id_order
 
 
 class StandingRow(msgspec.Struct, gc=False):

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rating_worker.ledger.entries import Entry, Parsed
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.state import Origin, Totals
 from rating_worker.ledger.working import WorkingState
-from rating_worker.maintenance.hindsight import Hindsight
+from rating_worker.operations.rebuilding.hindsight import Hindsight
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
-from rating_worker.store.log import LAST_POSSIBLE_ID
-from rating_worker.store.scratch import Scratch
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
+from rating_worker.store.state.scratch import Scratch
+from rating_worker.wire.entries import Entry, Parsed
 
 # One sure forecast that fails would otherwise make the log loss infinite.
 LEAST_CHANCE = 1e-6

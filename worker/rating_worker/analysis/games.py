@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Iterator
 
 from rating_worker.errors import StateDamaged
-from rating_worker.ledger.entries import id_order
 from rating_worker.ledger.view import GameView
 from rating_worker.progress import Progress, unwatched
 from rating_worker.queries.reader import Reader
-from rating_worker.store.log import BATCH
+from rating_worker.store.state.log import BATCH
+from rating_worker.wire.ids import id_order
 
 
 def every_game(reader: Reader, progress: Progress = unwatched) -> Iterator[GameView]:

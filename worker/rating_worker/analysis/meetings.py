@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rating_worker.ledger.records import Verdict
 from rating_worker.rules.models.base import side_ratings
-from rating_worker.store.scratch import temporary_database
+from rating_worker.store.state.scratch import temporary_database
 
 # In half-moves, for a pool that has too few games to show how long they usually are.
 _QUICK_UNLESS_KNOWN = 20

@@ -16,10 +16,10 @@ from scipy.optimize import least_squares
 
 from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
 from rating_worker.errors import RatingError, SettingError
-from rating_worker.ledger.entries import Entry, Parsed, parse_all
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.tunable import KeyPath, Tunable
+from rating_worker.wire.entries import Entry, Parsed, parse_all
 
 _FITTED_SHARE = 0.7
 _FEWEST_GAMES = 100

@@ -1,22 +1,13 @@
 """Commands that change an account: hide, rename, ban and merge."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
 from typing import Annotated
 
 import typer
 
-from rating_worker.cli.correct import require_read
 from rating_worker.cli.lookup import PlayerId
 from rating_worker.cli.options import Where, flag
-from rating_worker.cli.output import note
-from rating_worker.cli.sending import EventId, Reason, Sending, new_event
-from rating_worker.errors import RatingError
-from rating_worker.ledger.state import Account
-from rating_worker.maintenance import targets
-from rating_worker.maintenance.corrections import Effect
-from rating_worker.queries.reader import look
-from rating_worker.store.realm import Realm
+from rating_worker.cli.sending import EventId, Reason, Sending
+from rating_worker.operations import accounts
 
 
 def hide(where: Where, player_id: PlayerId, sending: Sending) -> None:
@@ -25,7 +16,7 @@ def hide(where: Where, player_id: PlayerId, sending: Sending) -> None:
     Examples:
       rating-worker hide mal
     """
-    _change(where, sending, "player.hidden", player_id, hidden=True)
+    sending.run(where, lambda sender: accounts.hide(sender, player_id, True))
 
 
 def unhide(where: Where, player_id: PlayerId, sending: Sending) -> None:
@@ -34,7 +25,7 @@ def unhide(where: Where, player_id: PlayerId, sending: Sending) -> None:
     Examples:
       rating-worker unhide mal
     """
-    _change(where, sending, "player.hidden", player_id, hidden=False)
+    sending.run(where, lambda sender: accounts.hide(sender, player_id, False))
 
 
 def rename(
@@ -49,11 +40,7 @@ def rename(
     Examples:
       rating-worker rename ana "Ana Ruiz"
     """
-    event = new_event("player.renamed", event_id, player_id=player_id, name=name)
-    with where.open() as realm:
-        if _account(realm, player_id).hidden:
-            raise RatingError(f"{player_id!r} is hidden, and so keeps no name. Unhide them first.")
-        sending.report(sending.effects(realm, [event], event_id))
+    sending.run(where, lambda sender: accounts.rename(sender, player_id, name, event_id))
 
 
 def ban(
@@ -71,31 +58,11 @@ def ban(
     Examples:
       rating-worker ban mal --reason "engine use" --refund --dry-run
     """
-    event = new_event("player.banned", event_id, player_id=player_id, reason=reason)
-
-    def effects(realm: Realm) -> Iterator[Effect]:
-        # The ban goes first, so that no game is rated after the refund has been worked out.
-        (effect,) = sending.effects(realm, [event], event_id)
-        yield effect
-        if not refund or effect.outcome == "rejected":
-            return
-        require_read(realm, player_id, sending.wait if sending.dry_run else 0, effect.log_id)
-        games = look(realm, lambda reader: list(targets.refunds_for(reader, player_id)))
-        if not games:
-            note("Nobody lost points in a game with them, so there is nothing to refund.")
-        refunds = (
-            new_event("game.annulled", None, game_id=id_, losses_only=has_winners)
-            for id_, has_winners in games
-        )
-        # A trial forgets the ban, which says whose winnings go, so it is tried again first.
-        tried_first = [event] * sending.dry_run
-        yield from islice(
-            sending.effects(realm, chain(tried_first, refunds)), len(tried_first), None
-        )
-
-    with where.open() as realm:
-        _account(realm, player_id)
-        sending.report(effects(realm), about=player_id)
+    sending.run(
+        where,
+        lambda sender: accounts.ban(sender, player_id, refund, reason, event_id),
+        about=player_id,
+    )
 
 
 def unban(where: Where, player_id: PlayerId, sending: Sending, event_id: EventId = None) -> None:
@@ -104,7 +71,7 @@ def unban(where: Where, player_id: PlayerId, sending: Sending, event_id: EventId
     Examples:
       rating-worker unban mal
     """
-    _change(where, sending, "player.banned", player_id, event_id, banned=False)
+    sending.run(where, lambda sender: accounts.unban(sender, player_id, event_id))
 
 
 def merge(
@@ -123,33 +90,4 @@ def merge(
     Examples:
       rating-worker merge ana-old ana --dry-run
     """
-    event = new_event("player.merged", event_id, player_id=old, into=new, reason=reason)
-    with where.open() as realm:
-        for player_id in old, new:
-            _account(realm, player_id)
-        sending.report(sending.effects(realm, [event], event_id))
-
-
-def _change(
-    where: Where,
-    sending: Sending,
-    event_type: str,
-    player_id: str,
-    event_id: str | None = None,
-    **fields: bool,
-) -> None:
-    event = new_event(event_type, event_id, player_id=player_id, **fields)
-    with where.open() as realm:
-        _account(realm, player_id)
-        sending.report(sending.effects(realm, [event], event_id))
-
-
-def _account(realm: Realm, player_id: str) -> Account:
-    """The one that an event with this id is for. Says so if that may not be what was meant."""
-    state = look(realm, lambda reader: reader.state())
-    holder = state.holder(player_id)
-    if holder != player_id:
-        note(f"{player_id!r} has been merged into {holder!r}.")
-    elif not state.account(player_id).latest_record:
-        note(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
-    return state.account(holder)
+    sending.run(where, lambda sender: accounts.merge(sender, old, new, reason, event_id))

@@ -6,10 +6,11 @@ import typer
 
 from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import Json, Where, flag
-from rating_worker.cli.output import counted, note, say, show_json, show_table
+from rating_worker.cli.output import note, say, show_json, show_table
 from rating_worker.errors import SettingError
-from rating_worker.ledger.entries import read_event
-from rating_worker.store.dead import dead_letters, find_dead_letters, original_entry
+from rating_worker.operations import troubles
+from rating_worker.store.streams.dead import dead_letters
+from rating_worker.words import counted
 
 
 def list_letters(where: Where, limit: Limit = 20, as_json: Json = False) -> None:
@@ -46,26 +47,12 @@ def retry(
     """
     if bool(ids) == everything:
         raise SettingError("Give ids from `rating-worker dead list`, or --all, but not both.")
-    appended, skipped, seen = 0, 0, set()
     with where.open() as realm:
-        letters = find_dead_letters(realm, ids) if ids else list(dead_letters(realm))[::-1]
-        for letter in letters:
-            if (content := letter.entry_base64 or letter.entry) in seen:
-                continue
-            seen.add(content)
-            fields = original_entry(realm, letter)
-            if fields is None:
-                note(f"{letter.log_id} was too large to keep. Send it anew, and smaller.")
-                skipped += 1
-            elif everything and getattr(read_event(fields), "type", "game.ended") != "game.ended":
-                # It may have been sent again since in another form, and would now undo later games.
-                note(f"{letter.log_id} is a correction. If it is still right, retry it by that id.")
-            else:
-                realm.log.append([fields])
-                appended += 1
+        done = troubles.retry(realm, ids, note)
     if as_json:
-        show_json({"appended": appended, "skipped": skipped})
+        show_json(done)
     else:
-        say(f"Appended {counted(appended, 'entry')} again. What still fails shows in `dead list`.")
-    if skipped:
+        again = counted(done.appended, "entry")
+        say(f"Appended {again} again. What still fails shows in `dead list`.")
+    if done.skipped:
         raise typer.Exit(1)

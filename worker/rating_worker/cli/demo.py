@@ -13,7 +13,7 @@ import typer
 from rating_schemas import RatingChanged
 from rating_worker.cli.files import report_reading
 from rating_worker.cli.lookup import show_board
-from rating_worker.cli.options import RULESET, Reading, flag, setting
+from rating_worker.cli.options import RULESET, Reading, Where, flag, setting
 from rating_worker.cli.output import configure_logging, progress_bars, say, show_table
 from rating_worker.cli.run import Host, Port, serve_realm
 from rating_worker.cli.sample import club_games, one_of_each
@@ -22,12 +22,13 @@ from rating_worker.client.subscription import Change
 from rating_worker.errors import RatingError
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
-from rating_worker.ledger.entries import START, Fields, parse
 from rating_worker.rules.loading import default_preset, load_ruleset
-from rating_worker.store.dead import dead_letters
-from rating_worker.store.embedded import embedded_server, reserve_port, server_program
-from rating_worker.store.live import stream_length
-from rating_worker.store.realm import Realm
+from rating_worker.store.connection.embedded import embedded_server, reserve_port, server_program
+from rating_worker.store.state.live import stream_length
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.dead import dead_letters
+from rating_worker.wire.entries import Fields, parse
+from rating_worker.wire.ids import START
 from rating_worker.worker.consume import Settings, Worker
 
 _CLUB_GAMES = 300
@@ -68,18 +69,18 @@ def demo(
     with _temporary_redis() as url, Realm(url) as realm, Client(url) as client:
         sent = sum(len(realm.log.append(batch)) for batch in batches)
         Worker(realm, Settings(rules, drain=True)).run()
-        counts = realm.checkpoint().totals.counts
+        counts = realm.head().totals.counts
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count)
         say(f"Sent {sent:,} entries. Under {rules.name}: {tally}.")
         _show_verdicts(realm, client)
         _show_changes(realm, client)
-        for pool in realm.checkpoint().totals.pools_in_use:
+        for pool in realm.head().totals.pools_in_use:
             say()
             say(f"Leaderboard: {pool}")
             show_board(client.leaderboard(pool, limit=5))
         if serve:
             with _games_arriving(realm, iter(()) if file else club):
-                serve_realm(realm, host, port, public=False)
+                serve_realm(Where(url), host, port, public=False)
 
 
 @contextmanager

@@ -9,11 +9,12 @@ import typer
 from rating_schemas.fields import parse_id
 from rating_worker.cli.ops import ArchiveOption
 from rating_worker.cli.options import DryRun, Json, Where, flag
-from rating_worker.cli.output import counted, note, progress_bars, say, show_json, when
+from rating_worker.cli.output import note, progress_bars, say, show_json, when
 from rating_worker.errors import SettingError
-from rating_worker.maintenance.erase import command
+from rating_worker.operations.erase import command
 from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.problems import quoted
+from rating_worker.words import counted
 
 _MOST_NAMED = 10
 

@@ -15,14 +15,15 @@ from rating_worker.analysis import export as rows_of
 from rating_worker.analysis.export import ChangeRow, GameRow, StandingRow
 from rating_worker.cli.ops import ArchiveOption
 from rating_worker.cli.options import Where, flag
-from rating_worker.cli.output import counted, note, safe_json
-from rating_worker.importers.guard import guarded
-from rating_worker.maintenance.erase.mentions import Mentions
-from rating_worker.maintenance.full_log import FullLog, open_archive
+from rating_worker.cli.output import note, safe_json
+from rating_worker.operations.erase.mentions import Mentions
 from rating_worker.queries.reader import Reader
-from rating_worker.store.dead import dead_letters
-from rating_worker.store.log import BATCH
-from rating_worker.store.realm import Realm
+from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.dead import dead_letters
+from rating_worker.wire.csv_guard import guarded
+from rating_worker.words import counted
 
 _ROW_TYPES = {"standings": StandingRow, "games": GameRow, "changes": ChangeRow}
 # CSV has no escapes for these. Only a display name or a reason can hold one, never an id.
@@ -49,7 +50,7 @@ def export(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     with where.open() as realm:
-        reader, position = Reader(realm), realm.checkpoint().position
+        reader, position = Reader(realm), realm.head().position
         own = None if player is None else rows_of.ids_of_person(reader, player)
         rows: Iterator[msgspec.Struct]
         if what == "games":

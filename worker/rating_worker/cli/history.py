@@ -18,7 +18,7 @@ from rating_worker.queries.history import head_to_head, history_rows
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import HistoryRow
 from rating_worker.rules.models.base import signed
-from rating_worker.store.other_games import OtherGames
+from rating_worker.store.state.indexes import OtherGames
 
 _SPARKLINE_WIDTH = 60
 

@@ -17,19 +17,20 @@ from rating_worker.cli.options import (
     ruleset_or_none,
     setting,
 )
-from rating_worker.cli.output import counted, note, progress_bars, say, show_json
+from rating_worker.cli.output import note, progress_bars, say, show_json
 from rating_worker.errors import RatingError, Unavailable
 from rating_worker.importers.foresight import Foreseen, foresee
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
-from rating_worker.ledger.entries import Fields
 from rating_worker.progress import Progress
 from rating_worker.queries.reader import look
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.appending import append_confirmed
-from rating_worker.store.commit import Overtaken
-from rating_worker.store.realm import Checkpoint, Realm
+from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.streams.appending import append_confirmed
+from rating_worker.wire.entries import Fields
+from rating_worker.words import counted
 
 
 def import_file(
@@ -62,12 +63,12 @@ def import_file(
     rules, options = ruleset_or_none(ruleset), reading.options()
     with where.open() as realm:
         try:
-            live, reachable = realm.checkpoint(), True
+            live, reachable = realm.head(), True
         except Unavailable:
             if not dry_run:
                 raise
             note("Redis is unreachable, so the file is checked without the realm.")
-            live, reachable = Checkpoint(), False
+            live, reachable = Head(), False
         # A dry run may ask about any rules at all.
         if not dry_run and (warning := live.check_ruleset(rules)):
             note(warning)

@@ -8,13 +8,14 @@ import sys
 from collections.abc import Callable
 from copy import copy
 from importlib.metadata import version
-from typing import Annotated
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from rating_worker.cli import (
     accounts,
-    adopt,
     compare,
     correct,
     dead,
@@ -37,34 +38,16 @@ from rating_worker.cli.options import with_option_groups
 from rating_worker.cli.output import note, say
 from rating_worker.errors import RatingError, SettingError
 
-
-def _group(help: str, commands: dict[str, Callable[..., None]]) -> typer.Typer:
-    group = typer.Typer(
-        help=help,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    for name, command in commands.items():
-        # \b keeps the lines of the examples as they are.
-        text = (inspect.getdoc(command) or "").replace("\nExamples:", "\n\b\nExamples:")
-        group.command(name, help=text, short_help=text.partition("\n")[0])(
-            with_option_groups(command)
-        )
-    return group
-
-
-app = _group(
-    "Exactly-once ratings for game sites. Try `rating-worker demo`.",
-    {
+_Commands = dict[str, Callable[..., None]]
+# By who uses them. A name with a space is a command of a group.
+_SECTIONS: dict[str, _Commands] = {
+    "Getting started": {
         "demo": demo.demo,
         "run": run.run,
         "serve": run.serve,
         "import": importing.import_file,
-        "compare": compare.compare_rulesets,
-        "tune": tune.tune,
+    },
+    "Look-ups": {
         "player": lookup.player,
         "history": history.history,
         "game": lookup.game,
@@ -73,10 +56,8 @@ app = _group(
         "friends": matchmaking.friends,
         "nearby": matchmaking.nearby,
         "pools": matchmaking.pools,
-        "status": status.status,
-        "acknowledge": status.acknowledge,
-        "export": export.export,
-        "suspects": suspects.suspects,
+    },
+    "Support": {
         "annul": correct.annul,
         "correct": correct.correct,
         "set": correct.set_rating,
@@ -87,24 +68,63 @@ app = _group(
         "unban": accounts.unban,
         "merge": accounts.merge,
         "erase": erase.erase,
+    },
+    "Analysis": {
+        "compare": compare.compare_rulesets,
+        "tune": tune.tune,
+        "export": export.export,
+        "suspects": suspects.suspects,
+    },
+    "Ops": {
+        "status": status.status,
+        "acknowledge": status.acknowledge,
         "verify": ops.verify,
         "replay": ops.replay,
         "archive": ops.archive,
         "restore": ops.restore,
         "offload": offload.offload,
+        "ruleset list": rulesets.list_presets,
+        "ruleset show": rulesets.show,
+        "ruleset adopt": rulesets.adopt,
+        "dead list": dead.list_letters,
+        "dead retry": dead.retry,
     },
-)
-app.add_typer(
-    _group(
-        "List, show or change the rules.",
-        {"list": rulesets.list_presets, "show": rulesets.show, "adopt": adopt.adopt},
-    ),
-    name="ruleset",
-)
-app.add_typer(
-    _group("See and retry rejected entries.", {"list": dead.list_letters, "retry": dead.retry}),
-    name="dead",
-)
+}
+_GROUPS = {"ruleset": "List, show or change the rules.", "dead": "See and retry rejected entries."}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, commands in _SECTIONS.items():
+            names = dict.fromkeys(name.partition(" ")[0] for name in commands)
+            rows = [(name.ljust(11), self.commands[name].get_short_help_str(80)) for name in names]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+def _group(help: str, prefix: str = "") -> typer.Typer:
+    group = typer.Typer(
+        help=help,
+        cls=TyperGroup if prefix else _InSections,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for whole_name, command in chain.from_iterable(each.items() for each in _SECTIONS.values()):
+        in_group, _, name = whole_name.rpartition(" ")
+        if in_group == prefix:
+            # \b keeps the lines of the examples as they are.
+            text = (inspect.getdoc(command) or "").replace("\nExamples:", "\n\b\nExamples:")
+            short = text.partition("\n")[0]
+            group.command(name, help=text, short_help=short)(with_option_groups(command))
+    return group
+
+
+app = _group("Exactly-once ratings for game sites. Try `rating-worker demo`.")
+for _name, _help in _GROUPS.items():
+    app.add_typer(_group(_help, _name), name=_name)
 
 
 def _show_version(asked: bool) -> None:

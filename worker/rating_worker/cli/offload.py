@@ -4,9 +4,10 @@ import math
 from typing import Annotated
 
 from rating_worker.cli.options import DryRun, Json, Where, flag
-from rating_worker.cli.output import counted, progress_bars, say, show_json
+from rating_worker.cli.output import progress_bars, say, show_json
 from rating_worker.errors import SettingError
-from rating_worker.store.offload.url import GIVE_IT
+from rating_worker.store.database.url import GIVE_IT
+from rating_worker.words import counted
 
 
 def offload(
@@ -35,7 +36,7 @@ def offload(
             f"offload needs a database. {GIVE_IT}, as sqlite:///FILE or postgresql://HOST/NAME."
         )
     # Here, so that no other command waits for SQLAlchemy to load.
-    from rating_worker.maintenance import offload as offloading
+    from rating_worker.operations import offload as offloading
 
     with where.open() as realm, progress_bars() as progress:
         if dry_run:

@@ -10,25 +10,22 @@ import typer
 
 from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
-from rating_worker.cli.output import counted, note, progress_bars, say, show_json, show_table, when
+from rating_worker.cli.output import note, progress_bars, say, show_json, show_table, when
 from rating_worker.errors import RatingError, SettingError
-from rating_worker.ledger.entries import id_time
-from rating_worker.maintenance import replay as replaying
-from rating_worker.maintenance import restore as restoring
-from rating_worker.maintenance import verify as verifying
-from rating_worker.maintenance.archive import archive_log
-from rating_worker.maintenance.differences import Difference
+from rating_worker.operations import replay as replaying
+from rating_worker.operations import restore as restoring
+from rating_worker.operations import verify as verifying
+from rating_worker.operations.archive import archive_log
+from rating_worker.operations.rebuilding.differences import Difference
 from rating_worker.rules.standing import Standing
-from rating_worker.store.segments import WHOLE_BYTES, Archive
+from rating_worker.store.history.segments import WHOLE_BYTES, Archive
+from rating_worker.wire.ids import id_time
+from rating_worker.words import counted
 
 ArchiveOption = Annotated[
     Path | None, setting("archive", "The archive that holds the log's start.", "DIR")
 ]
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The archive's folder.")]
-
-_AFTER_AN_UPGRADE = (
-    "After an upgrade, results that the new version corrects differ too. See CHANGELOG.md."
-)
 
 
 def verify(
@@ -63,13 +60,10 @@ def verify(
         found = f"{counted(count, 'difference')}{_more(count, len(shown))}"
         mend = f"rating-worker replay{f' --archive {archive}' if archive else ''}"
         say(f"Found {found}. Mend the state with `{mend}`.")
-        say(_AFTER_AN_UPGRADE)
     else:
         players, entries = counted(result.players, "player"), counted(result.entries, "entry")
         say(f"No differences, for {players} and {entries}.")
     if count:
-        if as_json:
-            note(_AFTER_AN_UPGRADE)
         raise typer.Exit(1)
 
 
@@ -245,7 +239,7 @@ def _with_streams_of(archive: Archive, where: Where) -> Where:
     """A realm that has lost its record has lost the names of its streams too."""
     manifest = archive.manifest
     with where.open() as realm:
-        if realm.name != manifest.realm or realm.checkpoint().totals.entries:
+        if realm.name != manifest.realm or realm.head().totals.entries:
             return where
     in_stream = where.in_stream or manifest.in_stream
     return replace(where, in_stream=in_stream, out_stream=where.out_stream or manifest.out_stream)

@@ -17,10 +17,10 @@ from rating_worker.importers.rows import DateOrder, Format, Options
 from rating_worker.importers.zones import zone_named
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.address import DEFAULT_URL
-from rating_worker.store.keys import DEFAULT_REALM
-from rating_worker.store.offload.url import VARIABLE
-from rating_worker.store.realm import Realm
+from rating_worker.store.connection.address import DEFAULT_URL
+from rating_worker.store.database.url import VARIABLE
+from rating_worker.store.state.keys import DEFAULT_REALM
+from rating_worker.store.state.realm import Realm
 
 
 def setting(name: str, help: str, metavar: str | None = None, **more: Any) -> Any:

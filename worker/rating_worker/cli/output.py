@@ -20,6 +20,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from rating_worker.progress import Progress
+from rating_worker.wire.csv_guard import guarded
 
 # Control characters, line separators, bytes that were no text, and marks that reorder a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -88,17 +89,13 @@ def show_csv(columns: Sequence[str], rows: Iterable[BaseModel]) -> None:
     def text_stays_text(value: object) -> object:
         if not isinstance(value, str):
             return str(value).lower() if isinstance(value, bool) else value
-        return f"'{safe(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else safe(value)
+        return guarded(safe(value))
 
     writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     print(",".join(columns))
     for row in rows:
         fields = row.model_dump(mode="json")
         writer.writerow([text_stays_text(fields[column]) for column in columns])
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {re.sub('y$', 'ie', noun)}s"
 
 
 def when(moment: datetime) -> str:

@@ -7,6 +7,8 @@ import typer
 
 from rating_worker.cli.options import RULESET, Json, Where
 from rating_worker.cli.output import say, show_json, show_table
+from rating_worker.cli.sending import Sending
+from rating_worker.operations import adoption
 from rating_worker.rules.loading import (
     default_preset,
     is_edited_preset,
@@ -73,3 +75,13 @@ def show(
 def _as_toml(ruleset: Ruleset) -> str:
     edited = f"# Not the preset {ruleset.name}, though it keeps that name.\n"
     return edited * is_edited_preset(ruleset) + tomlkit.dumps(ruleset.definition())
+
+
+def adopt(where: Where, ruleset: RulesetArgument, sending: Sending) -> None:
+    """Follow another ruleset from now on. Past games stay as they were rated.
+
+    Examples:
+      rating-worker ruleset adopt my-site.toml
+    """
+    rules = load_ruleset(ruleset)
+    sending.run(where, lambda sender: adoption.adopt(sender, rules))

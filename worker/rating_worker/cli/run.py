@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import structlog
 
 from rating_worker.cli.options import RULESET, Where, ruleset_or_none, setting
 from rating_worker.cli.output import configure_logging, note
 from rating_worker.errors import RatingError
-from rating_worker.store.embedded import embedded_server
-from rating_worker.store.realm import Realm
+from rating_worker.store.connection.embedded import embedded_server
 from rating_worker.worker.consume import Settings, Worker
 
 Host = Annotated[str, setting("host", "The address to serve on.", "HOST")]
@@ -96,13 +96,11 @@ def serve(
       rating-worker serve --public --host 0.0.0.0 --port 8080 --processes 4
       rating-worker serve --public --allow-origin https://example.org
     """
-    configure_logging("warning")
-    with where.open() as realm:
-        serve_realm(realm, host, port, public, allow_origin or (), processes)
+    serve_realm(where, host, port, public, allow_origin or (), processes)
 
 
 def serve_realm(
-    realm: Realm,
+    where: Where,
     host: str,
     port: int,
     public: bool,
@@ -110,13 +108,20 @@ def serve_realm(
     processes: int = 1,
 ) -> None:
     try:
-        from rating_worker.web.access import Tokens
-        from rating_worker.web.app import create_app
+        import rating_worker.web.app  # noqa: F401
         from rating_worker.web.serving import serve_forever
     except ModuleNotFoundError:
         raise RatingError(
             'Serving needs the extra "web". In the checkout, run: pip install ".[web]"'
         ) from None
     with suppress(KeyboardInterrupt):
-        app = create_app(realm, public, origins, Tokens.from_environment())
+        app = partial(_app, where, public, origins)
         serve_forever(app, host, port, lambda url: note(f"Serving {url} until Ctrl-C."), processes)
+
+
+def _app(where: Where, public: bool, origins: Sequence[str]) -> Any:
+    from rating_worker.web.access import Tokens
+    from rating_worker.web.app import create_app
+
+    configure_logging("warning")
+    return create_app(where.open(), public, origins, Tokens.from_environment())

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from rating_worker.ledger.entries import Fields
 from rating_worker.rules.models.base import expected
+from rating_worker.wire.entries import Fields
 
 _BIRDS = "heron plover kestrel wren magpie osprey finch raven curlew swift avocet linnet"
 _DOUBLES = [

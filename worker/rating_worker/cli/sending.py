@@ -1,24 +1,17 @@
 """What the commands that send a correction share: their options, and how they report."""
 
-import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from msgspec.structs import asdict
-from pydantic import ValidationError
 
-from rating_schemas import InboundEvent
-from rating_worker.cli.options import DryRun, Json, flag, setting
-from rating_worker.cli.output import counted, note, say, show_json_list
-from rating_worker.errors import SettingError
-from rating_worker.ledger.entries import MODELS
-from rating_worker.maintenance import corrections
-from rating_worker.maintenance.corrections import Effect
-from rating_worker.rules.problems import describe
-from rating_worker.store.realm import Realm
+from rating_worker.cli.options import DryRun, Json, Where, flag, setting
+from rating_worker.cli.output import note, say, show_json_list
+from rating_worker.operations.sending import Effect, Sender
+from rating_worker.words import counted
 
 Reason = Annotated[str | None, flag("reason", "Shown in the players' history.", "TEXT")]
 EventId = Annotated[
@@ -42,20 +35,17 @@ class Sending:
     ] = 3.0
     as_json: Json = False
 
-    def effects(
+    def run(
         self,
-        realm: Realm,
-        events: Iterable[InboundEvent],
-        event_id: str | None = None,
-        append: corrections.Append | None = None,
-    ) -> Iterable[Effect]:
-        if self.dry_run:
-            return corrections.foresee(realm, events, event_id is not None)
-        if realm.checkpoint().origin is None:
-            note(f"No worker has run on the realm {realm.name!r} yet. Check --realm and --redis.")
-        return corrections.send(realm, events, self.wait, event_id is not None, append)
+        where: Where,
+        operation: Callable[[Sender], Iterable[Effect]],
+        about: str | None = None,
+    ) -> None:
+        """`about` is the player whom the summary sets apart from the others."""
+        with where.open() as realm:
+            self._report(operation(Sender(realm, self.dry_run, self.wait, note)), about)
 
-    def report(self, effects: Iterable[Effect], about: str | None = None) -> None:
+    def _report(self, effects: Iterable[Effect], about: str | None) -> None:
         """Each as it comes, then a summary of several. Exits 1 if any was rejected."""
         outcomes, gains, players = Counter[str](), Counter[str](), set[str]()
 
@@ -81,14 +71,6 @@ class Sending:
                 tell(f"Ratings of {counted(len(players), 'player')}: {points}.")
         if outcomes["rejected"]:
             raise typer.Exit(1)
-
-
-def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEvent:
-    try:
-        event: InboundEvent = MODELS[event_type](event_id=event_id or uuid.uuid4().hex, **fields)
-    except ValidationError as error:
-        raise SettingError(f"{describe(error)}.") from None
-    return event
 
 
 def _as_json(effect: Effect) -> dict[str, object]:

@@ -1,12 +1,11 @@
 """Commands that show how a realm is doing, and put a loss to rest."""
 
 from rating_worker.cli.options import Json, Where
-from rating_worker.cli.output import counted, say, show_json
-from rating_worker.errors import RatingError
+from rating_worker.cli.output import say, show_json
+from rating_worker.operations import troubles
 from rating_worker.queries.status import status as status_of
-from rating_worker.queries.survey import losses, survey
 from rating_worker.rules.seasons import season_of
-from rating_worker.store import watch
+from rating_worker.words import counted
 
 
 def status(where: Where, as_json: Json = False) -> None:
@@ -57,15 +56,7 @@ def acknowledge(where: Where, as_json: Json = False) -> None:
       rating-worker acknowledge
     """
     with where.open() as realm:
-        realm.started()
-        found = survey(realm)
-        if found.log_is_new:
-            raise RatingError(
-                "No worker has gone on with the new log yet. Start one, then run this again."
-            )
-        problems = list(losses(realm, found))
-        ids_ahead = any(problem.kind == "ids_ahead" for problem in problems)
-        watch.acknowledge(realm, found.watch, found.lost, found.unarchived, ids_ahead)
+        problems = troubles.acknowledge(realm)
     if as_json:
         return show_json({"acknowledged": [problem.kind for problem in problems]})
     for problem in problems:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from rating_worker.analysis.suspects import suspects as find_suspects
 from rating_worker.cli.options import Json, Where, flag, time_or_none
-from rating_worker.cli.output import counted, progress_bars, say, show_json
+from rating_worker.cli.output import progress_bars, say, show_json
 from rating_worker.queries.reader import look
+from rating_worker.words import counted
 
 _GAMES_SHOWN = 10
 

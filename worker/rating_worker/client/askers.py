@@ -9,10 +9,10 @@ from rating_schemas import GameJudged
 from rating_worker.client.batching import Batcher
 from rating_worker.client.questions import LONGEST_PAUSE_SECONDS, IsAlive, Question, Questions
 from rating_worker.errors import RatingError, Unavailable
-from rating_worker.ledger.entries import Fields
-from rating_worker.store.async_server import AsyncServer
-from rating_worker.store.primary import Route
-from rating_worker.store.realm import Realm
+from rating_worker.store.connection.async_server import AsyncServer
+from rating_worker.store.connection.primary import Route
+from rating_worker.store.state.realm import Realm
+from rating_worker.wire.entries import Fields
 
 # However short the timeout, the game gets this long to reach the log.
 _LEAST_SECONDS_TO_SEND = 1.0

@@ -19,9 +19,9 @@ from rating_worker.client.subscription import (
     consumer_name,
     refuse_idle_handler,
 )
-from rating_worker.ledger.entries import to_fields
-from rating_worker.store.address import DEFAULT_URL
-from rating_worker.store.keys import DEFAULT_REALM
+from rating_worker.store.connection.address import DEFAULT_URL
+from rating_worker.store.state.keys import DEFAULT_REALM
+from rating_worker.wire.entries import to_fields
 
 _LOOK_UP_THREADS = 8
 
@@ -91,7 +91,7 @@ class AsyncClient:
         stop: asyncio.Event | None = None,
         types: Iterable[type[Wanted]] = ALL_TYPES,  # type: ignore[assignment]
     ) -> None:
-        """As `Client.subscribe`, but of every type by default, and it awaits the handler.
+        """As `Client.subscribe`, but it awaits the handler.
 
         It also ends when it is cancelled. A change that was being handled then comes again.
         """

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
 from rating_worker.errors import Unavailable
-from rating_worker.store.log import BATCH
+from rating_worker.store.state.log import BATCH
 
 Item = TypeVar("Item")
 Reply = TypeVar("Reply")

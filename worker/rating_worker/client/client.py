@@ -11,30 +11,29 @@ from rating_schemas import (
     GameEnded,
     GameJudged,
     InboundEvent,
-    RatingChanged,
-    RatingsRebuilt,
     Standing,
 )
 from rating_worker.client.arguments import AnyId, Side, lineup, listed, text
 from rating_worker.client.askers import Asker
 from rating_worker.client.questions import asking
 from rating_worker.client.subscription import (
+    ALL_TYPES,
     Subscription,
     Wanted,
     consumer_name,
     not_awaited,
     refuse_idle_handler,
 )
-from rating_worker.ledger.entries import to_fields
 from rating_worker.queries import games, history, matchmaking, players
 from rating_worker.queries.preview import preview
 from rating_worker.queries.reader import look
 from rating_worker.queries.reports import Board, Game, History, Player, PoolSize, Preview
-from rating_worker.store.address import DEFAULT_URL
-from rating_worker.store.appending import append
-from rating_worker.store.keys import DEFAULT_REALM
-from rating_worker.store.offload.url import VARIABLE
-from rating_worker.store.realm import Realm
+from rating_worker.store.connection.address import DEFAULT_URL
+from rating_worker.store.database.url import VARIABLE
+from rating_worker.store.state.keys import DEFAULT_REALM
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.appending import append
+from rating_worker.wire.entries import to_fields
 
 
 class Client:
@@ -88,7 +87,7 @@ class Client:
         from_now: bool = False,
         reclaim_seconds: float = 30,
         stop: threading.Event | None = None,
-        types: Iterable[type[Wanted]] = (RatingChanged, RatingsRebuilt),  # type: ignore[assignment]
+        types: Iterable[type[Wanted]] = ALL_TYPES,  # type: ignore[assignment]
     ) -> None:
         """Calls the handler for each change of these types, at least once, until `stop` is set.
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from rating_worker.client.askers import AsyncAsker
 from rating_worker.client.batching import Batcher
-from rating_worker.ledger.entries import Fields
-from rating_worker.store.appending import append, append_all_or_none
-from rating_worker.store.async_server import AsyncServer
-from rating_worker.store.realm import Realm
+from rating_worker.store.connection.async_server import AsyncServer
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.appending import append, append_all_or_none
+from rating_worker.wire.entries import Fields
 
 
 class Link:

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from rating_schemas import GameEnded, RatingChanged, Standing
 from rating_worker.client.arguments import Side, lineup
 from rating_worker.errors import NotFound, Rejected
-from rating_worker.ledger.entries import as_parsed
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Account, Origin, Totals
 from rating_worker.ledger.working import WorkingState
@@ -19,8 +18,9 @@ from rating_worker.queries.preview import preview_of
 from rating_worker.queries.reports import Preview
 from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.problems import describe
-from rating_worker.store.announcements import announcements
-from rating_worker.store.scratch import Scratch
+from rating_worker.store.state.scratch import Scratch
+from rating_worker.store.streams.announcements import announcements
+from rating_worker.wire.entries import as_parsed
 
 
 class LocalRatings:

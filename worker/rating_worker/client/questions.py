@@ -9,11 +9,11 @@ import msgspec
 
 from rating_schemas import GameCorrected, GameEnded, GameJudged
 from rating_worker.errors import NoAnswer, RatingError, SettingError, Unavailable
-from rating_worker.ledger.entries import Fields, to_fields
-from rating_worker.store.answer_feed import AnswerFeed
-from rating_worker.store.primary import Primary, Route
-from rating_worker.store.realm import Realm
-from rating_worker.store.server import backoff
+from rating_worker.store.connection.primary import Primary, Route
+from rating_worker.store.connection.server import backoff
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.answer_feed import AnswerFeed
+from rating_worker.wire.entries import Fields, to_fields
 
 ASKING = b"answer", b"true"
 # How soon a caller notices that the primary has changed, and the reader that Redis is back.

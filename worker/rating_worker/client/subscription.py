@@ -16,10 +16,10 @@ from pydantic import ValidationError
 from rating_schemas import PlayerErased, RankChanged, RatingChanged, RatingsRebuilt
 from rating_schemas.fields import Cause
 from rating_worker.errors import RedisFailure, SettingError, Unavailable
-from rating_worker.ledger.entries import Fields
-from rating_worker.store.membership import Delivery, Membership
-from rating_worker.store.realm import Realm
-from rating_worker.store.server import Steps, backoff
+from rating_worker.store.connection.server import Steps, backoff
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.membership import Delivery, Membership
+from rating_worker.wire.entries import Fields
 
 Change = RatingChanged | RatingsRebuilt | RankChanged | PlayerErased
 ALL_TYPES: tuple[type[Change], ...] = get_args(Change)

@@ -104,3 +104,14 @@ def _time(clock: re.Match[str] | None) -> str:
     if half and hours <= 12:
         hours = hours % 12 + (12 if half == "p" else 0)
     return f"{hours:02}:{minute}:{second or '00'}.{fraction or 0}{offset or '+00:00'}"
+
+
+def order_of(written: str, given: DateOrder | None) -> DateOrder:
+    dates = DayAndMonth()
+    dates.see(written, 0)
+    try:
+        return given or dates.settle()
+    except RatingError:
+        raise ValueError(
+            f"the date {quoted(written)} could have the day or the month first; give --date-order"
+        ) from None

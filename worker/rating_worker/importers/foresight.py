@@ -1,33 +1,22 @@
 """What the realm will make of a file, found by running the fold on top of it and saving nothing."""
 
-import pickle
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-
-from msgspec.structs import replace
 
 from rating_schemas import RatingSet
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.spool import Invalid, Spool
-from rating_worker.ledger.entries import Entry, Parsed, parse_all
-from rating_worker.ledger.fold import fold
-from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.outcome import Outcome
-from rating_worker.ledger.records import Record
-from rating_worker.ledger.state import Account, Origin
 from rating_worker.ledger.working import WorkingState
+from rating_worker.operations.trial import Trial
 from rating_worker.progress import Progress
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.log import BATCH
-from rating_worker.store.realm import Realm
-from rating_worker.store.scratch import Scratch
-from rating_worker.store.stored import StoredState
+from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.state.stored import StoredState
+from rating_worker.wire.entries import Entry, Parsed, parse_all
 
-# Our records are numbered from here, so that they never meet those that a worker adds meanwhile.
-_FIRST_PAGE = 2**40
-_MOST_ACCOUNTS_KEPT = 20_000
 _MOST_LISTED = 20
 
 
@@ -47,63 +36,15 @@ class Foreseen:
     other_players: set[str] = field(default_factory=set)
 
 
-class _Overlay(Scratch):
-    """The realm's state, with the fold's own changes on top of it."""
-
-    def __init__(self, stored: StoredState | None) -> None:
-        super().__init__()
-        self._stored = stored
-        self._database.execute("CREATE TABLE accounts (id TEXT PRIMARY KEY, account BLOB)")
-
-    def save_accounts(self, accounts: dict[str, Account]) -> None:
-        rows = (
-            (player_id, pickle.dumps(replace(account, dropped_at=dict(account.dropped_at))))
-            for player_id, account in accounts.items()
-        )
-        self._database.executemany("REPLACE INTO accounts VALUES (?, ?)", rows)
-
-    def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
-        own = {id_: pickle.loads(saved) for id_, saved in self._select("accounts", player_ids)}
-        return (self._stored.accounts(player_ids) if self._stored else {}) | own
-
-    @contextmanager
-    def finding_games(self, game_ids: Collection[str]) -> Iterator[dict[str, int]]:
-        found: dict[str, int] = {}
-        if self._stored:
-            with self._stored.finding_games(game_ids) as found:
-                pass
-        with super().finding_games(game_ids) as own:
-            yield found | own
-
-    def event_ids(self, event_ids: Collection[str]) -> set[str]:
-        stored = self._stored.event_ids(event_ids) if self._stored else set()
-        return stored | super().event_ids(event_ids)
-
-    def offloaded_through(self, record: int) -> str | None:
-        return self._stored.offloaded_through(record) if self._stored else None
-
-    def page(self, number: int) -> list[Record]:
-        if self._stored and number < _FIRST_PAGE:
-            return self._stored.page(number)
-        return super().page(number)
-
-
 def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> Foreseen:
     """Entries that still wait in the log count as applied. Raises `Overtaken` after a switch."""
-    live, foreseen = realm.checkpoint(), Foreseen()
-    stored = StoredState(realm, live)
-    overlay = _Overlay(stored if live.origin else None)
-    totals = replace(live.totals, records=_FIRST_PAGE * PAGE_RECORDS)
-    state = WorkingState(live.origin or Origin(if_new.to_json()), totals, overlay)
+    live, foreseen = realm.head(), Foreseen()
+    trial = Trial(realm, live, if_new)
+    state, stored = trial.state, trial.stored
 
     def folded(entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
-        if len(state.accounts) > _MOST_ACCOUNTS_KEPT:
-            overlay.save_accounts(state.accounts)
-            state.accounts.clear()
         events = parse_all(entries)
-        changes = fold(state, entries, events)
-        overlay.save_records(changes)
-        return zip(entries, events, changes.outcomes, strict=True)
+        return zip(entries, events, trial.fold(entries, events), strict=True)
 
     looks = set(map(appearance, spool.screen.accounts))
 

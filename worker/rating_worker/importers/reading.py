@@ -15,8 +15,8 @@ from rating_worker.importers.rows import Format, Options, Row, bounded_lines
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
 from rating_worker.importers.table.records import read_csv
-from rating_worker.ledger.entries import MODELS
 from rating_worker.progress import Progress, unwatched
+from rating_worker.wire.entries import MODELS
 
 _FORMATS: dict[str, Format] = {".csv": "csv", ".tsv": "csv", ".tab": "csv", ".pgn": "pgn"}
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 from rating_schemas import RatingSet, RulesetAdopted
 from rating_worker.errors import Rejected
-from rating_worker.ledger.entries import Parsed, Unreadable
-from rating_worker.ledger.fold import adopted_ruleset, check_ignored
+from rating_worker.ledger.fold import adopted_ruleset
 from rating_worker.rules.classify import check_set, classify
 from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.wire.entries import Parsed, Unreadable
 
 
 class Screen:
@@ -46,7 +46,8 @@ class Screen:
 
     def _check_under(self, ruleset: Ruleset, event: Parsed) -> None:
         if isinstance(event, Unreadable):
-            check_ignored(ruleset, event)
+            if event.type not in ruleset.ignore_event_types:
+                raise Rejected(event.error)
         elif isinstance(event, Match):
             classify(ruleset, event)
             self.accounts.update(filter(None, event.accounts))

@@ -14,7 +14,8 @@ from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Row
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.timeline import Timeline
-from rating_worker.ledger.entries import (
+from rating_worker.rules.match import Match
+from rating_worker.wire.entries import (
     MODELS,
     Entry,
     Parsed,
@@ -24,7 +25,6 @@ from rating_worker.ledger.entries import (
     read_event,
     to_fields,
 )
-from rating_worker.rules.match import Match
 
 _MOST_LISTED = 1000
 _BYE = re.compile(r"\W*(bye|spielfrei|freilos)\W*", re.IGNORECASE)

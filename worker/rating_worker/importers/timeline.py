@@ -7,10 +7,10 @@ from datetime import datetime
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rounds import GROUPS, rank
 from rating_worker.importers.rows import Row
-from rating_worker.ledger.entries import Entry
 from rating_worker.rules.problems import quoted
-from rating_worker.store.log import BATCH
-from rating_worker.store.scratch import temporary_database
+from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.scratch import temporary_database
+from rating_worker.wire.entries import Entry
 
 
 class Timeline:

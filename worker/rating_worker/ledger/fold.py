@@ -16,15 +16,6 @@ from rating_schemas import (
 )
 from rating_worker.errors import Rejected
 from rating_worker.ledger import corrections, games, merges, players
-from rating_worker.ledger.entries import (
-    FIRST_TYPES,
-    Entry,
-    Parsed,
-    Unreadable,
-    id_is_too_high,
-    id_order,
-    id_time,
-)
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Adoption, Changes, Rejection
@@ -33,19 +24,20 @@ from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.wire.entries import Entry, Parsed, Unreadable, type_of
+from rating_worker.wire.ids import id_is_too_high, id_order, id_time
 
 Apply = Callable[[WorkingState, Parsed, str], Outcome]
 
 
 def apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
     """A game counts once by its id, and all else by its `event_id`."""
+    if state.ruleset.ignore_event_types and type_of(event) in state.ruleset.ignore_event_types:
+        return Outcome("ignored")
     if type(event) is Match and event.event_id is None:
         return games.end_game(state, event, log_id)
     if isinstance(event, Unreadable):
-        check_ignored(state.ruleset, event)
-        return Outcome("ignored")
-    if not isinstance(event, Match) and is_ignored(state.ruleset, event.type):
-        return Outcome("ignored")
+        raise Rejected(event.error)
     if isinstance(event, RulesetAdopted):
         adopted_ruleset(event)  # form is checked before repeats
     event_id = getattr(event, "event_id", None)
@@ -82,15 +74,6 @@ def fold(
         outcomes.append(outcome)
         counts[outcome.name] = counts.get(outcome.name, 0) + 1
     return state.close_batch()
-
-
-def check_ignored(ruleset: Ruleset, entry: Unreadable) -> None:
-    if not is_ignored(ruleset, entry.type):
-        raise Rejected(entry.error)
-
-
-def is_ignored(ruleset: Ruleset, event_type: str) -> bool:
-    return event_type in ruleset.ignore_event_types and event_type not in FIRST_TYPES
 
 
 def adopted_ruleset(event: RulesetAdopted) -> Ruleset:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from rating_schemas import PlayerMerged, PlayerRenamed, RatingSet
 from rating_worker.errors import Rejected
 from rating_worker.ledger import corrections, games, merges, players
-from rating_worker.ledger.entries import Parsed, amends_a_game, id_order
 from rating_worker.ledger.fold import apply_once
 from rating_worker.ledger.holders import as_merged, reseated
 from rating_worker.ledger.judging import BARS, NO_BAR
@@ -24,6 +23,8 @@ from rating_worker.ledger.times import latest_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.wire.entries import Parsed, amends_a_game
+from rating_worker.wire.ids import id_order
 
 
 class Barred(NamedTuple):
@@ -88,7 +89,7 @@ class Deciding:
                 self.has_amendments = True
                 yield _amendment(state, event, each.record)
         if record is None:
-            if outcome.left_alone or (amends_a_game(event) and outcome.name != "ignored"):
+            if outcome.left_alone or amends_a_game(event) or outcome.name == "ignored":
                 yield log_id, Settled(outcome.name)
         elif record.replaces:
             yield log_id, Settled("correction", None, record if record.is_version else None)
@@ -158,7 +159,8 @@ def _redo(state: WorkingState, event: Parsed, log_id: str, rulings: Sequence[Rul
 
 
 def _counted(state: WorkingState, event: Parsed, outcome: Outcome) -> Outcome:
-    if (event_id := getattr(event, "event_id", None)) and not state.has_seen(event_id):
+    event_id = getattr(event, "event_id", None)
+    if event_id and outcome.name != "ignored" and not state.has_seen(event_id):
         state.changes.event_ids.add(event_id)
     return outcome
 

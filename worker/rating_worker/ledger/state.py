@@ -11,7 +11,6 @@ from typing import Protocol, get_args
 import msgspec
 
 from rating_schemas.fields import GameClass
-from rating_worker.ledger.entries import START, Entry, id_order
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
@@ -19,6 +18,8 @@ from rating_worker.ledger.view import Stage
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.standing import Standing
+from rating_worker.wire.entries import Entry
+from rating_worker.wire.ids import START, id_order
 
 CLASSES: tuple[str, ...] = get_args(GameClass)
 OUTCOMES = (*CLASSES, "duplicate", "rejected", "correction", "ignored")

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from rating_worker.ledger.entries import id_is_a_time, id_time
 from rating_worker.ledger.records import Record
+from rating_worker.wire.ids import id_is_a_time, id_time
 
 # How far ahead of Redis's clock a game server's may be.
 LEEWAY = timedelta(days=1)

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
-from rating_worker.ledger.entries import Parsed, id_is_too_high, id_order, id_time
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Step
 from rating_worker.ledger.records import Record
@@ -15,6 +14,8 @@ from rating_worker.rules.match import Match
 from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import MAX_SEASON_POOLS, season_of
+from rating_worker.wire.entries import Parsed
+from rating_worker.wire.ids import id_is_too_high, id_order, id_time
 
 _MOST_USUAL_CLOCKS = 1024
 

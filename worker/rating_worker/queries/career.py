@@ -18,7 +18,7 @@ from rating_worker.ledger.view import GameView
 from rating_worker.queries.items import Chain, happened_at
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.contest import Finish
-from rating_worker.store.landmarks import Landmarks
+from rating_worker.store.state.indexes import Landmarks
 
 RECENT_RECORDS = 1000
 _MOST_LANDMARKS = 100

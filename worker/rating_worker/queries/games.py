@@ -11,7 +11,7 @@ from rating_worker.rules.explain import explain_reason
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import result_of, seat_name
-from rating_worker.store.dead import dead_letters
+from rating_worker.store.streams.dead import dead_letters
 
 _DEAD_LETTERS_SEARCHED = 1000
 

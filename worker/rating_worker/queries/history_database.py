@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rating_worker.errors import DatabaseFailure, SettingError
 from rating_worker.queries.survey import Problem
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 
 # How a worker's heartbeat begins while it waits for the database.
 ENTRY_WAITS = "An entry needs offloaded history, so it waits, and so do those after it."
@@ -12,10 +12,10 @@ BOARDS_WAIT = "Taking idle players off the boards needs offloaded history, so th
 
 
 def database_problems(realm: Realm) -> Iterator[Problem]:
-    live = realm.checkpoint()
+    live = realm.head()
     if not (live.offloaded.lineage or (realm.has_database and live.totals.entries)):
         return
-    from rating_worker.store.offload.custody import examine
+    from rating_worker.store.history.ownership import examine
 
     try:
         examine(realm).refuse_if_ahead(realm)

@@ -11,8 +11,7 @@ from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.records import Record, RecordKind, Verdict
 from rating_worker.ledger.times import arrival, occurred_at
 from rating_worker.queries.reader import Reader, no_such_player
-from rating_worker.store.landmarks import Landmarks
-from rating_worker.store.other_games import OtherGames
+from rating_worker.store.state.indexes import Landmarks, OtherGames
 
 NEWEST = 2**47
 _MOST_RECORDS_SEARCHED = 1000

@@ -10,7 +10,7 @@ from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Board, BoardRow, Player
 from rating_worker.rules import standing
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.log import BATCH
+from rating_worker.store.state.log import BATCH
 
 
 def public(held: standing.Standing, ruleset: Ruleset) -> Standing:

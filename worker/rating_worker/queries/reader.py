@@ -11,10 +11,10 @@ from rating_worker.ledger.state import Account, Rulesets
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.seasons import all_time_pool, season_of
-from rating_worker.store.boards import Boards
-from rating_worker.store.commit import Overtaken
-from rating_worker.store.realm import Realm
-from rating_worker.store.stored import StoredState
+from rating_worker.store.state.boards import Boards
+from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.state.stored import StoredState
 
 Answer = TypeVar("Answer")
 
@@ -23,10 +23,10 @@ class Reader:
     def __init__(self, realm: Realm) -> None:
         self.realm = realm
         self.keys = realm.keys
-        checkpoint, self.origin = realm.started()
-        self.ruleset = checkpoint.ruleset
-        self.totals = checkpoint.totals
-        self.stored = StoredState(realm, checkpoint)
+        head, self.origin = realm.started()
+        self.ruleset = head.ruleset
+        self.totals = head.totals
+        self.stored = StoredState(realm, head)
         self.boards = Boards(self.stored, realm.keys)
         self.journal = Journal(self.totals.records, self.stored.page)
         self.rulesets = Rulesets(self.origin, self.totals, self.journal)

@@ -5,7 +5,7 @@ import re
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import FoundPlayer
-from rating_worker.store.search import SearchIndex, plain
+from rating_worker.store.state.search import SearchIndex, plain
 
 # How many accounts with one of several words are checked for the others.
 _MOST_CANDIDATES = 1000

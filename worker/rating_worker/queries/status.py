@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 
 from rating_worker.errors import RedisFailure, StateDamaged, Unavailable, WrongPassword
-from rating_worker.ledger.entries import START
 from rating_worker.queries.history_database import BOARDS_WAIT, ENTRY_WAITS, database_problems
 from rating_worker.queries.reports import Memory, Status
 from rating_worker.queries.survey import Problem, Survey, leftovers, losses, survey
 from rating_worker.rules.loading import is_edited_preset
-from rating_worker.store import trim
-from rating_worker.store.claim import holder_of
-from rating_worker.store.health import Health
-from rating_worker.store.live import restore_is_unfinished, standings_in, stream_length
-from rating_worker.store.log import LogView
-from rating_worker.store.realm import Realm
-from rating_worker.store.stored import find_damage
-from rating_worker.store.watch import Watch
+from rating_worker.store.connection.health import Health
+from rating_worker.store.state import trim
+from rating_worker.store.state.claim import holder_of
+from rating_worker.store.state.damage import find_damage
+from rating_worker.store.state.live import restore_is_unfinished, standings_in, stream_length
+from rating_worker.store.state.log import LogView
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.state.watch import Watch
+from rating_worker.wire.ids import START
 
 _WORRYING_LAG_SECONDS = 30
 
 
 def status(realm: Realm) -> Status:
-    live, health = realm.checkpoint(), Health.of(realm.server)
+    live, health = realm.head(), Health.of(realm.server)
     unknown = LogView(live.consumed, 0, "", live.position, live.position, False, [])
     found, running = Survey(live, unknown, Watch(), log_is_new=False), None
     problems: list[Problem] = []

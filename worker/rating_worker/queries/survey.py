@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
-from rating_worker.ledger.entries import START, id_order, id_time
 from rating_worker.ledger.times import LEEWAY
 from rating_worker.rules.pools import MAX_POOLS
-from rating_worker.store import trim
-from rating_worker.store.claim import has_staged, holder_of
-from rating_worker.store.log import LogView
-from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.watch import Loss, LossKind, Watch, read_watch, restarted_from_snapshot
+from rating_worker.store.state import trim
+from rating_worker.store.state.claim import has_staged, holder_of
+from rating_worker.store.state.log import LogView
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.watch import (
+    Loss,
+    LossKind,
+    Watch,
+    read_watch,
+    restarted_from_snapshot,
+)
+from rating_worker.wire.ids import START, id_order, id_time
 
 # Each stays until it is mended or acknowledged.
 LOSSES: tuple[str, ...] = (*get_args(LossKind), "entries_lost", "unarchived", "ids_ahead")
@@ -30,7 +36,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Survey:
-    live: Checkpoint
+    live: Head
     # From the point at which a worker will go on.
     view: LogView
     watch: Watch
@@ -65,7 +71,7 @@ def survey(realm: Realm) -> Survey:
 
 
 def _survey(realm: Realm) -> Survey:
-    live = realm.checkpoint()
+    live = realm.head()
     view = realm.log.view(live.position)
     log_is_new = view.was_made_again(live.position, live.consumed)
     return Survey(

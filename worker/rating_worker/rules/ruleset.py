@@ -52,7 +52,7 @@ class Ruleset(Section):
     glicko2: Glicko2 | None = None
 
     def __post_init__(self) -> None:
-        if len(self._model_sections()) != 1:
+        if len(self.model_sections()) != 1:
             raise ValueError("keep exactly one of the sections [elo], [flat] and [glicko2]")
         if self.flat and self.first_side_advantage:
             raise ValueError("first_side_advantage: flat points expect no score; leave it out")
@@ -61,7 +61,7 @@ class Ruleset(Section):
         if self.lowest_rating is not None and self.starting_rating < self.lowest_rating:
             raise ValueError("starting_rating: put it at or above lowest_rating")
 
-    def _model_sections(self) -> list[ModelSection]:
+    def model_sections(self) -> list[ModelSection]:
         values = (getattr(self, field.name) for field in fields(self))
         return [value for value in values if isinstance(value, ModelSection)]
 
@@ -126,7 +126,7 @@ class Ruleset(Section):
 
 @lru_cache(16)
 def _model(ruleset: Ruleset) -> Model:
-    (section,) = ruleset._model_sections()
+    (section,) = ruleset.model_sections()
     return section.model(
         Limits(
             starting_rating=ruleset.starting_rating,

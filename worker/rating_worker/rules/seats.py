@@ -1,18 +1,16 @@
-"""Where `white` and `black` end and begin: from an event to a match, and back again."""
+"""Two seats as `white` and `black`, and how two versions of a game differ."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import zip_longest
 from typing import Protocol
 
-from rating_schemas import GameCorrected
 from rating_schemas.fields import Kind, Result, Seat, Termination
-from rating_schemas.inbound import GameFields
 from rating_worker.errors import Rejected
 from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.contest import Contest, contest_of
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import quoted
-from rating_worker.rules.sides import lineup, seat_sides
 
 _SEATS: tuple[Seat, Seat] = ("white", "black")
 _PLACES: dict[Result | None, tuple[int, ...]] = {
@@ -37,39 +35,6 @@ def duel(
     return contest_of((white_kind, black_kind), left, (1, 1), _PLACES[result], True)
 
 
-def match_of(game: GameFields) -> Match:
-    white, black, kinds = game.white, game.black, (game.white_kind, game.black_kind)
-    match = Match(
-        game.game_id,
-        duel(game.result, game.termination == "walkout", *kinds),
-        (white, black),
-        (white if kinds[0] == "account" else None, black if kinds[1] == "account" else None),
-        game.rated,
-        game.termination,
-        game.mode,
-        game.half_moves,
-        game.clock_seconds,
-        game.increment_seconds,
-        game.game,
-        game.ended_at,
-    )
-    if isinstance(game, GameCorrected):
-        match.event_id, match.reason = game.event_id, game.reason
-    if game.sides:
-        seat_sides(match, game.sides)
-        return match
-    if game.white_name or game.black_name:
-        match.names = game.white_name, game.black_name
-    if "guest" in kinds:
-        match.brought = (game.white_rating, game.white_games), (game.black_rating, game.black_games)
-    if white is None or black is None or white == black:
-        match.seating_error = _seating_error(match)
-    if game.white_score is not None or game.black_score is not None:
-        match.tally = game.white_score, game.black_score
-    match.neutral = game.neutral
-    return match
-
-
 def margin_of(match: Match) -> float:
     for seat, score in zip(_SEATS, match.tally, strict=False):
         if score is None or isinstance(score, str):
@@ -85,16 +50,6 @@ def is_neutral(match: Match) -> bool:
     if isinstance(match.neutral, str):
         raise Rejected(f"neutral: got {quoted(match.neutral)}; send true or false")
     return match.neutral
-
-
-def _seating_error(match: Match) -> str | None:
-    kinds = match.contest.kinds
-    for seat, player_id, kind in zip(_SEATS, match.player_ids, kinds, strict=True):
-        if kind == "account" and player_id is None:
-            return f"{seat}: required; send the player's id, or {seat}_kind guest or computer"
-    if kinds == ("account", "account"):
-        return "black: the same id as white; send two players, or mode pass_and_play"
-    return None
 
 
 def seat_name(contest: Contest, seat: int) -> Seat | None:
@@ -156,3 +111,17 @@ def differences(first: Version, second: Version) -> list[str]:
 
 def _duel_fields(contest: Contest, accounts: tuple[str | None, ...]) -> dict[str, object]:
     return {"white": accounts[0], "black": accounts[1], "result": result_of(contest)}
+
+
+def lineup(contest: Contest, accounts: Sequence[str | None]) -> list[str]:
+    """Each side in words, best first. Equal for two games just if the same happened in both."""
+    ranks = {place: rank for rank, place in enumerate(sorted(set(contest.places)), 1)}
+    sides = []
+    for side, seats in enumerate(contest.sides):
+        names = (
+            (repr(accounts[seat]) if accounts[seat] else "no account")
+            + " (left)" * contest.left[seat]
+            for seat in seats
+        )
+        sides.append((ranks[contest.places[side]] if ranks else 0, " with ".join(sorted(names))))
+    return [f"{names} in place {rank}" if rank else names for rank, names in sorted(sides)]

@@ -6,9 +6,10 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from rating_worker.web import access, api, events, failures, game, matchmaking, pages
 from rating_worker.web.access import NO_TOKENS, Tokens
+from rating_worker.web.api_page import add_api_page
 from rating_worker.web.headers import CommonHeaders, origins_of
 from rating_worker.web.waiting import WaitingRoom
 
@@ -35,6 +36,7 @@ def create_app(
         app.include_router(router, **(access.FOR_READERS if guarded else {}))
     if tokens.write and not public:
         app.include_router(events.router, **access.FOR_WRITERS)
+    add_api_page(app)
     app.mount("/static", StaticFiles(packages=[("rating_worker.web", "static")]))
     for kind in failures.KINDS:
         app.add_exception_handler(kind, failures.explain)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rating_schemas import Standing
 from rating_worker.queries import players
 from rating_worker.queries.reader import Answer, Reader, look
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 
 _Standings = dict[str, Standing | None]
 _Lookup = tuple[asyncio.AbstractEventLoop, Realm, str]

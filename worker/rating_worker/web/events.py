@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from rating_schemas import GameJudged
 from rating_worker.client.questions import ASKING
 from rating_worker.errors import NoAnswer, RedisFailure, SettingError
-from rating_worker.ledger.entries import Fields
 from rating_worker.rules.match import Match
 from rating_worker.web import posted
 from rating_worker.web.api import Problem
 from rating_worker.web.parameters import ServedRealm
 from rating_worker.web.waiting import TOO_MANY, Wait, WaitingRoom, waiting_room
+from rating_worker.wire.entries import Fields
 
 
 class Appended(BaseModel):

@@ -7,14 +7,14 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
 from rating_worker.errors import GameRejected, NotFound
-from rating_worker.ledger.entries import START
 from rating_worker.queries import games
 from rating_worker.queries.reports import Game
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from rating_worker.web.api import PROBLEMS, Problem
 from rating_worker.web.asking import ask
 from rating_worker.web.parameters import Id, ServedRealm
 from rating_worker.web.waiting import TOO_MANY, Wait, waiting_room
+from rating_worker.wire.ids import START
 
 
 class NoGame(Problem):

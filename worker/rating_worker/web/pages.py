@@ -9,13 +9,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from rating_worker.errors import RatingError
-from rating_worker.ledger.entries import START, id_time
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
-from rating_worker.store.dead import dead_letters
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.dead import dead_letters
 from rating_worker.web.board_page import board_facts
 from rating_worker.web.game_page import game_facts
 from rating_worker.web.parameters import (
@@ -29,6 +28,7 @@ from rating_worker.web.parameters import (
 )
 from rating_worker.web.player_page import View, player_facts
 from rating_worker.web.rendering import render
+from rating_worker.wire.ids import START, id_time
 
 _MATCHES = 50
 _DEAD_LETTERS = 10
@@ -73,16 +73,6 @@ async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
         return {"rules": reader.ruleset, "examples": worked_examples(reader.ruleset)}
 
     return await _page(request, realm, "rules.html", facts)
-
-
-@for_everyone.get("/docs")
-def docs(request: Request, realm: ServedRealm) -> HTMLResponse:
-    try:
-        pool = look(realm, lambda reader: next(iter(reader.pools), ""))
-    except RatingError:
-        # It only fills in the forms, and the docs are wanted before any worker has run.
-        pool = ""
-    return render(request, "docs.html", api=request.app.openapi(), pool=pool)
 
 
 @internal.get("/search")

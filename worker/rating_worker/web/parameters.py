@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from rating_schemas.fields import MAX_COUNT, MAX_ID_LENGTH, MAX_TEXT_LENGTH
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
 from rating_worker.web.access import is_public
 
 MOST_ROWS = 100

@@ -15,7 +15,7 @@ from rating_worker.queries.reports import Player
 from rating_worker.queries.timeline import timeline
 from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.seasons import all_time_pool
-from rating_worker.store.other_games import OtherGames
+from rating_worker.store.state.indexes import OtherGames
 from rating_worker.web.board_page import current_season
 from rating_worker.web.chart import chart
 from rating_worker.web.failures import missing

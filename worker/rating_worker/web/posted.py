@@ -12,13 +12,13 @@ from starlette.requests import ClientDisconnect
 
 from rating_schemas import RulesetAdopted
 from rating_worker.errors import Rejected, SettingError
-from rating_worker.ledger.entries import Fields, Parsed, Unreadable, parse
-from rating_worker.ledger.fold import adopted_ruleset, check_ignored
+from rating_worker.ledger.fold import adopted_ruleset
 from rating_worker.rules.classify import classify
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
+from rating_worker.wire.entries import Fields, Parsed, Unreadable, parse
 
 MOST_EVENTS = 500
 LARGEST_BODY_BYTES = 2**20
@@ -78,7 +78,7 @@ async def refuse_hopeless(realm: Realm, posted: list[Posted]) -> None:
     if not any(problems):
         return
     # The realm's ruleset may ignore the type, or abort a short game that has no result.
-    in_force = await run_in_threadpool(realm.checkpoint)
+    in_force = await run_in_threadpool(realm.head)
     for number, (each, problem) in enumerate(zip(posted, problems, strict=True), 1):
         if problem and (in_force.origin is None or _problem(in_force.ruleset, each.event)):
             which = f"Event {number} of {len(posted)}: " if len(posted) > 1 else ""
@@ -88,7 +88,8 @@ async def refuse_hopeless(realm: Realm, posted: list[Posted]) -> None:
 def _problem(ruleset: Ruleset, event: Parsed) -> str | None:
     try:
         if isinstance(event, Unreadable):
-            check_ignored(ruleset, event)
+            if event.type not in ruleset.ignore_event_types:
+                raise Rejected(event.error)
         elif isinstance(event, Match):
             classify(ruleset, event)
         elif isinstance(event, RulesetAdopted):

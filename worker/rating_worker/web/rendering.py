@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
+import humanize
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rating_worker.rules.models.base import signed
 from rating_worker.web import words
 from rating_worker.web.access import is_public
+from rating_worker.words import counted
 
 
 def _link(page: str, **query: object) -> str:
@@ -26,11 +28,11 @@ _templates = Environment(
 )
 _templates.globals.update(link=_link)
 _templates.filters.update(
-    count="{:,}".format,
-    counted=words.counted,
+    count=humanize.intcomma,
+    counted=counted,
     day=words.day,
-    duration=words.duration,
-    ordinal=words.ordinal,
+    duration=humanize.precisedelta,
+    ordinal=humanize.ordinal,
     pool_name=words.pool_name,
     season=words.season,
     signed=signed,

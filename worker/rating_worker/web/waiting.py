@@ -10,9 +10,9 @@ from fastapi import HTTPException, Query, Request
 
 from rating_worker.client.link import Link, Links
 from rating_worker.errors import RatingError
-from rating_worker.ledger.entries import id_order
-from rating_worker.store.arrivals import Arrivals
-from rating_worker.store.realm import Realm
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.arrivals import Arrivals
+from rating_worker.wire.ids import id_order
 
 LONGEST_WAIT_SECONDS = 30
 # Each holds a socket, and a process may often open only 1,024 files.

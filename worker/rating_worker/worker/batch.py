@@ -3,11 +3,11 @@
 import time
 from dataclasses import replace
 
-from rating_worker.ledger.entries import Parsed, amends_a_game, parse
-from rating_worker.ledger.wishes import Wishes, wishes_in
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
-from rating_worker.store.log import BATCH, LogView
+from rating_worker.store.state.log import BATCH, LogView
+from rating_worker.wire.entries import Parsed, amends_a_game, parse
+from rating_worker.wire.options import EntryOptions, options_in
 
 # What a commit costs Redis goes by seats, not entries.
 _MOST_SEATS = 2 * BATCH
@@ -20,7 +20,7 @@ class Batch:
         self.view = view
         self.since = time.monotonic()
         self.events: list[Parsed] = []
-        self.wishes: dict[str, Wishes] = {}
+        self.options: dict[str, EntryOptions] = {}
         # Either every entry asks for quiet, or none does.
         self.quiet = False
 
@@ -28,9 +28,9 @@ class Batch:
         entries, events = self.view.unread, self.events
         if events:
             return
-        if wishes := wishes_in(entries):
-            quiet = [wish.quiet for wish in wishes.values()]
-            self.wishes, self.quiet = wishes, quiet[0]
+        if options := options_in(entries):
+            quiet = [each.quiet for each in options.values()]
+            self.options, self.quiet = options, quiet[0]
             if (not self.quiet) in quiet:
                 entries = entries[: quiet.index(not self.quiet)]
         seats = 0

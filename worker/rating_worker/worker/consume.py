@@ -18,15 +18,15 @@ from rating_worker.errors import (
 )
 from rating_worker.queries.history_database import BOARDS_WAIT, ENTRY_WAITS, database_problems
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store import trim
-from rating_worker.store.answers import expire
-from rating_worker.store.commit import Overtaken
-from rating_worker.store.failures import OnReplica
-from rating_worker.store.health import Health
-from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.rejected import forget_old_rejections
-from rating_worker.store.server import backoff
-from rating_worker.store.watch import record_last_words
+from rating_worker.store.connection.failures import OnReplica
+from rating_worker.store.connection.health import Health
+from rating_worker.store.connection.server import backoff
+from rating_worker.store.state import trim
+from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.rejected import forget_old_rejections
+from rating_worker.store.state.watch import record_last_words
+from rating_worker.store.streams.answers import expire
 from rating_worker.worker.lookout import Lookout
 from rating_worker.worker.loop import CommitLoop, report_lag
 from rating_worker.worker.monitor import Monitor
@@ -60,7 +60,7 @@ class Worker:
         self._realm = realm
         self._settings = settings
         self._lookout = Lookout(realm, self.monitor)
-        self._seen: Checkpoint | None = None
+        self._seen: Head | None = None
         self._failing_since: float | None = None
         self._failure = ""
         # The failure, if `status` should repeat it. Where that can reach Redis, an outage is over.
@@ -126,25 +126,25 @@ class Worker:
                 if self._trim_changes():
                     self._trim_at = 0
 
-    def _load(self) -> Checkpoint:
+    def _load(self) -> Head:
         realm, settings, seen = self._realm, self._settings, self._seen
         if seen is None:
             self._check_server()
         self._lookout.see()
-        checkpoint = realm.start(seen.ruleset if seen else settings.ruleset)
+        head = realm.start(seen.ruleset if seen else settings.ruleset)
         if seen is None:
-            if warning := checkpoint.check_ruleset(settings.ruleset):
+            if warning := head.check_ruleset(settings.ruleset):
                 log.warning("ruleset_outdated", detail=warning)
             # A drain says so itself, if it comes to need the database.
-            if checkpoint.offloaded.lineage and not settings.drain:
+            if head.offloaded.lineage and not settings.drain:
                 for problem in database_problems(realm):
                     log.warning("database_unusable", detail=problem.text)
-            ruleset, position = checkpoint.ruleset.name, checkpoint.position
+            ruleset, position = head.ruleset.name, head.position
             log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
-        self._seen = checkpoint = realm.in_newest_format(checkpoint)
-        if checkpoint.keep_changes_days != settings.keep_changes_days:
+        self._seen = head = realm.in_newest_format(head)
+        if head.keep_changes_days != settings.keep_changes_days:
             trim.record_keep_days(realm.server, realm.keys.realm, settings.keep_changes_days)
-        return checkpoint
+        return head
 
     def _check_server(self) -> None:
         health = Health.of(self._realm.server)

@@ -10,13 +10,13 @@ from contextlib import suppress
 import structlog
 
 from rating_worker.errors import RedisFailure
-from rating_worker.ledger.entries import START, id_order
 from rating_worker.queries.survey import describe, leftovers, losses, survey
-from rating_worker.store import trim, watch
-from rating_worker.store.commit import fresh_token
-from rating_worker.store.dead import newest_letter_id
-from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.watch import Loss
+from rating_worker.store.state import trim, watch
+from rating_worker.store.state.commit import fresh_token
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.watch import Loss
+from rating_worker.store.streams.dead import newest_letter_id
+from rating_worker.wire.ids import START, id_order
 from rating_worker.worker.monitor import Monitor
 
 log = structlog.get_logger()
@@ -42,10 +42,10 @@ class Lookout:
         self._reported = ""
         self._survey_at = 0.0
 
-    def see(self) -> Checkpoint:
-        """The realm's record, checked against what this worker remembers."""
+    def see(self) -> Head:
+        """The realm's head, checked against what this worker remembers."""
         realm = self._realm
-        run, live = watch.server_run(realm), realm.checkpoint()
+        run, live = watch.server_run(realm), realm.head()
         loss = self._rollback(live)
         # A worker that finds all that it knew can vouch for a restart.
         vouched = self.reached and id_order(self.reached[0]) <= id_order(live.position)
@@ -59,7 +59,7 @@ class Lookout:
         self._server_run, self.reached = run, (live.position, live.totals.entries)
         return live
 
-    def _rollback(self, live: Checkpoint) -> Loss | None:
+    def _rollback(self, live: Head) -> Loss | None:
         position, entries = self.reached or (START, 0)
         # A replay may lower the count, and a new log the position, but only a loss lowers both.
         if id_order(live.position) >= id_order(position) or live.totals.entries >= entries:

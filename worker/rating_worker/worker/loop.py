@@ -8,16 +8,18 @@ from dataclasses import dataclass
 import structlog
 
 from rating_worker.errors import DatabaseFailure
-from rating_worker.ledger.entries import START
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Rejection
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.commit import Commit, Overtaken
-from rating_worker.store.log import LogView
-from rating_worker.store.realm import Checkpoint, Realm
-from rating_worker.store.stored import StoredState, require_tables, write_accounts
-from rating_worker.store.watch import Loss, record_loss
+from rating_worker.store.state.commit import Commit, Overtaken
+from rating_worker.store.state.damage import require_tables
+from rating_worker.store.state.log import LogView
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.stored import StoredState
+from rating_worker.store.state.watch import Loss, record_loss
+from rating_worker.store.state.writing import write_accounts
+from rating_worker.wire.ids import START
 from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
 from rating_worker.worker.pace import Pace
@@ -53,23 +55,23 @@ class CommitLoop:
     """Its memory of the state holds only while the token is its own. After any error, drop it."""
 
     def __init__(
-        self, realm: Realm, checkpoint: Checkpoint, monitor: Monitor, pace: Pace | None = None
+        self, realm: Realm, head: Head, monitor: Monitor, pace: Pace | None = None
     ) -> None:
         self._realm = realm
         self._pace = pace or Pace()
         self._log = realm.log
         self._monitor = monitor
-        self._stored = StoredState(realm, checkpoint, "token")
-        assert checkpoint.origin
-        self._state = WorkingState(checkpoint.origin, checkpoint.totals, self._stored)
-        self._position, self._consumed = checkpoint.position, checkpoint.consumed
-        self._lost = checkpoint.lost
-        self._token = checkpoint.token
-        self._counts_landed = dict(checkpoint.totals.counts)
+        self._stored = StoredState(realm, head, "token")
+        assert head.origin
+        self._state = WorkingState(head.origin, head.totals, self._stored)
+        self._position, self._consumed = head.position, head.consumed
+        self._lost = head.lost
+        self._token = head.token
+        self._counts_landed = dict(head.totals.counts)
         self._waiting: _Folded | None = None
         self._ahead: Batch | None = None
         self._at_the_end = False
-        self._relisting = Relisting(realm, self._stored, self._state, checkpoint)
+        self._relisting = Relisting(realm, self._stored, self._state, head)
         self._timekeeper = Timekeeper(realm)
         self._is_relisting = False
         # The position and the number of entries that Redis has confirmed to this loop, if any.

@@ -1,6 +1,6 @@
 """How many entries go into a batch."""
 
-from rating_worker.store.log import BATCH
+from rating_worker.store.state.log import BATCH
 
 
 class Pace:

@@ -10,15 +10,16 @@ from datetime import datetime
 
 from rating_schemas import ClockTicked
 from rating_worker.errors import DatabaseFailure
-from rating_worker.ledger.entries import id_time, to_fields
 from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
-from rating_worker.store.boards import Boards
-from rating_worker.store.log import BATCH
-from rating_worker.store.realm import Checkpoint, Realm, listing_mark
-from rating_worker.store.stored import StoredState
-from rating_worker.store.trim import now_milliseconds
+from rating_worker.store.state.boards import Boards
+from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.realm import Head, Realm, listing_mark
+from rating_worker.store.state.stored import StoredState
+from rating_worker.store.state.trim import now_milliseconds
+from rating_worker.wire.entries import to_fields
+from rating_worker.wire.ids import id_time
 
 # Looking for idle players takes about a hundredth of the worker's time, within these limits.
 _LEAST_SECONDS_BETWEEN_LOOKS = 60
@@ -27,14 +28,12 @@ _SECONDS_PUT_OFF = 20
 
 
 class Relisting:
-    def __init__(
-        self, realm: Realm, stored: StoredState, state: WorkingState, checkpoint: Checkpoint
-    ) -> None:
+    def __init__(self, realm: Realm, stored: StoredState, state: WorkingState, head: Head) -> None:
         self._realm, self._stored, self._state = realm, stored, state
         self._boards = Boards(stored, realm.keys)
-        self._generation = checkpoint.generation
+        self._generation = head.generation
         # What the boards have been brought in line with.
-        self.done = checkpoint.relisted
+        self.done = head.relisted
         self._aim = ""
         self._steps: Iterator[Changes] = iter(())
         self._look_at = 0.0

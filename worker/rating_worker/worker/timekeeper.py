@@ -8,13 +8,13 @@ import time
 from datetime import timedelta
 
 from rating_schemas import ClockTicked
-from rating_worker.ledger.entries import id_order, id_time, to_fields
-from rating_worker.ledger.fold import is_ignored
 from rating_worker.ledger.times import LEEWAY
 from rating_worker.ledger.working import WorkingState
-from rating_worker.store.log import LAST_POSSIBLE_ID
-from rating_worker.store.realm import Realm
-from rating_worker.store.trim import now_milliseconds
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.state.trim import now_milliseconds
+from rating_worker.wire.entries import to_fields
+from rating_worker.wire.ids import id_order, id_time
 
 _MOST_OFF = timedelta(minutes=10)
 _SECONDS_BETWEEN_LOOKS = 30
@@ -38,7 +38,7 @@ class Timekeeper:
             id_order(position)[0] <= milliseconds
             or position == LAST_POSSIBLE_ID
             or abs(now - state.entry_time(position)) < _MOST_OFF
-            or is_ignored(state.ruleset, "clock.ticked")
+            or "clock.ticked" in state.ruleset.ignore_event_types
         ):
             return False
         self._realm.log.append([to_fields(ClockTicked(at=now, id_is_ahead=True))])

@@ -5,19 +5,19 @@ from contextlib import contextmanager
 
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
-from rating_worker.store.announcements import announcements
-from rating_worker.store.answers import answers, publish_briefly
-from rating_worker.store.commit import Commit
-from rating_worker.store.dead import write_dead_letters
-from rating_worker.store.realm import Realm
-from rating_worker.store.receipts import write_receipts
-from rating_worker.store.stored import free_records, write_accounts, write_records
+from rating_worker.store.state.commit import Commit
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.state.writing import free_records, write_accounts, write_records
+from rating_worker.store.streams.announcements import announcements
+from rating_worker.store.streams.answers import answers, publish_briefly
+from rating_worker.store.streams.dead import write_dead_letters
+from rating_worker.store.streams.receipts import write_receipts
 from rating_worker.worker.batch import Batch
 
 
 def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch) -> None:
     """The batch is the one that was folded last. It is used up, and so are its changes."""
-    keys, changes, entries, wishes = realm.keys, state.changes, batch.view.unread, batch.wishes
+    keys, changes, entries, options = realm.keys, state.changes, batch.view.unread, batch.options
     if not entries:
         return
     pages = write_records(commit, keys, changes)
@@ -25,12 +25,12 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         write_accounts(commit, keys, changes, state)
         # Announcements go last. If a commit is torn before them, the batch can be made again.
         write_dead_letters(commit, keys.dead, changes.rejections)
-        if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, wishes)):
+        if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, options)):
             commit.publish(realm.changes, "rating.changed", bodies)
-    if wishes:
-        bodies = answers(state, entries, batch.events, wishes)
+    if options:
+        bodies = answers(state, entries, batch.events, options)
         publish_briefly(commit, keys.answers, "game.judged", bodies)
-        write_receipts(commit, keys, entries, batch.events, changes.outcomes, wishes)
+        write_receipts(commit, keys, entries, batch.events, changes.outcomes, options)
     # Freeing costs less now, while the processor's cache has all this and Redis is busy.
     free_records(state.journal, changes, pages)
     changes.outcomes.clear()

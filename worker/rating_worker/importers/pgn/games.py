@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import chess
 import chess.pgn
 
+from rating_worker.importers import ids
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.pgn.layout import GameText, game_texts
 from rating_worker.importers.pgn.tags import Moves, game_fields
-from rating_worker.importers.pgn.times import time_in_id
 from rating_worker.importers.rows import Options, Row
 
 # A result as a word processor sets it.
@@ -88,15 +88,10 @@ def _row(text: GameText, options: Options, notes: Notes) -> Row | None:
     moves = Moves(len(played.moves), played.closing_result, played.last_comment)
     if not (fields := game_fields(tags, moves, options, notes, text.line)):
         return None
-    marks = [tags.get(tag, "") for tag in ("event", "round", "board")]
-    # A round tells games apart by itself, also when their moves are only entered later.
-    marks += [] if "round" in tags else game.moves
-    in_id = {} if "game_id" in fields else {"ended_at": time_in_id(tags, options.date_order)}
+    marks, in_id = ids.of_pgn(tags, game.moves, "game_id" in fields, options)
     tournament = f"{tags.get('event')} {'' if 'ended_at' in fields else tags.get('date')}"
     content = {"rated": True, **options.constants, **fields}
-    if "ended_at" in options.constants and not in_id.get("ended_at"):
-        in_id["ended_at"] = options.constants["ended_at"]
-    return Row(text.line, content, tuple(marks), in_id, tournament, tags.get("round", ""))
+    return Row(text.line, content, marks, in_id, tournament, tags.get("round", ""))
 
 
 def _parsed(tags: list[str], moves: list[str]) -> _Game:

@@ -4,8 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from rating_worker.errors import RatingError
-from rating_worker.importers.dates import DayAndMonth, to_rfc3339
+from rating_worker.importers.dates import order_of
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.zones import UnknownZone, with_colon, zone_named, zoned_rfc3339
@@ -28,7 +27,6 @@ _TIMES = (
     ("timestamp", "date"),
 )
 _HAS_DATE = re.compile(r"\d{4}[./-]\d|\d[./ -]\d{4}\b|^\d{9,}$")
-_UTC_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?(UTC|GMT)?([+-]\d\d:?\d\d)?)")
 
 
 def ended_at(
@@ -38,14 +36,14 @@ def ended_at(
     for time_tag, date_tag in _TIMES:
         if clock := with_colon(tags.get(time_tag, "")):
             written = clock if _HAS_DATE.search(clock) else f"{tags.get(date_tag, '')} {clock}"
-            order = _order(written, options.date_order)
+            order = order_of(written, options.date_order)
             in_utc = time_tag == "utctime" or (online and not re.search("[A-Za-z]{3}", clock))
             if moment := _moment(written, order, UTC if in_utc else local, notes, line):
                 is_next_day = (time_tag, date_tag) == ("endtime", "date") and _passed_midnight(tags)
                 return _day_after(moment) if is_next_day else moment
     day = None
     for date in filter(None, map(tags.get, _DATES)):
-        day = day or _moment(date, _order(date, options.date_order), local, notes, line)
+        day = day or _moment(date, order_of(date, options.date_order), local, notes, line)
     # A date such as 1999.??.?? is no date, and says so.
     if day is None and any("?" not in tags.get(tag, "?") for tag in _DATES):
         notes.count("With no time, since the date cannot be read", line, "Write it as 2026.03.25.")
@@ -82,26 +80,3 @@ def _day_after(moment: str) -> str:
     with suppress(OverflowError, ValueError):
         return (datetime.fromisoformat(moment) + timedelta(days=1)).isoformat()
     return moment
-
-
-def time_in_id(tags: dict[str, str], order: DateOrder | None) -> str | None:
-    """Ids take the time from these tags alone, and only where it is written in this one way."""
-    pairs = ("enddate", "endtime"), ("utcdate", "utctime"), ("date", "endtime"), ("date", "time")
-    timed = [(date, tags[time]) for date, time in pairs if _UTC_CLOCK.fullmatch(tags.get(time, ""))]
-    for date_tag, clock in [*timed, *((date, "") for date in _DATES)]:
-        date = tags.get(date_tag, "")
-        settled = _order(date, order)
-        with suppress(ValueError):
-            return to_rfc3339(f"{date} {clock}", settled)
-    return None
-
-
-def _order(written: str, given: DateOrder | None) -> DateOrder:
-    dates = DayAndMonth()
-    dates.see(written, 0)
-    try:
-        return given or dates.settle()
-    except RatingError:
-        raise ValueError(
-            f"the date {quoted(written)} could have the day or the month first; give --date-order"
-        ) from None

@@ -3,8 +3,8 @@
 import re
 from functools import cache, lru_cache
 
-from rating_worker.importers.guard import unguarded
 from rating_worker.rules.problems import quoted
+from rating_worker.wire.csv_guard import unguarded
 
 # Field -> its cell, for those that are not empty.
 Cells = dict[str, str]

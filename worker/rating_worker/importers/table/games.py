@@ -8,6 +8,7 @@ from rating_schemas.fields import Termination
 from rating_worker.errors import RatingError
 from rating_worker.importers.clocks import clock_fields
 from rating_worker.importers.endings import NOT_YET, UNPLAYED, termination_of, unplayed
+from rating_worker.importers.ids import TableIds
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.results import Told
 from rating_worker.importers.rows import Options, Row
@@ -16,7 +17,7 @@ from rating_worker.importers.table.headings import MARKS, SCORES, SEATS, Columns
 from rating_worker.importers.table.outcomes import TEXT_FIELDS, Outcome, Outcomes
 from rating_worker.importers.table.sides import Side, as_sides, placed_sides, players_of
 from rating_worker.importers.table.times import Times
-from rating_worker.ledger.entries import MODELS
+from rating_worker.wire.entries import MODELS
 
 _RESULT_FIELDS = {"result", "winner", "score", "sets", *SCORES, "sides", "side 1 place"}
 # With any of these, a game can be over and have no result.
@@ -38,7 +39,8 @@ class GameReader:
         self.notes = notes
         self._columns = columns
         self._options = options
-        self._times = Times(columns, options, notes)
+        self._ids = TableIds(columns.assumed, columns.named, options)
+        self._times = Times(self._ids, options, notes)
         self._outcomes = Outcomes(columns, options, notes)
         self._defaults = {"type": event_type, **options.constants}
         self._fields = MODELS[event_type].model_fields.keys() - {
@@ -48,8 +50,6 @@ class GameReader:
             *SCORES,
         }
         self._has_results = bool(_RESULT_FIELDS & {*columns.index, *columns.joined})
-        # The same whether the players' columns are assumed or named with --column.
-        self._marks = [name for name in MARKS if name not in columns.assumed]
         # Each game adds its hash, and takes away that of its mirror image.
         self._mirrors: int | None = None
         if "rated" not in {*columns.index, *self._defaults}:
@@ -149,8 +149,6 @@ class GameReader:
             fields |= clock_fields(cells["time_control"], _is_online(cells), self.notes, line)
         unread = {*SEATS, "sides", "neutral"}
         fields |= {n: v for n, v in cells.items() if n in self._fields and n not in unread}
-        marks = [cells.get(name, "").casefold() for name in self._marks]
-        marks += [cells.get("match", "")]
         if cells.get("game", "").isdecimal() and "game" not in self._options.columns:
             self.notes.say("The column 'game' is not used where it holds numbers.")
             fields["game"] = self._defaults.get("game")
@@ -160,16 +158,17 @@ class GameReader:
         fields |= more
         in_id = {} if time_in_id == fields["ended_at"] else {"ended_at": time_in_id}
         if fields["type"] != "game.ended":
-            in_id |= self._as_stated(cells)
+            in_id |= self._ids.of_correction(cells)
         content = {name: value for name, value in fields.items() if value is not None}
         tournament = " ".join(cells.get(name, "") for name in ("event", "tournament", "season"))
-        return Row(line, content, (*marks, score), in_id, tournament, cells.get("round", ""))
-
-    def _as_stated(self, cells: Cells) -> dict[str, Any]:
-        """A correction's id takes these too, but only from their own columns."""
-        names = ("termination", "clock_seconds", "increment_seconds", "white_name", "black_name")
-        own = {n: v for n, v in cells.items() if n not in self._columns.assumed}
-        return {name: own.get(name, self._defaults.get(name)) for name in names}
+        return Row(
+            line,
+            content,
+            self._ids.marks(cells, MARKS, score),
+            in_id,
+            tournament,
+            cells.get("round", ""),
+        )
 
     def _names(self, cells: Cells) -> list[list[str]]:
         if cells.keys().isdisjoint(TEXT_FIELDS):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from rating_worker.importers.rows import Options
-from rating_worker.ledger.entries import MODELS
+from rating_worker.wire.entries import MODELS
 
 SEATS = ("white", "black")
 SCORES = ("white_score", "black_score")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from rating_worker.importers.ids import TableIds
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.results import Scores, Told, by_scores, read_result
@@ -74,8 +75,7 @@ class Outcomes:
         second, third = (scored, self._default) if self._scores_named else (self._default, scored)
         source = next((t for t in (stated, second, third, winner, text) if t.result), _NOTHING)
         in_id = source if needed or self._is_named(source, stated, scored, cells) else _NOTHING
-        is_marked = in_id.scores and (in_id is scored or sum(in_id.scores) != 1)
-        mark = "{:g}-{:g}".format(*in_id.scores) if in_id.scores and is_marked else ""
+        result_in_id, mark = TableIds.result(in_id, in_id is scored)
 
         if self._black_first and not winner.result and source in (stated, text) and source.result:
             self._check_view(cells["result" if source is stated else "score"], names)
@@ -97,7 +97,7 @@ class Outcomes:
         elif scores and by_scores(*scores) not in (result, "draw"):
             self._notes.count("Rated by the result or winner, though the scores disagree", line)
             scores = None
-        return Outcome(Told(result, scores, unplayed, stopped), in_id.result, mark)
+        return Outcome(Told(result, scores, unplayed, stopped), result_in_id, mark)
 
     def _check_view(self, written: str, names: Names) -> None:
         """3-1 and W speak for one side, and here the second side has the first column."""

@@ -13,7 +13,7 @@ from rating_worker.importers.table.games import GameReader
 from rating_worker.importers.table.headings import MARKS
 from rating_worker.importers.table.sides import Side, place_by_points, place_of
 from rating_worker.rules.problems import quoted
-from rating_worker.store.scratch import temporary_database
+from rating_worker.store.state.scratch import temporary_database
 
 # Where there is no game_id, the rows of one game are those that agree in these.
 _GAME_KEY = ("ended_at", "time", "game", "match", *MARKS)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from rating_worker.importers.ids import TableIds
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Options, Row
 from rating_worker.importers.table.cells import Cells, typed_cells
@@ -30,8 +31,8 @@ def read_csv(lines: Iterator[str], options: Options, notes: Notes) -> Iterator[R
     columns = header.columns
     records = _records(chain(top[header.line :], lines), header, event_type, notes)
     if columns.shape == "other":
+        in_id = TableIds(columns.assumed, columns.named, options).of_other_event()
         for line, cells, error in records:
-            in_id = {name: options.constants.get(name) for name in columns.assumed if columns.named}
             content = {"type": event_type, **options.constants, **cells}
             yield Row(line, content, in_id=in_id, error=error or None)
         return

@@ -1,13 +1,12 @@
 """When a row's game ended, from its date and time cells."""
 
 import re
-from contextlib import suppress
 
-from rating_worker.importers.dates import DayAndMonth, to_rfc3339
+from rating_worker.importers.dates import DayAndMonth
+from rating_worker.importers.ids import TableIds
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.table.cells import Cells
-from rating_worker.importers.table.headings import Columns
 from rating_worker.importers.zones import with_colon, zoned_rfc3339
 
 # What a spreadsheet writes after a date that has no time.
@@ -16,12 +15,11 @@ _HAS_DATE = re.compile(r"\d{4}[./-]\d|\d[./ -]\d{4}\b|^\d{9,}(\.\d+)?$")
 
 
 class Times:
-    def __init__(self, columns: Columns, options: Options, notes: Notes) -> None:
+    def __init__(self, ids: TableIds, options: Options, notes: Notes) -> None:
         self._options = options
         self._notes = notes
         self._constant = options.constants.get("ended_at", "")
-        # A file that was read without these is not refused for them, and its ids leave them out.
-        self._optional = columns.assumed & {"ended_at", "time"} if columns.named else set()
+        self._ids = ids
         self._dates = DayAndMonth()
         self._dates.see(self._constant, 0)
         self._order: DateOrder = "dmy"
@@ -35,16 +33,12 @@ class Times:
     def read(self, line: int, cells: Cells) -> tuple[str | None, str | None]:
         """The time, and the time that a derived id takes."""
         date, time = cells.get("ended_at", self._constant), with_colon(cells.get("time", ""))
-        firm_date = self._constant if "ended_at" in self._optional else date
-        firm_time = "" if "time" in self._optional or ":" not in time else time
-        firm = f"{firm_date} {firm_time}" if firm_date and ":" not in firm_date else firm_date
+        firm = self._ids.written_time(date, time)
         written, zone = self._joined(line, date, time), self._options.time_zone
         if written == firm.strip() and zone is None:
             moment = zoned_rfc3339(written, self._order, None) if written else None
             return moment, moment
-        in_id = zoned_rfc3339(firm, self._order, zone) if firm else None
-        with suppress(ValueError):
-            in_id = to_rfc3339(firm, self._order)
+        in_id = self._ids.time(firm, self._order)
         try:
             return zoned_rfc3339(written, self._order, zone), in_id
         except ValueError as problem:

@@ -1,0 +1,182 @@
+"""Whatever is sent and whatever ops do, in any order, users see what the plain reference says."""
+
+import json
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
+
+from rating_worker.errors import RatingError
+from rating_worker.operations.archive import archive_log
+from rating_worker.operations.replay import Request, replay
+from rating_worker.operations.restore import restore
+from rating_worker.operations.verify import verify
+from rating_worker.store.history.segments import Archive
+from rating_worker.worker.consume import Settings, Worker
+from tests.support.events import comparable, moves_in
+from tests.support.reference import Reference
+from tests.support.stories import RULESETS, Story
+
+RECOMPUTE = None
+
+
+class Operations(RuleBasedStateMachine):
+    def __init__(self, site):
+        super().__init__()
+        site.redis.flushall()
+        self.site, self.realm = site, site.realm
+        self.folder = tempfile.TemporaryDirectory()
+        self.archive = None
+        # Each is a log id and an event. `applied` also has the place of the last recompute.
+        self.applied, self.waiting = [], []
+        self.due, self.rebuilds, self.heard_before_restores = [], 0, []
+
+    def teardown(self):
+        self.folder.cleanup()
+
+    @initialize(rules=st.sampled_from(RULESETS), seed=st.integers(0, 10**6))
+    def start(self, rules, seed):
+        self.reference, self.story = Reference(rules), Story(seed, rules)
+        self.realm.start(rules)
+        self.send(20, work=True)
+
+    @rule(how_many=st.integers(3, 20), work=st.sampled_from([True, True, False]))
+    def send(self, how_many, work):
+        self.append(self.story.events(how_many))
+        if work:
+            self.work()
+
+    @rule(data=st.data())
+    def repeat(self, data):
+        self.append([data.draw(st.sampled_from([*filter(None, self.applied)]))[1]])
+
+    def append(self, events):
+        self.waiting += zip(self.site.send(*events), events, strict=True)
+
+    @rule()
+    def work(self):
+        after = self.waiting[-1][0] if self.waiting else self.realm.head().position
+        Worker(self.realm, Settings(drain=True)).run()
+        ticks = self.realm.log.read(after, 9).unread
+        for entry in [*self.waiting, *((id_, json.loads(fields[1])) for id_, fields in ticks)]:
+            self.due += self.reference.apply(*entry)
+            self.applied.append(entry)
+        self.waiting = []
+
+    @rule(recompute=st.booleans())
+    def replay(self, recompute):
+        before = self.site.standings()
+        result = replay(self.realm, Request(archive_dir=self.archive, recompute=recompute))
+        if recompute:
+            self.reference.recompute()
+            self.applied = [*filter(None, self.applied), RECOMPUTE]
+        else:
+            assert self.site.standings() == before
+        self.note_rebuild(before, result)
+
+    @rule(rules=st.sampled_from(RULESETS))
+    def replay_under_other_rules(self, rules):
+        before, request = (
+            self.site.standings(),
+            Request(rules, archive_dir=self.archive, force=True),
+        )
+        if any(event.get("type") == "ruleset.adopted" for _, event in self.waiting):
+            with pytest.raises(RatingError, match="adopts a ruleset"):
+                replay(self.realm, request)
+            return
+        result = replay(self.realm, request)
+        self.reference = Reference(rules, follows_adoptions=False)
+        for entry in self.applied:
+            self.reference.apply(*entry) if entry else self.reference.recompute()
+        self.reference.follows_adoptions = True
+        self.note_rebuild(before, result)
+
+    def note_rebuild(self, before, result):
+        def numbers(standings):
+            """A division follows from the rules, so a new one alone is no change of standing."""
+            return {key: each | {"division": None} for key, each in standings.items()}
+
+        before, after = numbers(before), numbers(self.site.standings())
+        moved = {key[1] for key in before | after if before.get(key) != after.get(key)}
+        assert (result.switched, result.players_changed) == (True, len(moved))
+        self.rebuilds += bool(moved)
+
+    @rule(trim=st.booleans())
+    def copy_to_disk(self, trim):
+        self.archive = Path(self.folder.name)
+        archive_log(self.realm, self.archive, trim)
+
+    @rule(trim=st.booleans())
+    def lose_redis_and_restore(self, trim):
+        self.copy_to_disk(trim=False)
+        self.heard_before_restores += self.site.changes()
+        self.site.redis.flushall()
+        restore(self.realm, Archive.open(self.archive), trim)
+        resent, self.waiting = [event for _, event in self.waiting], []
+        self.append(resent)
+
+    def export(self, what):
+        archive = ["--archive", self.archive] if self.archive and what == "games" else []
+        return [json.loads(row) for row in self.site.cli("export", what, *archive).out.splitlines()]
+
+    @invariant()
+    def standings_and_boards_follow_the_rules(self):
+        site, reference = self.site, self.reference
+        assert comparable(site.standings()) == comparable(reference.standings)
+        assert site.boards() == reference.boards
+        assert set(site.status()["pools"]) == reference.pools
+        named = {row["player_id"]: row["name"] for row in self.export("standings")}
+        assert named == {player_id: reference.names.get(player_id) for player_id in named}
+        assert verify(self.realm, self.archive).differences == []
+
+    @invariant()
+    def each_announcement_is_made_once(self):
+        heard = [*self.heard_before_restores, *self.site.changes()]
+        changes = [each for each in heard if each["type"] == "rating.changed"]
+        assert moves_in(changes) == sorted(self.due, key=str)
+        assert len(heard) - len(changes) == self.rebuilds
+
+    @invariant()
+    def exports_show_what_stands(self):
+        reference = self.reference
+        assert moves_in(self.export("changes")) == sorted(reference.moves, key=str)
+        rows = self.export("games")
+        assert sorted(row["game_id"] for row in rows) == sorted(reference.games)
+        for row in rows:
+            game = reference.games[row["game_id"]]
+            version = game.versions[-1]
+            assert (row["annulled"], row["half_moves"]) == (game.annulled, version.event.half_moves)
+            assert row["clock_seconds"] == version.event.clock_seconds
+            assert datetime.fromisoformat(row["ended_at"]) == version.time
+            assert game.annulled or row["class"] == version.game_class
+
+    @invariant()
+    def history_has_every_move_and_nobody_against_themselves(self):
+        reference = self.reference
+        for player_id in {player_id for _, player_id in reference.standings}:
+            rows, own = (
+                self.site.client.history(player_id, limit=999).rows,
+                reference.ids(player_id),
+            )
+            shown = [
+                (it.game_id, it.pool, it.rating - it.delta, it.rating) for it in rows if it.pool
+            ]
+            moves = [(move[1], *move[3:]) for move in reference.moves if move[2] in own]
+            assert sorted(shown, key=str) == sorted(moves, key=str)
+            assert not [row for row in rows if row.opponent_id in own]
+
+
+def test_any_order(site):
+    # Shrinking a failure would take minutes against a real server.
+    budget = settings(max_examples=30, stateful_step_count=12, phases=[Phase.generate])
+    run_state_machine_as_test(lambda: Operations(site), settings=budget)

@@ -1,1 +1,0 @@
-"""What ops and support do to a realm, beside its workers."""

@@ -1,0 +1,93 @@
+"""Changing one account: its rating, its name, hiding, banning and merging."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rating_worker.errors import RatingError
+from rating_worker.ledger.state import Account
+from rating_worker.operations.games import rated_games_of, require_read
+from rating_worker.operations.sending import Effect, Sender, new_event
+from rating_worker.queries.reader import Reader, look
+
+
+def set_rating(sender: Sender, event_id: str | None, **fields: Any) -> Iterable[Effect]:
+    """`fields` are those of `rating.set`."""
+    event, player_id = new_event("rating.set", event_id, **fields), fields["player_id"]
+    may_be_hidden = fields.get("name") and sender.realm.head().origin
+    if may_be_hidden and look(sender.realm, lambda it: it.state().account(player_id).hidden):
+        sender.remark(f"{player_id!r} is hidden, and so keeps no name.")
+    return sender.send([event], event_id is not None)
+
+
+def rename(sender: Sender, player_id: str, name: str, event_id: str | None) -> Iterable[Effect]:
+    event = new_event("player.renamed", event_id, player_id=player_id, name=name)
+    if _account(sender, player_id).hidden:
+        raise RatingError(f"{player_id!r} is hidden, and so keeps no name. Unhide them first.")
+    return sender.send([event], event_id is not None)
+
+
+def hide(sender: Sender, player_id: str, hidden: bool) -> Iterable[Effect]:
+    event = new_event("player.hidden", None, player_id=player_id, hidden=hidden)
+    _account(sender, player_id)
+    return sender.send([event])
+
+
+def merge(
+    sender: Sender, old: str, new: str, reason: str | None, event_id: str | None
+) -> Iterable[Effect]:
+    event = new_event("player.merged", event_id, player_id=old, into=new, reason=reason)
+    for player_id in old, new:
+        _account(sender, player_id)
+    return sender.send([event], event_id is not None)
+
+
+def unban(sender: Sender, player_id: str, event_id: str | None) -> Iterable[Effect]:
+    event = new_event("player.banned", event_id, player_id=player_id, banned=False)
+    _account(sender, player_id)
+    return sender.send([event], event_id is not None)
+
+
+def ban(
+    sender: Sender, player_id: str, refund: bool, reason: str | None, event_id: str | None
+) -> Iterator[Effect]:
+    event = new_event("player.banned", event_id, player_id=player_id, reason=reason)
+    _account(sender, player_id)
+    # The ban goes first, so that no game is rated after the refunds have been worked out.
+    (effect,) = sender.send([event], event_id is not None)
+    yield effect
+    if not refund or effect.outcome == "rejected":
+        return
+    patience = sender.wait_seconds if sender.dry_run else 0
+    require_read(sender.realm, player_id, patience, effect.log_id)
+    games = look(sender.realm, lambda reader: list(_games_to_refund(reader, player_id)))
+    if not games:
+        sender.remark("Nobody lost points in a game with them, so there is nothing to refund.")
+    yield from sender.send(
+        new_event("game.annulled", None, game_id=game_id, losses_only=has_other_winners)
+        for game_id, has_other_winners in games
+    )
+
+
+def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool]]:
+    """Each game in which somebody else lost points, and whether anybody else won some.
+
+    Only where nobody did can the game be annulled whole.
+    """
+    own_ids = reader.person(player_id)
+    for game in rated_games_of(reader, player_id):
+        others = [it for it in game.seated_stakes if it.counts and it.account not in own_ids]
+        # After another player's ban, only this one's winnings may be left to take.
+        is_unforfeited = game.refunded and game.forfeits.isdisjoint(own_ids)
+        if is_unforfeited or any(stake.move.delta < 0 for stake in others):
+            yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
+
+
+def _account(sender: Sender, player_id: str) -> Account:
+    """The one that an event with this id is for."""
+    state = look(sender.realm, lambda reader: reader.state())
+    holder = state.holder(player_id)
+    if holder != player_id:
+        sender.remark(f"{player_id!r} has been merged into {holder!r}.")
+    elif not state.account(player_id).latest_record:
+        sender.remark(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
+    return state.account(holder)

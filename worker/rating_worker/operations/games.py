@@ -1,0 +1,154 @@
+"""Annulling and correcting games."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from rating_schemas.inbound import GameFields
+from rating_worker.errors import RatingError, SettingError
+from rating_worker.ledger.corrections import NO_SUCH_GAME
+from rating_worker.ledger.view import GameView
+from rating_worker.operations.sending import Effect, Sender, new_event
+from rating_worker.operations.waiting import unread_events, wait_until_applied
+from rating_worker.queries.games import known_game
+from rating_worker.queries.items import Chain
+from rating_worker.queries.reader import Reader, look
+from rating_worker.rules.match import Match
+from rating_worker.store.history.full_log import open_archive
+from rating_worker.store.state.realm import Realm
+from rating_worker.wire.entries import MODELS, Fields, read_event
+from rating_worker.wire.ids import START, id_order
+from rating_worker.words import counted
+
+# These are of one entry, not of the game.
+_NOT_AMENDED = {"type", "game_id", "event_id", "reason", "answer", "traceparent"}
+_LET_IT_BE_READ = "Let a worker catch up, then run this again."
+
+
+def annul(sender: Sender, game_ids: Sequence[str], reason: str | None) -> Iterable[Effect]:
+    """All ids are checked before any is sent. A wrong one must not wait for a game of that id."""
+    # With an event id, a game that a correction brought back can be annulled again.
+    events = (new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in game_ids)
+    by_id = {getattr(event, "game_id", ""): event for event in events}
+    refusals = [
+        Effect(by_id.pop(game_id), None, "rejected", error=NO_SUCH_GAME)
+        for game_id in sorted(_unknown_games(sender.realm, by_id))
+    ]
+    return chain(sender.send(by_id.values()), refusals)
+
+
+def annul_games_of(
+    sender: Sender,
+    player_id: str,
+    since: datetime | None,
+    until: datetime | None,
+    reason: str | None,
+) -> Iterable[Effect]:
+    require_read(sender.realm, player_id, sender.wait_seconds)
+    game_ids = look(
+        sender.realm,
+        lambda reader: [
+            game.verdict.game_id
+            for game in rated_games_of(reader, player_id)
+            if (since or game.time) <= game.time and (until is None or game.time < until)
+        ],
+    )
+    if not game_ids:
+        sender.remark("This player has no rated game to annul in that time.")
+    return sender.send(
+        new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in reversed(game_ids)
+    )
+
+
+def correct(
+    sender: Sender,
+    game_id: str,
+    given: dict[str, Any],
+    *,
+    amend: bool = False,
+    archive_dir: Path | None = None,
+    reason: str | None = None,
+    event_id: str | None = None,
+) -> Iterable[Effect]:
+    """With `amend`, the fields that are not given stay as they were last sent."""
+    known = [name for name in MODELS["game.ended"].model_fields if name not in ("type", "game_id")]
+    if unknown := sorted(set(given) - set(known)):
+        raise SettingError(f"A game has no field {unknown[0]!r}. Use {', '.join(known)}.")
+    if amend:
+        if _unread_games(sender.realm, sender.wait_seconds, lambda it: it.game_id == game_id):
+            raise RatingError(f"A version of this game waits in the log. {_LET_IT_BE_READ}")
+        sent = look(sender.realm, lambda reader: _fields_as_sent(reader, game_id, archive_dir))
+        given = _amended(sent, given)
+    event = new_event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
+    return sender.send([event], event_id is not None)
+
+
+def rated_games_of(reader: Reader, player_id: str) -> Iterator[GameView]:
+    """Those that stand now, newest first."""
+    chain = Chain(reader, reader.state().holder(player_id))
+    for game in reader.journal.games(chain.numbers()):
+        if game.stands_as_rated and game.seat_of(chain.own_ids) is not None:
+            yield game
+
+
+def require_read(realm: Realm, player_id: str, wait: float, through: str | None = None) -> None:
+    """Which of a player's games are rated is known only once the worker has read them."""
+    own = set(look(realm, lambda reader: reader.person(player_id)))
+    if unread := _unread_games(realm, wait, lambda it: not own.isdisjoint(it.accounts), through):
+        raise RatingError(
+            f"No game was annulled, since {counted(unread, 'game')} of {player_id!r} would be "
+            f"missed: unread in the log. {_LET_IT_BE_READ}"
+        )
+
+
+def _unread_games(
+    realm: Realm, wait_seconds: float, matters: Callable[[Match], bool], through: str | None = None
+) -> int:
+    """Of those in the log through that entry, or by now: how many are unread after the wait."""
+    last_id = through or realm.log.view(START).last_id
+    wait_until_applied(realm, last_id, wait_seconds)
+    unread = unread_events(realm, realm.head().position, last_id)
+    return sum(isinstance(event, Match) and matters(event) for event in unread)
+
+
+def _unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
+    """Those that neither the realm nor the unread part of the log has."""
+    position = realm.head().position
+    known = look(realm, lambda reader: reader.games(game_ids)) if position != START else {}
+    if unknown := set(game_ids).difference(known):
+        unread = unread_events(realm, position)
+        unknown -= {it.game_id for it in unread if isinstance(it, Match) and not it.event_id}
+    return unknown
+
+
+def _fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None) -> dict[str, Any]:
+    """Of its latest version."""
+    latest = known_game(reader, game_id).latest.record
+    log_id = latest.sent_in or latest.log_id
+    fields = reader.realm.log.entry(log_id) or _archived(reader.realm, log_id, archive_dir)
+    event = read_event(fields or [])
+    if not isinstance(event, GameFields) or event.game_id != game_id:
+        raise RatingError(
+            f"The log no longer has this game's entry, {log_id}, to take its other fields from. "
+            "Give --archive DIR, or leave --amend out and give the whole game."
+        )
+    return event.model_dump(exclude_unset=True, exclude_none=True, exclude=_NOT_AMENDED)
+
+
+def _amended(sent: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
+    """A display name follows its player to another seat, and leaves with them."""
+    seats = ("white", "black")
+    names = {sent.get(seat): sent.get(f"{seat}_name") for seat in seats}
+    return (
+        sent | {f"{seat}_name": names.get(given[seat]) for seat in seats if seat in given} | given
+    )
+
+
+def _archived(realm: Realm, log_id: str, directory: Path | None) -> Fields | None:
+    archive, wanted = open_archive(realm, directory), id_order(log_id)
+    for batch in archive.batches(f"{max(wanted[0] - 1, 0)}-0") if archive else ():
+        if id_order(batch[-1][0]) >= wanted:
+            return dict(batch).get(log_id)
+    return None

@@ -1,0 +1,1 @@
+"""Folding the log again beside a busy worker, for replay, restore, verify and erase."""

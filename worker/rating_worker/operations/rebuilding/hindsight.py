@@ -1,0 +1,45 @@
+"""The first fold of a recompute, and its rulings, which wait in a temporary file."""
+
+import json
+import pickle
+from collections.abc import Sequence
+
+from rating_worker.ledger.fold import Apply, fold
+from rating_worker.ledger.hindsight import Deciding, Redoing
+from rating_worker.ledger.state import Changes, Origin, Totals
+from rating_worker.ledger.working import WorkingState
+from rating_worker.store.state.scratch import Scratch, temporary_database
+from rating_worker.wire.entries import Entry, Parsed
+
+
+class Hindsight:
+    def __init__(self, origin: Origin) -> None:
+        self._scratch, self._deciding = Scratch(), Deciding()
+        self.state = WorkingState(origin, Totals(), self._scratch)
+        self._through = origin.recomputed_through
+        self._database = temporary_database(
+            "CREATE TABLE rulings (log_id TEXT, ruling BLOB); CREATE INDEX at ON rulings (log_id);"
+        )
+
+    def __del__(self) -> None:
+        self._database.close()
+
+    @property
+    def changes_anything(self) -> bool:
+        return self._deciding.has_amendments
+
+    def learn(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> Changes:
+        changes = fold(self.state, entries, events, self._deciding.apply)
+        self._scratch.save_records(changes)
+        rows = ((log_id, pickle.dumps(ruling)) for log_id, ruling in self._deciding.rulings)
+        self._database.executemany("INSERT INTO rulings VALUES (?, ?)", rows)
+        self._deciding.rulings.clear()
+        return changes
+
+    def for_batch(self, entries: Sequence[Entry]) -> Apply:
+        """How the second fold applies these."""
+        rows = self._database.execute(
+            "SELECT * FROM rulings WHERE log_id IN (SELECT value FROM json_each(?)) ORDER BY rowid",
+            [json.dumps([log_id for log_id, _ in entries])],
+        )
+        return Redoing(((log_id, pickle.loads(it)) for log_id, it in rows), self._through).apply

@@ -1,0 +1,154 @@
+"""Sends corrections, or tries them out, and reports what the fold made of each."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from rating_schemas import InboundEvent
+from rating_worker.errors import RatingError, SettingError
+from rating_worker.ledger.records import Adjustment
+from rating_worker.operations.trial import Trial
+from rating_worker.operations.waiting import wait_until_applied
+from rating_worker.rules.problems import describe
+from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.receipts import (
+    Receipt,
+    Receipts,
+    asking_for_receipt,
+    has_counted_as,
+)
+from rating_worker.wire.entries import MODELS, Fields, as_parsed
+
+_ID_REUSED = (
+    "event_id: it has counted before, for another change, so this one was dropped; "
+    "give a new --event-id, or none"
+)
+
+
+@dataclass(frozen=True)
+class Effect:
+    event: InboundEvent
+    log_id: str | None
+    outcome: Literal["applied", "foreseen", "unchanged", "rejected", "queued"]
+    changes: Sequence[Adjustment] = ()
+    error: str | None = None
+    # In words, what else it changed.
+    also: Sequence[str] = ()
+
+
+# Appends entries to the log, and returns their ids.
+Append = Callable[[Sequence[Fields]], list[str]]
+
+
+class Sender:
+    """For one request. In a dry run, each event meets what the ones before it would have done."""
+
+    def __init__(
+        self,
+        realm: Realm,
+        dry_run: bool = False,
+        wait_seconds: float = 3,
+        remark: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`remark` is told, in a sentence, of whatever may not be what was meant."""
+        self.realm, self.dry_run, self.wait_seconds = realm, dry_run, wait_seconds
+        self.remark = remark
+        self._trial: Trial | None = None
+
+    def send(
+        self,
+        events: Iterable[InboundEvent],
+        ids_are_given: bool = False,
+        append: Append | None = None,
+    ) -> Iterator[Effect]:
+        if self.dry_run:
+            return self._try(events, ids_are_given)
+        if self.realm.head().origin is None:
+            self.remark(
+                f"No worker has run on the realm {self.realm.name!r} yet. "
+                "Check --realm and --redis."
+            )
+        return self._send(events, ids_are_given, append or self.realm.log.append)
+
+    def _send(
+        self, events: Iterable[InboundEvent], ids_are_given: bool, append: Append
+    ) -> Iterator[Effect]:
+        """A batch at a time. Once one has waited too long, the rest are only queued."""
+        realm, receipts, patience = self.realm, Receipts(self.realm), self.wait_seconds
+        for some in _batches(events):
+            log_ids = append([asking_for_receipt(event, ids_are_given) for event in some])
+            all_applied = wait_until_applied(realm, log_ids[-1], patience)
+            patience = patience if all_applied else 0
+            found = {each.log_id: each for each in receipts.new()}
+            if all_applied and not found.keys() >= set(log_ids):
+                raise RatingError(
+                    f"The worker has passed {log_ids[-1]} without saying what became of it. Either "
+                    "it is an older version, or a failover lost the entry. See `rating-worker "
+                    "history` and `rating-worker dead list`, and run this again if it has not "
+                    "counted."
+                )
+            for event, log_id in zip(some, log_ids, strict=True):
+                if log_id in found:
+                    effect = _effect(realm, event, found[log_id], "applied", ids_are_given)
+                    yield replace(effect, log_id=log_id)
+                else:
+                    yield Effect(event, log_id, "queued")
+
+    def _try(self, events: Iterable[InboundEvent], ids_are_given: bool) -> Iterator[Effect]:
+        self._trial = self._trial or Trial(self.realm, self.realm.started()[0])
+        log_id = f"{time.time() * 1000:.0f}-0"
+        for some in _batches(events):
+            outcomes = self._trial.fold([(log_id, [])] * len(some), list(map(as_parsed, some)))
+            for event, outcome in zip(some, outcomes, strict=True):
+                receipt = Receipt.of(log_id, outcome)
+                yield _effect(self.realm, event, receipt, "foreseen", ids_are_given)
+
+
+def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEvent:
+    try:
+        event: InboundEvent = MODELS[event_type](event_id=event_id or uuid.uuid4().hex, **fields)
+    except ValidationError as error:
+        raise SettingError(f"{describe(error)}.") from None
+    return event
+
+
+def _batches(events: Iterable[InboundEvent]) -> Iterator[list[InboundEvent]]:
+    remaining = iter(events)
+    while some := list(islice(remaining, BATCH)):
+        yield some
+
+
+def _effect(
+    realm: Realm,
+    event: InboundEvent,
+    receipt: Receipt,
+    if_changed: Literal["applied", "foreseen"],
+    id_is_given: bool,
+) -> Effect:
+    if receipt.error:
+        return Effect(event, None, "rejected", error=receipt.error)
+    if receipt.name == "ignored":
+        ignored = (
+            f"type: the ruleset lists {event.type} under ignore_event_types; take it out there"
+        )
+        return Effect(event, None, "rejected", error=ignored)
+    if receipt.name == "duplicate" and id_is_given and not _is_a_resend(realm, event):
+        return Effect(event, None, "rejected", error=_ID_REUSED)
+    outcome = if_changed if receipt.changed else "unchanged"
+    return Effect(event, None, outcome, receipt.adjustments, also=receipt.also)
+
+
+def _is_a_resend(realm: Realm, event: InboundEvent) -> bool:
+    if (known := has_counted_as(realm, event)) is not None:
+        return known
+    # Another producer used the id. No harm is done if this would change nothing anyway.
+    (afresh,) = Sender(realm, dry_run=True).send(
+        [event.model_copy(update={"event_id": uuid.uuid4().hex})]
+    )
+    return afresh.outcome == "unchanged"

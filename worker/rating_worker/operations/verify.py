@@ -1,0 +1,169 @@
+"""Proves standings, boards, history and the guard against repeats. It writes nothing to Redis."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from msgspec.structs import astuple, replace
+
+from rating_worker.errors import DatabaseFailure, StateDamaged
+from rating_worker.ledger.journal import PAGE_RECORDS
+from rating_worker.ledger.records import Record
+from rating_worker.operations.rebuilding.differences import Difference, Differences
+from rating_worker.operations.rebuilding.refold import Refold
+from rating_worker.progress import Progress, unwatched
+from rating_worker.store.formats import decode_page
+from rating_worker.store.history.full_log import FullLog, open_archive, recoverable, started
+from rating_worker.store.state import live as stored
+from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.state.damage import find_damage
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.scratch import Scratch
+
+_MOST_LISTED = 10_000
+_PAGES_A_STEP = 64
+
+
+@dataclass(frozen=True)
+class Verified:
+    entries: int
+    players: int
+    # With at most `_MOST_LISTED` that are not of a player.
+    differences: list[Difference]
+    count: int
+
+
+def verify(
+    realm: Realm, archive_dir: Path | None = None, progress: Progress = unwatched
+) -> Verified:
+    # A replay that switches meanwhile may have changed the rules, so begin again once.
+    with suppress(Overtaken):
+        return _verify(realm, archive_dir, progress)
+    return _verify(realm, archive_dir, progress)
+
+
+def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verified:
+    archive = open_archive(realm, archive_dir)
+    live, origin = started(realm, archive_dir)
+    if archive and (lost := recoverable(realm, archive, live)):
+        raise lost.refusal(archive)
+    if live.offloaded.lineage or realm.has_database:
+        _check_database(realm, live)
+    history, scratch = FullLog(realm, archive), Scratch()
+    if history.start_is_gone(live):
+        raise history.gap(None)
+    refold = Refold(history, origin, scratch, progress)
+    refold.advance(live)
+    differences = Differences(realm, refold, live, with_accounts=True)
+    if not refold.missing:
+        differences.check_everybody(progress)
+        live, sizes = stored.sizes_at_one_moment(realm)
+        differences.advance(live)
+    if refold.missing:
+        raise history.gap(refold.missing)
+    found = sorted(differences, key=lambda d: (not d.pool, d.pool, d.player_id))
+    others = chain(
+        _pages(realm, scratch, refold.state.totals.records, progress),
+        _game_ids(realm, scratch, refold.state.totals.records),
+        _event_ids(realm, scratch),
+    )
+    found += islice(others, _MOST_LISTED)
+    unlisted = sum(1 for _ in others)
+    # Any of the others would show here a second time.
+    found = found or list(_totals(refold, scratch, sizes))
+    if realm.head().generation != live.generation:
+        raise Overtaken
+    if not found and (
+        damage := next(find_damage(realm.server, realm.keys, live.totals, live.offloaded), None)
+    ):
+        raise damage
+    state = refold.state
+    return Verified(state.totals.entries, len(state.accounts), found, len(found) + unlisted)
+
+
+def _check_database(realm: Realm, live: Head) -> None:
+    from rating_worker.store.history.ownership import examine
+
+    try:
+        found = examine(realm)
+    except DatabaseFailure:
+        # A realm that has never offloaded does not depend on it.
+        if live.offloaded.lineage:
+            raise
+    else:
+        found.refuse_if_ahead(realm)
+
+
+def _pages(
+    realm: Realm, scratch: Scratch, records: int, progress: Progress
+) -> Iterator[Difference]:
+    for rows in scratch.rows("pages", _PAGES_A_STEP):
+        live_pages = stored.pages(realm, [number for number, _ in rows])
+        for (number, rebuilt), live in zip(rows, live_pages, strict=True):
+            if live != rebuilt:
+                yield from _records(number, live, decode_page(number, rebuilt))
+        progress("Comparing history", min((rows[-1][0] + 1) * PAGE_RECORDS, records), records)
+
+
+def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator[Difference]:
+    """Decoded, since another version may have written the same records as other bytes."""
+    first = page * PAGE_RECORDS + 1
+    try:
+        live = decode_page(page, packed)
+    except StateDamaged:
+        subject = f"records {first} to {first + len(rebuilt) - 1}"
+        yield Difference("", "", "history", "unreadable" if packed else None, "present", subject)
+        return
+    # The live page may have grown since.
+    for slot, record in enumerate(rebuilt):
+        if slot >= len(live) or _as_every_format_has_it(live[slot]) != _as_every_format_has_it(
+            record
+        ):
+            subject = f"record {first + slot}, of the entry {record.log_id}"
+            found = "different" if slot < len(live) else None
+            yield Difference("", "", "history", found, record.kind, subject)
+
+
+def _as_every_format_has_it(record: Record) -> object:
+    """Format 3 notes more of a change to the past, all of which follows from the rest."""
+    moved = sorted(astuple(each) for each in record.adjustments if each.delta)
+    plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
+    if record.replaces and record.verdict:
+        plain.verdict = replace(record.verdict, moves={})
+    return plain, moved
+
+
+def _game_ids(realm: Realm, scratch: Scratch, records: int) -> Iterator[Difference]:
+    for rows in scratch.rows("games", stored.READS_A_STEP):
+        numbers = stored.latest_records(realm, [game_id for game_id, _ in rows])
+        for (game_id, rebuilt), live in zip(rows, numbers, strict=True):
+            # It may have been corrected since.
+            if live != rebuilt and not records < (live or 0) <= realm.head().totals.records:
+                yield Difference("", "", "game id", live, rebuilt, game_id)
+
+
+def _event_ids(realm: Realm, scratch: Scratch) -> Iterator[Difference]:
+    for rows in scratch.rows("event_ids", stored.READS_A_STEP):
+        event_ids = [event_id for (event_id,) in rows]
+        for event_id, counted in zip(event_ids, stored.have_counted(realm, event_ids), strict=True):
+            if not counted:
+                yield Difference("", "", "event id", None, "present", event_id)
+
+
+def _totals(refold: Refold, scratch: Scratch, sizes: list[int]) -> Iterator[Difference]:
+    """These show what live state has too much of."""
+    live, rebuilt = refold.reached.totals, refold.state.totals
+    boundary, games = refold.reached.offloaded.records, scratch.rows("games", stored.READS_A_STEP)
+    pairs = {
+        "accounts": (sizes[0], len(refold.state.accounts)),
+        "game ids": (sizes[1], sum(number > boundary for rows in games for _, number in rows)),
+        "event ids": (sizes[2], rebuilt.event_ids),
+        "records": (live.records, rebuilt.records),
+    }
+    for name in live.counts | rebuilt.counts:
+        pairs[f"{name} entries"] = live.counts.get(name, 0), rebuilt.counts.get(name, 0)
+    for name, (found, expected) in pairs.items():
+        if found != expected:
+            yield Difference("", "", "total", found, expected, name)

@@ -1,0 +1,49 @@
+"""How much of a realm's history is in the database."""
+
+import hashlib
+
+import msgspec
+
+from rating_worker.ledger.journal import PAGE_RECORDS
+from rating_worker.wire.ids import START
+
+FIELD = "offloaded"
+
+
+class Offloaded(msgspec.Struct, frozen=True):
+    """A field of the realm's head. It changes without the commit token, so beside any worker."""
+
+    # Tells this realm's database from any other. Empty until the first offload, then for ever.
+    lineage: str = ""
+    # Names the tables. A rebuild numbers the records anew, and so has tables of its own.
+    generation: str = ""
+    # The journal's first pages, the entry of their last record, and a digest of the last page.
+    pages: int = 0
+    through: str = START
+    digest: str = ""
+    # Those of them that stay in Redis too, since they hold an adopted ruleset.
+    kept: tuple[int, ...] = ()
+    event_ids: int = 0
+    fingerprints: int = 0
+
+    @property
+    def records(self) -> int:
+        return self.pages * PAGE_RECORDS
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.pages or self.event_ids)
+
+    def has_page(self, number: int) -> bool:
+        return number < self.pages and number not in self.kept
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(self) if self.lineage else b""
+
+    @staticmethod
+    def decode(stored: bytes | str | None) -> "Offloaded":
+        return msgspec.json.decode(stored, type=Offloaded) if stored else Offloaded()
+
+
+def digest_of(page: bytes) -> str:
+    return hashlib.sha256(page).hexdigest()[:24]

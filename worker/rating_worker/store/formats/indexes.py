@@ -1,0 +1,53 @@
+"""Two indexes of the journal's records by account. Each is a sorted set in text order.
+
+Landmarks are ways into the middle of a long history, which otherwise has to be walked from its
+newest record. One record in 128 is listed under each of its accounts, so they are an even sample.
+
+Other games are the aborted, abandoned, computer and offline ones, which no history links. Format 1
+did not list them, so a realm from then lists its older ones only after a replay.
+"""
+
+from collections.abc import Mapping
+from zlib import crc32
+
+from rating_worker.ledger.journal import PAGE_RECORDS
+from rating_worker.ledger.records import Record
+
+# In the database both indexes share a table, and each member begins with one of these.
+LANDMARK_TAG, OTHER_GAME_TAG = b"l", b"o"
+# A member of the other games, if they are listed from the journal's first page on. No id is empty.
+COMPLETE = b"\0"
+_PAGES_APART = 4
+RECORDS_APART = _PAGES_APART * PAGE_RECORDS
+
+
+def member(player_id: str, number: int) -> bytes:
+    return player_id.encode() + b"\0" + number.to_bytes(6)
+
+
+def numbers_in(members: list[bytes]) -> list[int]:
+    return [int.from_bytes(each[-6:]) for each in members]
+
+
+def landmarks_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
+    members: list[bytes] = []
+    for page, records in pages.items():
+        # Scattered, or the regular order of a league's games would pass some players by.
+        run, place = divmod(page, _PAGES_APART)
+        slot = crc32(b"%d" % run) % RECORDS_APART - place * PAGE_RECORDS
+        if 0 <= slot < len(records):
+            number = page * PAGE_RECORDS + slot + 1
+            members += (member(player_id, number) for player_id in records[slot].previous)
+    return members
+
+
+def other_games_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
+    members = []
+    for page, records in pages.items():
+        for number, record in enumerate(records, page * PAGE_RECORDS + 1):
+            verdict = record.verdict
+            if verdict and not verdict.moves and not verdict.in_history:
+                for player_id in verdict.accounts:
+                    if player_id is not None and player_id not in record.previous:
+                        members.append(member(player_id, number))
+    return members

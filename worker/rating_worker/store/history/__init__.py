@@ -1,0 +1,1 @@
+"""History beyond Redis's live state: archives, offloading, and staged generations."""

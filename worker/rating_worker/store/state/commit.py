@@ -1,0 +1,150 @@
+"""Builds the one atomic, compare-and-set write that every change of state goes through."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.store.connection.scripts import script
+from rating_worker.store.connection.server import Argument, Server, pack
+
+# Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
+_MOST_ARGUMENTS = 4000
+_CHECKS = ("absent", "token", "entry", "type")
+
+
+class Overtaken(RatingError):
+    """State is no longer what this work began from: forget, reload, go on."""
+
+    def __init__(self) -> None:
+        super().__init__("The realm changed under this command. Run it again.")
+
+
+def fresh_token() -> str:
+    # Random, since counters and positions repeat after a rollback or a replay.
+    return secrets.token_hex(12)
+
+
+class Commit:
+    def __init__(self, realm_key: str, token: str) -> None:
+        # A commit that only checks leaves the token as it is.
+        self.new_token = token
+        self.landed = False
+        self._token = token
+        self._keys = {realm_key: None}
+        self._arguments: list[Argument] = []
+        self._packed = b""
+        self._script = "ranks commit"
+
+    def unless_exists(self, key: str) -> None:
+        self._step("absent", key)
+
+    def require_token(self, realm_key: str, token: str) -> None:
+        self._step("token", realm_key, token)
+
+    def require_entry(self, stream: str, log_id: str) -> None:
+        self._step("entry", stream, log_id)
+
+    def require_type(self, key: str, redis_type: str, must_exist: bool = False) -> None:
+        self._step("type", key, redis_type, "required" if must_exist else "optional")
+
+    def write(self, command: str, key: str, *arguments: Argument) -> None:
+        self._step(command, key, *arguments)
+
+    def write_many(self, command: str, key: str, arguments: Sequence[Argument]) -> None:
+        for start in range(0, len(arguments), _MOST_ARGUMENTS):
+            self._step(command, key, *arguments[start : start + _MOST_ARGUMENTS])
+
+    def write_lines(self, command: str, key: str, lines: str) -> None:
+        """Each line is an argument of the command. Sent as one, which is far cheaper."""
+        self._step("lines", key, command, lines)
+
+    def write_pairs(
+        self, command: str, key: str, lefts: bytes | str, rights: bytes | str, between: bytes
+    ) -> None:
+        """Each column is one argument: far cheaper to send than each value.
+
+        The left one has a value a line. `between` separates the values of the right one.
+        """
+        self._step("pairs", key, command, lefts, rights, between)
+
+    def publish(self, stream: str, event_type: str, bodies: bytes) -> None:
+        """Each body is on a line of its own."""
+        self.require_type(stream, "stream")
+        self._step("publish", stream, event_type, bodies)
+
+    def remember_ranks(self, ranks: str, board: str, top: int) -> None:
+        """Before the board is written."""
+        self.require_type(ranks, "hash")
+        self.require_type(board, "zset")
+        self._step("remember_ranks", ranks, board, top)
+
+    def announce_ranks(
+        self, ranks: str, board: str, top: int, stream: str, pool: str, log_id: str
+    ) -> None:
+        """After the board is written."""
+        self.require_type(stream, "stream")
+        self._step("announce_ranks", ranks, board, top, stream, pool, log_id)
+
+    def mirror(self, log: str, group: str, position: str, consumed: int) -> None:
+        """Sets the consumer group to the position, and creates the group and log if need be."""
+        self.require_type(log, "stream")
+        self._step("mirror", log, group, position, consumed)
+
+    def move(self, source: str, target: str) -> None:
+        """Replaces the target. A missing source leaves no target."""
+        self._keys[target] = None
+        self._step("move", source, target)
+
+    def carry(self, source: str, target: str, after: str) -> None:
+        """Copies a stream's last few entries with their ids. With too many, nothing lands."""
+        self._keys[target] = None
+        self._step("carry", source, target, after)
+
+    def inherit(self, stream: str, copy: str) -> None:
+        """Gives the copy the stream's counters and consumer groups, so that it can replace it."""
+        # Only where it is needed, since the script travels with every commit.
+        self._script = "inherit ranks commit"
+        self._keys[copy] = None
+        self._step("inherit", stream, copy)
+
+    def seal(self) -> None:
+        """Packs it for sending ahead of time. No step may follow."""
+        if not self._packed:
+            # Steps name their own keys. Redis still has to be told of them all.
+            keys = {"realm" if n == 0 else f"k{n}": key for n, key in enumerate(self._keys)}
+            tokens = {"token": self._token, "new_token": self.new_token}
+            self._packed = pack(script(self._script, keys, self._arguments, **tokens))
+            self._arguments = []
+
+    def run(self, server: Server) -> bool:
+        """False if it has to wait, and can be run again as it is."""
+        with self.underway(server):
+            pass
+        return self.landed
+
+    @contextmanager
+    def underway(self, server: Server) -> Iterator[None]:
+        """Redis runs the commit beside the block. Afterwards `landed` says what `run` would."""
+        self.seal()
+        server.require_features()
+        with server.underway(self._packed) as replies:
+            yield
+        self.landed = _landed(replies[0])
+
+    def _step(self, verb: str, key: str, *arguments: Argument) -> None:
+        assert not self._packed
+        if self.new_token == self._token and verb not in _CHECKS:
+            self.new_token = fresh_token()
+        self._keys[key] = None
+        self._arguments += (len(arguments) + 2, verb, key)
+        self._arguments += arguments
+
+
+def _landed(reply: bytes) -> bool:
+    outcome, _, key = reply.decode().partition(" ")
+    if outcome == "overtaken":
+        raise Overtaken
+    if outcome == "missing":
+        raise StateDamaged(f"The key {key} is gone")
+    return outcome == "done"

@@ -1,0 +1,40 @@
+"""Which keys a realm's totals imply, so that a lost one is never taken for an empty one."""
+
+from collections.abc import Iterator
+
+from rating_worker.errors import StateDamaged
+from rating_worker.ledger.state import CLASSES, Totals
+from rating_worker.store.connection.server import Server
+from rating_worker.store.database.extent import Offloaded
+from rating_worker.store.state.commit import Commit
+from rating_worker.store.state.keys import Keys, StateKeys
+
+
+def _implied_keys(keys: StateKeys, totals: Totals, pools: list[str]) -> dict[str, str]:
+    """With their types. Going on without one of them would rate players or games anew."""
+    candidates = [
+        (keys.games, "hash", any(totals.counts.get(game_class) for game_class in CLASSES)),
+        (keys.journal, "hash", totals.records > 0),
+        (keys.accounts, "hash", bool(totals.pools)),
+        (keys.event_ids, "set", totals.event_ids > 0),
+        *((keys.ratings(pool), "hash", True) for pool in pools),
+    ]
+    return {key: redis_type for key, redis_type, implied in candidates if implied}
+
+
+def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
+    # Seasons may be thousands. A lost one shows as soon as one of its players is read.
+    for key, redis_type in _implied_keys(keys, totals, totals.all_time_pools_in_use).items():
+        commit.require_type(key, redis_type, must_exist=True)
+
+
+def find_damage(
+    server: Server, keys: Keys, totals: Totals, offloaded: Offloaded
+) -> Iterator[StateDamaged]:
+    implied = {**_implied_keys(keys, totals, totals.pools), keys.ruleset: "string"}
+    if offloaded.fingerprints:
+        implied[keys.fingerprints] = "hash"
+    found = server.pipeline([("TYPE", key) for key in implied])
+    for (key, redis_type), found_type in zip(implied.items(), found, strict=True):
+        if found_type != redis_type.encode():
+            yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")

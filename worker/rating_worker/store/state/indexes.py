@@ -1,0 +1,85 @@
+"""Reads the indexes of records: the newer members from Redis, and the older from the database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from rating_worker.store.formats.indexes import (
+    COMPLETE,
+    LANDMARK_TAG,
+    OTHER_GAME_TAG,
+    member,
+    numbers_in,
+)
+from rating_worker.store.state.keys import StateKeys
+from rating_worker.store.state.stored import StoredState
+
+NEWEST = 2**48 - 1
+_AT_ONCE = 100
+
+
+class RecordIndex(ABC):
+    # Before each of its members in the database, where all indexes share a table.
+    TAG: ClassVar[bytes]
+
+    def __init__(self, stored: StoredState) -> None:
+        self._stored = stored
+
+    @abstractmethod
+    def _key(self, keys: StateKeys) -> str: ...
+
+    def _between(
+        self, player_id: str, after: int, through: int, most: int | None = None, down: bool = False
+    ) -> list[int]:
+        """The numbers of their records, upward unless `down`."""
+        low, high = b"(" + member(player_id, after), b"[" + member(player_id, through)
+        span = (high, low, "BYLEX", "REV") if down else (low, high, "BYLEX")
+        key = self._key(self._stored.keys)
+        (members,) = self._stored.read([("ZRANGE", key, *span, "LIMIT", 0, most or -1)])
+        boundary = self._stored.offloaded.records
+        recent = [number for number in numbers_in(members) if number > boundary]
+        if after >= boundary or (down and len(recent) == most):
+            return recent
+        low, high = (self.TAG + member(player_id, n) for n in (after, min(through, boundary)))
+        old = numbers_in(self._stored.from_database(lambda old: old.marks(low, high, most, down)))
+        return (recent + old if down else old + recent)[:most]
+
+
+class Landmarks(RecordIndex):
+    """Answers are numbers of records, oldest first."""
+
+    TAG = LANDMARK_TAG
+
+    def _key(self, keys: StateKeys) -> str:
+        return keys.landmarks
+
+    def next_stop(self, player_id: str, number: int) -> int | None:
+        """The first after this record."""
+        return next(iter(self._between(player_id, number, NEWEST, most=1)), None)
+
+    def spread(self, player_id: str, before: int, most: int) -> list[int]:
+        """The oldest, and others at even distances up to that record."""
+        numbers = self._between(player_id, 0, max(before - 1, 0))
+        return numbers[:: max(-(-len(numbers) // most), 1)]
+
+
+class OtherGames(RecordIndex):
+    TAG = OTHER_GAME_TAG
+
+    def _key(self, keys: StateKeys) -> str:
+        return keys.other_games
+
+    def are_complete(self) -> bool:
+        key = self._key(self._stored.keys)
+        return self._stored.read([("ZSCORE", key, COMPLETE)])[0] is not None
+
+    def next_stop(self, player_id: str, number: int) -> int | None:
+        """A record from which `through` gets back to this one in a single read."""
+        later = self._between(player_id, number, NEWEST, most=_AT_ONCE - 1)
+        return later[-1] if len(later) == _AT_ONCE - 1 else None
+
+    def through(self, player_id: str, number: int) -> Iterator[int]:
+        """The numbers of their records, from this one down."""
+        while numbers := self._between(player_id, 0, number, _AT_ONCE, down=True):
+            yield from numbers
+            number = numbers[-1] - 1

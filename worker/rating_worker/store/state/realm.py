@@ -1,0 +1,348 @@
+"""A realm and its head: the hash with its streams, origin, position and totals."""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+from redis.crc import key_slot
+
+from rating_worker.errors import (
+    DatabaseFailure,
+    NotFound,
+    RatingError,
+    SettingError,
+    StateDamaged,
+    Unavailable,
+)
+from rating_worker.ledger.state import Origin, Totals
+from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store import formats
+from rating_worker.store.connection.server import Server, Steps, as_dict
+from rating_worker.store.database.extent import FIELD, Offloaded
+from rating_worker.store.database.url import GIVE_IT, with_driver
+from rating_worker.store.formats import FORMAT_VERSION
+from rating_worker.store.state.commit import Commit, Overtaken, fresh_token
+from rating_worker.store.state.keys import DEFAULT_REALM, Keys
+from rating_worker.store.state.log import Log
+from rating_worker.wire.ids import START, id_order
+
+if TYPE_CHECKING:
+    from rating_worker.store.database.sql import Database
+
+
+@dataclass(frozen=True)
+class Head:
+    """The realm's head at one instant. Until a ruleset is chosen, there is no origin."""
+
+    token: str = ""
+    format: int = FORMAT_VERSION
+    # Changes when a replay or restore switches the state.
+    generation: str = ""
+    origin: Origin | None = None
+    ruleset_json: str = ""
+    totals: Totals = field(default_factory=Totals)
+    position: str = START
+    # Entries of the present log up to the position, the lost ones included.
+    consumed: int = 0
+    lost: int = 0
+    torn: bool = False
+    trimmed_by_archive: bool = False
+    keep_changes_days: float | None = None
+    # The `listing_mark` that the boards were last brought in line with.
+    relisted: str = ""
+    offloaded: Offloaded = field(default_factory=Offloaded)
+
+    @property
+    def is_relisting(self) -> bool:
+        """Whether some board rows or divisions may still go by an earlier time or rule."""
+        return self.relisted != listing_mark(self.generation, self.totals) != ""
+
+    @property
+    def ruleset(self) -> Ruleset:
+        if self.origin is None:
+            raise _not_started()
+        return Ruleset.from_json(self.ruleset_json)
+
+    def rulesets_had(self) -> set[str]:
+        if self.origin is None:
+            return set()
+        adopted = (adoption.fingerprint for adoption in self.totals.adoptions)
+        return {self.origin.ruleset.fingerprint(), *self.origin.earlier_rulesets, *adopted}
+
+    def check_ruleset(self, wanted: Ruleset | None) -> str | None:
+        """Refuses a ruleset that the realm never had. Returns a warning for one it had earlier."""
+        if wanted is None or self.origin is None or wanted == self.ruleset:
+            return None
+        in_force = self.ruleset.name
+        if wanted.fingerprint() in self.rulesets_had():
+            return (
+                f"This realm had these rules earlier, but now follows {in_force}, and goes on so."
+            )
+        other = "another version of " if wanted.name == in_force else ""
+        raise RatingError(
+            f"This realm follows {other}{in_force}, and never had the ruleset given. Leave "
+            "--ruleset out, change the rules from now on with `rating-worker ruleset adopt X`, "
+            "or for all history with `rating-worker replay --ruleset X`."
+        )
+
+
+class Realm:
+    """Connects on first use, so that a worker can be made before Redis is up."""
+
+    def __init__(
+        self,
+        url: str,
+        name: str = DEFAULT_REALM,
+        in_stream: str | None = None,
+        out_stream: str | None = None,
+        database: str | None = None,
+    ) -> None:
+        self.name = name
+        self.keys = Keys(name)
+        self.server = Server(url, self.keys.realm)
+        self.given_streams = {"in_stream": in_stream, "out_stream": out_stream}
+        self._remembered_streams: dict[str, str] = {}
+        self._check_given_streams()
+        self._database_url = with_driver(database) if database else None
+        self._database: Database | None = None
+        self._opening = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.server.close()
+        if self._database:
+            self._database.close()
+
+    @property
+    def has_database(self) -> bool:
+        return self._database_url is not None
+
+    @property
+    def database(self) -> "Database":
+        if self._database_url is None:
+            raise DatabaseFailure(f"This realm keeps its older history in a database. {GIVE_IT}.")
+        with self._opening:
+            if self._database is None:
+                # Not sooner, since SQLAlchemy is slow to import and most realms never need it.
+                from rating_worker.store.database.sql import Database
+
+                self._database = Database(self._database_url)
+            return self._database
+
+    @property
+    def streams(self) -> dict[str, str]:
+        return self.server.run(self.find_streams())
+
+    def find_streams(self) -> Steps[dict[str, str]]:
+        if not self._remembered_streams:
+            (record,) = yield [("HGETALL", self.keys.realm)]
+            self.decode(record)
+        return self._remembered_streams or {
+            "in_stream": self.given_streams["in_stream"] or self.keys.default_log,
+            "out_stream": self.given_streams["out_stream"] or self.keys.default_changes,
+        }
+
+    @property
+    def log(self) -> Log:
+        return Log(self.server, self.streams["in_stream"], self.keys.group)
+
+    @property
+    def changes(self) -> str:
+        return self.streams["out_stream"]
+
+    def head(self) -> Head:
+        return self.decode(self.server.call("HGETALL", self.keys.realm))
+
+    def started(self) -> tuple[Head, Origin]:
+        head = self.head()
+        if head.origin is None:
+            raise self.state_lost() if self.announced_through() != START else _not_started()
+        return head, head.origin
+
+    def decode(self, reply: list[bytes]) -> Head:
+        try:
+            stored = {name: value.decode() for name, value in as_dict(reply).items()}
+            if int(stored.get("format", 0)) > FORMAT_VERSION:
+                raise RatingError(
+                    f"This realm is in format {stored['format']}, and this version reads up to "
+                    f"{FORMAT_VERSION}. Upgrade rating-worker."
+                )
+            self._take_streams(stored)
+            return _head(stored)
+        except (KeyError, ValueError, msgspec.DecodeError):
+            raise RatingError(
+                f"The key {self.keys.realm} is unreadable. Delete it, then run "
+                "`rating-worker replay --ruleset X` with the realm's ruleset."
+            ) from None
+
+    def remember_streams(self) -> None:
+        fields = self.streams.items()
+        self.server.transaction([("HSETNX", self.keys.realm, *field) for field in fields])
+        self.head()
+
+    def start(self, ruleset: Ruleset | None) -> Head:
+        """The realm's head, made first if the realm is new."""
+        head = self.head()
+        if head.torn:
+            raise StateDamaged("A commit failed midway, so the state may be inconsistent")
+        if not head.totals.entries and self.server.call("EXISTS", self.keys.restoring):
+            raise Unavailable(
+                "A restore of this realm has not finished. Wait for it, or if it was killed, "
+                "run `rating-worker restore DIR` again."
+            )
+        if head.origin is not None:
+            return head
+        with suppress(Overtaken):
+            self._create(head.token, ruleset)
+        return self.start(ruleset)
+
+    def in_newest_format(self, head: Head) -> Head:
+        """Raising it overtakes any older worker, which then reads the format and exits."""
+        while head.format < FORMAT_VERSION:
+            commit = Commit(self.keys.realm, head.token)
+            totals = head.totals
+            sizes = self.server.pipeline([("HLEN", self.keys.ratings(p)) for p in totals.pools])
+            totals.players = dict(zip(totals.pools, sizes, strict=True))
+            fields = "format", FORMAT_VERSION, "totals", formats.encode_totals(totals)
+            commit.write("HSET", self.keys.realm, *fields)
+            with suppress(Overtaken):
+                commit.run(self.server)
+            head = self.start(head.ruleset)
+        return head
+
+    def _create(self, token: str, ruleset: Ruleset | None) -> None:
+        if self.announced_through() != START:
+            # Unless another process has only just made the realm.
+            raise Overtaken if self.head().origin else self.state_lost(ruleset)
+        ruleset = ruleset or load_ruleset(default_preset())
+        commit = Commit(self.keys.realm, token)
+        commit.unless_exists(self.keys.restoring)
+        for key in self.keys.tables(ruleset.pools.named):
+            commit.unless_exists(key)
+        self.write_generation(commit, Origin(ruleset.to_json()), ruleset)
+        self.write_progress(commit, Totals(), START, consumed=0, lost=0)
+        if commit.run(self.server) or self.server.call("EXISTS", self.keys.restoring):
+            return
+        raise RatingError(
+            f"This realm has no record and no log, but ratings are left under {self.keys.prefix}*. "
+            "Bring it back with `rating-worker restore DIR`, or delete those keys to start anew."
+        )
+
+    def announced_through(self) -> str:
+        """How far the log has been announced, by the evidence of the streams alone."""
+        return self.log.view(START).mirrored or self.announced(newest=True) or START
+
+    def announced(self, newest: bool) -> str | None:
+        """The log id of the newest or oldest change kept, unless others may share the stream."""
+        if not self.changes.startswith(self.keys.prefix):
+            return None
+        command, *span = ("XREVRANGE", "+", "-") if newest else ("XRANGE", "-", "+")
+        for _, fields in self.server.call(command, self.changes, *span, "COUNT", 1):
+            # Any of these means somebody else's entry.
+            with suppress(KeyError, TypeError, ValueError, AttributeError):
+                log_id: str = json.loads(as_dict(fields)["data"])["log_id"]
+                id_order(log_id)
+                return log_id
+        return None
+
+    def state_lost(self, ruleset: Ruleset | None = None) -> RatingError:
+        name = ruleset.name if ruleset and ruleset.name in preset_names() else "X"
+        return RatingError(
+            "This realm's state is gone, but its log has been announced already, and rating it "
+            f"again would announce it twice. Recover with `rating-worker replay --ruleset {name}`, "
+            "giving the realm's first ruleset, and --keep-adoptions if it adopted others."
+        )
+
+    def write_generation(self, commit: Commit, origin: Origin, ruleset: Ruleset) -> None:
+        fields = {
+            "format": str(FORMAT_VERSION),
+            "generation": fresh_token(),
+            "origin": formats.encode_origin(origin).decode(),
+            **self.streams,
+        }
+        commit.write("HSET", self.keys.realm, *(part for pair in fields.items() for part in pair))
+        self.write_ruleset(commit, ruleset)
+
+    def write_ruleset(self, commit: Commit, ruleset: Ruleset) -> None:
+        commit.write("HSET", self.keys.realm, "ruleset", ruleset.to_json())
+        commit.write("SET", self.keys.ruleset, ruleset.to_json())
+
+    def write_progress(
+        self, commit: Commit, totals: Totals, position: str, consumed: int, lost: int
+    ) -> None:
+        fields = ("position", position, "consumed", consumed, "lost", lost)
+        commit.write("HSET", self.keys.realm, "totals", formats.encode_totals(totals), *fields)
+        commit.mirror(self.log.key, self.keys.group, position, consumed)
+
+    def write_relisted(self, commit: Commit, mark: str) -> None:
+        commit.write("HSET", self.keys.realm, "relisted", mark)
+
+    def _take_streams(self, stored: dict[str, str]) -> None:
+        if "in_stream" not in stored:
+            return
+        for setting, given in self.given_streams.items():
+            if given and given != stored[setting]:
+                raise SettingError(
+                    f"This realm uses the stream {stored[setting]!r}, not {given!r}. "
+                    f"Leave --{setting.replace('_', '-')} out, or use another --realm."
+                )
+        self._remembered_streams = {setting: stored[setting] for setting in self.given_streams}
+
+    def _check_given_streams(self) -> None:
+        log = self.given_streams["in_stream"] or self.keys.default_log
+        changes = self.given_streams["out_stream"] or self.keys.default_changes
+        for stream in (log, changes):
+            if log == changes or self.keys.is_reserved(stream):
+                raise SettingError(f"The key {stream!r} has another use. Name another stream.")
+            in_cluster = self.server.address.topology == "cluster"
+            if in_cluster and key_slot(stream.encode()) != self.server.slot:
+                raise SettingError(
+                    f"On a Cluster the stream {stream!r} must share the realm's slot. "
+                    f"Put {{{self.name}}} in its name."
+                )
+
+
+def listing_mark(generation: str, totals: Totals) -> str:
+    """What the boards depend on besides each account. Empty while that is nothing."""
+    # Without a rule about idle players, the time is only told to date entries.
+    clock = totals.clock if totals.keeps_recent else None
+    if not (clock or totals.listing_rules_since):
+        return ""
+    return f"{generation} {totals.listing_rules_since} {clock and clock.timestamp()}"
+
+
+def _not_started() -> NotFound:
+    return NotFound(
+        "This realm has no ratings yet. Start it with `rating-worker run`, "
+        "or check --realm and --redis."
+    )
+
+
+def _head(stored: dict[str, Any]) -> Head:
+    if "origin" not in stored:
+        return Head(token=stored.get("token", ""))
+    return Head(
+        token=stored["token"],
+        format=int(stored["format"]),
+        generation=stored["generation"],
+        origin=formats.decode_origin(stored["origin"]),
+        ruleset_json=stored["ruleset"],
+        totals=formats.decode_totals(stored["totals"], int(stored["format"])),
+        position=stored["position"],
+        consumed=int(stored["consumed"]),
+        lost=int(stored["lost"]),
+        torn="torn" in stored,
+        relisted=stored.get("relisted", ""),
+        offloaded=Offloaded.decode(stored.get(FIELD)),
+        trimmed_by_archive="trimmed_by_archive" in stored,
+        keep_changes_days=float(days) if (days := stored.get("keep_changes_days")) else None,
+    )

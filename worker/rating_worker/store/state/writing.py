@@ -1,0 +1,121 @@
+"""Turns what a batch has changed into steps of a commit."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import chain
+
+import msgspec
+
+from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.listing import why_unlisted
+from rating_worker.ledger.state import Changes
+from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.standing import Standing
+from rating_worker.store import formats
+from rating_worker.store.connection.server import Argument
+from rating_worker.store.formats.indexes import COMPLETE, landmarks_of, other_games_of
+from rating_worker.store.state.commit import Commit
+from rating_worker.store.state.keys import StateKeys
+from rating_worker.store.state.search import write_terms
+from rating_worker.wire.ids import id_order
+
+_TYPES = {"H": "hash", "S": "set", "Z": "zset"}
+
+
+# An account's row can hold 0xc1 only inside a number, and no number has nine bytes.
+_BETWEEN_ROWS = b"\xc1" * 9 + b"\n"
+
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int, bytes]:
+    """All that grows with the number of entries. Returns the journal's pages as they are stored."""
+    pages = formats.encode_pages(changes.pages)
+    _write_column(commit, "HSET", keys.games, changes.games, _encode_lines(changes.games.values()))
+    _write(commit, "HSET", keys.journal, list(chain.from_iterable(pages.items())))
+    write_members(commit, keys.landmarks, landmarks_of(changes.pages))
+    complete = [COMPLETE] if 0 in changes.pages else []
+    write_members(commit, keys.other_games, complete + other_games_of(changes.pages))
+    _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
+    rejected: list[Argument] = []
+    for rejection in changes.rejections:
+        rejected += id_order(rejection.entry[0])[0], rejection.entry[0]
+    _write(commit, "ZADD", keys.rejected, rejected)
+    return pages
+
+
+def free_records(journal: Journal, changes: Changes, pages: dict[int, bytes]) -> None:
+    """Swaps a batch's records for their encoded pages, while the processor's cache has them."""
+    journal.keep_taken_as({n: partial(formats.decode_page, n, page) for n, page in pages.items()})
+    changes.pages.clear()
+
+
+def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:
+    """All that grows with the number of players. Each is written once, however often it moved."""
+    now = state.totals.clock
+    for pool, player_ids in changes.pools.items():
+        standings: dict[str, Standing] = {}
+        listed: dict[str, int] = {}
+        unlisted: list[str] = []
+        merged_away: list[str] = []
+        for player_id in player_ids:
+            account = changes.accounts[player_id]
+            if (standing := account.standings.get(pool)) is None:
+                merged_away.append(player_id)
+                continue
+            standings[player_id] = standing
+            if why_unlisted(state, player_id, account, pool, now):
+                unlisted.append(player_id)
+            else:
+                listed[player_id] = standing.rating
+        lines = formats.encode_standings(standings.values(), state.ruleset)
+        _write_column(commit, "HSET", keys.ratings(pool), standings, lines)
+        _write(commit, "HDEL", keys.ratings(pool), merged_away)
+        _write_column(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
+        if unlisted := unlisted + merged_away:
+            commit.require_type(keys.board(pool), "zset")
+            commit.write_lines("ZREM", keys.board(pool), _column(unlisted))
+
+    rows = [formats.encode_account(account) for account in changes.accounts.values()]
+    column = _BETWEEN_ROWS.join(rows)
+    _write_column(commit, "HSET", keys.accounts, changes.accounts, column, _BETWEEN_ROWS)
+    write_terms(commit, keys, changes)
+
+
+def _write(commit: Commit, command: str, key: str, arguments: Sequence[Argument]) -> None:
+    if arguments:
+        commit.require_type(key, _TYPES[command[0]])
+        commit.write_many(command, key, arguments)
+
+
+def _write_column(
+    commit: Commit,
+    command: str,
+    key: str,
+    ids: Collection[str],
+    values: bytes,
+    between: bytes = b"\n",
+) -> None:
+    """A value for each id, in the same order."""
+    if ids:
+        commit.require_type(key, _TYPES[command[0]])
+        column = _column(ids)
+        if command == "ZADD":
+            commit.write_pairs(command, key, values, column, between)
+        else:
+            commit.write_pairs(command, key, column, values, between)
+
+
+def _column(ids: Collection[str]) -> str:
+    column = "\n".join(ids)
+    # No id holds a line break. One that did would give every later value to the wrong id.
+    assert column.count("\n") == len(ids) - 1
+    return column
+
+
+def write_members(commit: Commit, key: str, members: list[bytes]) -> None:
+    if members:
+        scored: list[Argument] = [part for each in members for part in (0, each)]
+        commit.require_type(key, "zset")
+        commit.write_many("ZADD", key, scored)

@@ -1,0 +1,1 @@
+"""What is published and consumed: changes, answers, receipts and dead letters."""

@@ -1,0 +1,108 @@
+"""`rating.changed` events, made from what the fold returns."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rating_schemas import RatingChanged
+from rating_worker.ledger.outcome import Outcome
+from rating_worker.rules.contest import Contest
+from rating_worker.rules.match import Match
+from rating_worker.rules.seasons import season_of
+from rating_worker.rules.seats import seat_labels, seat_name
+from rating_worker.wire.entries import Parsed
+from rating_worker.wire.options import EntryOptions
+from rating_worker.wire.structs import writing_struct
+
+# These three are null where the ruleset has seasons or divisions, and else absent.
+_Announcement = writing_struct(RatingChanged, "season", "old_division", "division")
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+def announcements(
+    events: Iterable[Parsed], outcomes: Iterable[Outcome], options: Mapping[str, EntryOptions] = {}
+) -> bytes:
+    """The JSON of each, a line each, in log order."""
+    return _encode_lines(_announced(events, outcomes, options))
+
+
+def _announced(
+    events: Iterable[Parsed], outcomes: Iterable[Outcome], options: Mapping[str, EntryOptions]
+) -> Iterator[object]:
+    for event, outcome in zip(events, outcomes, strict=True):
+        if outcome.earlier:
+            annulments = [replace(each, ruleset=outcome.ruleset) for each in outcome.earlier]
+            yield from _announced([event] * len(annulments), annulments, options)
+        if not outcome.steps:
+            continue
+        record, ruleset = outcome.record, outcome.ruleset
+        assert record and ruleset
+        asked = options.get(record.log_id) if options else None
+        cause, verdict = record.cause, record.verdict
+        game_id = verdict.game_id if verdict else None
+        # The id that makes the cause count once.
+        key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
+        seats = _seats(verdict.contest) if verdict else ()
+        for step in outcome.steps:
+            player_id, seat, old, new = step.account, step.seat, step.old, step.new
+            if verdict and seat is not None:
+                label, name, opponent, score, place = seats[seat]
+                opponent_id = None if opponent is None else verdict.accounts[opponent]
+                if player_id is None and type(event) is Match:
+                    player_id = event.player_ids[seat]
+            else:
+                label = name = opponent_id = score = place = None
+            announcement = _Announcement(
+                # The key goes last, as it may hold any text.
+                event_id=f"{cause}:{step.pool}:{step.label or label}:{key}",
+                player_id=player_id,
+                pool=step.pool,
+                guest=step.account is None,
+                old_rating=old.rating,
+                new_rating=new.rating,
+                delta=new.rating - old.rating,
+                games=new.games,
+                provisional=new.provisional,
+                old_peak=old.peak,
+                was_provisional=old.provisional,
+                cause=cause,
+                game_id=game_id,
+                seat=name,
+                opponent_id=opponent_id,
+                score=score,
+                occurred_at=outcome.time or record.at,
+                log_id=record.log_id,
+            )
+            if new.exact_rating is not None:
+                announcement.exact_rating = new.exact_rating
+                announcement.deviation, announcement.volatility = new.deviation, new.volatility
+            if asked:
+                announcement.traceparent = asked.traceparent
+            if place:
+                announcement.place = place
+            if ruleset.seasons:
+                announcement.season = season_of(step.pool)
+            if ruleset.divisions:
+                announcement.old_division = ruleset.division_of(old)
+                announcement.division = ruleset.division_of(new)
+            yield announcement
+
+
+@lru_cache(256)
+def _seats(contest: Contest) -> list[tuple[Any, ...]]:
+    """For each: its label, its name, its sole opponent's seat, its score and its place."""
+    return [
+        (
+            label,
+            seat_name(contest, seat),
+            contest.sole_opponent(seat),
+            contest.scores[seat] if contest.places else None,
+            contest.places[side] if contest.places and not contest.has_first_seat else None,
+        )
+        for seat, (label, side) in enumerate(
+            zip(seat_labels(contest), contest.side_of, strict=True)
+        )
+    ]

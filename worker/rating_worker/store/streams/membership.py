@@ -1,0 +1,69 @@
+"""Reads `changes` as one member of a consumer group."""
+
+import time
+
+from rating_worker.errors import RedisFailure
+from rating_worker.store.connection.server import Steps
+from rating_worker.store.state.realm import Realm
+from rating_worker.wire.entries import Fields
+
+# An entry that was trimmed while it was pending has no fields.
+Delivery = tuple[bytes, Fields | None]
+
+_COUNT = 20
+_WAIT_MILLISECONDS = 250
+
+
+class Membership:
+    def __init__(
+        self, realm: Realm, group: str, consumer: str, from_now: bool, reclaim_seconds: float
+    ) -> None:
+        self._realm = realm
+        self._group = group
+        self._consumer = consumer
+        self._start = "$" if from_now else "0"
+        self._reclaim_seconds = reclaim_seconds
+        self._joined = False
+        self._own_pending_read = False
+        self._reclaim_at = 0.0
+        self._reclaim_cursor = b"0-0"
+
+    def rejoin(self) -> None:
+        """After a failure: the group may be gone, and a lost reply may have delivered entries."""
+        self._joined = self._own_pending_read = False
+
+    def acknowledge(self, entry_id: bytes) -> Steps[None]:
+        stream = yield from self._find_stream()
+        yield [("XACK", stream, self._group, entry_id)]
+
+    def fetch(self) -> Steps[list[Delivery]]:
+        """This consumer's own unacknowledged entries first, then abandoned ones, then new ones."""
+        stream = yield from self._find_stream()
+        entries: list[Delivery]
+        if not self._joined:
+            try:
+                yield [("XGROUP", "CREATE", stream, self._group, self._start, "MKSTREAM")]
+            except RedisFailure as failure:
+                if "BUSYGROUP" not in str(failure):
+                    raise
+            self._joined = True
+        read = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", _COUNT)
+        if not self._own_pending_read:
+            (reply,) = yield [(*read, "STREAMS", stream, "0")]
+            entries = reply[0][1]
+            self._own_pending_read = not entries
+        elif time.monotonic() >= self._reclaim_at:
+            idle = int(self._reclaim_seconds * 1000)
+            claim = ("XAUTOCLAIM", stream, self._group, self._consumer, idle, self._reclaim_cursor)
+            (reply,) = yield [(*claim, "COUNT", _COUNT)]
+            self._reclaim_cursor, entries = reply[:2]
+            if self._reclaim_cursor == b"0-0":
+                self._reclaim_at = time.monotonic() + max(self._reclaim_seconds / 2, 0.1)
+        else:
+            (reply,) = yield [(*read, "BLOCK", _WAIT_MILLISECONDS, "STREAMS", stream, ">")]
+            entries = reply[0][1] if reply else []
+        return list(entries)
+
+    def _find_stream(self) -> Steps[str]:
+        streams = yield from self._realm.find_streams()
+        return streams["out_stream"]

@@ -1,0 +1,1 @@
+"""From the bytes of an entry to an event, or to the reason why it is none."""

@@ -1,0 +1,98 @@
+"""The one place where a game, however it was sent and read, becomes a `Match`."""
+
+from collections.abc import Sequence
+
+from rating_schemas import Side, SidePlayer
+from rating_schemas.fields import Kind
+from rating_schemas.inbound import GameFields
+from rating_worker.rules.contest import contest_of
+from rating_worker.rules.match import Match
+from rating_worker.rules.seats import duel
+
+_ACCOUNT = SidePlayer(id="anybody")
+
+
+def match_of(game: GameFields) -> Match:
+    """From the public model, or from the struct that quick.py has generated from it."""
+    white, black, white_kind, black_kind = game.white, game.black, game.white_kind, game.black_kind
+    seats = white, black
+    match = Match(
+        game.game_id,
+        duel(game.result, game.termination == "walkout", white_kind, black_kind),
+        seats,
+        seats,
+        game.rated,
+        game.termination,
+        game.mode,
+        game.half_moves,
+        game.clock_seconds,
+        game.increment_seconds,
+        game.game,
+        game.ended_at,
+    )
+    if game.sides:
+        _seat_sides(match, game.sides)
+        return match
+    if white_kind != "account" or black_kind != "account":
+        match.accounts = (
+            white if white_kind == "account" else None,
+            black if black_kind == "account" else None,
+        )
+        if "guest" in match.contest.kinds:
+            match.brought = (
+                (game.white_rating, game.white_games) if white_kind == "guest" else (None, None),
+                (game.black_rating, game.black_games) if black_kind == "guest" else (None, None),
+            )
+    if game.white_name or game.black_name:
+        match.names = game.white_name, game.black_name
+    if white is None or black is None or white == black:
+        match.seating_error = _seating_error(match)
+    if game.white_score is not None or game.black_score is not None:
+        match.tally = game.white_score, game.black_score
+    if game.neutral:
+        match.neutral = game.neutral
+    return match
+
+
+def _seating_error(match: Match) -> str | None:
+    kinds = match.contest.kinds
+    for seat, player_id, kind in zip(("white", "black"), match.player_ids, kinds, strict=True):
+        if kind == "account" and player_id is None:
+            return f"{seat}: required; send the player's id, or {seat}_kind guest or computer"
+    if kinds == ("account", "account"):
+        return "black: the same id as white; send two players, or mode pass_and_play"
+    return None
+
+
+def _seat_sides(match: Match, sides: Sequence[Side]) -> None:
+    """In an order that does not depend on the order in which they were sent."""
+    teams = sorted([(side.place or 0, sorted(map(_seat, side.players))) for side in sides])
+    places, sizes = zip(*[(place, len(team)) for place, team in teams], strict=True)
+    ids, kinds, _, players = zip(*[seat for _, team in teams for seat in team], strict=True)
+    if 0 in places:
+        unplaced, places = [side.place for side in sides].index(None) + 1, ()
+        match.result_error = (
+            f"sides: side {unplaced}: place: required of a finished game; "
+            "send a whole number from 1 for every side"
+        )
+    match.player_ids = match.accounts = ids
+    left = (False,) * len(ids)
+    if any(players):
+        players = tuple(player or _ACCOUNT for player in players)
+        left = tuple(player.left for player in players)
+        match.player_ids = tuple(id_ or None for id_ in ids)
+        seats = zip(ids, kinds, strict=True)
+        match.accounts = tuple(id_ if kind == "account" else None for id_, kind in seats)
+        if any(player.name for player in players):
+            match.names = tuple(player.name for player in players)
+        if "guest" in kinds:
+            match.brought = tuple((player.rating, player.games) for player in players)
+    match.contest = contest_of(kinds, left, sizes, places)
+
+
+def _seat(player: str | SidePlayer) -> tuple[str, Kind, str, SidePlayer | None]:
+    """What a seat sorts by, then the player if more was sent than an id."""
+    if isinstance(player, str):
+        return player, "account", "", None
+    # Players without an id differ only in the rest.
+    return player.id or "", player.kind, "" if player.id else player.model_dump_json(), player

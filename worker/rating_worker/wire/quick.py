@@ -1,0 +1,140 @@
+"""Reads a `game.ended` in its usual spelling, several times quicker than the public model does.
+
+It accepts only what `GameEnded` accepts, with the same values, and property tests hold it to that.
+It rejects nothing: whatever it does not take goes to the model.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+from pydantic_core import from_json
+
+from rating_schemas import GameEnded, Side, fields
+from rating_schemas.fields import EPOCH, MAX_AMOUNT, MAX_COUNT, MAX_ID_LENGTH, MAX_RATING
+from rating_schemas.inbound import GameFields, refuse_ambiguous_ending, refuse_ambiguous_places
+from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
+from rating_worker.wire.structs import reading_struct
+
+_Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+# For each type of field, the values that need no work, or only that of `_checked`.
+_USUAL: list[tuple[Any, Any]] = [
+    (fields.Id, _Id),
+    (fields.Text, str | None),
+    (fields.GameName, str),
+    (fields.Moment, datetime | float),
+    (fields.Flag, bool),
+    (fields.FlagOrText, bool),
+    (fields.Count, Annotated[int, Meta(ge=0, le=MAX_COUNT)]),
+    (fields.Place, Annotated[int, Meta(ge=1, le=MAX_COUNT)]),
+    (fields.Rating, Annotated[int, Meta(ge=-MAX_RATING, le=MAX_RATING)]),
+    (fields.Amount, Annotated[float, Meta(ge=0, lt=MAX_AMOUNT)]),
+    (fields.ScoreOrText, Annotated[float, Meta(gt=-MAX_AMOUNT, lt=MAX_AMOUNT)]),
+    (fields.ResultWord, Literal["white", "black", "draw", "1-0", "0-1", "1/2-1/2"] | None),
+    (fields.TerminationWord, fields.Termination),
+    (fields.ModeWord, fields.Mode),
+    (fields.KindWord, fields.Kind),
+    # options.py reads these two, and no value of theirs is an error.
+    (fields.TrueOrIgnored, Any),
+    (fields.Traceparent, Any),
+    (Literal["game.ended"], Literal["game.ended"]),
+    (Side.__annotations__["players"], Annotated[list[_Id], Meta(min_length=1)]),
+]
+# As numbers, which `in` finds many times quicker. JSON escapes the other control characters.
+_BACKSLASH, _SPACE, _DELETE = b"\\ \x7f"
+
+
+def _usual(annotation: Any) -> Any:
+    """A type that is not listed takes only null, so a game with such a field goes to the model."""
+    for public, usual in _USUAL:
+        if annotation == public:
+            return usual
+        if get_args(annotation) == (public, type(None)):
+            return usual | None
+    return None
+
+
+_Side = reading_struct(Side, _usual, forbid_unknown_fields=True)
+_Sides: Any = Annotated[list[_Side], Meta(min_length=2, max_length=MAX_SIDES)]  # type: ignore[valid-type]
+_USUAL.append((GameFields.__annotations__["sides"], _Sides | None))
+_Game = reading_struct(GameEnded, _usual)
+_decode = msgspec.json.Decoder(_Game).decode
+_decode_sides = msgspec.json.Decoder(_Sides).decode
+_decode_time = msgspec.json.Decoder(datetime).decode
+
+
+def game_from_json(data: bytes) -> GameEnded | None:
+    try:
+        game = _decode(data)
+        # msgspec skips an unknown field without a close look, and the model's parser may refuse
+        # what is in it: bytes that are no text, very deep nesting, or a huge number.
+        is_plain = data.isascii() and _BACKSLASH not in data
+        if not (is_plain and (len(data) < 400 or _is_shallow(data))):
+            from_json(data, cache_strings=False)
+        return _checked(game, is_plain and _SPACE not in data and _DELETE not in data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def game_from_flat_fields(parts: list[bytes]) -> GameEnded | None:
+    try:
+        text = b"\0".join(parts).decode()
+        texts = text.split("\0")
+        flat = dict(zip(texts[::2], texts[1::2], strict=True))
+        # msgspec would read the word as an absent value.
+        if len(texts) != len(parts) or "data" in flat or "\0null" in text.lower():
+            return None
+        end, sides = flat.pop("ended_at", None), flat.pop("sides", None)
+        game = msgspec.convert(flat, _Game, strict=False)
+        if end:
+            game.ended_at = _usual_moment(end) or end
+        if sides:
+            game.sides = _decode_sides(sides)
+        return _checked(game, False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _checked(game: Any, ids_are_clean: bool) -> GameEnded | None:
+    """Does what the model's validators do beyond the types. Raises `ValueError` as they do."""
+    if not ids_are_clean and not _is_clean(f"{game.game_id}{game.white}{game.black}"):
+        game.game_id = fields.parse_id(game.game_id)
+        game.white = game.white and fields.parse_id(game.white)
+        game.black = game.black and fields.parse_id(game.black)
+    end = game.ended_at
+    if end is not None and not (type(end) is datetime and end.tzinfo is UTC and end > EPOCH):
+        game.ended_at = fields.parse_moment(end)
+    if game.result not in {"white", "black", "draw", None}:
+        game.result = fields.parse_result(game.result)
+    if game.termination in {"abandoned", "walkout"}:
+        refuse_ambiguous_ending(game.termination, game.result)
+    if game.white_name is not None or game.black_name is not None:
+        game.white_name = fields.parse_text(game.white_name or "")
+        game.black_name = fields.parse_text(game.black_name or "")
+    if game.game != "chess":
+        game.game = fields.parse_game(game.game)
+    if game.sides is not None:
+        refuse_ambiguous_places(game.sides, game.termination, game.result)
+        ids = [player for side in game.sides for player in side.players]
+        is_usual = not (game.white or game.black) and game.white_kind == "account"
+        if not (is_usual and len(set(ids)) == len(ids) <= MAX_PLAYERS and _is_clean("".join(ids))):
+            return None
+    checked: GameEnded = game
+    return checked
+
+
+def _is_clean(ids: str) -> bool:
+    """With nothing to strip or refuse. The space is the only printable blank."""
+    return " " not in ids and ids.isprintable()
+
+
+def _is_shallow(data: bytes) -> bool:
+    return len(data) < 4000 and data.count(b"[") + data.count(b"{") < 100
+
+
+def _usual_moment(text: str) -> datetime | None:
+    """For RFC 3339 in UTC with at most microseconds, which most servers send."""
+    if text.endswith("Z") and len(text) <= 27 and "\\" not in text:
+        return _decode_time(f'"{text}"')
+    return None
