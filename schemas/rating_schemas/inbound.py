@@ -171,8 +171,8 @@ class GameAnnulled(Inbound):
     reason: Text = None
     event_id: Id | None = None
     """Needed only to annul a game again after a correction brought it back."""
-    losses_only: TrueOrIgnored = False
-    """A refund: who lost points gets them back, and only banned players give up what they won."""
+    refund_of: Id | None = None
+    """Makes it a refund: this player gives up any points won, and all others get back any lost."""
 
 
 class RatingSet(Inbound):

@@ -89,6 +89,25 @@ def test_correcting_back_returns_what_the_floor_kept():
     for result, rating in ("black", 0), ("black", 0), ("white", 10):
         ledger.apply(corrected(first, result=result))
         assert ledger.standing("ana", "overall").rating == rating
+    ledger.apply(corrected(first, result="black"), game(black="cy"))
+    ledger.apply(corrected(first), corrected(first, result="black"))
+    assert ledger.standing("ana", "overall").rating == 20
+
+
+def test_a_refund_treats_other_banned_players_as_it_does_everybody(site):
+    four = table(*(side(n, id_) for n, id_ in enumerate(["mal", "a", "b", "c"], 1)))
+    site.rate(four, banned("a"), banned("c"), ruleset="elo")
+    with site.working():
+        for player in "mal", "c":
+            site.cli("ban", player, "--refund", *WAIT)
+            site.cli("correct", four["game_id"], "half_moves=41", "--amend", *WAIT)
+            assert {who: it["rating"] for (_, who), it in site.standings().items()} == {
+                "mal": 1500,
+                "a": 1507,
+                "b": 1500,
+                "c": 1500,
+            }
+    assert site.client.history("b", opponent="mal").head_to_head.losses == 0
 
 
 def test_points_that_a_merge_dropped_are_taken_from_nobody_and_no_ghost_stays(site):

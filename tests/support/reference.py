@@ -48,6 +48,8 @@ class Share:
     moved: int = 0
     seated: bool = False
     played: Played = None
+    # What each change that it has had really moved.
+    moved_by: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -59,10 +61,9 @@ class Game:
     annulled: bool = False
     annulments: int = 0
     refunds: int = 0
-    # None until it is refunded. Then the banned accounts.
-    forfeits: set = None
-    # The same when the last version came, and after each refund since.
-    forfeits_before: set = None
+    # Each refund's player, by ids. The same when the last version came, and after each since.
+    forfeits: tuple = ()
+    forfeits_before: tuple = ()
     refunded_last: list = field(default_factory=list)
 
     @property
@@ -186,7 +187,9 @@ class Reference:
     def on_game_corrected(self, event):
         game = self.games.get(event.game_id) or self.refuse()
         ends = [each.event.ended_at for each in game.versions if each.brought_its_time]
-        time = event.ended_at != ends[-1] and self.credible(event.ended_at)
+        time = event.ended_at not in (ends[-1], game.versions[-1].time) and self.credible(
+            event.ended_at
+        )
         version = self.read(event, time or game.versions[-1].time)
         version.brought_its_time = bool(time)
         rated_by = [each.rules for each in game.versions if each.pools]
@@ -203,8 +206,7 @@ class Reference:
         self.rate(game, version, cause="correction")
         self.take_names(game, version)
         for account in filter(None, version.accounts if version.pools else ()):
-            ended = event.ended_at or self.now
-            self.last_rated[account] = max(ended, self.last_rated.get(account, ended))
+            self.last_rated[account] = max(version.time, self.last_rated.get(account, version.time))
         # From now on it names each player as they were at the game's place.
         for seat, account in enumerate(version.accounts if version.pools else ()):
             if account:
@@ -216,27 +218,28 @@ class Reference:
     def on_game_annulled(self, event):
         game = self.games.get(event.game_id)
         if game is None:
-            return self.refuse() if event.losses_only else self.awaited.add(event.game_id)
-        before = game.refunds if event.losses_only else game.annulments
+            return self.refuse() if event.refund_of else self.awaited.add(event.game_id)
+        before = game.refunds if event.refund_of else game.annulments
         if game.annulled or (before and event.event_id is None):
             return None
         version = game.versions[-1] if game.stands else self.refuse()
-        if not event.losses_only:
+        if not event.refund_of:
             return self.annul(game)
-        players = [self.holder(it) for it in version.accounts if it]
-        banned = {id_ for it in players if self.person(it).banned for id_ in self.ids(it)}
-        if game.forfeits is None or not banned <= game.forfeits:
-            game.forfeits, game.refunds = (game.forfeits or set()) | banned, game.refunds + 1
+        banned = self.ids(self.holder(event.refund_of))
+        if not any(self.same(it, event.refund_of) for it in version.accounts):
+            self.refuse()
+        if not any(self.is_among(ids, event.refund_of) for ids in game.forfeits):
+            game.forfeits, game.refunds = (*game.forfeits, banned), game.refunds + 1
             game.refunded_last = [*game.refunded_last, game.forfeits]
             self.rate(game, version, cause="annulment", is_refund=True)
         return None
 
-    def are_forfeits(self, game, account):
-        return any(self.holder(each) == self.holder(account) for each in game.forfeits)
+    def is_among(self, ids, account):
+        return any(self.same(each, account) for each in ids)
 
     def annul(self, game):
         game.annulled, game.annulments = True, game.annulments + 1
-        game.forfeits, game.forfeits_before, game.refunded_last = None, None, []
+        game.forfeits, game.forfeits_before, game.refunded_last = (), (), []
         self.settle(game, {}, game.versions[-1].rules, "annulment")
 
     def read(self, event, time):
@@ -355,9 +358,11 @@ class Reference:
                 if share:
                     seated.append(share)
                     self.person(share.account).has_had.add(pool)
-                    delta, void = new.rating - share.found.rating, False
-                    if game.forfeits is not None:
-                        void = delta > 0 if self.are_forfeits(game, share.account) else delta < 0
+                    delta = new.rating - share.found.rating
+                    void = any(
+                        delta > 0 if self.is_among(ids, share.account) else delta < 0
+                        for ids in game.forfeits
+                    )
                     if counts and not void and (share.played or not is_refund):
                         wanted[id(share)] = Played(new, finish)
         for share in game.shares:
@@ -375,7 +380,7 @@ class Reference:
             now = person.standings.get(pool) or self.rules.model.judged(share.found)
             before.setdefault((self.holder(share.account), pool), now)
             delta = will.after.rating - share.found.rating if will else 0
-            points = 0 if was and will and delta == share.delta else delta - share.moved
+            points = (share.moved_by.get(delta, delta) if will else 0) - share.moved
             points = max(points, 0) if is_refund and share.delta < 0 else points
             if (floor := self.rules.lowest_rating) is not None:
                 points = max(points, min(floor - now.rating, 0))
@@ -392,6 +397,7 @@ class Reference:
                 )
             person.standings[pool] = self.rules.model.judged(replace(now, **counts))
             share.played, share.delta = will, delta
+            share.moved_by |= {delta: share.moved} if will else {}
         for (account, pool), old in before.items():
             if (new := self.person(account).standings[pool]) != old:
                 self.moved(cause, game.id, account, pool, old, new)

@@ -90,8 +90,8 @@ class Story:
         return self._typed("game.corrected", **version)
 
     def _annulment(self):
-        losses_only = self._dice.random() < 0.35
-        event = self._typed("game.annulled", game_id=self._some_game(), losses_only=losses_only)
+        refund_of = self._dice.choice(PLAYERS) if self._dice.random() < 0.5 else None
+        event = self._typed("game.annulled", game_id=self._some_game(), refund_of=refund_of)
         return event | self._mostly({}, {"event_id": None})
 
     def _set(self):

@@ -66,7 +66,7 @@ corrections = st.one_of(
         "game.annulled",
         game_id=game_ids,
         event_id=st.none() | event_ids,
-        losses_only=st.sampled_from([False, False, True]),
+        refund_of=st.none() | players,
     ),
     st.builds(dict.__or__, games() | games() | tables(), _typed("game.corrected")),
     _typed(

@@ -185,7 +185,7 @@ def test_nor_on_any_blank_or_control_character_in_an_id(field):
     "usual",
     [
         game(white_name="Ana", white_rating=1500, opening="Sicilian", answer=True),
-        game(black_kind="guest", black_rating=1300, white_score=3, black_score=1, neutral=True),
+        game(black_kind="guest", white_score=3, black_score=1, neutral=True),
         table(side(2, "di", "cy"), side(1, "ana")),
     ],
 )

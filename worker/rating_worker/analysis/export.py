@@ -81,6 +81,7 @@ class GameRow(msgspec.Struct, gc=False, rename={"game_class": "class"}):
     black_games: int | None = None
     white_name: str | None = None
     black_name: str | None = None
+    refunded: bool = False
 
 
 class ChangeRow(msgspec.Struct, gc=False):
@@ -191,6 +192,7 @@ def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] 
         verdict.termination,
         verdict.half_moves,
         log_id,
+        refunded=bool(game.forfeits),
     )
     ids, brought = verdict.accounts, sent.brought if sent else ()
     names = []

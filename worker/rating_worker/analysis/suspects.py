@@ -114,12 +114,13 @@ class _Habits:
 def suspects(
     reader: Reader, since: datetime | None, progress: Progress = unwatched
 ) -> list[Finding]:
-    """The strongest first. Annulled games do not count, nor those that ended before `since`."""
+    """The strongest first. It leaves out annulled and refunded games, and those before `since`."""
     people = merged_people(reader)
     meetings = Meetings(
         _as_merged(game.verdict, people) if people else game.verdict
         for game in every_game(reader, progress)
-        if game.stands_as_rated and (since is None or game.time >= since)
+        if game.stands_as_rated and not game.forfeits
+        if (since is None or game.time >= since)
     )
     habits = _Habits(meetings)
     found: list[Finding] = []

@@ -82,6 +82,8 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
         reason = correction.note or "no reason given"
         say()
         say(f"{correction.kind.capitalize()} at {correction.log_id}: {reason}")
+        if correction.kind == "refund":
+            say("A player was banned. The others who lost points here got them back.")
     if found.annulled:
         effect = "these points were taken back" if found.changes else "it moves nothing"
         say(f"It is annulled: {effect}.")

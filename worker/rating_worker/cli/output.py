@@ -99,7 +99,7 @@ def show_csv(columns: Sequence[str], rows: Iterable[BaseModel]) -> None:
 
 
 def when(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%d %H:%M:%S")
+    return moment.isoformat(" ", "seconds")[:19]
 
 
 def sparkline(values: Sequence[int]) -> str:

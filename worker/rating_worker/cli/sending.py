@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from rating_worker.cli.options import DryRun, Json, Where, flag, setting
 from rating_worker.cli.output import note, say, show_json_list
 from rating_worker.operations.sending import Effect, Sender
+from rating_worker.queries.reader import look
 from rating_worker.words import counted
 
 Reason = Annotated[str | None, flag("reason", "Shown in the players' history.", "TEXT")]
@@ -43,6 +44,8 @@ class Sending:
     ) -> None:
         """`about` is the player whom the summary sets apart from the others."""
         with where.open() as realm:
+            if about:
+                about = look(realm, lambda reader: reader.state().holder(about or ""))
             self._report(operation(Sender(realm, self.dry_run, self.wait, note)), about)
 
     def _report(self, effects: Iterable[Effect], about: str | None) -> None:

@@ -32,8 +32,10 @@ def changes(record: Record, of: Collection[str] | None = None) -> list[Change]:
                 found.append(Change(player_id, pool, seat, move.old_rating, move.delta))
     for each in record.adjustments:
         if of is None or each.player_id in of:
-            # The verdict of an annulment may name an account that has since been merged.
-            seated = verdict.seat_of(of or [each.player_id]) if verdict else None
+            seated = verdict.seat_of([each.player_id]) if verdict else None
+            if verdict and seated is None and of:
+                # The verdict of an annulment may name an account that has since been merged.
+                seated = verdict.seat_of(of)
             found.append(
                 Change(each.player_id, each.pool, seated, each.rating - each.delta, each.delta)
             )

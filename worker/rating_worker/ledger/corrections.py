@@ -14,7 +14,6 @@ from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.ledger.recent import note_rated, note_unrated
 from rating_worker.ledger.records import Record, RecordKind, Verdict
 from rating_worker.ledger.stakes import rate_version, refunded, set_aside, settle
-from rating_worker.ledger.times import occurred_at
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
@@ -24,10 +23,10 @@ NO_SUCH_GAME = "game_id: no such game; check the id, or send the game as game.en
 
 
 def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome:
-    kind: RecordKind = "refund" if event.losses_only else "annulment"
+    kind: RecordKind = "refund" if event.refund_of else "annulment"
     record = Record(kind, log_id, state.entry_time(log_id), {}, note=event.reason)
     if (game := state.game(event.game_id)) is None:
-        if event.losses_only:
+        if event.refund_of:
             raise Rejected(NO_SUCH_GAME)
         if event.game_id in state.games:
             return Outcome("duplicate")
@@ -35,7 +34,7 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
         state.write(record, (), ())
         return Outcome("correction", record, also=["It waits for its game."])
     # Without an event id, this cannot be told from a resend of the one before.
-    is_resend = event.event_id is None and (game.refunds if event.losses_only else game.annulments)
+    is_resend = event.event_id is None and (game.refunds if event.refund_of else game.annulments)
     if game.annulled or is_resend:
         return Outcome("duplicate")
     if not game.verdict.moves:
@@ -43,11 +42,11 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
             f"game_id: this game's class is {game.verdict.game_class}, so it moved no rating; "
             "send game.corrected to change it"
         )
-    if event.losses_only:
-        players = filter(None, holders(state, game.verdict.accounts))
-        banned = (state.ids_of(each) for each in players if state.account(each).banned)
-        record.forfeits = tuple(each for ids in banned for each in ids)
-        if game.refunded and game.forfeits.issuperset(record.forfeits):
+    if event.refund_of:
+        record.forfeits = state.ids_of(state.holder(event.refund_of))
+        if game.seat_of(record.forfeits) is None:
+            raise Rejected("refund_of: this player is not in the game; send one who is")
+        if game.is_refunded_of(record.forfeits):
             return Outcome("duplicate")
     return annul(state, game, record)
 
@@ -57,7 +56,7 @@ def annul(state: WorkingState, game: GameView, record: Record) -> Outcome:
     record.verdict, record.replaces = game.verdict, game.stages[-1].number
     record.received = record.at
     if record.kind == "refund":
-        stakes = refunded(state, game.seated_stakes, game.forfeits.union(record.forfeits))
+        stakes = refunded(state, game.seated_stakes, [*game.forfeits, record.forfeits])
     else:
         stakes = [replace(stake, counts=False) for stake in game.seated_stakes]
         if game.stands_as_rated:
@@ -77,6 +76,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     match, received = as_merged(state, match), state.entry_time(log_id)
     record = Record("correction", log_id, match.ended_at or received, {}, note=match.reason)
     record.received = received
+    record.at = game.time_after(record) if match.ended_at else game.time
     # A game stays under the rules that rated it, and no ban or limit takes it back.
     rated_by = [state.rulesets.number_of(version) for version in game.rated_versions]
     bar = NO_BAR if rated_by else None
@@ -126,7 +126,7 @@ def correct(
         also.append("No rating changes.")
     if is_news:
         steps += _guests_steps(verdict, model, time)
-    return Outcome("correction", record, steps, also=also, time=occurred_at(record))
+    return Outcome("correction", record, steps, also=also, time=time)
 
 
 def note_interval(state: WorkingState, correction: Record) -> None:

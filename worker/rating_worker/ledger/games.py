@@ -43,16 +43,13 @@ def end_game(
     verdict, pools = judge(state, match, time, state.ruleset, bar)
     record = Record("game", log_id, at, {}, verdict)
     steps = _rate(state, match, verdict, pools, time, log_id)
-    if pools and not waiting:
-        for player_id in match.accounts:
-            if player_id is not None:
-                state.changes.accounts[player_id].last_rated_at = at
     if pools and (waiting or superseded_as):
         set_aside(state, record, stakes_of(verdict), "annulled" if waiting else superseded_as)
         steps = []
     elif pools and state.totals.keeps_recent:
         note_rated(state, verdict, time)
-    number = state.write(record, steps, match.accounts if steps else verdict.in_history)
+    members = match.accounts if steps else verdict.in_history
+    number = state.write(record, steps, members, at if pools and not waiting else None)
     if match.names or not steps:
         is_void = superseded_as or (waiting and pools)
         take_names(state, replace(match, names=()) if is_void else match, verdict, number)
@@ -60,9 +57,7 @@ def end_game(
         moved = Record("annulment", log_id, waiting.at, {}, note=waiting.note)
         moved.sent_in = waiting.log_id
         annul(state, state.journal.game(number), moved)
-    outcome = Outcome(verdict.game_class, record, steps)
-    outcome.time = time
-    return outcome
+    return Outcome(verdict.game_class, record, steps, time)
 
 
 def _rate(

@@ -31,6 +31,8 @@ class Outcome(msgspec.Struct, gc=False):
     record: Record | None = None
     # The changes to announce.
     steps: Sequence[Step] = ()
+    # The game's time, which is not the record's `at` if that is not credible.
+    time: datetime | None = None
     error: str | None = None
     # For a duplicate, the number of its game's latest record, if it has a game.
     repeats: int = 0
@@ -38,8 +40,6 @@ class Outcome(msgspec.Struct, gc=False):
     also: Sequence[str] = ()
     # In force once it was applied. The fold fills this in.
     ruleset: Ruleset | None = None
-    # The game's time, which is not the record's `at` if that is not credible.
-    time: datetime | None = None
     # A `rating.set` with `if_absent` found a rating there.
     left_alone: bool = False
     # The annulments that a merge made first.

@@ -139,7 +139,7 @@ class Record(msgspec.Struct, gc=False):
     stakes: tuple[Stake, ...] | None = None
     # The rules that judged a correction, as the number of adoptions that had been made.
     rules: int | None = None
-    # In a refund, the banned accounts, which give up what they won.
+    # In a refund, every id of the player whose opponents are refunded.
     forfeits: tuple[str, ...] = ()
     # In a merge: pool -> whether the rating that stays is that of the account that goes.
     kept_old: dict[str, bool] | None = None

@@ -47,17 +47,20 @@ def rate_version(
         moves = tuple(map(move_between, before, model.rate(before, verdict.contest, time, "")))
         verdict.moves[pool] = moves
         stakes += (replace(it, seat=n, move=moves[n], counts=True) for n, it in seated.items())
-    return refunded(state, stakes, game.forfeits) if game.refunded else stakes
+    return refunded(state, stakes, game.forfeits) if game.forfeits else stakes
 
 
 def refunded(
-    state: WorkingState, stakes: Iterable[Stake], forfeits: Collection[str]
+    state: WorkingState, stakes: Iterable[Stake], forfeits: Sequence[Collection[str]]
 ) -> list[Stake]:
-    """The game no longer counts for those who lost points by it, nor for banned winners."""
+    """A refund is of one player's game. It stops counting for them if they won points by it, and
+    for everybody else who lost some.
+    """
 
     def is_void(stake: Stake) -> bool:
-        is_banned = any(each in forfeits for each in state.ids_of(state.holder(stake.account)))
-        return stake.move.delta > 0 if is_banned else stake.move.delta < 0
+        own_ids = set(state.ids_of(state.holder(stake.account)))
+        delta = stake.move.delta
+        return any(delta < 0 if own_ids.isdisjoint(ids) else delta > 0 for ids in forfeits)
 
     return [replace(stake, counts=stake.counts and not is_void(stake)) for stake in stakes]
 
@@ -217,12 +220,11 @@ def _revised(
 ) -> Standing:
     """It also notes in the stake what the game has now moved."""
     stake.points = earlier.points if earlier else 0
-    is_same = earlier and earlier.counts and stake.counts and earlier.move == stake.move
-    if is_same and was == will:
+    if was == will:
         return now
     if was_dropped(state, stake.account, stake.pool, game.first.number):
         return state.model.judged(recounted(now, was.finish, will.finish))
-    points = 0 if is_same else stake.move.delta * stake.counts - stake.points
+    points = game.points_for(stake) - stake.points
     if record.kind == "refund" and stake.move.delta < 0:
         points = max(points, 0)
     if (floor := state.ruleset.lowest_rating) is not None:

@@ -21,7 +21,7 @@ def game_time(ended_at: datetime, log_id: str) -> datetime:
 
 
 def occurred_at(record: Record) -> datetime:
-    """As consumers are told: the end that a version was sent with, else the entry's time."""
+    """For a version of a game, the game's time. Else the entry's."""
     return game_time(record.at, record.sent_in or record.log_id) if record.is_version else record.at
 
 

@@ -35,14 +35,14 @@ class GameView:
         self.stages = [self.first]
         self.annulled = False
         self.annulments = self.refunds = 0
-        # A refund holds for later versions too, until the game is annulled.
-        self.refunded = False
-        self.forfeits: frozenset[str] = frozenset()
+        # The player of each refund. It holds for later versions too, until the game is annulled.
+        self.forfeits: list[tuple[str, ...]] = []
         # The first version that each ruleset rated. Empty for a game that was never rated.
         self.rated_versions = [self.first] if _was_rated(record.verdict) else []
         self._sent_end = record.at
         self._stakes: dict[tuple[str, str], Stake] = {}
         self._seated: list[Stake] = []
+        self._points: dict[tuple[str, str, int], int] = {}
         self._stages_staked = 0
 
     def add(self, number: int, record: Record) -> None:
@@ -58,10 +58,10 @@ class GameView:
                 self.rated_versions.append(stage)
         elif record.kind == "refund":
             self.refunds += 1
-            self.refunded, self.forfeits = True, self.forfeits.union(record.forfeits)
+            self.forfeits.append(record.forfeits)
         else:
             self.annulments += 1
-            self.annulled, self.refunded, self.forfeits = True, False, frozenset()
+            self.annulled, self.forfeits = True, []
 
     @property
     def verdict(self) -> Verdict:
@@ -71,13 +71,16 @@ class GameView:
     def stands_as_rated(self) -> bool:
         return bool(self.latest.verdict.moves) and not self.annulled
 
+    def is_refunded_of(self, own_ids: Collection[str]) -> bool:
+        return any(each in own_ids for ids in self.forfeits for each in ids)
+
     def seat_of(self, own_ids: Collection[str]) -> int | None:
         """In the standing version. None if there is none, or it does not have this person."""
         return None if self.annulled else self.verdict.seat_of(own_ids)
 
     def counts_for(self, seat: int, pool: str) -> bool:
         """Whether it is among the games of that seat's standing now."""
-        if not self.refunded:
+        if not self.forfeits:
             return not self.annulled and pool in self.verdict.moves
         return any(it.counts and (it.seat, it.pool) == (seat, pool) for it in self.seated_stakes)
 
@@ -89,6 +92,15 @@ class GameView:
         self._update_stakes()
         return self._stakes.get((account, pool))
 
+    def points_for(self, stake: Stake) -> int:
+        """What the game should have moved, all told, for the stake to be as it says.
+
+        A change that it has had before gets the points that it had then, whatever the floor kept.
+        """
+        self._update_stakes()
+        delta = stake.move.delta
+        return self._points.get((stake.account, stake.pool, delta), delta) if stake.counts else 0
+
     @property
     def seated_stakes(self) -> list[Stake]:
         """Those of the latest version's accounts, whether or not they count."""
@@ -97,8 +109,8 @@ class GameView:
 
     def _brings_a_time(self, correction: Record) -> bool:
         """A correction keeps its game's time, unless it has a new and credible end."""
-        # One that was sent with no end has the time of its arrival in that place.
-        is_new = correction.at not in (self._sent_end, arrival(correction))
+        # Under earlier formats, one that was sent with no end has its arrival in that place.
+        is_new = correction.at not in (self._sent_end, self.time, arrival(correction))
         return is_new and correction.at <= latest_time(correction.sent_in or correction.log_id)
 
     def _update_stakes(self) -> None:
@@ -112,6 +124,8 @@ class GameView:
                 stakes = tuple(undone)
             self._stakes.update(((each.account, each.pool), each) for each in stakes)
             self._seated = [each for each in stakes if each.seat is not None]
+            for each in (each for each in stakes if each.counts):
+                self._points[each.account, each.pool, each.move.delta] = each.points
         self._stages_staked = len(self.stages)
 
 

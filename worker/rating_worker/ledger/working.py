@@ -205,8 +205,17 @@ class WorkingState:
             totals.pools.append(pool)
             totals.players[pool] = more
 
-    def write(self, record: Record, steps: Iterable[Step], members: Iterable[str | None]) -> int:
-        """Moves the standings, and adds the record to the journal and to the members' history."""
+    def write(
+        self,
+        record: Record,
+        steps: Iterable[Step],
+        members: Iterable[str | None],
+        rated_at: datetime | None = None,
+    ) -> int:
+        """Moves the standings, and adds the record to the journal and to the members' history.
+
+        `rated_at` is the end of a new, rated game, from which the members' interval runs.
+        """
         number, previous, changes = self.journal.length + 1, record.previous, self.changes
         accounts = changes.accounts
         for step in steps:
@@ -223,6 +232,8 @@ class WorkingState:
                 account = accounts.get(player_id) or self.account(player_id)
                 previous[player_id] = account.latest_record
                 account.latest_record = number
+                if rated_at:
+                    account.last_rated_at = rated_at
         if game_id := record.verdict.game_id if record.verdict else record.awaits:
             changes.games[game_id] = self.games[game_id] = number
         self.journal.append(record)

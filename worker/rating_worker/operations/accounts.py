@@ -63,7 +63,12 @@ def ban(
     if not games:
         sender.remark("Nobody lost points in a game with them, so there is nothing to refund.")
     yield from sender.send(
-        new_event("game.annulled", None, game_id=game_id, losses_only=has_other_winners)
+        new_event(
+            "game.annulled",
+            None,
+            game_id=game_id,
+            refund_of=player_id if has_other_winners else None,
+        )
         for game_id, has_other_winners in games
     )
 
@@ -76,9 +81,10 @@ def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool
     own_ids = reader.person(player_id)
     for game in rated_games_of(reader, player_id):
         others = [it for it in game.seated_stakes if it.counts and it.account not in own_ids]
-        # After another player's ban, only this one's winnings may be left to take.
-        is_unforfeited = game.refunded and game.forfeits.isdisjoint(own_ids)
-        if is_unforfeited or any(stake.move.delta < 0 for stake in others):
+        if game.is_refunded_of(own_ids):
+            continue
+        # After a refund for another player's ban, only this one's winnings may be left to take.
+        if game.forfeits or any(stake.move.delta < 0 for stake in others):
             yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
 
 

@@ -91,6 +91,8 @@ def head_to_head(
     for game in reader.journal.games(islice(chain.numbers(), most_records)):
         verdict, contest = game.verdict, game.verdict.contest
         seats = verdict.opposing_seats(chain.own_ids, chain.their_ids or ())
-        if seats and verdict.in_history and not game.annulled:
+        if not seats or game.annulled or not verdict.in_history:
+            continue
+        if not game.forfeits or any(game.counts_for(seats[0], pool) for pool in verdict.moves):
             scores[contest.score_against(seats[0], contest.side_of[seats[1]])] += 1
     return HeadToHead(opponent_id=opponent, wins=scores[1], draws=scores[0.5], losses=scores[0])

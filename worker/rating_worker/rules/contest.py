@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Literal
 
 import msgspec
@@ -45,11 +45,6 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
         mine, theirs = self.places[self.side_of[seat]], self.places[side]
         return 0.0 if self.left[seat] or mine > theirs else 1.0 if mine < theirs else 0.5
 
-    def is_like_seat_before(self, seat: int) -> bool:
-        """Whether the two have the same opponents, and the same score against each."""
-        same_side = seat > 0 and self.side_of[seat - 1] == self.side_of[seat]
-        return same_side and self.left[seat - 1] == self.left[seat]
-
     def rank(self, seat: int) -> int:
         """The place as on a podium, whatever numbers were sent: after two firsts comes a third."""
         own = self.places[self.side_of[seat]]
@@ -91,6 +86,15 @@ def contest_of(
         ]
         scores = tuple(0.0 if gone else points[side] / (len(sides) - 1) for side, gone in seats)
     return Contest(kinds, left, sides, places, has_first_seat, side_of, finishes, scores)
+
+
+@lru_cache(256)
+def parties(contest: Contest) -> list[tuple[int, list[tuple[int, float]], int]]:
+    """Each run of seats that is rated alike: its side, its `against`, and how many seats it has."""
+    seats = range(len(contest.kinds))
+    runs = groupby(seats, lambda seat: (contest.side_of[seat], contest.left[seat]))
+    listed = [(side, list(run)) for (side, _), run in runs]
+    return [(side, contest.against(run[0]), len(run)) for side, run in listed]
 
 
 def endings(sizes: tuple[int, ...], side: int, has_first_seat: bool = False) -> list[Contest]:

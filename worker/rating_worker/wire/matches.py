@@ -1,6 +1,7 @@
 """The one place where a game, however it was sent and read, becomes a `Match`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from rating_schemas import Side, SidePlayer
 from rating_schemas.fields import Kind
@@ -10,6 +11,7 @@ from rating_worker.rules.match import Match
 from rating_worker.rules.seats import duel
 
 _ACCOUNT = SidePlayer(id="anybody")
+_ACCOUNTS: tuple[Kind, ...] = ("account",)
 
 
 def match_of(game: GameFields) -> Match:
@@ -66,33 +68,42 @@ def _seating_error(match: Match) -> str | None:
 
 def _seat_sides(match: Match, sides: Sequence[Side]) -> None:
     """In an order that does not depend on the order in which they were sent."""
-    teams = sorted([(side.place or 0, sorted(map(_seat, side.players))) for side in sides])
-    places, sizes = zip(*[(place, len(team)) for place, team in teams], strict=True)
-    ids, kinds, _, players = zip(*[seat for _, team in teams for seat in team], strict=True)
-    if 0 in places:
-        unplaced, places = [side.place for side in sides].index(None) + 1, ()
+    has_details, teams = False, []
+    for side in sides:
+        for player in side.players:
+            has_details |= type(player) is not str
+    for side in sides:
+        # Bare ids sort as `_seat` would sort them.
+        team: list[Any] = sorted(map(_seat, side.players)) if has_details else sorted(side.players)
+        teams.append((side.place or 0, team))
+    seats, sizes, places = [], [], []
+    for place, team in sorted(teams):
+        seats += team
+        sizes.append(len(team))
+        places.append(place)
+    if not places[0]:
+        unplaced, places = [side.place for side in sides].index(None) + 1, []
         match.result_error = (
             f"sides: side {unplaced}: place: required of a finished game; "
             "send a whole number from 1 for every side"
         )
-    match.player_ids = match.accounts = ids
-    left = (False,) * len(ids)
-    if any(players):
-        players = tuple(player or _ACCOUNT for player in players)
-        left = tuple(player.left for player in players)
-        match.player_ids = tuple(id_ or None for id_ in ids)
-        seats = zip(ids, kinds, strict=True)
-        match.accounts = tuple(id_ if kind == "account" else None for id_, kind in seats)
-        if any(player.name for player in players):
-            match.names = tuple(player.name for player in players)
+    kinds, left = _ACCOUNTS * len(seats), (False,) * len(seats)
+    match.player_ids = match.accounts = tuple(seats)
+    if has_details:
+        players = [player for *_, player in seats]
+        kinds, left = tuple(it.kind for it in players), tuple(it.left for it in players)
+        match.player_ids = tuple(it.id for it in players)
+        match.accounts = tuple(it.id if it.kind == "account" else None for it in players)
+        if any(it.name for it in players):
+            match.names = tuple(it.name for it in players)
         if "guest" in kinds:
-            match.brought = tuple((player.rating, player.games) for player in players)
-    match.contest = contest_of(kinds, left, sizes, places)
+            match.brought = tuple((it.rating, it.games) for it in players)
+    match.contest = contest_of(kinds, left, tuple(sizes), tuple(places))
 
 
-def _seat(player: str | SidePlayer) -> tuple[str, Kind, str, SidePlayer | None]:
-    """What a seat sorts by, then the player if more was sent than an id."""
+def _seat(player: str | SidePlayer) -> tuple[str, str, str, SidePlayer]:
+    """What a seat sorts by, then its player."""
     if isinstance(player, str):
-        return player, "account", "", None
+        player = _ACCOUNT.model_copy(update={"id": player})
     # Players without an id differ only in the rest.
     return player.id or "", player.kind, "" if player.id else player.model_dump_json(), player

@@ -4,8 +4,11 @@ It accepts only what `GameEnded` accepts, with the same values, and property tes
 It rejects nothing: whatever it does not take goes to the model.
 """
 
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, get_args
+from functools import lru_cache
+from operator import itemgetter
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
@@ -41,6 +44,10 @@ _USUAL: list[tuple[Any, Any]] = [
     (Literal["game.ended"], Literal["game.ended"]),
     (Side.__annotations__["players"], Annotated[list[_Id], Meta(min_length=1)]),
 ]
+# The flat fields that differ from game to game, and those that are read only for a guest.
+_OWN = b"game_id white black sides half_moves ended_at white_name black_name".split()
+_OF_GUESTS = {b"white_rating", b"white_games", b"black_rating", b"black_games"}
+_SHARED = {name.encode() for name in GameEnded.model_fields} - {*_OWN, *_OF_GUESTS, b"traceparent"}
 # As numbers, which `in` finds many times quicker. JSON escapes the other control characters.
 _BACKSLASH, _SPACE, _DELETE = b"\\ \x7f"
 
@@ -78,22 +85,69 @@ def game_from_json(data: bytes) -> GameEnded | None:
 
 
 def game_from_flat_fields(parts: list[bytes]) -> GameEnded | None:
+    """Most fields take few values, so the model judges each combination of those once."""
+    if (layout := _layout(*parts[::2])) is None:
+        return None
+    # The last stands for every field that is absent.
+    values = [*parts, b""]
+    game_id, white, black, sides, moves, end, white_name, black_name = layout.own(values)
+    if (game := layout.template(layout.shared(values))) is None:
+        return None
+    game = game.__copy__()
     try:
-        text = b"\0".join(parts).decode()
-        texts = text.split("\0")
-        flat = dict(zip(texts[::2], texts[1::2], strict=True))
-        # msgspec would read the word as an absent value.
-        if len(texts) != len(parts) or "data" in flat or "\0null" in text.lower():
-            return None
-        end, sides = flat.pop("ended_at", None), flat.pop("sides", None)
-        game = msgspec.convert(flat, _Game, strict=False)
+        game.game_id = game_id.decode()
+        game.white, game.black = white.decode() or None, black.decode() or None
+        if not game_id or len(game_id) + len(white) + len(black) > MAX_ID_LENGTH:
+            game.game_id = fields.parse_id(game.game_id)
+            game.white, game.black = (it and fields.parse_id(it) for it in (game.white, game.black))
+        if moves:
+            if not (moves.isdigit() and len(moves) < 10):
+                return None
+            game.half_moves = int(moves)
         if end:
-            game.ended_at = _usual_moment(end) or end
+            game.ended_at = _usual_moment(end) or end.decode()
         if sides:
             game.sides = _decode_sides(sides)
+        if white_name or black_name:
+            game.white_name, game.black_name = white_name.decode(), black_name.decode()
         return _checked(game, False)
-    except (ValueError, RecursionError):
+    except ValueError:
         return None
+
+
+class _Layout(NamedTuple):
+    """For entries with the same names in the same order: how to get at their values."""
+
+    own: Callable[[list[bytes]], Any]
+    shared: Callable[[list[bytes]], Any]
+    # From the shared values to the game as far as they tell it.
+    template: Callable[[tuple[bytes, ...]], Any]
+
+
+@lru_cache(32)
+def _layout(*names: bytes) -> _Layout | None:
+    place = {name: 2 * number + 1 for number, name in enumerate(names)}
+    if b"data" in place:
+        return None
+    shared = sorted(_SHARED.intersection(place))
+
+    @lru_cache(1024)
+    def template(values: tuple[bytes, ...]) -> Any:
+        try:
+            given = {name.decode(): it.decode() for name, it in zip(shared, values, strict=False)}
+            game = GameEnded.model_validate(given | {"game_id": "g"})
+        except ValueError:
+            return None
+        return (
+            None
+            if "guest" in (game.white_kind, game.black_kind) and has_ratings
+            else _Game(**dict(game))
+        )
+
+    has_ratings = not _OF_GUESTS.isdisjoint(place)
+    # Two places more, since `itemgetter` gives a tuple only from two on.
+    get_shared = itemgetter(*map(place.get, shared), -1, -1)
+    return _Layout(itemgetter(*(place.get(name, -1) for name in _OWN)), get_shared, template)
 
 
 def _checked(game: Any, ids_are_clean: bool) -> GameEnded | None:
@@ -116,7 +170,9 @@ def _checked(game: Any, ids_are_clean: bool) -> GameEnded | None:
         game.game = fields.parse_game(game.game)
     if game.sides is not None:
         refuse_ambiguous_places(game.sides, game.termination, game.result)
-        ids = [player for side in game.sides for player in side.players]
+        ids: list[str] = []
+        for side in game.sides:
+            ids += side.players
         is_usual = not (game.white or game.black) and game.white_kind == "account"
         if not (is_usual and len(set(ids)) == len(ids) <= MAX_PLAYERS and _is_clean("".join(ids))):
             return None
@@ -133,8 +189,8 @@ def _is_shallow(data: bytes) -> bool:
     return len(data) < 4000 and data.count(b"[") + data.count(b"{") < 100
 
 
-def _usual_moment(text: str) -> datetime | None:
+def _usual_moment(text: bytes) -> datetime | None:
     """For RFC 3339 in UTC with at most microseconds, which most servers send."""
-    if text.endswith("Z") and len(text) <= 27 and "\\" not in text:
-        return _decode_time(f'"{text}"')
+    if text.endswith(b"Z") and len(text) <= 27 and _BACKSLASH not in text:
+        return _decode_time(b'"%b"' % text)
     return None

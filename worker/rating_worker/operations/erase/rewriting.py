@@ -35,6 +35,7 @@ _NAMED_BY = {
     "black": "black_name",
     "player_id": "name",
     "into": None,
+    "refund_of": None,
     "id": "name",
 }
 # What counts once by these would count again if they changed.

@@ -10,7 +10,7 @@ from typing import Annotated
 from msgspec.structs import replace
 from pydantic import Field
 
-from rating_worker.rules.contest import Contest
+from rating_worker.rules.contest import Contest, parties
 from rating_worker.rules.models.base import (
     Model,
     ModelSection,
@@ -79,33 +79,34 @@ class EloModel(WholePointModel):
         super().__init__(limits, rules.provisional_under_games)
         self._rules = rules
         self.reads_margin = rules.margin_weight is not None
-        # Most games repeat a lead and an ending that an earlier one had.
-        self._terms = lru_cache(_MOST_REMEMBERED)(self._work_out_terms)
+        # Most games between two repeat the ending, the lead and the Ks of an earlier one.
+        self._remembered = lru_cache(_MOST_REMEMBERED)(self._points)
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
-        weight = self._weight(contest) if self.reads_margin else 1.0
-        points = []
-        for seat, (surprise, bonus) in enumerate(self._terms_for(standings, contest)):
-            points.append(whole(self._tier(standings[seat]).k * weight * surprise + bonus))
-        return points
-
-    def _terms_for(self, standings: Sequence[Standing], contest: Contest) -> list[_Terms]:
         if len(standings) == 2:
-            return self._terms(contest, standings[0].rating - standings[1].rating, 0)
-        return self._work_out_terms(contest, *side_ratings(standings, contest))
+            first, second = standings
+            ks: tuple[float, ...] = self._tier(first).k, self._tier(second).k
+            return self._remembered(contest, ks, first.rating - second.rating, 0)
+        ks = tuple([self._tier(standing).k for standing in standings])
+        return self._points(contest, ks, *side_ratings(standings, contest))
 
-    def _work_out_terms(self, contest: Contest, *ratings: float) -> list[_Terms]:
+    def _points(self, contest: Contest, ks: tuple[float, ...], *ratings: float) -> list[int]:
+        weight, terms = self._weight(contest), self._terms(contest, ratings)
+        return [
+            whole(k * weight * surprise + bonus)
+            for k, (surprise, bonus) in zip(ks, terms, strict=True)
+        ]
+
+    def _terms(self, contest: Contest, ratings: Sequence[float]) -> list[_Terms]:
         """For each seat, from each side's rating. Only the differences between those matter."""
         advantage, terms = self.advantage(contest), list[_Terms]()
-        for seat, side in enumerate(contest.side_of):
-            if not contest.is_like_seat_before(seat):
-                surprises, bonuses = [], []
-                for other, score in contest.against(seat):
-                    lead = ratings[side] - ratings[other]
-                    surprises.append(score - expected(lead + (-advantage if side else advantage)))
-                    bonuses.append(self._bonus(lead, score))
-                own = mean(surprises), mean(bonuses)
-            terms.append(own)
+        for side, pairings, players in parties(contest):
+            surprises, bonuses = [], []
+            for other, score in pairings:
+                lead = ratings[side] - ratings[other]
+                surprises.append(score - expected(lead + (-advantage if side else advantage)))
+                bonuses.append(self._bonus(lead, score))
+            terms += [(mean(surprises), mean(bonuses))] * players
         return terms
 
     def _weight(self, contest: Contest) -> float:
@@ -150,7 +151,8 @@ class EloModel(WholePointModel):
     def working(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[tuple[list[str], float]]:
-        ratings, terms = side_ratings(standings, contest), self._terms_for(standings, contest)
+        ratings = side_ratings(standings, contest)
+        terms = self._terms(contest, ratings)
         felt, weight = [ratings[0] + self.advantage(contest), *ratings[1:]], self._weight(contest)
         worked: list[tuple[list[str], float]] = []
         for seat, standing in enumerate(standings):

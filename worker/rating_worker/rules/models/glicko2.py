@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from rating_schemas import RatingSet
-from rating_worker.rules.contest import Contest
+from rating_worker.rules.contest import Contest, parties
 from rating_worker.rules.models import glicko2_maths as maths
 from rating_worker.rules.models.base import (
     Model,
@@ -127,47 +127,38 @@ class Glicko2Model(Model):
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
-        skills = [self._skill_at(standing, time) for standing in standings]
-        after = []
+        rules, skills, after = self._rules, [], []
+        for old in standings:
+            skills.append(self._skill_at(old, time))
         for seat, evidence in enumerate(_evidence(self._sides(skills, contest), contest)):
-            old, skill = standings[seat], skills[seat]
-            after.append(self._after(old, skill, evidence, contest, seat, time, log_id))
+            old, skill, finish = standings[seat], skills[seat], contest.finishes[seat]
+            moved, deviation, volatility = update(skill, evidence, rules.tau)
+            deviation, volatility = self._limited(deviation, volatility)
+            unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
+            rating = whole(unrounded)
+            after.append(
+                Standing(
+                    rating,
+                    old.games + 1,
+                    old.wins + 1 if finish == "win" else old.wins,
+                    old.draws + 1 if finish == "draw" else old.draws,
+                    old.losses + 1 if finish == "loss" else old.losses,
+                    rating if rating > old.peak else old.peak,
+                    deviation >= rules.provisional_from_deviation,
+                    log_id,
+                    unrounded,
+                    deviation,
+                    volatility,
+                    old.played_at if old.played_at and old.played_at > time else time,
+                )
+            )
         return after
-
-    def _after(
-        self,
-        old: Standing,
-        skill: Skill,
-        evidence: Evidence,
-        contest: Contest,
-        seat: int,
-        time: datetime,
-        log_id: str,
-    ) -> Standing:
-        rules, finish, played_at = self._rules, contest.finishes[seat], old.played_at
-        moved, deviation, volatility = update(skill, evidence, rules.tau)
-        deviation, volatility = self._limited(deviation, volatility)
-        unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
-        rating = whole(unrounded)
-        return Standing(
-            rating,
-            old.games + 1,
-            old.wins + 1 if finish == "win" else old.wins,
-            old.draws + 1 if finish == "draw" else old.draws,
-            old.losses + 1 if finish == "loss" else old.losses,
-            rating if rating > old.peak else old.peak,
-            deviation >= rules.provisional_from_deviation,
-            log_id,
-            unrounded,
-            deviation,
-            volatility,
-            played_at if played_at and played_at > time else time,
-        )
 
     def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
         """A latest game is replaced whole. For an older one, only the points move."""
         new = super().revised(now, was, will, points)
-        is_latest = self._is_latest(now, was.after)
+        # A game that comes back as a player's only one is their latest too.
+        is_latest = self._is_latest(now, was.after) or bool(will.finish and not now.games)
         if is_latest:
             new = self._with_skill_of(will.after, new)
             if now.peak == was.after.peak:
@@ -263,7 +254,7 @@ class Glicko2Model(Model):
 
     def _sides(self, skills: list[Skill], contest: Contest) -> list[Skill]:
         """As the expected score sees them."""
-        if advantage := self.advantage(contest):
+        if self.limits.first_side_advantage and (advantage := self.advantage(contest)):
             return [replace(skills[0], rating=skills[0].rating + advantage), skills[1]]
         return skills if len(skills) == len(contest.sides) else _teams(skills, contest)
 
@@ -324,14 +315,14 @@ def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
 
 def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
     """For each seat. A game weighs as one, however many sides it has."""
-    found, others = [], len(sides) - 1
-    for seat, side in enumerate(contest.side_of):
+    found, others = list[Evidence](), len(sides) - 1
+    for side, pairings, players in parties(contest):
         if others == 1:
-            them = sides[1 - side]
-            own = weigh_one(sides[side].rating - them.rating, them.deviation, contest.scores[seat])
-        elif not contest.is_like_seat_before(seat):
-            results = [(sides[other], score) for other, score in contest.against(seat)]
+            them, score = sides[1 - side], pairings[0][1]
+            own = weigh_one(sides[side].rating - them.rating, them.deviation, score)
+        else:
+            results = [(sides[other], score) for other, score in pairings]
             information, surprise, chance = maths.weigh(sides[side].rating, results)
             own = information / others, surprise / others, chance / others
-        found.append(own)
+        found += (own,) * players
     return found

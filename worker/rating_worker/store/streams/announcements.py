@@ -55,27 +55,16 @@ def _announced(
                     player_id = event.player_ids[seat]
             else:
                 label = name = opponent_id = score = place = None
+            # The key goes last, as it may hold any text.
+            event_id = f"{cause}:{step.pool}:{step.label or label}:{key}"
+            # In the order of `RatingChanged`'s fields. Keywords would cost `run` a tenth.
             announcement = _Announcement(
-                # The key goes last, as it may hold any text.
-                event_id=f"{cause}:{step.pool}:{step.label or label}:{key}",
-                player_id=player_id,
-                pool=step.pool,
-                guest=step.account is None,
-                old_rating=old.rating,
-                new_rating=new.rating,
-                delta=new.rating - old.rating,
-                games=new.games,
-                provisional=new.provisional,
-                old_peak=old.peak,
-                was_provisional=old.provisional,
-                cause=cause,
-                game_id=game_id,
-                seat=name,
-                opponent_id=opponent_id,
-                score=score,
-                occurred_at=outcome.time or record.at,
-                log_id=record.log_id,
-            )
+                event_id, player_id, step.pool, step.account is None,
+                old.rating, new.rating, new.rating - old.rating,
+                new.games, new.provisional, old.peak, old.provisional,
+                cause, game_id, name, opponent_id, score,
+                outcome.time or record.at, record.log_id,
+            )  # fmt: skip
             if new.exact_rating is not None:
                 announcement.exact_rating = new.exact_rating
                 announcement.deviation, announcement.volatility = new.deviation, new.volatility
