@@ -3,6 +3,7 @@
 import pytest
 
 from rating_worker.importers import foresight
+from rating_worker.operations import trial
 from tests.support.events import game, games
 
 HISTORY = "game_id,white,black,result\ng1,ana,ben,0-1\ng2,ben,cy,draw\n"
@@ -75,7 +76,7 @@ def test_other_rejections_are_told_beforehand(run):
 
 
 def test_players_are_remembered_beyond_what_memory_keeps(site, run, monkeypatch):
-    monkeypatch.setattr(foresight, "_MOST_ACCOUNTS_KEPT", 1)
+    monkeypatch.setattr(trial, "_MOST_ACCOUNTS_KEPT", 1)
     run(HISTORY)
     report = run(RATINGS, *AS_RATINGS, "--set", "if_absent=true", "--json").json
     assert report["skipped_if_absent"] == 1

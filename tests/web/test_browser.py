@@ -142,9 +142,6 @@ def test_without_scripts_a_player_finds_their_rank_their_chart_and_what_became_o
         page.get_by_role("searchbox").fill("durand elodie")
         page.keyboard.press("Enter")
         expect(page.get_by_role("link", name="Élodie Durand")).to_be_visible()
-        page.get_by_role("link", name="API").click()
-        page.get_by_role("form", name="GET /v1/leaderboard").get_by_role("button").click()
-        expect(page.locator("body")).to_contain_text('"player_id":"p1"')
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
+import redis
+import redis.asyncio
 
 from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client, Unavailable
@@ -120,3 +122,8 @@ def test_redis_6_is_refused_before_the_first_write(monkeypatch, hidden):
         for command in ["run"] if hidden else ["run", "status", "replay", "verify"]:
             assert "7.0 or later" in cli(command, "--redis", server.url, status=2).err
         assert server.redis.dbsize() == 0
+
+
+def test_redis_py_still_has_the_private_methods_that_we_override():
+    assert callable(redis.SSLConnection._wrap_socket_with_ssl)
+    assert callable(redis.asyncio.SSLConnection._connection_arguments)

@@ -12,7 +12,7 @@ from rating_worker.ledger.view import GameView
 
 # Enough for compression to pay, and small enough to write again with every single game.
 PAGE_RECORDS = 32
-_CACHED_PAGES = 512
+_CACHED_PAGES = 256
 # The view of a game with this many records is kept, so that one more does not read them all again.
 _RECORDS_WORTH_KEEPING = 8
 _CACHED_VIEWS = 2048

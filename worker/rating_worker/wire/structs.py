@@ -1,6 +1,5 @@
 """Generates msgspec structs from the public models. They are many times quicker to make."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
@@ -24,12 +23,7 @@ def writing_struct(model: type[BaseModel], *may_be_null: str) -> Any:
     Those in `may_be_null` are left out only if they are not given.
     """
     fields = [
-        # Interned, a keyword is found by identity.
-        (
-            sys.intern(name),
-            Any,
-            msgspec.NODEFAULT if it.is_required() else _absent(name in may_be_null),
-        )
+        (name, Any, msgspec.NODEFAULT if it.is_required() else _absent(name in may_be_null))
         for name, it in model.model_fields.items()
         if name != "type"
     ]
