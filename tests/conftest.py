@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.databases import Postgres, PostgresServer, SiteWithDatabase, Sqlite
 from tests.support.servers import ROOT, RedisServer
 from tests.support.site import Site
 
@@ -15,7 +16,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def no_settings_from_outside(monkeypatch):
+def no_settings_from_outside(monkeypatch, tmp_path_factory):
+    # Where each realm's default database goes.
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     for name in ("RATING_REDIS_URL", "RATING_REALM", "RATING_RULESET", "RATING_ARCHIVE"):
         monkeypatch.delenv(name, raising=False)
     for name in ("RATING_READ_TOKEN", "RATING_WRITE_TOKEN", "RATING_DATABASE_URL"):
@@ -51,3 +54,32 @@ def data():
     if not folder.is_dir():
         pytest.skip("The real games are not beside this checkout.")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer("fsync=off") as running:
+        yield running
+
+
+@pytest.fixture
+def bare(site):
+    """The same realm, to one who does not give the database."""
+    return site
+
+
+@pytest.fixture
+def on_sqlite(bare, tmp_path):
+    with SiteWithDatabase(bare.server, Sqlite(tmp_path)) as site:
+        yield site
+
+
+@pytest.fixture
+def on_postgres(bare, postgres):
+    with SiteWithDatabase(bare.server, Postgres(postgres)) as site:
+        yield site
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def on_either(request):
+    return request.getfixturevalue(f"on_{request.param}")

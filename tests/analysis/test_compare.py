@@ -34,7 +34,7 @@ def test_only_games_that_all_rate_are_scored_from_a_log_or_a_file_alike(site, tm
     assert from_log["coin_toss"]["log_loss"] == pytest.approx(math.log(2))
     file = tmp_path / "games.jsonl"
     file.write_text("\n".join(map(json.dumps, played)))
-    site.redis.flushall()
+    site.start_afresh()
     assert site.cli("compare", "petteia", "elo", "--file", file, "--json").json == from_log
     assert "coin toss" in cli("compare", "petteia", "elo", "--file", file).out
 

@@ -199,6 +199,8 @@ def test_what_only_the_log_holds_comes_from_the_archive_once_that_is_trimmed(sit
     site.rate(*of_every_class(), ruleset="elo")
     whole = rows(site, "games")
     site.cli("archive", tmp_path / "archive", "--trim")
+    assert rows(site, "games") == whole
+    site.as_released()
     assert rows(site, "games", "--archive", tmp_path / "archive") == whole
     assert [row["class"] for row in rows(site, "games")] == [row["class"] for row in whole]
     assert "--archive DIR" in site.cli("export", "games").err

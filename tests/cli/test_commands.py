@@ -131,6 +131,8 @@ def test_status_exits_0_whenever_it_could_look(site):
     assert "No worker has run" in site.cli("status").out
     site.rate(game())
     site.redis.delete(site.key("realm"))
+    assert "has lost this realm" in site.cli("status").out
+    site.lose_database()
     assert "replay --ruleset" in site.cli("status").out
     site.redis.set(site.key("events"), "oops")
     assert "wrong type" in site.cli("status").out

@@ -87,10 +87,9 @@ def test_a_refund_leaves_those_who_won_their_points(site):
 def test_a_correction_says_when_it_moves_a_game_and_amend_does_not(site, tmp_path):
     site.rate(game("g", game="go", white_name="Old"), game("later"), ruleset="playgridia")
     site.cli("archive", tmp_path, "--trim")
-    assert "--archive" in site.cli("correct", "g", "result=draw", "--amend", status=1).err
     with site.working():
         site.cli("rename", "ana", "New", *WAIT)
-        amended = site.cli("correct", "g", "result=draw", "--amend", "--archive", tmp_path, *WAIT)
+        amended = site.cli("correct", "g", "result=draw", "--amend", *WAIT)
         assert "ana in go" in amended.out and "changes" not in amended.out
         whole = "white=ana", "black=ben", "result=draw", "rated=true", "half_moves=9"
         moved = site.cli("correct", "g", *whole, *WAIT).out

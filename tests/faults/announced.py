@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state.log import LAST_POSSIBLE_ID
 
 TOP = 10
@@ -22,9 +22,7 @@ def prove_each_once(site, archive, none_lost):
 def _prove_answers(site, archive, answers, published):
     asking = [
         log_id
-        for entries in FullLog(site.realm, open_archive(site.realm, archive)).through(
-            LAST_POSSIBLE_ID
-        )
+        for entries in whole_history(site.realm, archive).through(LAST_POSSIBLE_ID)
         for log_id, fields in entries
         if b"answer" in b"".join(fields)
     ]

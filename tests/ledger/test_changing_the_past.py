@@ -157,7 +157,7 @@ def test_a_merge_that_went_by_recomputed_counts_is_not_decided_again(site, tmp_p
         assert fast(site, "new") == (1900, 41)
     assert len(site.realm.head().origin.merges_as_decided) == 1
     site.cli("archive", tmp_path)
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", tmp_path)
     assert fast(site, "new") == (1900, 41)
 

@@ -22,7 +22,8 @@ from rating_worker.operations.replay import Request, replay
 from rating_worker.operations.restore import restore
 from rating_worker.operations.verify import verify
 from rating_worker.store.history.segments import Archive
-from rating_worker.worker.consume import Settings, Worker
+from rating_worker.worker.consume import Worker
+from rating_worker.worker.settings import Settings
 from tests.support.events import comparable, moves_in
 from tests.support.reference import Reference
 from tests.support.stories import RULESETS, Story
@@ -33,7 +34,7 @@ RECOMPUTE = None
 class Operations(RuleBasedStateMachine):
     def __init__(self, site):
         super().__init__()
-        site.redis.flushall()
+        site.start_afresh()
         self.site, self.realm = site, site.realm
         self.folder = tempfile.TemporaryDirectory()
         self.archive = None
@@ -120,7 +121,7 @@ class Operations(RuleBasedStateMachine):
     def lose_redis_and_restore(self, trim):
         self.copy_to_disk(trim=False)
         self.heard_before_restores += self.site.changes()
-        self.site.redis.flushall()
+        self.site.start_afresh()
         restore(self.realm, Archive.open(self.archive), trim)
         resent, self.waiting = [event for _, event in self.waiting], []
         self.append(resent)

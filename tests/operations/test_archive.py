@@ -26,7 +26,7 @@ def test_real_games_through_archive_restore_and_other_rules(site, data, tmp_path
     site.rate()
     site.cli("archive", tmp_path, "--trim")
     assert site.redis.xlen(site.key("events")) == 1
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", tmp_path)
     arena.assert_totals(site, "petteia")
     site.cli("replay", "--ruleset", "pawnly", "--archive", tmp_path)
@@ -53,7 +53,7 @@ def test_a_restore_has_the_same_state_and_announces_nothing(site, tmp_path, trim
     log = site.realm.log.read("0-0", 9999).unread
     before = site.standings(), site.boards(), site.redis.get(site.key("ruleset"))
     site.cli("archive", tmp_path, "--trim")
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", tmp_path, *trim)
     assert site.realm.log.read("0-0", 9999).unread == (log[-1:] if trim else log)
     site.rate(game("g"))
@@ -66,11 +66,12 @@ def test_a_restore_has_the_same_state_and_announces_nothing(site, tmp_path, trim
 def test_games_sent_before_and_during_a_restore_are_kept(site, tmp_path):
     site.rate(*games(600))
     site.cli("archive", tmp_path)
-    site.redis.flushall()
+    site.start_afresh()
     site.send(game())
-    restore(site.realm, Archive.open(tmp_path), progress=lambda *_: site.send(game()))
+    sent = []
+    restore(site.realm, Archive.open(tmp_path), progress=lambda *_: sent.append(site.send(game())))
     site.rate()
-    assert (site.status()["counts"]["rated"], len(site.changes())) == (603, 6)
+    assert site.status()["counts"]["rated"] - 600 == len(site.changes()) / 2 == len(sent) + 1 > 2
 
 
 @pytest.mark.parametrize("worker_came_first", [False, True])
@@ -80,7 +81,7 @@ def test_an_interrupted_restore_holds_workers_back_and_can_be_run_again(
     site.rate(*games(600))
     before = site.standings()
     site.cli("archive", tmp_path)
-    site.redis.flushall()
+    site.start_afresh()
 
     if worker_came_first:
         site.rate()
@@ -100,7 +101,7 @@ def test_every_bad_segment_is_named_before_anything_changes(site, tmp_path):
     site.rate(*games(1100))
     site.cli("archive", tmp_path)
     assert "not empty" in site.cli("restore", tmp_path, status=1).err
-    site.redis.flushall()
+    site.start_afresh()
     (tmp_path / "00000002.jsonl.gz").unlink()
     os.truncate(tmp_path / "00000003.jsonl.gz", 100)
     error = site.cli("restore", tmp_path, status=1).err
@@ -136,7 +137,7 @@ def test_trimming_spares_what_another_group_needs(site, tmp_path):
 def test_a_running_worker_waits_for_a_restore(site, tmp_path):
     site.rate(game())
     site.cli("archive", tmp_path)
-    site.redis.flushall()
+    site.start_afresh()
 
     def send_a_game(*_):
         site.send(game())
@@ -144,14 +145,18 @@ def test_a_running_worker_waits_for_a_restore(site, tmp_path):
 
     with site.working():
         restore(site.realm, Archive.open(tmp_path), progress=send_a_game)
-    assert [change["new_rating"] for change in site.changes()] == [1238, 1162]
+    assert [change["new_rating"] for change in site.changes()] == [1238, 1162, 1254, 1146]
 
 
 def test_a_mistyped_folder_does_not_split_the_history(site, tmp_path):
     site.rate(*games(5))
     site.cli("archive", tmp_path / "archive", "--trim")
     site.rate(game())
-    assert "split" in site.cli("archive", tmp_path / "archvie", "--trim", status=1).err
+    assert site.cli("archive", tmp_path / "second", "--json").json["total"] == 6
+    site.as_released()
+    assert (
+        "that archive's folder" in site.cli("archive", tmp_path / "archvie", "--trim", status=1).err
+    )
     assert site.cli("archive", tmp_path / "archive", "--json").json["total"] == 6
 
 
@@ -160,6 +165,7 @@ def test_a_gap_or_another_realms_archive_is_refused(site, tmp_path):
     site.cli("archive", tmp_path)
     site.rate(*games(5, seed=2))
     site.redis.xtrim(site.key("events"), maxlen=2, approximate=False)
+    site.as_released()
     assert "--force" in site.cli("archive", tmp_path, status=1).err
     assert "lacks 3 entries" in site.cli("archive", tmp_path, "--force").err
     with Site(site.server, realm="club") as club:

@@ -45,7 +45,7 @@ def run_with(site, command, folder, meanwhile, monkeypatch):
             archive_log(site.realm, folder, trim_log=True, progress=midway)
         elif command == "restore":
             site.cli("archive", folder)
-            site.redis.flushall()
+            site.start_afresh()
             restore(site.realm, Archive.open(folder), progress=midway)
         elif command == "ruleset adopt":
             monkeypatch.setattr(adoption, "check_carry_over", lambda *_, **__: midway())
@@ -181,6 +181,7 @@ def test_a_trim_in_a_full_redis_is_recorded(own_site, tmp_path):
     own_site.redis.config_set("maxmemory", 1)
     assert own_site.cli("archive", tmp_path, "--trim", "--json").json["trimmed"] == 299
     own_site.redis.config_set("maxmemory", 0)
+    own_site.as_released()
     for force in ([], ["--force"]):
         error = own_site.cli("replay", *force, status=1).err
         assert ("--archive DIR" in error, "--force" in error) == (True, False)
@@ -192,6 +193,7 @@ def test_an_outdated_copy_of_the_archive_is_not_forced_through(site, tmp_path):
     site.cli("archive", tmp_path / "old")
     site.rate(*games(5, seed=2))
     site.cli("archive", tmp_path / "new", "--trim")
+    site.as_released()
     for command in (["replay", "--force", "--archive"], ["verify", "--archive"], ["archive"]):
         error = site.cli(*command, tmp_path / "old", status=1).err
         assert ("newe" in error, "--force" in error) == (True, False)

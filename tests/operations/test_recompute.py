@@ -138,7 +138,7 @@ def test_the_realm_remembers_a_recompute_and_still_tells_what_happened(site, tmp
     assert site.standings() == after
     site.cli("erase", "p9", "--archive", tmp_path)
     after = site.standings()
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", tmp_path)
     assert site.standings() == after
 
@@ -161,7 +161,7 @@ def test_ratings_that_were_set_follow_their_pool_to_other_rules(site, tmp_path):
     site.cli("verify")
     assert site.cli("replay", "--json").json["players_changed"] == 0
     site.cli("archive", tmp_path)
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", tmp_path)
     assert numbers(site.standings()) == numbers(fresh.standings)
     site.cli("replay", "--ruleset", "petteia", "--force")

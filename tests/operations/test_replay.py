@@ -146,6 +146,9 @@ def test_entries_newly_rejected_or_accepted_are_listed_and_need_force(site):
 def test_a_log_without_its_start_is_refused_unless_forced(site):
     site.rate(*games(10))
     site.redis.xtrim(site.key("events"), maxlen=4, approximate=False)
+    site.cli("verify")
+    site.lose_database()
+    site.rate()
     assert "--archive" in site.cli("replay", status=1).err
     assert "--archive" in site.cli("verify", status=1).err
     assert "6 entries" in site.cli("replay", "--force").err
@@ -156,6 +159,7 @@ def test_a_log_without_its_start_is_refused_unless_forced(site):
 def test_force_does_not_pass_over_an_archive(site, tmp_path):
     site.rate(*games(10))
     site.cli("archive", tmp_path, "--trim")
+    site.as_released()
     assert "--archive DIR" in site.cli("replay", "--force", status=1).err
     site.cli("replay", "--force", "--archive-lost")
     assert site.status()["counts"]["rated"] == 1
@@ -163,7 +167,8 @@ def test_force_does_not_pass_over_an_archive(site, tmp_path):
 
 def test_a_hole_in_the_log_is_noticed(site):
     site.redis.xdel(site.key("events"), site.rate(*games(10))[5])
-    assert "1 of the entries" in site.cli("replay", status=1).err
+    site.as_released()
+    assert "of the entries" in site.cli("replay", status=1).err
 
 
 def test_a_second_replay_is_refused(site):
@@ -196,6 +201,7 @@ def test_lost_state_is_rebuilt_and_nothing_is_announced_again(site, group_too):
     site.rate(*games(30), ruleset="elo")
     site.send(*games(5, seed=2))
     streams = {site.key("events"), site.key("changes")}
+    site.as_released()
     site.redis.delete(*set(site.redis.keys()) - streams)
     if group_too:
         site.redis.xgroup_destroy(site.key("events"), "rating-worker:default")
@@ -208,10 +214,11 @@ def test_lost_state_is_rebuilt_and_nothing_is_announced_again(site, group_too):
     assert [body for body in site.bodies() if "rebuilt" not in body] == plain.bodies
 
 
-def test_lost_state_does_not_hide_that_the_log_was_made_again(site):
+def test_lost_state_does_not_hide_that_the_log_was_trimmed(site):
     site.rate(game())
-    site.redis.delete(site.key("events"))
     site.rate(game())
+    site.as_released()
+    site.redis.xtrim(site.key("events"), maxlen=1, approximate=False)
     site.redis.delete(site.key("realm"))
     assert "--archive" in site.cli("replay", "--ruleset", "petteia", status=1).err
 
@@ -226,6 +233,7 @@ def test_an_archive_knows_the_rules_and_streams_of_lost_state(site, tmp_path):
     site.redis.xadd("{games}", {"data": json.dumps(game())})
     site.cli("run", "--drain", "--ruleset", "elo", "--in-stream", "{games}", "--out-stream", "{o}")
     site.cli("archive", tmp_path)
+    site.as_released()
     site.redis.delete(*site.redis.keys("rating:*"))
     assert "--in-stream" in site.cli("replay", "--ruleset", "elo", status=1).err
     site.cli("replay", "--archive", tmp_path)

@@ -39,7 +39,7 @@ def test_an_install_gives_the_known_totals(site, run, tmp_path, source, request)
     assert "304 rated" in run("rating-worker", "demo")
     games = request.getfixturevalue("data") / "arena-games.jsonl"
     for preset in arena.TOTALS:
-        site.redis.flushall()
+        site.start_afresh()
         published = set()
         for _ in range(2):
             run("rating-worker", "import", games, *site.where)

@@ -172,18 +172,18 @@ class Sqlite:
             source.backup(own)
 
     def go_down(self):
-        """For whoever is not connected yet."""
-        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self.file.rename(self.file.with_name("away.db"))
+        """For writers."""
+        self._holder = sqlite3.connect(self.file, isolation_level=None, timeout=30)
+        self._holder.execute("BEGIN IMMEDIATE")
 
     def come_back(self):
-        self.file.with_name("away.db").rename(self.file)
+        self._holder.close()
 
 
 class SiteWithDatabase(Site):
     def __init__(self, server, database, url=None, realm="default"):
         super().__init__(server, url, realm)
-        self.database = database
+        self.database, self.database_url = database, database.url
         self.realm = Realm(self.url, realm, database=database.url)
         self.client = Client(self.url, realm, database=database.url)
         self.where = [*self.where, "--database", database.url]
@@ -191,6 +191,10 @@ class SiteWithDatabase(Site):
     def __exit__(self, *_):
         self.realm.close()
         self.client.close()
+
+    def lose_database(self):
+        for name in self.database.tables():
+            self.database.execute(f"DROP TABLE {name}")
 
     def offload(self, days=0, *more, status=0):
         return self.cli("offload", "--older-than", days, "--json", *more, status=status)

@@ -8,14 +8,20 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from itertools import islice
 
+import zstandard
 from msgspec.structs import replace
 
 from rating_worker import Client
 from rating_worker.cli.main import invoke
-from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.history.attaching import attach
+from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state.log import LAST_POSSIBLE_ID
 from rating_worker.store.state.realm import Realm
-from rating_worker.worker.consume import Settings, Worker
+from rating_worker.worker.consume import Worker
+from rating_worker.worker.loop import CommitLoop
+from rating_worker.worker.monitor import Monitor
+from rating_worker.worker.settings import Settings
 from tests.support.events import Ledger, as_fields
 from tests.support.servers import COMMAND, until
 
@@ -39,7 +45,15 @@ def cli(*arguments, status=0):
     return Ran(code, out.getvalue(), err.getvalue())
 
 
+def _unpacked(value):
+    if not isinstance(value, bytes):
+        return str(value).encode()
+    return zstandard.decompress(value) if value.startswith(zstandard.FRAME_HEADER) else value
+
+
 class Site:
+    database_url = None
+
     def __init__(self, server, url=None, realm="default"):
         self.server, self.redis, self.url = server, server.redis, url or server.url
         self.realm, self.client = Realm(self.url, realm), Client(self.url, realm)
@@ -49,8 +63,55 @@ class Site:
         return self
 
     def __exit__(self, *_):
-        self.realm.server.close()
+        self.realm.close()
         self.client.close()
+
+    def start_afresh(self):
+        """An emptied Redis alone would be healed."""
+        self.lose_database()
+        self.redis.flushall()
+
+    def lose_database(self):
+        self.realm.head()
+        self.realm.database.remove_file()
+        self.realm.databases.remembered = None
+
+    def as_released(self):
+        """As a version without a database would have left it."""
+        self.lose_database()
+        self.redis.hdel(self.key("realm"), "database", "revision")
+        self.realm.databases.remembered = None
+
+    def database_bytes(self):
+        """By name: each of its files as it is, and each of its tables with every row unpacked."""
+        self.realm.head()
+        database, found = self.realm.database, {}
+        if file := database.location.file:
+            # In another process, since closing a file here would drop SQLite's locks on it.
+            paths = file.parent.glob(f"{file.name}*")
+            found = {it.name: subprocess.check_output(["cat", it]) for it in paths}
+        for table in database.ask(lambda connection: connection.tables_starting("rating_")):
+            values = [value for row in database.read(f"SELECT * FROM {table}") for value in row]
+            found[table] = b" ".join(map(_unpacked, values))
+        return found
+
+    def snapshot(self):
+        call = self.realm.server.call
+        return {key: call("DUMP", key) for key in call("KEYS", "*")}
+
+    def roll_back(self, snapshot):
+        """In one step, as a restart would."""
+        keys = [("RESTORE", key, 0, value) for key, value in snapshot.items()]
+        self.realm.server.transaction([("FLUSHALL",), *keys])
+
+    def warnings(self, kind):
+        status = self.status()
+        found = zip(status["problems"], status["warnings"], strict=True)
+        return " ".join(text for each, text in found if each == kind)
+
+    def commit_loop(self):
+        saved = attach(self.realm)
+        return CommitLoop(self.realm, self.realm.head(), saved, Monitor(self.realm.name))
 
     def key(self, name):
         return self.realm.keys.prefix + name
@@ -71,12 +132,17 @@ class Site:
 
     def caught_up(self):
         live = self.realm.head()
-        return live.origin and not self.realm.log.view(live.position).unread
+        saved = live.origin and SavedLog.open(self.realm.database)
+        return (
+            saved
+            and saved.head.last_id == live.position
+            and not self.realm.log.view(live.position).unread
+        )
 
     @contextmanager
     def working(self, **settings):
         """A worker in a thread, which has caught up by the time that the block is left."""
-        with Realm(self.url, self.realm.name) as realm:
+        with Realm(self.url, self.realm.name, database=self.database_url) as realm:
             worker = Worker(realm, Settings(**settings))
             thread = threading.Thread(target=worker.run)
             thread.start()
@@ -147,9 +213,7 @@ class Site:
         plain = Ledger(ruleset)
         # Changes of rank depend on how entries fell into commits.
         published = (b for b in self.bodies() if not b.startswith('{"type":"rank.changed"'))
-        for entries in FullLog(self.realm, open_archive(self.realm, archive)).through(
-            LAST_POSSIBLE_ID
-        ):
+        for entries in whole_history(self.realm, archive).through(LAST_POSSIBLE_ID):
             plain.fold(entries)
             assert list(islice(published, len(plain.bodies))) == plain.bodies
         assert next(published, None) is None

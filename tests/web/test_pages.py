@@ -178,7 +178,9 @@ def test_status_says_first_what_is_wrong_and_gives_times_for_log_ids(site, web):
     site.rate(game(), game(result="maybe"))
     site.send(game())
     page = text_of(web.get("/status"))
-    assert re.search("attention.*persistence is off.*Entries waiting 1.*Rated 1.*send white", page)
+    assert re.search(
+        "attention.*No worker is running.*Entries waiting 1.*Rated 1.*send white", page
+    )
     assert not re.search(r"\d{13}-\d|All is well", page)
 
 

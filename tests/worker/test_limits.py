@@ -60,7 +60,7 @@ def test_an_archive_keeps_a_huge_entry_whole_or_says_that_it_did_not(site, tmp_p
     with gzip.open(tmp_path / "00000001.jsonl.gz") as lines:
         whole, cut, _ = map(json.loads, lines)
     assert (whole["fields"][1].encode(), cut["shortened_from"]) == (MEGABYTE, 2 * 2**20 + 5)
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", tmp_path)
     assert site.cli("verify", "--json").json["entries"] == 3
 

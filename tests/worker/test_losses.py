@@ -2,6 +2,7 @@
 
 import json
 import signal
+import threading
 import time
 
 import pytest
@@ -9,9 +10,11 @@ import pytest
 from rating_worker import RatingError
 from rating_worker.queries.status import status
 from rating_worker.queries.survey import LEFTOVERS, LOSSES
+from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state import watch
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
 from rating_worker.store.streams.appending import append_confirmed
-from rating_worker.worker import lookout, monitor
+from rating_worker.worker import consume, lookout, monitor
 from tests.support.events import Ledger, annulled, as_fields, game, games
 from tests.support.servers import RedisServer, until
 
@@ -39,13 +42,6 @@ def gauges(worker):
     return {kind for kind in (*LOSSES, *LEFTOVERS) if value(kind)}
 
 
-def restart(site):
-    """From the last snapshot."""
-    site.server.kill()
-    site.server.start()
-    site.realm.server.close()
-
-
 def standings_of(*events, ruleset="petteia"):
     plain = Ledger(ruleset)
     plain.apply(*events)
@@ -69,167 +65,6 @@ def test_status_says_how_many_workers_live(site, monkeypatch):
         until(lambda: "no_worker" in site.status()["problems"])
 
 
-@pytest.mark.parametrize("cure", ["restore", "replay"])
-def test_an_emptied_redis_is_reported_until_the_archive_is_back(site, tmp_path, cure):
-    events = [*games(30), {"game_id": "rejected"}]
-    with site.working() as worker:
-        site.send(*events)
-        until(site.caught_up)
-        site.cli("archive", tmp_path, "--trim")
-        site.redis.flushall()
-        until(lambda: gauges(worker) == {"emptied"})
-        assert "restore DIR" in problems(site)["emptied"]
-        if cure == "restore":
-            site.cli("restore", tmp_path)
-        else:
-            events.append(game())
-            site.send(events[-1])
-            until(site.caught_up)
-            site.cli("replay", "--archive", tmp_path)
-        until(lambda: gauges(worker) == set())
-    assert (problems(site), standings(site)) == ({}, standings_of(*events))
-
-
-def test_a_running_worker_reports_a_rollback_and_vouches_for_a_clean_restart(own_site):
-    site = own_site
-    with site.working() as worker:
-        site.send(*games(30))
-        until(site.caught_up)
-        site.redis.save()
-        run = watch.read_watch(site.realm).server_run
-        restart(site)
-        until(lambda: watch.read_watch(site.realm).server_run != run)
-        assert problems(site) == {}
-
-        site.send(*games(20, seed=2))
-        until(
-            lambda: (
-                worker.monitor.registry.get_sample_value(
-                    "rating_entries_total",
-                    {"realm": "default", "class": "rated", "outcome": "applied"},
-                )
-                == 50
-            )
-        )
-        restart(site)
-        until(lambda: gauges(worker) == {"rolled_back"})
-        assert "resend its games since" in problems(site)["rolled_back"]
-        assert "rolled back" in site.cli("acknowledge").out
-        until(lambda: gauges(worker) == set())
-    assert problems(site) == {}
-
-
-def test_a_restart_from_a_snapshot_is_reported_though_no_worker_saw_it(own_site):
-    own_site.rate(*games(30))
-    own_site.redis.save()
-    own_site.rate(*games(20, seed=2))
-    restart(own_site)
-    assert list(problems(own_site)) == ["restarted"]
-    own_site.rate()
-    assert list(problems(own_site)) == ["restarted"]
-    own_site.cli("acknowledge")
-    assert problems(own_site) == {}
-
-
-@pytest.mark.parametrize("first", ["replay", "a new game", "a worker", "a worker and a new game"])
-def test_an_archive_that_is_ahead_of_a_rollback_counts_each_entry_once(own_site, tmp_path, first):
-    site, events = own_site, [*games(45), {"game_id": "rejected"}, *games(4, seed=2)]
-    site.rate(*events[:30])
-    site.send(*events[30:35])
-    site.redis.save()
-    site.rate(*events[35:])
-    site.cli("replay", "--ruleset", "elo")
-    site.cli("archive", tmp_path, "--trim")
-    restart(site)
-    if "new game" in first:
-        events.append(game())
-        site.send(events[-1])
-    if "worker" in first:
-        site.rate()
-
-    for command in (["archive"], ["archive", "--force"], ["verify", "--archive"]):
-        error = site.cli(*command, tmp_path, status=1).err
-        assert ("replay --archive" in error, "--force" in error) == (True, False)
-    assert "rolled_back" in problems(site)
-    assert site.cli("replay", "--archive", tmp_path, "--json").json["recovered"] in (15, 20)
-    events.append(game())
-    site.rate(events[-1])
-
-    counts = {name: total for name, total in site.status()["counts"].items() if total}
-    assert counts == {"rated": len(events) - 1, "rejected": 1}
-    assert (problems(site), standings(site)) == ({}, standings_of(*events, ruleset="elo"))
-    site.cli("verify", "--archive", tmp_path)
-    assert site.cli("archive", tmp_path, "--trim", "--json").json["total"] == len(events)
-    site.redis.flushall()
-    site.cli("restore", tmp_path)
-    assert standings(site) == standings_of(*events, ruleset="elo")
-
-
-def test_a_recovery_needs_no_force_for_what_was_judged_without_the_lost_games(own_site, tmp_path):
-    site, lost = own_site, [game("g1"), game("g2")]
-    later = [annulled("g1"), game("g2", result="black")]
-    site.rate(game("g0"))
-    site.redis.save()
-    site.rate(*lost)
-    site.cli("archive", tmp_path, "--trim")
-    restart(site)
-    site.rate(*later)
-
-    assert "--force" in site.cli("replay", "--archive", tmp_path, "--recompute", status=1).err
-    report = site.cli("replay", "--archive", tmp_path, "--json").json
-    assert (report["switched"], report["newly_accepted"], report["newly_rejected"]) == (True, 0, 1)
-    assert standings(site) == standings_of(game("g0"), *lost, *later)
-
-
-def test_archived_entries_that_still_wait_after_a_rollback_are_left_to_the_worker(
-    own_site, tmp_path
-):
-    own_site.rate(*games(5))
-    own_site.send(*games(5, seed=2))
-    own_site.redis.save()
-    own_site.rate()
-    own_site.cli("archive", tmp_path, "--trim")
-    restart(own_site)
-    for command in (["verify", "--archive"], ["replay", "--archive"], ["archive", "--trim"]):
-        own_site.cli(*command, tmp_path)
-    own_site.rate()
-    assert own_site.assert_exact(archive=tmp_path).counts == {"rated": 10}
-
-
-def test_a_recovery_does_not_drop_what_only_the_log_has(site, tmp_path):
-    site.rate(*games(5))
-    site.cli("archive", tmp_path)
-    site.redis.flushall()
-    site.redis.xadd(site.key("events"), {"data": json.dumps(game())}, id="5-0")
-    site.rate()
-    assert "The log has 5-0" in site.cli("replay", "--archive", tmp_path, status=1).err
-
-
-@pytest.mark.parametrize("archived", [None, [], ["--trim"]])
-def test_entries_trimmed_before_they_were_archived_are_reported(site, tmp_path, archived):
-    site.rate(*games(10))
-    if archived is not None:
-        site.cli("archive", tmp_path, *archived)
-    site.rate(*games(10, seed=2))
-    site.send(game())
-    assert problems(site) == {}
-    site.redis.xtrim(site.key("events"), maxlen=5, approximate=False)
-    gone = 16 if archived is None else 6
-    assert problems(site)["unarchived"].startswith(f"{gone} entries were applied")
-    site.cli("archive", tmp_path, "--force")
-    assert problems(site)["unarchived"].startswith(f"{gone} entries were applied")
-    site.cli("acknowledge")
-    assert problems(site) == {}
-
-
-def test_trimming_what_is_archived_is_no_loss(site, tmp_path):
-    site.rate(*games(10))
-    site.cli("archive", tmp_path)
-    site.rate(*games(3, seed=2))
-    site.redis.xtrim(site.key("events"), maxlen=3, approximate=False)
-    assert problems(site) == {}
-
-
 def test_a_new_worker_shows_at_once_what_an_earlier_one_found(site):
     site.rate(game())
     site.redis.xdel(site.key("events"), site.send(game(), {})[0])
@@ -246,7 +81,8 @@ def test_a_log_made_again_stays_reported(site):
     site.rate(game())
     site.redis.delete(site.key("events"))
     site.rate(game())
-    assert set(problems(site)) == {"log_recreated", "unarchived"}
+    assert set(problems(site)) == {"log_recreated"}
+    assert site.assert_exact().counts == {"rated": 2}
 
 
 @pytest.mark.parametrize("has_read", [False, True])
@@ -272,16 +108,6 @@ def test_the_keys_of_a_killed_replay_are_reported_and_cleared(site, tmp_path, mo
     until(lambda: "staged_keys" in problems(site))
     site.cli("archive", tmp_path)
     assert (problems(site), site.redis.keys("*:staged:*")) == ({}, [])
-
-
-def test_status_repeats_why_a_worker_gave_up(site):
-    site.rate(game())
-    site.redis.hset(site.key("ratings:fast"), "ana", "junk")
-    site.send(game())
-    site.cli("run", "--drain", status=1)
-    assert "is gone or unreadable" in problems(site)["state_damaged"]
-    site.cli("replay")
-    assert problems(site) == {}
 
 
 @pytest.mark.slow
@@ -326,7 +152,8 @@ def test_an_import_stops_where_redis_lost_a_batch_and_leaves_no_hole(own_site, o
             if seed == 1:
                 own_site.redis.save()
             if seed == 3:
-                restart(own_site)
+                own_site.server.kill()
+                own_site.server.start()
                 own_site.send(*games(50 * others_go_on, seed=9))
             yield [as_fields(event) for event in games(10, seed=seed)]
 
@@ -343,3 +170,82 @@ def test_an_import_goes_on_though_its_entries_are_archived_meanwhile(site, tmp_p
         yield [as_fields(game())]
 
     assert append_confirmed(site.realm, batches()) == 2
+
+
+def test_entries_that_neither_store_has_are_reported_until_an_archive_brings_them(site, tmp_path):
+    site.rate(*games(10))
+    site.cli("archive", tmp_path, "--trim")
+    site.lose_database()
+    site.rate(game())
+    assert problems(site)["unarchived"].startswith("9 entries")
+    assert "--archive DIR" in site.cli("verify", status=1).err
+    site.cli("verify", "--archive", tmp_path)
+    assert problems(site) == {}
+    site.redis.flushall()
+    site.rate()
+    site.assert_exact()
+
+
+def test_state_is_not_healed_from_a_log_with_a_gap(site, tmp_path):
+    site.rate(*games(10))
+    before = site.standings()
+    site.cli("archive", tmp_path, "--trim")
+    site.lose_database()
+    site.rate()
+    site.redis.flushall()
+    site.send(game(white="cy", black="di"))
+    assert "replay --archive DIR" in site.cli("run", "--drain", status=1).err
+    assert "replay --archive DIR" in problems(site)["state_damaged"]
+    assert site.changes() == []
+    site.cli("replay", "--archive", tmp_path)
+    assert (site.standings(), problems(site)) == (before, {})
+
+
+@pytest.mark.parametrize("cure", [["restore"], ["replay", "--archive"]])
+def test_losing_both_stores_is_reported_until_the_archive_is_back(
+    site, tmp_path, cure, monkeypatch
+):
+    held, attach = threading.Lock(), consume.attach
+
+    def attach_later(*given):
+        # Or it might fill the one from the other.
+        with held:
+            return attach(*given)
+
+    monkeypatch.setattr(consume, "attach", attach_later)
+    site.rate(*games(10), ruleset="pawnly")
+    before = site.standings()
+    site.cli("archive", tmp_path)
+    with site.working() as worker:
+        until(lambda: worker.monitor.ready)
+        with held:
+            site.realm.database.remove_file()
+            site.redis.flushall()
+        until(lambda: gauges(worker) == {"emptied"})
+    site.cli(*cure, tmp_path)
+    assert (site.standings(), problems(site)) == (before, {})
+
+
+@pytest.mark.parametrize("workers_went_on", [False, True])
+def test_an_archive_brings_back_what_both_stores_lost(site, tmp_path, workers_went_on):
+    site.rate(*games(10))
+    snapshot = site.snapshot()
+    site.rate(*games(10, seed=2))
+    site.cli("archive", tmp_path)
+    site.lose_database()
+    site.roll_back(snapshot)
+    late = [annulled("s2-3"), *games(5, seed=3)]
+    site.rate(*late) if workers_went_on else site.send(*late)
+    for command in (["verify", "--archive"], ["archive"]):
+        assert "replay --archive" in site.cli(*command, tmp_path, status=1).err
+    arguments = "replay", "--archive", tmp_path, "--json"
+    assert site.cli(*arguments, "--dry-run").json["recovered"] == 10
+    assert site.cli(*arguments).json["recovered"] == 10
+    site.rate()
+    plain = Ledger()
+    plain.fold(
+        [entry for entries in FullLog(site.realm).through(LAST_POSSIBLE_ID) for entry in entries]
+    )
+    assert (site.standings(), plain.counts["rated"]) == (plain.standings, 25)
+    assert [it["type"] for it in site.changes()].count("ratings.rebuilt") == 1
+    assert site.cli("archive", tmp_path, "--json").json["total"] == 26

@@ -64,15 +64,13 @@ def test_the_consumer_group_shows_true_lag_and_comes_back(site):
 
 
 @pytest.mark.parametrize("key", ["games", "accounts", "journal", "ratings:fast"])
-def test_a_deleted_key_stops_rating_until_a_replay(site, key):
+def test_a_deleted_key_is_built_again_before_anything_is_rated(site, key):
     site.rate(game("g"))
     site.redis.delete(site.key(key))
     assert f"{key} is gone" in site.cli("status").out
     site.cli("verify", status=1)
     site.send(game("g"), game())
-    assert "rating-worker replay" in site.cli("run", "--drain", status=1).err
-    site.cli("replay")
-    site.rate()
+    assert f"{key} is gone" in site.cli("run", "--drain").err
     assert site.standings()["fast", "ana"]["games"] == 2
     assert [change["type"] for change in site.changes()].count("rating.changed") == 4
 
@@ -82,7 +80,7 @@ def test_an_eviction_policy_is_refused_even_without_config():
     with RedisServer(*settings) as server, Site(server) as site:
         site.send(game())
         assert "--allow-eviction" in site.cli("run", "--drain", status=1).err
-        assert "persistence is off" in site.cli("run", "--drain", "--allow-eviction").err
+        assert "redis_unsafe" in site.cli("run", "--drain", "--allow-eviction").err
         assert site.assert_exact().counts == {"rated": 1}
 
 

@@ -145,7 +145,7 @@ def test_a_newer_format_is_refused(site):
 def test_there_is_no_line_for_each_game(site):
     site.send(*games(50))
     events = logged(site.cli("run", "--drain").err)
-    assert events == ["redis_unsafe", "worker_started", "worker_stopped"]
+    assert events == ["worker_started", "worker_stopped"]
 
 
 def test_it_waits_for_redis_at_the_start_and_later_and_ends_on_sigterm(own_site):

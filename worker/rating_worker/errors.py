@@ -42,11 +42,23 @@ class WrongPassword(RedisFailure):
 
 
 class DatabaseFailure(RatingError):
-    """Offloaded history is out of reach: the database is down, not given, or not the right one."""
+    """The realm's database is down, full or out of reach. The same call may work later."""
+
+
+class WrongDatabase(RatingError):
+    """The database is another realm's, or contradicts Redis. Nothing is written to it."""
 
 
 class StateDamaged(RatingError):
-    """Stored state is missing or unreadable, and only a replay can mend it."""
+    """Stored state is missing or unreadable, and has to be built again from the log."""
 
     def __init__(self, what: str) -> None:
         super().__init__(f"{what}. Rebuild the state from the log with `rating-worker replay`.")
+        self.what = what
+
+
+class Overtaken(RatingError):
+    """State is no longer what this work began from: forget, reload, go on."""
+
+    def __init__(self) -> None:
+        super().__init__("The realm changed under this command. Run it again.")

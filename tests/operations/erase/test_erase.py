@@ -6,7 +6,9 @@ import json
 import random
 import re
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 import tomlkit
@@ -14,11 +16,9 @@ import zstandard
 
 from rating_schemas import PlayerErased
 from rating_worker import NotFound, RatingError
-from rating_worker.operations import archive as archiving
-from rating_worker.operations.erase import command
+from rating_worker.operations.erase import command, switch
 from rating_worker.operations.erase.command import Request, erase
 from rating_worker.rules.aliases import is_alias
-from rating_worker.store.database import tables
 from rating_worker.store.history.segments import Archive
 from rating_worker.store.state import claim
 from tests.support.events import (
@@ -34,8 +34,8 @@ from tests.support.events import (
 from tests.support.servers import RedisServer, documented_users
 from tests.support.site import Site
 
-ID, OLD_ID, NAMES = "quix", "quix-old", ["Quentin Ixley", "Querida Ñu"]
-OTHERS = [f"p{number}" for number in range(8)] + ["quix2"]
+ID, OLD_ID, NAMES = "quixo", "quixo-old", ["Quentin Ixley", "Querida Ñu"]
+OTHERS = [f"p{number}" for number in range(8)] + ["quixo2"]
 
 
 @pytest.fixture(autouse=True)
@@ -57,15 +57,15 @@ def life(era):
         dice.shuffle(six)
         places = [dice.randint(1, 2) for _ in range(4)]
         events.append(table(*map(side, places, six[:4]), side(3, *six[4:])))
-        events.append(game(None, *dice.sample([ID, "p1", "quix2"], 2)))
+        events.append(game(None, *dice.sample([ID, "p1", "quixo2"], 2)))
     return [
         *events,
-        game(f"a{era}", ID, "p1", white_name=name, black_name="Pia", email="quix@example.org"),
+        game(f"a{era}", ID, "p1", white_name=name, black_name="Pia", email="quixo@example.org"),
         game(f"b{era}", "p2", f" {ID} ", answer=True),
         [b"game_id", b"c%d" % era, b"white", ID.encode(), b"black", b"p3", b"mode", b"offline"],
         game(f"d{era}", OLD_ID, "p4"),
         game(f"e{era}", "p4", "p5"),
-        annulled(f"e{era}", reason=f"{name} moved for p4, says quix2"),
+        annulled(f"e{era}", reason=f"{name} moved for p4, says quixo2"),
         game(f"a{era}", "p1", ID, type="game.corrected", event_id=f"fix{era}", reason=f"{ID} lost"),
         game(f"b{era}", "p2", "p6"),
         rating_set(ID, "chess", 1700 + era, games=30, name=name),
@@ -78,7 +78,7 @@ def life(era):
         game(None, ID, ID),
         {"pad": "x" * 1012, "white_name": name} | game(None, ID, "p1", pgn="x" * 300_000),
         {"white_name": name, "pad": "x" * 20_000} | game(None, ID, "p1"),
-        [b"data", b"\xff\xfe" * 200 + ID.encode() + name.encode()],
+        [b"data", b"\xff\xfe" * 200 + f"{ID} {name}".encode()],
         [b"data", json.dumps(game(None, ID, "p1", white_name=name)).encode()[:-1]],
     ]
 
@@ -96,8 +96,9 @@ def traces(site, folder=None):
             stores[letter["log_id"]] = b"".join(map(base64.b64decode, encoded.split()))
     for path in folder.iterdir() if folder else ():
         stores[path.name] = (gzip.open if ".gz" in path.name else open)(path, "rb").read()
-    words = re.compile(rb"quix(?!2)|quentin|ixley|querida", re.IGNORECASE)
-    expiring = site.key("changes"), site.key("answers")
+    stores |= site.database_bytes()
+    words = re.compile(rb"quixo(?!2)|quentin|ixley|querida", re.IGNORECASE)
+    expiring = [site.key("changes")]
     return sorted(
         name for name, held in stores.items() if words.search(held) and name not in expiring
     )
@@ -167,7 +168,7 @@ def test_nothing_is_left_of_a_player_in_a_busy_realm_with_a_trimmed_log(site, tm
     assert site.cli("replay", "--archive", folder, "--json").json["players_changed"] == 0
     assert_unlisted()
     site.cli("archive", folder)
-    site.redis.flushall()
+    site.start_afresh()
     site.cli("restore", folder)
     assert (numbers(site), traces(site, folder)) == (before, [])
     assert_unlisted()
@@ -183,7 +184,7 @@ def test_a_resent_game_is_a_duplicate_and_a_new_one_starts_a_new_player(site, tm
     assert [answer["outcome"] for answer in answers] == ["applied"] * 2 + ["duplicate"] * 2
     for first, again in zip(answers[:2], answers[2:], strict=True):
         was, now = ({c["player_id"]: c["delta"] for c in a["changes"]} for a in (first, again))
-        assert {"zoe" if is_alias(id_) else id_: delta for id_, delta in now.items()} == was
+        assert now == was
     assert "guest" in now
     with pytest.raises(NotFound):
         site.client.player("zoe")
@@ -239,50 +240,137 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("step", ["before the switch", "after the switch", "while clearing up"])
-@pytest.mark.parametrize("then", ["erase", "archive"])
-def test_killed_between_the_archive_and_redis_it_can_run_again(
-    site, tmp_path, monkeypatch, step, then
-):
-    site.rate(*games(30), game(white=ID, black="p1"), game(white="quix2"))
-    site.cli("archive", tmp_path, "--trim")
-    site.rate(game(white=ID, black="p2"))
-    before, switching = numbers(site), command._Erase._switching
+KILLED_IN = {
+    "copying the log": (switch.Erasure, "_may_switch"),
+    "between the two switches": (switch.Erasure, "_start_of_switch"),
+    "rewriting the archive": (Archive, "save_manifest"),
+    "dropping the old log": (command, "drop_logs"),
+}
 
-    def die(*_):
+
+@pytest.mark.parametrize("step", KILLED_IN)
+@pytest.mark.parametrize("first", [[], ["run", "--drain"]])
+def test_killed_at_any_step_a_second_run_finishes(on_either, tmp_path, monkeypatch, step, first):
+    site, folder = on_either, tmp_path / "archive"
+    site.rate(
+        *games(70), game(white=ID, black="p1"), game(white="quixo2"), game(white=ID, result=1)
+    )
+    site.cli("archive", folder, "--trim")
+    site.offload()
+    site.rate(game(white=ID, black="p2", answer=True))
+    before = numbers(site)
+
+    def die(*_, **__):
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        if step == "before the switch":
-            patch.setattr(command._Erase, "_switching", lambda *given: die(switching(*given)))
-        else:
-            patch.setattr(Archive, "settle", lambda it: die(step[0] == "w" and it.save_manifest()))
-        erase(site.realm, Request([ID], tmp_path))
-    assert len(list(tmp_path.iterdir())) == 4
-    site.cli("verify", "--archive", tmp_path)
-    if then == "archive":
-        archiving.archive_log(site.realm, tmp_path)
-        site.cli("verify", "--archive", tmp_path)
-    site.cli("erase", ID, "--archive", tmp_path)
-    assert (traces(site, tmp_path), numbers(site), len(erasures(site))) == ([], before, 1)
-    assert len(list(tmp_path.iterdir())) == len(Archive.open(tmp_path).manifest.segments) + 1
-    site.cli("verify", "--archive", tmp_path)
+        patch.setattr(*KILLED_IN[step], die)
+        patch.setattr(command, "suppress", die)
+        erase(site.realm, Request([ID], folder))
+    if first:
+        site.cli(*first)
+    site.cli("erase", ID, "--archive", folder)
+    assert (traces(site, folder), numbers(site), len(erasures(site))) == ([], before, 1)
+    assert len(list(folder.iterdir())) == len(Archive.open(folder).manifest.segments) + 1
+    site.cli("verify", "--archive", folder)
 
 
-def test_it_refuses_to_leave_an_archive_behind_and_an_earlier_copy_is_refused_later(site, tmp_path):
+@pytest.mark.parametrize("loss", ["emptied", "rolled back", "rolled back to before any worker"])
+def test_healing_never_brings_them_back(on_either, loss):
+    site = on_either
+    site.send(*life(0))
+    snapshots = {"emptied": {}, "rolled back to before any worker": site.snapshot()}
+    site.rate(ruleset="elo")
+    snapshots["rolled back"] = site.snapshot()
+    site.rate(*life(1))
+    site.cli("erase", ID)
+    before = numbers(site), site.status()["counts"]
+    site.roll_back(snapshots[loss])
+    site.rate()
+    assert (traces(site), (numbers(site), site.status()["counts"])) == ([], before)
+    if loss == "rolled back":
+        assert {event.player_id for event in erasures(site)} == {ID, OLD_ID}
+    site.cli("verify")
+
+
+def test_a_backup_of_the_database_from_before_is_refused(on_sqlite):
+    on_sqlite.rate(game(white=ID))
+    backup = on_sqlite.database.back_up()
+    on_sqlite.cli("erase", ID)
+    on_sqlite.database.put_back(backup)
+    assert "before an `erase`" in on_sqlite.cli("run", "--drain", status=1).err
+
+
+def test_it_refuses_without_the_realms_database(site):
+    site.rate(game(white=ID))
+    note = site.redis.hget(site.key("realm"), "database")
+    site.redis.hset(site.key("realm"), "database", note.replace("/rating-worker/", "/far/"))
+    assert "cannot be reached" in site.cli("erase", ID, status=1).err
+
+
+def test_an_open_transaction_is_named_and_a_second_run_finishes(on_sqlite, monkeypatch):
+    site = on_sqlite
+    site.rate(game(white=ID))
+    monkeypatch.setattr("rating_worker.store.database.sqlite._PATIENCE_SECONDS", 0.2)
+    with closing(sqlite3.connect(site.database.file)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM rating_realm").fetchall()
+        assert "keeps a transaction open" in site.cli("erase", ID, status=1).err
+    site.cli("erase", ID)
+    assert traces(site) == []
+
+
+def test_an_older_copy_of_the_archive_is_refused_and_any_archive_catches_up(site, tmp_path):
     folder, copy = tmp_path / "archive", tmp_path / "copy"
     site.rate(game(white=ID), game())
     site.cli("archive", folder)
-    assert "--archive-lost" in site.cli("erase", ID, status=1).err
-    site.cli("archive", folder, "--trim")
-    assert "--archive DIR" in site.cli("erase", ID, "--archive-lost", status=1).err
     shutil.copytree(folder, copy)
-    site.cli("erase", ID, "--archive", folder)
-    for arguments in (["verify", "--archive"], ["replay", "--archive"], ["archive"]):
-        assert "differ by an `erase`" in site.cli(*arguments, copy, status=1).err
-    site.cli("replay", "--archive", copy, "--force")
+    site.rate(game(white=ID))
+    site.cli("archive", folder, "--trim")
+    assert "older copy" in site.cli("erase", ID, "--archive", copy, status=1).err
+    assert "archive still has" in site.cli("erase", ID).err
+    site.cli("archive", folder)
     site.cli("erase", ID, "--archive", copy)
-    assert traces(site, copy) == []
+    assert traces(site, folder) == traces(site, copy) == []
+
+
+def test_an_id_that_was_never_a_players_is_not_found(site):
+    site.rate(
+        game(game="chess", event="chess"), [b"data", b"{chess"], annulled("g", reason="chess")
+    )
+    before = site.dump()
+    assert site.cli("erase", "chess", "--json").json["not_found"] == ["chess"]
+    assert site.dump() == before
+
+
+def test_beside_idle_players_it_erases_one_who_was_merged_or_annulled(site, tmp_path):
+    rules = rules_file(tmp_path, "elo", board={"inactive_after_days": 30})
+    merge = correction("player.merged", player_id=OLD_ID, into=ID)
+    played = game("g", ID), game(white=OLD_ID, black="cy"), game(white="di", black="ed")
+    site.rate(*played, annulled("g"), merge, ruleset=rules)
+    assert site.boards() == {}
+    assert site.cli("erase", ID, "--json").json["erased"] == [ID, OLD_ID]
+    assert traces(site) == []
+    site.cli("verify")
+
+
+def test_once_changes_have_expired_a_fresh_snapshot_has_no_trace(tmp_path):
+    with RedisServer("rdbcompression no") as server, Site(server) as site:
+        site.rate(game(white=ID, answer=True))
+        site.cli("erase", ID)
+        site.rate(game(answer=True))
+        site.cli("run", "--drain", "--max-changes", 2)
+        server.redis.save()
+        assert ID.encode() not in (server.directory / "dump.rdb").read_bytes()
+
+
+@pytest.mark.slow
+def test_postgresql_keeps_no_statistics_of_them(on_postgres):
+    site = on_postgres
+    site.rate(*(game(white=ID, rated=bool(n % 2)) for n in range(200)))
+    site.offload()
+    site.database.execute("ANALYZE")
+    assert site.database.execute("SELECT * FROM pg_stats WHERE tablename LIKE 'rating%'") == []
 
 
 @pytest.mark.parametrize("harm", ["standing", "history"])
@@ -293,10 +381,10 @@ def test_it_switches_only_if_the_numbers_are_the_same(site, tmp_path, monkeypatc
         wrong = site.standings()["fast", ID] | {"wins": 7}
         site.redis.hset(site.key("ratings:fast"), ID, json.dumps(wrong))
     else:
-        rewrite = command.Rewriter.entry
+        rewrite = command.Rewriter._entry
         monkeypatch.setattr(
             command.Rewriter,
-            "entry",
+            "_entry",
             lambda *given: [
                 f.replace(b'"white","rated":f', b'"draw","rated":f') for f in rewrite(*given)
             ],
@@ -320,7 +408,7 @@ def test_a_dry_run_counts_the_same_and_changes_nothing(site, tmp_path):
         del result["changes_expire_at"], result["answers_expire_at"]
     assert done == foreseen | {"switched": True}
     assert (done["not_found"], done["kept_ids"]) == (["nobody"], [f"{ID}_vs_ben"])
-    assert "Those stay" in ran.err
+    assert f"{ID}_vs_ben" in ran.err
 
 
 def test_ids_come_from_a_file_as_people_save_it(site, tmp_path):
@@ -362,25 +450,6 @@ def test_the_documented_ops_user_can_erase():
         with Site(server, f"redis://ops:ops@127.0.0.1:{server.port}") as ops:
             ops.cli("erase", ID)
         assert traces(site) == []
-
-
-@pytest.mark.parametrize("killed", [False, True])
-def test_the_history_database_forgets_them_too(site, tmp_path, monkeypatch, killed):
-    file = tmp_path / "history.db"
-    monkeypatch.setenv("RATING_DATABASE_URL", f"sqlite:///{file}")
-    site.rate(*(game(white=ID) for _ in range(70)))
-    site.cli("offload", "--older-than", 0)
-    before = site.cli("history", "ben", "--limit", 100, "--json").out
-    assert ID.encode() in b"".join(path.read_bytes() for path in tmp_path.iterdir())
-    if killed:
-        with monkeypatch.context() as patch:
-            patch.setattr(tables, "drop", lambda *_: None)
-            site.cli("erase", ID)
-    site.cli("erase", ID)
-    assert ID.encode() not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
-    after = site.cli("history", "ben", "--limit", 100, "--json").out
-    assert (re.sub(r"erased-\w+", ID, after), traces(site)) == (before, [])
-    site.cli("verify")
 
 
 def test_the_worker_logs_no_id_or_name(site):

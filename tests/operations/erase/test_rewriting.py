@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from rating_worker.operations.erase.rewriting import Rewriter
+from rating_worker.operations.erase.mentions import Mentions
+from rating_worker.operations.erase.rewriting import Rewriter, names_of
 from rating_worker.rules.aliases import alias_from, is_alias
-from rating_worker.wire.entries import Shortened, Unreadable, read_event
+from rating_worker.wire.entries import MAX_ENTRY_BYTES, Shortened, Unreadable, read_event, size_of
 from tests.support.events import Ledger, annulled, as_fields, correction, game, side, table
 
 ALIAS = alias_from("0123456789abcdef")
@@ -16,12 +17,14 @@ def flat(**fields):
     return [str(part).encode() for pair in fields.items() for part in pair]
 
 
+def rewriter_for(player_id, *known):
+    names = names_of([player_id], [[("1-0", as_fields(each)) for each in known]])
+    mentions = Mentions([player_id], names.get(player_id, ()), {f"{player_id}-2"})
+    return Rewriter({player_id: ALIAS}, mentions)
+
+
 def rewritten(event, player_id="ana", *known):
-    rewriter, fields = Rewriter({player_id: ALIAS}), as_fields(event)
-    for earlier in known:
-        rewriter.entry(("1-0", as_fields(earlier)))
-    rewriter.mentions.spare("ana-2")
-    return rewriter.entry(("2-0", fields))
+    return rewriter_for(player_id, *known).entries([("2-0", as_fields(event))])[0][1]
 
 
 def body(fields):
@@ -81,6 +84,13 @@ def test_an_id_is_found_however_json_spells_it(player_id, spelled):
         ("41", game(table=41, white_score=41)),
         ("white", game()),
         ("true", game(neutral="true")),
+        ("2", game(result="1/2-1/2", rated="maybe", table=2)),
+        ("2", [b"data", b'{"result": "1/2-1/2"']),
+        ("ana", game(white="cy", watchers=["ana"])),
+        ("guest", game(black_kind="guest", rated="maybe")),
+        ("chess", game(game="chess")),
+        ("anabel", game(black_name="anabel", game_id="anabel", note="user_anabel anabel-2")),
+        ("anabel", game(result="anabel won")),
     ],
 )
 def test_other_peoples_entries_stay_byte_for_byte(player_id, event):
@@ -92,54 +102,99 @@ def test_a_reason_loses_the_id_and_every_name_that_they_went_by():
     names = game(white_name="Ana Silva"), correction("player.renamed", player_id="ana", name="Zoë")
     reason = "ana (ANA SILVA, now Zoe\u0308) beat ana-2. " + "x" * 160
     new = body(rewritten(annulled("g", reason=reason), "ana", *names))["reason"]
-    assert new == f"{ALIAS} ({ALIAS}, now {ALIAS}) beat ana-2. {'x' * 160}"[:200]
+    assert new == f"Former player (Former player, now Former player) beat ana-2. {'x' * 160}"[:200]
+
+
+def test_a_name_is_looked_for_only_in_reasons():
+    theirs = game(white="u1", white_name="Guest")
+    for event in (game(black_kind="guest", rated="maybe", seat="Guest"), [b"data", b"{Guest"]):
+        fields = as_fields(event)
+        assert rewritten(fields, "u1", theirs) is fields
 
 
 @pytest.mark.parametrize(
     "event",
     [
-        game(white="cy", watchers=["ana"]),
-        game(white="cy", points={"ana": 3}),
-        game(white="cy", white_rating="as ana", traceparent="ana", sides="ana against all"),
-        table(side(1, "cy") | {"coach": "ana"}, side(2, "di")),
-        [b"data", b'{"game_id": "g", "white": "ana", "white": "cy"}'],
-        flat(white="ana") + flat(game_id="g", white="cy"),
-        correction("player.renamed", player_id="ana", name="ana"),
-        correction("player.banned", player_id="ana", reason="lives next to banana"),
-        correction("player.merged", player_id="ben", into="ana"),
+        game("anabel_vs_ben"),
+        game("anabel"),
+        game(note="user_anabel"),
+        game(link="?q=%20anabel"),
+        game(white="anabel2"),
+        [b"data", b"\x0a\x06anabelJ\xff"],
+    ],
+)
+def test_wherever_else_the_id_occurs_the_entry_is_listed_and_left(event):
+    rewriter, entries = (
+        rewriter_for("anabel"),
+        [("2-0", as_fields(event)), ("3-0", as_fields(game()))],
+    )
+    assert (rewriter.entries(entries), list(rewriter.still_holding)) == (entries, ["2-0"])
+
+
+def test_an_entry_at_the_size_limit_stays_readable():
+    event = table(side(1, 7, "ben"), side(2, "cy"), white_rating="")
+    fields = flat(**event | {"sides": json.dumps(event["sides"], separators=(",", ":"))})
+    fields += [b"traceparent", b"x" * (MAX_ENTRY_BYTES - size_of(fields) - 11)]
+    new = rewritten(fields, "7")
+    assert (size_of(new) > MAX_ENTRY_BYTES, read_event(new).sides[0].players) == (
+        True,
+        [ALIAS, "ben"],
+    )
+
+
+@pytest.mark.parametrize("depth", [150, 965, 8000])
+def test_deep_nesting_hides_nobody(depth):
+    data = json.dumps(game(white="u1"))[:-1] + f', "deep": {"[" * depth}{"]" * depth}}}'
+    fields = [b"data", data.encode()]
+    assert b'"u1"' not in b"".join(new := rewritten(fields, "u1"))
+    assert type(read_event(new)) is type(read_event(fields))
+    assert rewritten(fields, "u2") is fields
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        game(white="cy", watchers=["anabel"]),
+        game(white="cy", points={"anabel": 3}),
+        game(
+            white="cy", white_rating="as anabel", traceparent="anabel", sides="anabel against all"
+        ),
+        table(side(1, "cy") | {"coach": "anabel"}, side(2, "di")),
+        [b"data", b'{"game_id": "g", "white": "anabel", "white": "cy"}'],
+        flat(white="anabel") + flat(game_id="g", white="cy"),
+        correction("player.renamed", player_id="anabel", name="anabel"),
+        correction("player.banned", player_id="anabel", reason="lives next to a nab"),
+        correction("player.merged", player_id="ben", into="anabel"),
     ],
 )
 def test_a_readable_entry_stays_readable(event):
-    fields = rewritten(event)
-    assert b"ana" not in b" ".join(fields)
+    fields = rewritten(event, "anabel")
+    assert b"anabel" not in b" ".join(fields)
     assert type(read_event(fields)) is type(read_event(as_fields(event)))
 
 
 @pytest.mark.parametrize(
     "event",
     [
-        game(result="won", white_name="Ana"),
-        game(white_name="Ana" * 100),
-        game(white={"id": "ana", "nick": "Annie"}),
-        game(white="ana\nx"),
-        game(pgn="x" * 20_000, answer=True),
-        {"White": "ana", "Nick": "Annie"},
-        {"type": "chat.message", "from": "ana", "text": "I am Annie"},
-        {"type": "ana"},
-        [b"data", rb'{"white": "\u0061na", "white_name": "Annie'],
-        [b"data", b"[" * 5000 + b'"ana"'],
-        [b"data", '{"white": "ana"}'.encode("utf-16")],
-        [b"data", b"\x0a\x03anaJ\x05Annie\xff"],
-        Shortened(flat(white="ana", game_id="g"), 10**8),
+        game(white="anabel", result="won", white_name="Annie"),
+        game(white="anabel", white_name="Annie" * 100),
+        game(white="anabel", pgn="x" * 20_000, answer=True),
+        {"White": "anabel"},
+        {"type": "chat.message", "from": "anabel", "text": "I am Annie"},
+        {"type": "anabel"},
+        [b"data", rb'{"white": "\u0061nabel", "white_name": "Annie'],
+        [b"data", b"[" * 5000 + b'"anabel"'],
+        [b"data", '{"white": "anabel"}'.encode("utf-16")],
+        Shortened(flat(white="anabel", game_id="g"), 10**8),
     ],
 )
 def test_an_unreadable_entry_stays_unreadable(event):
-    fields = rewritten(event)
+    fields = rewritten(event, "anabel")
     text = b" ".join(fields).replace(b"\0", b"").lower()
-    assert not any(word in text for word in (b"ana", b"annie", b"u0061"))
+    assert not any(word in text for word in (b"anabel", b"annie", b"u0061"))
     was, now = read_event(as_fields(event)), read_event(fields)
     assert isinstance(now, Unreadable)
-    assert now.type == was.type.replace("ana", "erased")
+    assert now.type == was.type.replace("anabel", "erased")
 
 
 def test_a_rejected_game_can_still_be_mended_for_the_opponent():

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-import sqlalchemy as sql
 from fastapi.testclient import TestClient
 
 from rating_worker import AsyncClient, Client, RatingError
@@ -52,7 +51,6 @@ def test_only_entries_that_are_old_enough_go(on_sqlite):
     send_at(site, 20, games(100, seed=2))
     site.rate()
     assert site.offload(50).json["offloaded"] == 0
-    assert not site.database.file.exists()
     assert site.offload(30).json["in_database"] == 96
     assert site.offload(19.5).json["in_database"] == 192
 
@@ -157,15 +155,13 @@ def test_it_works_in_a_full_redis_and_does_not_overtake_the_worker(on_sqlite):
     assert site.realm.head().token == token
 
 
-def test_lost_fingerprints_stop_the_worker_until_a_replay(on_sqlite):
+def test_lost_fingerprints_are_built_again(on_sqlite):
     site = on_sqlite
     site.rate(*games(40))
     site.offload()
     site.redis.delete(site.key("fingerprints"))
     site.send(*games(1))
-    assert "replay" in site.cli("run", "--drain", status=1).err
     assert "state_damaged" in site.status()["problems"]
-    site.cli("replay")
     site.rate()
     assert site.assert_exact().counts == {"rated": 40, "duplicate": 1}
 
@@ -185,9 +181,11 @@ def test_verify_names_a_row_that_the_database_has_lost(on_sqlite):
     "command",
     ["game s1-0", "history p0 --limit 99", "export changes", "suspects", "verify", "replay"],
 )
-def test_a_command_without_the_database_says_so(on_sqlite, bare, command):
+def test_a_command_needs_no_database_unless_the_realm_has_forgotten_it(on_sqlite, bare, command):
     on_sqlite.rate(*games(40))
     on_sqlite.offload()
+    bare.cli(*command.split())
+    bare.redis.hdel(bare.key("realm"), "database")
     assert "--database" in bare.cli(*command.split(), status=1).err
 
 
@@ -196,7 +194,8 @@ def test_the_clients_and_the_server_take_the_database(on_sqlite, bare, monkeypat
     site = on_sqlite
     site.rate(*games(40))
     site.offload()
-    with pytest.raises(RatingError, match="RATING_DATABASE_URL"):
+    site.redis.hdel(site.key("realm"), "database")
+    with pytest.raises(RatingError, match="--database"):
         bare.client.game("s1-0")
     with TestClient(create_app(bare.realm, public=False)) as web:
         assert web.get("/v1/game?id=s1-0").status_code == 503
@@ -252,16 +251,13 @@ def test_a_realm_that_never_offloads_does_not_load_sqlalchemy(bare):
 @pytest.mark.parametrize("largest", [2**15 - 1, 2**15, 2**31, 2**53 + 1])
 def test_the_database_gives_back_any_id_and_any_record_number(on_either, largest):
     database = on_either.realm.database
-    columns = sql.Column("id", sql.LargeBinary), sql.Column("record", sql.BigInteger)
-    table = sql.Table("trial", sql.MetaData(), *columns)
     ids = [b"NULL", b'{"a,b"}', b"\\x00", *(bytes([n % 256, n // 256]) for n in range(600))]
     rows = [(each, largest - n) for n, each in enumerate(ids)]
     with database.writing() as connection:
-        table.create(connection)
-        database.insert(connection, table, rows)
-    for column, keys in zip(columns, zip(*rows[:-1], strict=True), strict=True):
-        steps = database.among(table.select(), column, keys)
-        found = [tuple(row) for step in steps for row in database.read(*step)]
+        connection.create_table("trial", "id BLOB, record INTEGER")
+        connection.insert("trial", rows)
+    for column, keys in zip(("id", "record"), zip(*rows[:-1], strict=True), strict=True):
+        found = database.read_among(f"SELECT * FROM trial WHERE {column}", keys)
         assert sorted(found) == sorted(rows[:-1])
 
 

@@ -1,10 +1,10 @@
 import pytest
 
+from rating_worker.errors import Overtaken
 from rating_worker.operations.replay import Request, replay
 from rating_worker.queries.reader import Reader
 from rating_worker.store.history.diversion import Diversion
 from rating_worker.store.history.staging import Staging
-from rating_worker.store.state.commit import Overtaken
 from tests.operations.offload.history import answers, send_at, some_of_everything
 from tests.support.databases import Sqlite
 from tests.support.events import annulled, games
@@ -74,7 +74,7 @@ def test_a_replay_under_other_rules_numbers_the_records_anew(on_sqlite):
         ),
     ],
 )
-def test_a_restore_keeps_old_history_out_of_redis(on_sqlite, bare, most_staged, tmp_path, archived):
+def test_a_restore_keeps_old_history_out_of_redis(on_sqlite, most_staged, tmp_path, archived):
     site, folder = on_sqlite, tmp_path / "archive"
     send_at(site, 40, some_of_everything())
     site.rate(*games(100, seed=2))
@@ -84,13 +84,10 @@ def test_a_restore_keeps_old_history_out_of_redis(on_sqlite, bare, most_staged, 
         site.cli("archive", folder)
     before = answers(site)
     site.redis.flushall()
-    if archived != "before the offload":
-        assert "--database" in bare.cli("restore", folder, status=1).err
     if archived == "and the database lost":
-        for name in site.database.tables():
-            site.database.execute(f"DROP TABLE {name}")
-    site.cli("restore", folder)
-    assert most_staged == [4 + 2, 104 + 1, 1]
+        site.lose_database()
+    site.cli("restore", folder, "--trim")
+    assert (most_staged[:2], site.redis.xlen(site.key("events"))) == ([4 + 2, 104 + 1], 1)
     assert answers(site) == before
     assert "database" not in site.status()["problems"]
     site.cli("verify", "--archive", folder)
@@ -135,7 +132,7 @@ def test_a_replay_fills_a_new_database(on_sqlite, bare, tmp_path):
     with_old_and_recent(on_sqlite)
     (tmp_path / "new").mkdir()
     new = ["--database", Sqlite(tmp_path / "new").url]
-    assert "none of this realm's" in bare.cli("game", "s1-0", *new, status=1).err
+    assert "lacks history" in bare.cli("game", "s1-0", *new, status=1).err
     bare.cli("replay", *new)
     bare.cli("verify", *new)
-    assert "different sides" in on_sqlite.cli("game", "s1-0", status=1).err
+    assert "lacks history" in on_sqlite.cli("game", "s1-0", status=1).err

@@ -1,6 +1,7 @@
 """What servers do as people really run them."""
 
 import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -10,6 +11,7 @@ import redis.asyncio
 
 from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client, Unavailable
+from rating_worker.store.connection.address import parse_address
 from rating_worker.store.connection.server import backoff
 from tests.faults.proxy import Proxy
 from tests.support.events import game
@@ -58,14 +60,6 @@ def test_a_rewrite_clears_what_redis_own_repair_leaves_of_a_torn_write():
         server.kill()
         server.start()
         assert site.assert_exact().counts == {"rated": 3}
-
-
-@pytest.mark.parametrize("line", ["user default off", "user default off ~other:* +@all"])
-def test_a_default_user_that_would_drop_commits_is_warned_of(tmp_path, line):
-    with with_default_user(line, tmp_path) as server:
-        for user, *command in (["worker", "run", "--drain"], ["reader", "status"]):
-            ran = cli(*command, "--redis", server.url.replace("//", f"//{user}:{user}@"))
-            assert "+@all" in ran.out + ran.err
 
 
 def test_a_plain_address_that_moves_to_another_primary_is_followed():
@@ -127,3 +121,32 @@ def test_redis_6_is_refused_before_the_first_write(monkeypatch, hidden):
 def test_redis_py_still_has_the_private_methods_that_we_override():
     assert callable(redis.SSLConnection._wrap_socket_with_ssl)
     assert callable(redis.asyncio.SSLConnection._connection_arguments)
+
+
+def test_a_plus_in_a_sentinel_password_stays_a_plus():
+    address = parse_address("redis+sentinel://host/site?sentinel_password=a+b%20c")
+    assert address.sentinel_login["password"] == "a+b c"
+
+
+@pytest.mark.parametrize("trouble", ["full", "cannot save"])
+def test_a_subscriber_outlasts_a_redis_that_refuses_writes(own_site, trouble):
+    site, heard, stop = own_site, [], threading.Event()
+    site.rate(game())
+    site.redis.xgroup_create(site.key("changes"), "mailer", "0")
+    if trouble == "full":
+        site.redis.config_set("maxmemory", 1)
+    else:
+        (site.server.directory / "dump.rdb").mkdir()
+        site.redis.config_set("save", "3600 1")
+        site.redis.bgsave()
+        until(lambda: site.redis.info("persistence")["rdb_last_bgsave_status"] == "err")
+    arguments = {"args": ["mailer", heard.append], "kwargs": {"stop": stop}}
+    (thread := threading.Thread(target=site.client.subscribe, **arguments)).start()
+    try:
+        if trouble != "full":
+            until(lambda: "errorstat_MISCONF" in site.redis.info("errorstats"))
+            site.redis.config_set("save", "")
+        until(lambda: len(heard) == 2)
+    finally:
+        stop.set()
+        thread.join()

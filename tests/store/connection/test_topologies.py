@@ -153,11 +153,12 @@ def post_as(url):
 @pytest.mark.parametrize("released", [False, True])
 def test_each_documented_user_can_do_its_job_and_no_other(tmp_path, released):
     file = ROOT / ("tests/promises/released-users.acl" if released else "deploy/users.acl")
-    database = 0 if released else 3
+    database, database_url = 0 if released else 3, f"sqlite:///{tmp_path}/ratings.db"
     with RedisServer(*documented_users(file), "appendonly yes") as server:
 
         def url(user):
-            return server.url.replace("//", f"//{user}:{user}@") + f"/{database}"
+            options = "" if released else "?health_check_interval=1&client_name=ours"
+            return server.url.replace("//", f"//{user}:{user}@") + f"/{database}{options}"
 
         def run_as(user, *arguments, status=0):
             return cli(*arguments, "--redis", url(user), status=status)
@@ -175,13 +176,27 @@ def test_each_documented_user_can_do_its_job_and_no_other(tmp_path, released):
             assert first_change(consumer).new_rating == 1220
             for command in ("status", "verify", "history ana", "leaderboard fast", "dead list"):
                 run_as("reader", *command.split())
+            assert {it["object"] for it in server.redis.acl_log()} <= {"client|setinfo"}
+            assert "denied" in run_as("reader", "hide", "ana", status=1).err
+            server.redis.acl_log_reset()
             run_as("ops", "replay")
             run_as("ops", "archive", tmp_path, "--trim")
             server.redis.flushall()
             run_as("ops", "restore", tmp_path)
             # Newer versions of redis-py introduce themselves, and do not mind a refusal.
             denied = {entry["object"] for entry in server.redis.acl_log()} - {"client|setinfo"}
-            assert denied == ({"acl|dryrun"} if released else set())
+            assert denied == set()
+            if not released:
+                server.redis.flushall()
+                assert '"healed"' in run_as("worker", "run", "--drain").err
+                run_as("worker", "run", "--drain", "--keep-days", 0, "--database", database_url)
+                run_as("ops", "erase", "ana")
+                run_as("ops", "realm", "delete", "default", "--force")
+                assert {it["object"] for it in server.redis.acl_log()} <= {"client|setinfo"}
+                for user in ("reader", "web", "worker"):
+                    for command in (("SCAN", 0), ("RANDOMKEY",), ("DBSIZE",)):
+                        assert ask(server, "ACL", "DRYRUN", user, *command) != "OK"
+                assert ask(server, "ACL", "DRYRUN", "ops", "FUNCTION", "FLUSH") != "OK"
 
             for forbidden in (
                 lambda: consumer.emit(GameEnded(**game())),
@@ -189,7 +204,6 @@ def test_each_documented_user_can_do_its_job_and_no_other(tmp_path, released):
             ):
                 with pytest.raises(RatingError, match="denied"):
                     forbidden()
-            assert "denied" in run_as("reader", "hide", "ana", status=1).err
 
 
 @pytest.mark.parametrize("command", ["status", "run", "leaderboard fast"])

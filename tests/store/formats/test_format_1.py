@@ -63,6 +63,7 @@ def test_stored_state_reads_whole_and_a_replay_brings_it_up_to_date(site):
     site.cli("restore", FOLDER / "archive")
     built_today = everything()
     site.redis.delete(*set(site.redis.keys()) - {site.key("events")})
+    site.lose_database()
     with gzip.open(FOLDER / "state.json.gz") as file:
         for key, (command, arguments) in json.load(file).items():
             site.realm.server.call(command, key, *map(base64.b64decode, arguments))

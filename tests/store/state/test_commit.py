@@ -5,18 +5,16 @@ from unittest import mock
 
 import pytest
 
-from rating_worker.errors import RedisFailure
+from rating_worker.errors import Overtaken, RedisFailure
 from rating_worker.ledger.state import Account, Changes
 from rating_worker.store.formats import encode_account
-from rating_worker.store.state.commit import Commit, Overtaken
+from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.writing import write_accounts
-from rating_worker.worker.loop import CommitLoop
-from rating_worker.worker.monitor import Monitor
 from tests.support.events import Ledger, correction, game, games
 
 
 def next_loop(site):
-    return CommitLoop(site.realm, site.realm.start(None), Monitor("default"))
+    return site.commit_loop()
 
 
 def test_a_worker_that_slept_through_another_commit_lands_nothing(site):
@@ -56,8 +54,8 @@ def test_a_failure_that_slips_through_is_exposed(site):
     commit.write("INCR", site.key("ruleset"))
     with pytest.raises(RedisFailure):
         commit.run(site.realm.server)
-    assert "failed midway" in site.cli("run", "--drain", status=1).err
-    site.cli("replay")
+    assert "half a commit" in site.cli("status").out
+    assert "half a commit" in site.cli("run", "--drain").err
     site.rate(game())
     site.assert_exact()
 

@@ -23,7 +23,7 @@ from rating_worker.cli.output import note, progress_bars, safe, say, show_json, 
 from rating_worker.errors import SettingError
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.history.handing_over import whole_history
 from rating_worker.wire.entries import Entry
 
 GamesFile = Annotated[Path | None, flag("file", "Take the games from here, with no Redis.", "FILE")]
@@ -85,8 +85,8 @@ def history_of(
     if reading != Reading():
         raise SettingError("The options that describe a file go with --file. Add that.")
     with where.open() as realm:
-        history, live = FullLog(realm, open_archive(realm, archive)), realm.head()
-        if history.start_is_gone(live):
+        history, live = whole_history(realm, archive), realm.head()
+        if history.surely_has_a_gap(live):
             note(f"{history.gap(None)} Going on with what is left.")
         log = realm.log.view(live.position)
         yield lambda: copy(history).through(log.last_id), log.added

@@ -29,7 +29,8 @@ from rating_worker.store.state.realm import Realm
 from rating_worker.store.streams.dead import dead_letters
 from rating_worker.wire.entries import Fields, parse
 from rating_worker.wire.ids import START
-from rating_worker.worker.consume import Settings, Worker
+from rating_worker.worker.consume import Worker
+from rating_worker.worker.settings import Settings
 
 _CLUB_GAMES = 300
 _VERDICTS_SHOWN = 12
@@ -66,7 +67,12 @@ def demo(
                 f"{file} has no game that {rules.name} accepts. See above, or try --ruleset elo."
             )
         batches = ([fields for _, fields in batch] for batch in spool.batches())
-    with _temporary_redis() as url, Realm(url) as realm, Client(url) as client:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _temporary_redis() as url,
+        Realm(url, embedded_in=Path(folder)) as realm,
+        Client(url, database="") as client,
+    ):
         sent = sum(len(realm.log.append(batch)) for batch in batches)
         Worker(realm, Settings(rules, drain=True)).run()
         counts = realm.head().totals.counts

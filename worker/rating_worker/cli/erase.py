@@ -1,13 +1,14 @@
 """The command that forgets players."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rating_schemas.fields import parse_id
-from rating_worker.cli.ops import ArchiveOption
+from rating_worker.cli.ops import ArchiveOption, make_whole
 from rating_worker.cli.options import DryRun, Json, Where, flag
 from rating_worker.cli.output import note, progress_bars, say, show_json, when
 from rating_worker.errors import SettingError
@@ -27,7 +28,7 @@ def erase(
     ] = None,
     archive: ArchiveOption = None,
     archive_lost: Annotated[
-        bool, flag("archive-lost", "The realm's archive is gone, and its log is whole.")
+        bool, flag("archive-lost", "The realm's newest archive no longer exists.")
     ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -45,22 +46,35 @@ def erase(
         raise SettingError("Give at least one id, as an argument or on a line of --file.")
     request = command.Request(wanted, archive, archive_lost, dry_run)
     with where.open() as realm, progress_bars() as progress:
+        if not dry_run:
+            make_whole(realm, None, False, progress)
         result = command.erase(realm, request, progress)
     if as_json:
         show_json(result)
     else:
         _summarise(result, wanted, bool(archive))
+    if kept := result.kept_entries:
+        places = [f"{it.log_id} (game {it.game_id!r})" if it.game_id else it.log_id for it in kept]
+        note(
+            f"The id also occurs in {counted(len(kept), 'entry')} where it has to stay, such as "
+            f"in a game's id or inside a longer word: {_some(places, str)}. --json lists them all."
+        )
     if result.kept_ids:
         note(
-            f"Their id or name is part of {counted(len(result.kept_ids), 'game or event id')}: "
+            f"It is part of {counted(len(result.kept_ids), 'game or event id')}: "
             f"{_some(result.kept_ids)}. Those stay, since a repeat would count again without them."
+        )
+    if result.archive_is_left:
+        note(
+            "This realm's archive still has their ids and names. The next `rating-worker archive "
+            "DIR` rewrites it. To do that now, run this again with --archive DIR."
         )
 
 
 def _summarise(result: command.Erased, wanted: list[str], with_archive: bool) -> None:
     if result.not_found:
         say(
-            f"Found nothing of {_some(result.not_found)}: erased already, or never sent. "
+            f"Found nothing of {_some(result.not_found)}: erased already, or never a player. "
             "Ids are case-sensitive."
         )
     if not result.erased:
@@ -110,6 +124,6 @@ def _as_id(text: str, where: str) -> str:
     return player_id
 
 
-def _some(ids: list[str]) -> str:
+def _some(ids: list[str], shown: Callable[[str], str] = repr) -> str:
     more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
-    return ", ".join(map(repr, ids[:_MOST_NAMED])) + more
+    return ", ".join(map(shown, ids[:_MOST_NAMED])) + more

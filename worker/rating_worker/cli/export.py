@@ -18,7 +18,7 @@ from rating_worker.cli.options import Where, flag
 from rating_worker.cli.output import note, safe_json
 from rating_worker.operations.erase.mentions import Mentions
 from rating_worker.queries.reader import Reader
-from rating_worker.store.history.full_log import FullLog, open_archive
+from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.streams.dead import dead_letters
@@ -54,7 +54,7 @@ def export(
         own = None if player is None else rows_of.ids_of_person(reader, player)
         rows: Iterator[msgspec.Struct]
         if what == "games":
-            log = FullLog(realm, open_archive(realm, archive)).through(position)
+            log = whole_history(realm, archive).through(position)
             rows = rows_of.games(reader, log, own)
         elif what == "standings":
             rows = rows_of.standings(reader, position, own)
@@ -80,10 +80,8 @@ def export(
 
 def _note_rejected(realm: Realm, own: list[str]) -> None:
     """They are no games, and may hold anybody's data, so a person has to go through them."""
-    mentions = Mentions()
-    for player_id in own:
-        mentions.add_id(player_id, "")
-    if found := [letter.log_id for letter in dead_letters(realm) if mentions.are_in(letter.entry)]:
+    mentions, letters = Mentions(own), dead_letters(realm)
+    if found := [it.log_id for it in letters if mentions.scrubbed(it.entry) != it.entry]:
         note(
             f"This player is also named in {counted(len(found), 'rejected entry')}, the newest at "
             f"{found[0]}. `rating-worker dead list --json` shows them."

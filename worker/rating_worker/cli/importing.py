@@ -18,7 +18,7 @@ from rating_worker.cli.options import (
     setting,
 )
 from rating_worker.cli.output import note, progress_bars, say, show_json
-from rating_worker.errors import RatingError, Unavailable
+from rating_worker.errors import Overtaken, RatingError, Unavailable
 from rating_worker.importers.foresight import Foreseen, foresee
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
@@ -26,7 +26,6 @@ from rating_worker.importers.spool import Spool
 from rating_worker.progress import Progress
 from rating_worker.queries.reader import look
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.state.commit import Overtaken
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.streams.appending import append_confirmed
 from rating_worker.wire.entries import Fields
@@ -93,7 +92,7 @@ def import_file(
         refused = bool(spool.invalid) and not skip_invalid
         appended = 0
         if not (refused or dry_run):
-            if rules and not live.origin:
+            if rules and not (live.origin or live.database):
                 realm.start(rules).check_ruleset(rules)
             appended = _append(realm, spool, quiet)
     if as_json:

@@ -28,6 +28,7 @@ from rating_worker.cli import (
     matchmaking,
     offload,
     ops,
+    realms,
     rulesets,
     run,
     status,
@@ -86,11 +87,17 @@ _SECTIONS: dict[str, _Commands] = {
         "ruleset list": rulesets.list_presets,
         "ruleset show": rulesets.show,
         "ruleset adopt": rulesets.adopt,
+        "realm list": realms.list_realms,
+        "realm delete": realms.delete,
         "dead list": dead.list_letters,
         "dead retry": dead.retry,
     },
 }
-_GROUPS = {"ruleset": "List, show or change the rules.", "dead": "See and retry rejected entries."}
+_GROUPS = {
+    "ruleset": "List, show or change the rules.",
+    "realm": "List realms, or delete one.",
+    "dead": "See and retry rejected entries.",
+}
 
 
 class _InSections(TyperGroup):

@@ -6,7 +6,7 @@ from typing import Annotated
 from rating_worker.cli.options import DryRun, Json, Where, flag
 from rating_worker.cli.output import progress_bars, say, show_json
 from rating_worker.errors import SettingError
-from rating_worker.store.database.url import GIVE_IT
+from rating_worker.operations import offload as offloading
 from rating_worker.words import counted
 
 
@@ -16,14 +16,13 @@ def offload(
         float, flag("older-than", "How old an entry must be.", "DAYS", min=0, max=36_500)
     ],
     dry_run: DryRun = False,
-    force: Annotated[
-        bool, flag("force", "Give up history that the database has and Redis has lost.")
-    ] = False,
+    # Accepted for old cron lines. Redis no longer loses history that the database has.
+    force: Annotated[bool, flag("force", "", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
     """Move old games' records from Redis to a database.
 
-    Every answer stays the same. From then on, give workers and other commands the database too.
+    Every answer stays the same. `run --keep-days` does this all the time.
 
     Examples:
       rating-worker offload --older-than 30 --database sqlite:///history.db
@@ -31,18 +30,11 @@ def offload(
     """
     if math.isnan(older_than):
         raise SettingError("--older-than needs a number of days, such as 30.")
-    if not where.database:
-        raise SettingError(
-            f"offload needs a database. {GIVE_IT}, as sqlite:///FILE or postgresql://HOST/NAME."
-        )
-    # Here, so that no other command waits for SQLAlchemy to load.
-    from rating_worker.operations import offload as offloading
-
     with where.open() as realm, progress_bars() as progress:
         if dry_run:
             result = offloading.preview(realm, older_than)
         else:
-            result = offloading.offload(realm, older_than, force, progress)
+            result = offloading.offload(realm, older_than, progress)
     if as_json:
         return show_json(result)
     did, has = ("Would offload", "would have") if dry_run else ("Offloaded", "has")

@@ -15,15 +15,19 @@ from rating_worker.errors import RatingError, SettingError
 from rating_worker.operations import replay as replaying
 from rating_worker.operations import restore as restoring
 from rating_worker.operations import verify as verifying
-from rating_worker.operations.archive import archive_log
+from rating_worker.operations.archive import WHOLE_BYTES, archive_log
 from rating_worker.operations.rebuilding.differences import Difference
+from rating_worker.operations.recovery import Recovered, recover
+from rating_worker.progress import Progress
 from rating_worker.rules.standing import Standing
-from rating_worker.store.history.segments import WHOLE_BYTES, Archive
+from rating_worker.store.history.segments import Archive
+from rating_worker.store.state.realm import Realm
 from rating_worker.wire.ids import id_time
 from rating_worker.words import counted
+from rating_worker.worker.catching_up import finish_healing
 
 ArchiveOption = Annotated[
-    Path | None, setting("archive", "The archive that holds the log's start.", "DIR")
+    Path | None, setting("archive", "An archive with entries that the database lacks.", "DIR")
 ]
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The archive's folder.")]
 
@@ -117,10 +121,10 @@ def replay(
         recompute,
         dict(map(_pool_pair, map_pool or ())),
     )
-    if archive:
-        where = _with_streams_of(Archive.open(archive), where)
     with where.open() as realm, progress_bars() as progress:
+        recovered = None if dry_run else make_whole(realm, archive, force, progress)
         result = replaying.replay(realm, request, progress)
+    result = replace(result, recovered=recovered or result.recovered)
     reversals = result.reversals
     standings = (d for d in result.differences if d.what == "standing")
     moves = heapq.nsmallest(limit, map(_move, standings), key=_largest_first)
@@ -145,7 +149,7 @@ def replay(
         note(f"{result.missing:,} entries that the realm had applied are missing from this result.")
     if lost := result.recovered:
         note(
-            f"The archive has {lost.entries:,} entries that Redis had lost. "
+            f"The archive has {lost.entries:,} entries that the realm had lost. "
             f"Have the game server resend all games since {when(id_time(lost.through))} UTC."
         )
     if result.needs_force:
@@ -163,6 +167,15 @@ def replay(
         note(refusal)
 
 
+def make_whole(
+    realm: Realm, archive: Path | None, force: bool, progress: Progress
+) -> Recovered | None:
+    saved, recovered = recover(realm, archive, force, progress)
+    if saved:
+        finish_healing(realm, saved)
+    return recovered
+
+
 def archive(
     where: Where,
     directory: Directory,
@@ -172,7 +185,7 @@ def archive(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Copy the log's new entries to a folder.
+    """Back the log up: copy its new entries to a folder.
 
     Examples:
       rating-worker archive /var/backups/ratings --trim
@@ -191,8 +204,9 @@ def archive(
         )
     if result.shortened:
         note(
-            f"Of {counted(result.shortened, 'rejected entry')} over {WHOLE_BYTES // 2**20} MiB, "
-            "the archive keeps only the size and the ends. No rating depends on the rest."
+            f"Of {counted(result.shortened, 'rejected entry')} over {WHOLE_BYTES // 2**20} MiB, or "
+            "huge and no longer in Redis, the archive keeps only the size and the ends. No rating "
+            "depends on the rest."
         )
     for group in result.held_back_by:
         note(f"The consumer group {group!r} still needs entries, so those stay in the log.")
@@ -214,7 +228,7 @@ def restore(
     """
     source = Archive.open(directory)
     where = replace(where, realm=where.realm or source.manifest.realm)
-    with _with_streams_of(source, where).open() as realm, progress_bars() as progress:
+    with where.open() as realm, progress_bars() as progress:
         result = restoring.restore(realm, source, trim, force, progress)
     if as_json:
         show_json(result)
@@ -233,16 +247,6 @@ def _pool_pair(text: str) -> tuple[str, str]:
             f"--map-pool got {text!r}. Write it as OLD=NEW, such as fast=overall, with no season."
         )
     return old, new
-
-
-def _with_streams_of(archive: Archive, where: Where) -> Where:
-    """A realm that has lost its record has lost the names of its streams too."""
-    manifest = archive.manifest
-    with where.open() as realm:
-        if realm.name != manifest.realm or realm.head().totals.entries:
-            return where
-    in_stream = where.in_stream or manifest.in_stream
-    return replace(where, in_stream=in_stream, out_stream=where.out_stream or manifest.out_stream)
 
 
 class _Move(msgspec.Struct):

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 import typer
@@ -67,12 +68,15 @@ class Where:
     in_stream: Annotated[str | None, setting("in-stream", "A new realm's log.", "KEY")] = None
     out_stream: Annotated[str | None, setting("out-stream", "A new realm's changes.", "KEY")] = None
     database: Annotated[
-        str | None, setting("database", "Where offloaded history is.", "URL", envvar=VARIABLE)
+        str | None,
+        setting(
+            "database", "The realm's database, if it is not a local file.", "URL", envvar=VARIABLE
+        ),
     ] = None
 
-    def open(self) -> Realm:
+    def open(self, embedded_in: Path | None = None) -> Realm:
         name = DEFAULT_REALM if self.realm is None else self.realm
-        return Realm(self.redis, name, self.in_stream, self.out_stream, self.database)
+        return Realm(self.redis, name, self.in_stream, self.out_stream, self.database, embedded_in)
 
 
 @dataclass(frozen=True)

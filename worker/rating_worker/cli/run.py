@@ -1,5 +1,6 @@
 """The commands that keep running: the worker and the web server."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -8,11 +9,12 @@ from typing import Annotated, Any, Literal
 
 import structlog
 
-from rating_worker.cli.options import RULESET, Where, ruleset_or_none, setting
+from rating_worker.cli.options import RULESET, Where, flag, ruleset_or_none, setting
 from rating_worker.cli.output import configure_logging, note
-from rating_worker.errors import RatingError
+from rating_worker.errors import RatingError, SettingError
 from rating_worker.store.connection.embedded import embedded_server
-from rating_worker.worker.consume import Settings, Worker
+from rating_worker.worker.consume import Worker
+from rating_worker.worker.settings import Settings
 
 Host = Annotated[str, setting("host", "The address to serve on.", "HOST")]
 Port = Annotated[int, setting("port", "The port to serve on.", "PORT", min=0, max=65535)]
@@ -30,6 +32,13 @@ def run(
     http: Annotated[
         str | None, setting("http", "Serve /metrics, /healthz and /readyz.", "HOST:PORT")
     ] = None,
+    keep_days: Annotated[
+        float | None,
+        setting("keep-days", "Drop older history from Redis.", "DAYS", min=0, max=36_500),
+    ] = None,
+    archive: Annotated[
+        Path | None, flag("archive", "First hand the database what it lacks.", "DIR")
+    ] = None,
     keep_changes_days: Annotated[
         float, setting("keep-changes-days", "How long to keep changes.", "DAYS", min=0, max=36_500)
     ] = Settings.keep_changes_days,
@@ -46,19 +55,29 @@ def run(
 ) -> None:
     """Rate the games in the log, and keep doing so.
 
+    It saves each entry in the realm's database first, and heals Redis from there after any loss.
     Any number of workers may run on one realm: one works, and the others stand by.
 
     Examples:
       rating-worker run --ruleset elo
       rating-worker run --embedded ./data --http 127.0.0.1:9464
+      rating-worker run --database postgresql://ratings@db/ratings --keep-days 30
       rating-worker run --drain
     """
     configure_logging(log_level)
+    if math.isnan(keep_changes_days + (keep_days or 0)):
+        raise SettingError("--keep-days and --keep-changes-days need a number, such as 30.")
     settings = Settings(
-        ruleset_or_none(ruleset), drain, allow_eviction, keep_changes_days, max_changes
+        ruleset_or_none(ruleset),
+        drain,
+        allow_eviction,
+        keep_changes_days,
+        max_changes,
+        keep_days,
+        archive,
     )
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        realm = where.open()
+        realm = where.open(embedded)
         worker = Worker(realm, settings)
         if http:
             stack.enter_context(worker.monitor.serving(http))

@@ -39,9 +39,13 @@ def status(where: Where, as_json: Json = False) -> None:
     if found.relisting:
         say("Boards    not yet in line with the time, or with new rules; a worker sees to it")
     say(f"Streams   {listing(found.streams)}")
+    if found.database:
+        say(f"Database  {found.database}")
     if found.offloaded:
         say(f"Offloaded {found.offloaded:,} records")
     say(f"Memory    {memory}{f' of {limit / 2**20:,.1f} MiB' if limit else ''}")
+    for healing in found.healed:
+        say(f"Healed    {healing}")
     for warning in found.warnings:
         say(f"Warning   {warning}")
     return None

@@ -48,7 +48,7 @@ class Client:
         out_stream: str | None = None,
         database: str | None = None,
     ) -> None:
-        """Look-ups of offloaded history need `database`, which defaults to RATING_DATABASE_URL."""
+        """`database` defaults to RATING_DATABASE_URL, and else to the one that the realm names."""
         database = os.environ.get(VARIABLE) if database is None else database
         self._realm = Realm(url, realm, in_stream, out_stream, database)
         self._asker = Asker(self._realm)

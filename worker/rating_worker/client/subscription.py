@@ -28,6 +28,8 @@ Wanted = TypeVar("Wanted", bound=Change)
 # The standard library's, so that the importing service decides where it goes.
 log = logging.getLogger("rating_worker")
 
+# The group is gone, Redis cannot write to its disk, or it is full.
+_PASSING_REFUSALS = ("NOGROUP", "MISCONF", "out of memory")
 _task_numbers = itertools.count(1)
 
 
@@ -94,7 +96,8 @@ class Subscription(Generic[Wanted]):
         try:
             yield
         except RedisFailure as failure:
-            if not isinstance(failure, Unavailable) and "NOGROUP" not in str(failure):
+            is_passing = any(words in str(failure) for words in _PASSING_REFUSALS)
+            if not (is_passing or isinstance(failure, Unavailable)):
                 raise
             log.warning("%s", failure)
             self._fetched.clear()

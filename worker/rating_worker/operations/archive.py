@@ -3,35 +3,37 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rating_worker.errors import RatingError
+from rating_worker.ledger.state import Origin
+from rating_worker.operations.offload import require_shared_database
 from rating_worker.progress import Progress, unwatched
 from rating_worker.store.files import sole_use_of
-from rating_worker.store.history.full_log import (
-    FullLog,
+from rating_worker.store.history.attaching import attach
+from rating_worker.store.history.full_log import FullLog, started
+from rating_worker.store.history.handing_over import (
     beyond_archive,
+    complete,
+    is_erased_alike,
     open_archive,
-    recoverable,
-    started,
+    refuse_surplus,
 )
-from rating_worker.store.history.segments import MANIFEST, WHOLE_BYTES, Archive, Manifest
-from rating_worker.store.state import trim
+from rating_worker.store.history.segments import MANIFEST, Archive, Manifest, Segment
+from rating_worker.store.state import trim, watch
 from rating_worker.store.state.claim import Claim
 from rating_worker.store.state.live import state_bytes
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.watch import (
-    ArchiveMark,
-    Loss,
-    LossKind,
-    record_archived,
-    record_loss,
-)
-from rating_worker.wire.entries import Entry
-from rating_worker.wire.ids import START, id_order
+from rating_worker.wire.entries import Entry, Shortened
+from rating_worker.wire.ids import id_before, is_before
 
 _SEGMENT_ENTRIES = 100_000
+# Of a huge entry the database has only a part. Up to this size, an archive takes it from the
+# stream.
+WHOLE_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -60,36 +62,39 @@ def archive_log(
         fresh = Manifest(
             realm=realm.name, in_stream=realm.log.key, out_stream=realm.changes, origin=origin
         )
-        archive = _open_or_begin(realm, directory, fresh)
-        if archive.awaits_settling:
-            archive.settle()
+        archive, history = _open_or_begin(realm, directory, fresh), FullLog(realm)
+        refuse_surplus(history, archive, live)
+        complete(realm, history, archive, live)
+        history.archive = None
+        if not force:
+            _refuse_gap(history, archive, live)
+        bring_up_to_erasure(archive, history, origin)
         manifest = archive.manifest
         before, shortened_before = manifest.entries, manifest.shortened
-        anchored = realm.log.entry(manifest.last_id) is not None
-        if not anchored:
-            _check_that_it_carries_on(realm, archive, live, force)
-        # After a rollback, the archive may know of rules that the realm has forgotten.
-        if id_order(live.position) >= id_order(manifest.last_id) or not anchored:
+        # After a rollback, the archive may know of rules that the realm has yet to get back.
+        if not is_before(live.position, manifest.last_id):
             manifest.origin, manifest.lost = origin, live.lost
             manifest.state_bytes = state_bytes(realm, live.totals.pools)
             manifest.offloaded = live.offloaded if live.offloaded.lineage else None
-        archive.save_manifest()
+        archive.settle()
 
         def new_entries() -> Iterator[Entry]:
             done = 0
-            for batch in realm.log.batches(manifest.last_id, live.position, anchored, WHOLE_BYTES):
-                yield from batch
+            for batch in history.between(manifest.last_id, live.position):
+                for log_id, fields in batch:
+                    whole = isinstance(fields, Shortened) and realm.log.entry(log_id, WHOLE_BYTES)
+                    yield log_id, whole or fields
                 done += len(batch)
                 progress("Archiving", done, max(live.totals.entries - before, done))
 
         entries = new_entries()
         for first in entries:
             archive.append(chain([first], islice(entries, _SEGMENT_ENTRIES - 1)))
-        if id_order(live.position) >= id_order(manifest.last_id):
+        if not is_before(live.position, manifest.last_id):
             manifest.missing = max(live.totals.entries - manifest.entries, 0)
         archive.save_manifest()
-        record_archived(realm, ArchiveMark(manifest.last_id, manifest.entries, manifest.missing))
-        trimmed, held_back_by = _trim(realm, claim, manifest, live) if trim_log else (0, [])
+        watch.record(realm, archived=watch.ArchiveMark(manifest.last_id, manifest.entries))
+        trimmed, held_back_by = _trim(realm, claim, history, live) if trim_log else (0, [])
     added = manifest.entries - before
     return Archived(
         added,
@@ -103,8 +108,8 @@ def archive_log(
 
 
 def _open_or_begin(realm: Realm, directory: Path, fresh: Manifest) -> Archive:
-    if (directory / MANIFEST).exists() and (archive := open_archive(realm, directory)):
-        return archive
+    if (directory / MANIFEST).exists():
+        return open_archive(realm, directory)
     if any(directory.glob("*.jsonl.gz")):
         raise RatingError(
             f"{directory} has segments but no {MANIFEST}. "
@@ -113,41 +118,57 @@ def _open_or_begin(realm: Realm, directory: Path, fresh: Manifest) -> Archive:
     return Archive(directory, fresh)
 
 
-def _check_that_it_carries_on(realm: Realm, archive: Archive, live: Head, force: bool) -> None:
-    """Without the last archived entry as proof, the counts must show that the log carries on."""
-    directory, last_id = archive.directory, archive.manifest.last_id
-    if lost := recoverable(realm, archive, live):
-        # On a schedule, this may be the only one to know. So tell `status`.
-        kind: LossKind = "emptied" if lost.after == START else "rolled_back"
-        record_loss(realm, Loss(kind, lost.after, lost.through))
-        raise lost.refusal(archive)
-    if force:
+def _refuse_gap(history: FullLog, archive: Archive, live: Head) -> None:
+    directory, manifest = archive.directory, archive.manifest
+    if beyond_archive(history, archive, live) <= 0:
         return
-    if not archive.manifest.segments:
+    if live.database and not history.saved:
+        raise history.gap()
+    if not manifest.segments:
         if live.trimmed_by_archive:
             raise RatingError(
-                f"The log's start is in an archive, but not in {directory}, and a second archive "
-                'would split the history. Give that folder, or see "The archive is lost" in '
-                "docs/runbook.md."
+                f"The log's start is in an archive, but not in {directory} or the database. Give "
+                "that archive's folder. If it is lost, begin a new one with --force."
             )
-    elif beyond_archive(realm, archive, live):
-        cure = (
-            "A newer archive has those after it. Give that folder."
-            if FullLog(realm, archive).is_archived_elsewhere()
-            else "If this is the realm's newest archive, go on across the gap with --force."
-        )
-        raise RatingError(
-            f"The log no longer has {last_id}, the last entry in {directory}, nor all that "
-            f"followed it. {cure}"
-        )
+        return
+    cure = (
+        "A newer archive has those after it. Give that folder."
+        if history.is_archived_elsewhere(archive)
+        else "If this is the realm's newest archive, go on across the gap with --force."
+    )
+    raise RatingError(
+        f"The log no longer has {manifest.last_id}, the last entry in {directory}, nor all that "
+        f"followed it. {cure}"
+    )
 
 
-def _trim(realm: Realm, claim: Claim, manifest: Manifest, live: Head) -> tuple[int, list[str]]:
-    # The last archived entry stays, as proof for the next run that nothing came between.
-    keep_from = min(manifest.last_id, live.position, key=id_order)
-    if keep_from == START:
-        return 0, []
-    trimmed = 0
-    while removed := claim.trim_log(keep_from):
-        trimmed += removed
-    return trimmed, trim.groups_holding(realm.server, realm.log.key, keep_from, realm.keys.group)
+def bring_up_to_erasure(archive: Archive, history: FullLog, origin: Origin) -> int:
+    """Writes anew each segment that an `erase` has changed since. Returns the entries changed."""
+    if is_erased_alike(archive, origin):
+        return 0
+    manifest, changed = archive.manifest, 0
+    for index, segment in enumerate(manifest.segments):
+
+        def entries(segment: Segment = segment) -> Iterator[Entry]:
+            return chain.from_iterable(
+                history.between(id_before(segment.first_id), segment.last_id)
+            )
+
+        pairs = zip_longest(archive.entries_of(segment), entries())
+        if differing := sum(old != new for old, new in pairs):
+            manifest.segments[index] = archive.write_segment(
+                index + 1, entries(), origin.last_erasure
+            )
+            changed += differing
+    manifest.origin = replace(manifest.origin, last_erasure=origin.last_erasure)
+    archive.settle()
+    return changed
+
+
+def _trim(realm: Realm, claim: Claim, history: FullLog, live: Head) -> tuple[int, list[str]]:
+    if live.database:
+        require_shared_database(realm, attach(realm) if history.saved else None)
+    # The last entry stays, as proof for the next run that nothing came between.
+    trimmed = claim.trim_log(live.position, is_archived=True)
+    held_back_by = trim.groups_holding(realm.server, realm.log.key, live.position, realm.keys.group)
+    return trimmed, held_back_by

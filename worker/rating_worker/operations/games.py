@@ -16,10 +16,10 @@ from rating_worker.queries.games import known_game
 from rating_worker.queries.items import Chain
 from rating_worker.queries.reader import Reader, look
 from rating_worker.rules.match import Match
-from rating_worker.store.history.full_log import open_archive
+from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state.realm import Realm
-from rating_worker.wire.entries import MODELS, Fields, read_event
-from rating_worker.wire.ids import START, id_order
+from rating_worker.wire.entries import MODELS, read_event
+from rating_worker.wire.ids import START
 from rating_worker.words import counted
 
 # These are of one entry, not of the game.
@@ -127,12 +127,12 @@ def _fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None) -> d
     """Of its latest version."""
     latest = known_game(reader, game_id).latest.record
     log_id = latest.sent_in or latest.log_id
-    fields = reader.realm.log.entry(log_id) or _archived(reader.realm, log_id, archive_dir)
+    fields = whole_history(reader.realm, archive_dir, dry_run=True).entry(log_id)
     event = read_event(fields or [])
     if not isinstance(event, GameFields) or event.game_id != game_id:
         raise RatingError(
-            f"The log no longer has this game's entry, {log_id}, to take its other fields from. "
-            "Give --archive DIR, or leave --amend out and give the whole game."
+            f"Neither Redis nor the database has this game's entry, {log_id}, to take its other "
+            "fields from. Give --archive DIR, or leave --amend out and give the whole game."
         )
     return event.model_dump(exclude_unset=True, exclude_none=True, exclude=_NOT_AMENDED)
 
@@ -144,11 +144,3 @@ def _amended(sent: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
     return (
         sent | {f"{seat}_name": names.get(given[seat]) for seat in seats if seat in given} | given
     )
-
-
-def _archived(realm: Realm, log_id: str, directory: Path | None) -> Fields | None:
-    archive, wanted = open_archive(realm, directory), id_order(log_id)
-    for batch in archive.batches(f"{max(wanted[0] - 1, 0)}-0") if archive else ():
-        if id_order(batch[-1][0]) >= wanted:
-            return dict(batch).get(log_id)
-    return None

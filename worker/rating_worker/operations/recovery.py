@@ -1,25 +1,88 @@
-"""Disaster recovery: what a replay needs to know when Redis has lost entries or the head."""
+"""Gets a realm whole before a command rebuilds it, with an archive for what the database lacks."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from rating_worker.errors import RatingError
+from rating_worker.errors import DatabaseFailure, RatingError
 from rating_worker.ledger.state import Totals
-from rating_worker.store.history.full_log import (
-    Recoverable,
-)
+from rating_worker.operations.healing.heal import heal_with
+from rating_worker.operations.healing.state import why_behind
+from rating_worker.progress import Progress
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.history.attaching import attach
+from rating_worker.store.history.full_log import FullLog
+from rating_worker.store.history.handing_over import complete, open_archive, surplus, take_surplus
 from rating_worker.store.history.segments import Archive
+from rating_worker.store.history.staging import Staging
+from rating_worker.store.state import watch
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.watch import (
-    ArchiveMark,
-    record_last_words,
-    record_recovery,
-    record_whole_history,
-)
-from rating_worker.wire.ids import START, id_order
+from rating_worker.wire.ids import START, is_before
+
+
+@dataclass(frozen=True)
+class Recovered:
+    """Entries that only an archive still had."""
+
+    entries: int
+    through: str
+
+
+def recover(
+    realm: Realm, directory: Path | None, force: bool, progress: Progress
+) -> tuple[SavedLog | None, Recovered | None]:
+    """It gives a realm a database only if one was named, or an archive has entries for it."""
+    archive = open_archive(realm, directory) if directory else None
+    history, live = FullLog(realm), realm.head()
+    is_needed = (
+        archive and history.count(START, archive.manifest.last_id) < archive.manifest.entries
+    )
+    if not (history.saved or is_needed or (realm.databases.given and live.origin)):
+        return None, None
+    with Staging(realm, "replay") as staging:
+        saved, recovered = take_in(realm, archive, force)
+        if force and why_behind(realm.head(), saved):
+            saved.set(missing=0)
+        heal_with(realm, saved, staging, progress, damage_too=False)
+    if recovered:
+        watch.forget_losses(realm, recovered.through)
+    return saved, recovered
+
+
+def take_in(
+    realm: Realm, archive: Archive | None, force: bool
+) -> tuple[SavedLog, Recovered | None]:
+    """The realm's database, with all that the archive has."""
+    if archive and not realm.head().origin and not FullLog(realm).saved:
+        streams = archive.manifest.in_stream, archive.manifest.out_stream
+        if realm.name == archive.manifest.realm and not any(realm.given_streams.values()):
+            realm.take_streams(*streams)
+    saved = attach(realm, archived=archive.manifest if archive else None)
+    if not archive:
+        return saved, None
+    history, live = FullLog(realm, saved), realm.head()
+    announced = live.position if live.origin else realm.announced_through()
+    if entries := surplus(history, archive, live):
+        take_surplus(saved, archive, entries, force)
+    else:
+        complete(realm, history, archive, live, force)
+        if history.archive:
+            raise DatabaseFailure(
+                f"Cannot write to the {saved.database}. Check this user's rights."
+            )
+    watch.record(realm, unarchived=saved.head.missing)
+    if not live.origin and is_before(saved.head.last_id, announced):
+        _take_announced(realm, saved, announced)
+    return saved, Recovered(entries, archive.manifest.last_id) if entries else None
+
+
+def _take_announced(realm: Realm, saved: SavedLog, announced: str) -> None:
+    """The state is gone but the streams are there, and those go further than the archive."""
+    for entries in realm.log.batches(saved.head.last_id, announced):
+        saved.append([entries], consumed=saved.head.consumed + len(entries))
 
 
 def as_announced(realm: Realm, empty: Head) -> Head:
-    """Stands in for a lost record: rebuild through what was announced, and leave the rest."""
+    """Stands in for a lost head: rebuild through what was announced, and leave the rest."""
     position = realm.announced_through()
     if position == START:
         raise RatingError(
@@ -31,28 +94,3 @@ def as_announced(realm: Realm, empty: Head) -> Head:
     consumed = view.added - realm.log.count(position, view.last_id)
     totals = Totals(counts={"announced": consumed})
     return replace(empty, position=position, consumed=consumed, totals=totals)
-
-
-def archive_knows_better(archive: Archive, live: Head, recovering: Recoverable | None) -> bool:
-    first = live.totals.first_log_id
-    # The record is lost, or is one that a worker made anew after Redis was.
-    if (
-        not live.origin
-        or not first
-        or (0, 0) < id_order(archive.manifest.last_id) < id_order(first)
-    ):
-        return True
-    # After a rollback the archive's rules are the later ones, unless they were changed since.
-    displaced = set(archive.manifest.origin.earlier_rulesets)
-    return bool(recovering) and displaced >= set(live.origin.earlier_rulesets)
-
-
-def tell_status(realm: Realm, archive: Archive | None, lost: Recoverable | None, gap: bool) -> None:
-    """After the switch. With a `gap`, entries that were in neither place have been given up."""
-    record_last_words(realm, None)
-    if archive:
-        record_whole_history(realm, ArchiveMark(archive.manifest.last_id, archive.manifest.entries))
-    elif gap:
-        record_whole_history(realm, None)
-    if lost:
-        record_recovery(realm, lost.after, lost.through)

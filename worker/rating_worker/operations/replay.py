@@ -2,34 +2,30 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
 from rating_schemas import RatingsRebuilt, RulesetAdopted
-from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.errors import DatabaseFailure, Overtaken, RatingError, StateDamaged
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Changes, Origin
 from rating_worker.operations.rebuilding.differences import Difference
 from rating_worker.operations.rebuilding.rebuild import Rebuild
 from rating_worker.operations.rebuilding.refold import Destination
 from rating_worker.operations.rebuilding.reversals import Reversals
-from rating_worker.operations.recovery import archive_knows_better, as_announced, tell_status
+from rating_worker.operations.recovery import Recovered, as_announced
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool
-from rating_worker.store.history.full_log import (
-    FullLog,
-    Recoverable,
-    check_log_is_archived,
-    open_archive,
-    recoverable,
-)
-from rating_worker.store.history.segments import Archive
+from rating_worker.store.history.attaching import attach
+from rating_worker.store.history.full_log import FullLog
+from rating_worker.store.history.handing_over import complete, open_archive, origin_with, surplus
 from rating_worker.store.history.staging import Staging, check_memory
-from rating_worker.store.state.commit import Commit, Overtaken
+from rating_worker.store.state import watch
+from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.log import BATCH, LAST_POSSIBLE_ID
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.rejected import forget_old_rejections
@@ -37,7 +33,7 @@ from rating_worker.store.state.scratch import Scratch
 from rating_worker.store.state.stored import StoredState
 from rating_worker.store.streams.dead import append_dead_letters
 from rating_worker.wire.entries import Entry, parse
-from rating_worker.wire.ids import START, id_order
+from rating_worker.wire.ids import START, id_order, latest
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ class Replayed:
     reversals: Reversals
     needs_force: bool
     players_changed: int
-    recovered: Recoverable | None
+    recovered: Recovered | None
     differences: list[Difference] = field(repr=False)
 
 
@@ -85,64 +81,69 @@ class _Replay(Rebuild):
         progress: Progress,
     ) -> None:
         self._request = request
-        archive = open_archive(realm, request.archive_dir, request.force)
-        live = realm.head()
-        if live.origin is None:
+        history, live = FullLog(realm), realm.head()
+        self._archive = archive = (
+            open_archive(realm, request.archive_dir) if request.archive_dir else None
+        )
+        known = live.origin or (history.saved.head.origin if history.saved else None)
+        # Only in a dry run is there anything left to recover.
+        self._recovered = None
+        if archive and (entries := surplus(history, archive, live)):
+            self._recovered = Recovered(entries, archive.manifest.last_id)
+            known = origin_with(archive, known, live.totals.first_log_id)
+            history.at_least_through = archive.manifest.last_id
+        elif live.origin is None:
             live = as_announced(realm, live)
-        self._recovering = recoverable(realm, archive, live)
-        origin = _origin(realm, live, request, archive, self._recovering)
-        super().__init__(realm, live, FullLog(realm, archive), origin, destination, progress)
+        if archive:
+            complete(realm, history, archive, live, request.force, request.dry_run)
+            known = known or archive.manifest.origin
+        origin = _origin(
+            realm,
+            replace(live, position=latest(live.position, history.at_least_through)),
+            known,
+            request,
+        )
+        super().__init__(realm, live, history, origin, destination, progress)
         # No adoption lies between the entry at which this began and this one.
-        self._no_adoption_through = self._position
+        self._no_adoption_through = live.position
         self._reversals = Reversals(realm, live)
-        if self._history.start_is_gone(live):
+        if history.surely_has_a_gap(live):
             self._refuse_gap(None)
-
-    @property
-    def _position(self) -> str:
-        """The last entry that the new generation has applied."""
-        recovered = self._recovering.through if self._recovering else START
-        return max(self._live.position, recovered, key=id_order)
 
     def preview(self) -> Replayed:
         self._compare()
         return self._report(switched=False)
 
     def rebuild(self, staging: Staging) -> Replayed:
-        realm, needed = self._realm, self._state_bytes(staging)
-        if self._recovering and (archive := self._history.archive):
-            needed = max(needed, staging.bytes_for(0, archive))
-            realm.log.skip_ids_through(self._recovering.through)
-            check_log_is_archived(realm, archive)
-        check_memory(realm, needed)
+        realm = self._realm
+        check_memory(realm, self._state_bytes(staging))
         self._refuse_late_adoption()
         if switched := self._build_and_switch(staging):
-            append_dead_letters(realm, self._reversals.rejections)
+            self._tell_the_database()
+            append_dead_letters(realm, self._reversals.rejections, realm.keys.dead)
             forget_old_rejections(realm)
-            tell_status(realm, self._history.archive, self._recovering, self._refold.missing > 0)
+            watch.record_last_words(realm, None)
+            if self._refold.missing:
+                watch.record(realm, archived=None, unarchived=0, acknowledged_unarchived=0)
         return self._report(switched)
+
+    def _tell_the_database(self) -> None:
+        """Where this fails, a worker does it before it rates anything more."""
+        if self._history.saved:
+            with suppress(DatabaseFailure, Overtaken):
+                attach(self._realm)
 
     def _may_switch(self) -> bool:
         self._refuse_late_adoption()
         return not self._needs_force()
 
     def _needs_force(self) -> bool:
-        request = self._request
-        # What came after lost entries was judged without them, so a recovery should reverse some.
-        only_recovers = self._recovering and not (
-            request.ruleset or request.recompute or request.pool_map
-        )
-        return bool(self._reversals.count) and not (request.force or only_recovers)
+        return bool(self._reversals.count) and not (self._request.force or self._recovered)
 
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
         super()._observe(entries, changes)
-        rejections = changes.rejections
-        if lost := self._recovering:
-            # The realm has no verdict on these, so none is reversed.
-            entries = [entry for entry in entries if not lost.includes(entry[0])]
-            rejections = [each for each in rejections if not lost.includes(each.entry[0])]
-        if entries:
-            self._reversals.note(entries, rejections)
+        if not self._recovered:
+            self._reversals.note(entries, changes.rejections)
 
     def _advance(self) -> None:
         self._refold.advance(self._live)
@@ -155,9 +156,10 @@ class _Replay(Rebuild):
         passes_over_archive = (
             not request.archive_lost
             and self._realm.head().trimmed_by_archive
-            and history.is_archived_elsewhere()
+            and history.is_archived_elsewhere(self._archive)
         )
-        if passes_over_archive or not request.force:
+        is_out_of_reach = self._live.database and not history.saved
+        if passes_over_archive or is_out_of_reach or not request.force:
             raise history.gap(missing, ". If none has them, --force rebuilds from what is left")
 
     def _refuse_late_adoption(self) -> None:
@@ -176,22 +178,14 @@ class _Replay(Rebuild):
 
     def _switching(self, staging: Staging) -> Commit:
         realm, live = self._realm, self._live
-        position, consumed = live.position, live.consumed
-        log = realm.log.view(position)
-        if log.was_made_again(position, consumed):
-            position, consumed = START, 0
-        if self._recovering and id_order(position) < id_order(self._recovering.through):
-            # The archive has brought these too, so no worker may apply them again.
-            consumed += realm.log.count(position, self._recovering.through)
-            position = self._recovering.through
-        commit = self._start_of_switch(staging)
-        realm.write_progress(commit, self._state.totals, position, consumed, live.lost)
-        whole_in_log = log.first_id == self._state.totals.first_log_id and not self._recovering
-        staging.write_trimmed(commit, bool(self._history.archive) and not whole_in_log)
-        if players_changed := self._differences.players_changed:
+        players_changed, totals = self._differences.players_changed, self._state.totals
+        is_same = (self._state.origin, totals.counts) == (live.origin, live.totals.counts)
+        commit = self._start_of_switch(staging, is_revision=bool(players_changed) or not is_same)
+        realm.write_progress(commit, totals, live.position, live.consumed, live.lost)
+        if players_changed:
             event = RatingsRebuilt(
                 event_id=f"rebuilt:{commit.new_token}",
-                log_id=self._position,
+                log_id=live.position,
                 players_changed=players_changed,
                 occurred_at=datetime.now(UTC),
             )
@@ -207,26 +201,15 @@ class _Replay(Rebuild):
             self._reversals,
             self._needs_force(),
             self._differences.players_changed,
-            self._recovering,
+            self._recovered,
             list(self._differences),
         )
 
 
-def _origin(
-    realm: Realm,
-    live: Head,
-    request: Request,
-    archive: Archive | None,
-    recovering: Recoverable | None,
-) -> Origin:
+def _origin(realm: Realm, live: Head, origin: Origin | None, request: Request) -> Origin:
     """What the realm remembers, with what the request changes."""
-    amended, origin = msgspec.structs.replace, live.origin
-    earlier = live.rulesets_had()
-    if archive and archive_knows_better(archive, live, recovering):
-        origin = archive.manifest.origin
-        earlier |= set(origin.earlier_rulesets)
-        origin = amended(origin, earlier_rulesets=tuple(sorted(earlier)))
-    position = max(live.position, recovering.through if recovering else START, key=id_order)
+    amended, position = msgspec.structs.replace, live.position
+    earlier = live.rulesets_had().union(origin.earlier_rulesets if origin else ())
     if (ruleset := request.ruleset) is not None:
         origin = origin or Origin("")
         # A pair is of no more use once its old pool is back, or its new one is gone.
@@ -241,8 +224,6 @@ def _origin(
         )
     if origin is None:
         raise realm.state_lost()
-    if archive:
-        origin = amended(origin, last_erasure=archive.manifest.origin.last_erasure)
     if request.recompute:
         merges = origin.merges_as_decided | _merges_since_recompute(realm, live)
         origin = amended(origin, recomputed_through=position, merges_as_decided=merges)

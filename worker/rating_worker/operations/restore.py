@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 
 from rating_worker.errors import RatingError
-from rating_worker.ledger.state import Changes, Totals
-from rating_worker.operations.rebuilding.refold import Refold
+from rating_worker.operations.healing.heal import heal_with
+from rating_worker.operations.recovery import take_in
 from rating_worker.progress import Progress, unwatched
-from rating_worker.store.history.full_log import FullLog
-from rating_worker.store.history.segments import WHOLE_BYTES, Archive
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.history.segments import Archive
 from rating_worker.store.history.staging import Staging, check_memory
-from rating_worker.store.state.commit import Overtaken
-from rating_worker.store.state.live import pools_with_keys
-from rating_worker.store.state.log import LAST_POSSIBLE_ID
-from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.watch import ArchiveMark, record_recovery, record_whole_history
-from rating_worker.wire.entries import Entry
-from rating_worker.wire.ids import START, id_order
+from rating_worker.store.state import watch
+from rating_worker.store.state.live import accounts_in
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.streams.bookmarks import Bookmarks
+from rating_worker.wire.ids import START, id_after, is_before
 
 
 @dataclass(frozen=True)
@@ -44,69 +42,46 @@ def restore(
         )
     with Staging(realm, "restore") as staging:
         _require_empty(realm, archive)
-        staging.follow_offloads(archive)
         # Or the log would bring back into Redis what the database is there to keep out.
-        trim_log = trim_log or staging.offloads
-        log_bytes = 0 if trim_log else sum(segment.bytes for segment in manifest.segments)
-        check_memory(realm, staging.bytes_for(manifest.entries, archive) + log_bytes)
-        staging.begin_restore()
-        try:
-            return _restore(realm, archive, staging, trim_log, progress)
-        except Overtaken:
-            raise RatingError(
-                "A worker changed this realm during the restore, which has changed nothing. "
-                "Stop all workers, then run it again."
-            ) from None
+        trim_log = trim_log or manifest.offloaded is not None
+        if not manifest.offloaded:
+            log_bytes = 0 if trim_log else sum(segment.bytes for segment in manifest.segments)
+            check_memory(realm, staging.bytes_for(manifest.entries, archive) + log_bytes)
+        # Keeps workers from starting the realm anew. That lasts if this is killed, on purpose.
+        realm.server.call("SET", realm.keys.restoring, 1)
+        saved, _ = take_in(realm, archive, force)
+        bookmarks = Bookmarks(manifest.last_id if trim_log else START, id_after(manifest.last_id))
+        if saved.head.last_id == manifest.last_id:
+            saved.set(bookmarks_json=bookmarks.encode(), missing=0 if force else saved.head.missing)
+        heal_with(realm, saved, staging, progress, restoring=archive)
+        realm.server.call("UNLINK", realm.keys.restoring)
+    watch.record(realm, archived=watch.ArchiveMark(manifest.last_id, manifest.entries))
+    watch.forget_losses(realm, manifest.last_id)
+    head = realm.head()
+    players, entries = accounts_in(realm), head.totals.entries
+    return Restored(
+        realm.name, head.ruleset.name, entries, players, head.position, manifest.missing
+    )
 
 
-def _restore(
-    realm: Realm, archive: Archive, staging: Staging, trim_log: bool, progress: Progress
-) -> Restored:
-    manifest, position = archive.manifest, archive.manifest.last_id
-
-    def copy(entries: list[Entry], _: Changes) -> None:
-        staging.append(entries if not trim_log else [e for e in entries if e[0] == position])
-
-    refold = Refold(FullLog(realm, archive), manifest.origin, staging, progress, copy)
-    refold.advance(Head(position=position, totals=Totals(counts={"archived": manifest.entries})))
-    state = refold.state
-    staging.save_accounts(state, dict.fromkeys(state.accounts))
-    if manifest.entries:
-        staging.count_log(position, manifest.entries)
-
-    # A game server may be sending games all the while. They go after the archive's.
-    copied_through, landed = position, False
-    while not landed:
-        live = _require_empty(realm, archive)
-        stale_pools = pools_with_keys(realm)
-        for entries in realm.log.batches(copied_through, LAST_POSSIBLE_ID, whole_bytes=WHOLE_BYTES):
-            staging.append(entries)
-            copied_through = entries[-1][0]
-        commit = staging.switch(live.token, state, stale_pools)
-        staging.switch_log(commit, copied_through)
-        realm.write_generation(commit, manifest.origin, state.ruleset)
-        realm.write_progress(commit, state.totals, position, manifest.entries, manifest.lost)
-        staging.write_trimmed(commit, trim_log)
-        staging.end_restore(commit)
-        landed = commit.run(realm.server)
-    record_whole_history(realm, ArchiveMark(position, manifest.entries))
-    record_recovery(realm, START, position)
-    players, ruleset = len(state.accounts), state.ruleset.name
-    return Restored(realm.name, ruleset, manifest.entries, players, position, manifest.missing)
-
-
-def _require_empty(realm: Realm, archive: Archive) -> Head:
-    live, log = realm.head(), realm.log.view(START)
-    overlaps = log.first_id and id_order(log.first_id) <= id_order(archive.manifest.last_id)
+def _require_empty(realm: Realm, archive: Archive) -> None:
+    live, log, manifest = realm.head(), realm.log.view(START), archive.manifest
+    overlaps = log.first_id and not is_before(manifest.last_id, log.first_id)
+    # Else these are from a restore that was killed.
+    if overlaps and realm.server.call("EXISTS", realm.keys.restoring):
+        overlaps = False
     if live.totals.entries or overlaps or log.mirrored not in ("", START):
         raise RatingError(
             f"The realm {realm.name!r} is not empty in this Redis, and nothing was changed. "
             "Restore into an empty one, or rebuild this one with "
             f"`rating-worker replay --archive {archive.directory}`."
         )
-    if realm.log.other_groups():
+    saved = SavedLog.open(realm.database)
+    first_id = saved and saved.table.first_id()
+    is_another = first_id and manifest.first_id not in (None, first_id)
+    if saved and is_another and not (saved.head.missing or saved.table.entry(manifest.last_id)):
         raise RatingError(
-            f"Another consumer group reads {realm.log.key}, and a restore would remove it. "
-            "Stop that consumer and destroy its group, then restore."
+            f"The {saved.database} has another log than this archive, and nothing was changed. "
+            "A worker would bring that one back. To give it up, run "
+            f"`rating-worker realm delete {realm.name} --force` first."
         )
-    return live

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rating_worker.errors import RatingError
 from rating_worker.queries.survey import Problem, losses, survey
+from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state import watch
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.streams.dead import dead_letters, find_dead_letters, original_entry
@@ -20,12 +21,12 @@ class Retried:
 
 def retry(realm: Realm, ids: Sequence[str] | None, remark: Callable[[str], None]) -> Retried:
     """By log ids or game ids. Without any, every rejected entry but the corrections."""
-    done, seen = Retried(), set()
+    done, seen, history = Retried(), set(), FullLog(realm)
     for letter in find_dead_letters(realm, ids) if ids else list(dead_letters(realm))[::-1]:
         if (content := letter.entry_base64 or letter.entry) in seen:
             continue
         seen.add(content)
-        fields = original_entry(realm, letter)
+        fields = original_entry(letter, history.entry(letter.log_id))
         if fields is None:
             remark(f"{letter.log_id} was too large to keep. Send it anew, and smaller.")
             done.skipped += 1
@@ -44,9 +45,16 @@ def acknowledge(realm: Realm) -> list[Problem]:
     found = survey(realm)
     if found.log_is_new:
         raise RatingError(
-            "No worker has gone on with the new log yet. Start one, then run this again."
+            "No worker has healed the log's stream yet. Start one, then run this again."
         )
     problems = list(losses(realm, found))
     ids_ahead = any(problem.kind == "ids_ahead" for problem in problems)
-    watch.acknowledge(realm, found.watch, found.lost, found.unarchived, ids_ahead)
+    watch.forget_losses(realm)
+    watch.record(
+        realm,
+        acknowledged_lost=found.lost,
+        acknowledged_unarchived=found.watch.unarchived,
+        acknowledged_ids_ahead=int(ids_ahead or found.watch.acknowledged_ids_ahead),
+        healings=None,
+    )
     return problems

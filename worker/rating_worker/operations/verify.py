@@ -8,19 +8,21 @@ from pathlib import Path
 
 from msgspec.structs import astuple, replace
 
-from rating_worker.errors import DatabaseFailure, StateDamaged
+from rating_worker.errors import Overtaken, RatingError, StateDamaged
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
 from rating_worker.operations.rebuilding.differences import Difference, Differences
 from rating_worker.operations.rebuilding.refold import Refold
 from rating_worker.progress import Progress, unwatched
+from rating_worker.queries.database import loss_in_redis
 from rating_worker.store.formats import decode_page
-from rating_worker.store.history.full_log import FullLog, open_archive, recoverable, started
+from rating_worker.store.history.full_log import started
+from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state import live as stored
-from rating_worker.store.state.commit import Overtaken
 from rating_worker.store.state.damage import find_damage
-from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.scratch import Scratch
+from rating_worker.store.state.stored import StoredState
 
 _MOST_LISTED = 10_000
 _PAGES_A_STEP = 64
@@ -45,15 +47,15 @@ def verify(
 
 
 def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verified:
-    archive = open_archive(realm, archive_dir)
-    live, origin = started(realm, archive_dir)
-    if archive and (lost := recoverable(realm, archive, live)):
-        raise lost.refusal(archive)
-    if live.offloaded.lineage or realm.has_database:
-        _check_database(realm, live)
-    history, scratch = FullLog(realm, archive), Scratch()
-    if history.start_is_gone(live):
-        raise history.gap(None)
+    started(realm, archive_dir)
+    history, scratch = whole_history(realm, archive_dir), Scratch()
+    live, origin = realm.started()
+    if history.saved and (problem := loss_in_redis(realm, live, history.saved)):
+        raise RatingError(problem.text)
+    if not live.offloaded.is_empty:
+        StoredState(realm, live).from_database(lambda tables: None)
+    if history.surely_has_a_gap(live):
+        raise history.gap()
     refold = Refold(history, origin, scratch, progress)
     refold.advance(live)
     differences = Differences(realm, refold, live, with_accounts=True)
@@ -81,19 +83,6 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
         raise damage
     state = refold.state
     return Verified(state.totals.entries, len(state.accounts), found, len(found) + unlisted)
-
-
-def _check_database(realm: Realm, live: Head) -> None:
-    from rating_worker.store.history.ownership import examine
-
-    try:
-        found = examine(realm)
-    except DatabaseFailure:
-        # A realm that has never offloaded does not depend on it.
-        if live.offloaded.lineage:
-            raise
-    else:
-        found.refuse_if_ahead(realm)
 
 
 def _pages(

@@ -5,14 +5,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from rating_worker.errors import NotFound
+from rating_worker.errors import NotFound, Overtaken
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Account, Rulesets
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.store.state.boards import Boards
-from rating_worker.store.state.commit import Overtaken
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.stored import StoredState
 

@@ -196,8 +196,12 @@ class Status(_Report):
     streams: dict[str, int]
     """Entries in log, changes and dead."""
     memory: Memory
+    database: str | None = None
+    """Its URL, without a password."""
+    healed: list[str] = []
+    """The last few times that a worker brought Redis back from the database."""
     offloaded: int
-    """Records of games and corrections that are in the history database."""
+    """Records of games and corrections that only the database has."""
     warnings: list[str]
     """Each says what is wrong, and the cure."""
     problems: list[str]

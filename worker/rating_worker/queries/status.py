@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from rating_worker.errors import RedisFailure, StateDamaged, Unavailable, WrongPassword
-from rating_worker.queries.history_database import BOARDS_WAIT, ENTRY_WAITS, database_problems
+from rating_worker.errors import RedisFailure, Unavailable, WrongPassword
+from rating_worker.queries.database import database_problems
 from rating_worker.queries.reports import Memory, Status
 from rating_worker.queries.survey import Problem, Survey, leftovers, losses, survey
 from rating_worker.rules.loading import is_edited_preset
@@ -15,7 +15,7 @@ from rating_worker.store.state.live import restore_is_unfinished, standings_in, 
 from rating_worker.store.state.log import LogView
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.watch import Watch
-from rating_worker.wire.ids import START
+from rating_worker.wire.ids import START, id_time
 
 _WORRYING_LAG_SECONDS = 30
 
@@ -27,10 +27,11 @@ def status(realm: Realm) -> Status:
     problems: list[Problem] = []
     try:
         found, running = survey(realm), holder_of(realm)
+        problems += database_problems(realm, found)
+        is_emptied = any(problem.kind == "emptied" for problem in problems)
         for some in (
             losses(realm, found),
-            _stoppages(realm, found, running),
-            database_problems(realm),
+            _stoppages(realm, found, running, is_emptied),
             leftovers(realm, found),
         ):
             problems += some
@@ -56,6 +57,11 @@ def status(realm: Realm) -> Status:
         pools={pool: standings_in(realm, pool) for pool in live.totals.pools_in_use},
         streams={name: stream_length(realm, key) for name, key in streams.items()},
         memory=Memory(used_bytes=health.used_bytes, limit_bytes=health.limit_bytes),
+        database=live.database.url if live.database else None,
+        healed=[
+            f"{id_time(f'{each.at}-0'):%Y-%m-%d %H:%M:%S} UTC: {each.what}"
+            for each in found.watch.healings
+        ],
         offloaded=live.offloaded.records,
         warnings=[problem.text for problem in problems],
         problems=[problem.kind for problem in problems],
@@ -66,26 +72,31 @@ def status(realm: Realm) -> Status:
     )
 
 
-def _stoppages(realm: Realm, found: Survey, running: str | None) -> Iterator[Problem]:
+def _stoppages(
+    realm: Realm, found: Survey, running: str | None, is_emptied: bool
+) -> Iterator[Problem]:
     """Why games are not being rated."""
     live, watch = found.live, found.watch
     if not live.totals.entries and restore_is_unfinished(realm):
         cure = "Wait for it." if running == "restore" else "Run `rating-worker restore` again."
         yield Problem("restore_unfinished", f"A restore has not finished. {cure}")
         return
-    damage = [str(StateDamaged("A commit failed midway"))] if live.torn else []
+    damage = ["Redis holds half a commit"] if live.torn else []
     if live.origin:
-        damage += map(str, find_damage(realm.server, realm.keys, live.totals, live.offloaded))
-    elif realm.announced_through() != START:
+        damage += (
+            it.what for it in find_damage(realm.server, realm.keys, live.totals, live.offloaded)
+        )
+    damage = [f"{what}. A worker builds the state again by itself." for what in damage]
+    if not (live.origin or is_emptied) and realm.announced_through() != START:
         damage.append(str(realm.state_lost()))
-    if not damage and watch.last_words:
-        damage.append(f"A worker has exited: {watch.last_words}")
+    if watch.last_words:
+        damage = [f"A worker has exited: {watch.last_words}"]
     for text in damage:
         yield Problem("state_damaged", text)
-    for failure in filter(None, watch.workers.values()):
-        waits = failure.startswith((ENTRY_WAITS, BOARDS_WAIT))
-        yield Problem("waiting_for_database" if waits else "redis_refuses", failure)
-    if not live.origin and not damage:
+    for beat in watch.workers.values():
+        if beat.failure:
+            yield Problem(beat.kind, beat.failure)
+    if not (live.origin or damage or is_emptied or watch.workers):
         yield Problem("no_worker", "No worker has run on this realm yet.")
     elif not watch.workers:
         yield Problem(

@@ -15,7 +15,6 @@ from rating_worker.store.state.watch import (
     LossKind,
     Watch,
     read_watch,
-    restarted_from_snapshot,
 )
 from rating_worker.wire.ids import START, id_order, id_time
 
@@ -52,17 +51,6 @@ class Survey:
         live = self.live
         return live.lost + (0 if self.log_is_new else self.view.lost(live.position, live.consumed))
 
-    @property
-    def unarchived(self) -> int:
-        """Entries that were applied, and are now in neither the log nor the archive."""
-        mark, view = self.watch.archived, self.view
-        gone = self.live.totals.entries - (view.length - self.lag)
-        if mark is None:
-            # An earlier version did not say how much it had archived.
-            return 0 if self.live.trimmed_by_archive else max(gone, 0)
-        in_both = bool(view.first_id) and id_order(view.first_id) <= id_order(mark.through)
-        return max(gone - mark.entries + in_both, mark.missing)
-
 
 def survey(realm: Realm) -> Survey:
     found = _survey(realm)
@@ -84,8 +72,6 @@ def losses(realm: Realm, found: Survey) -> Iterator[Problem]:
     known = dict(watch.losses)
     if found.log_is_new:
         known.setdefault("log_recreated", Loss("log_recreated", position))
-    if restarted_from_snapshot(realm, watch):
-        known.setdefault("restarted", Loss("restarted", position))
     for loss in known.values():
         yield Problem(loss.kind, describe(loss))
     if (lost := found.lost - watch.acknowledged_lost) > 0:
@@ -94,13 +80,13 @@ def losses(realm: Realm, found: Survey) -> Iterator[Problem]:
             f"{lost:,} entries left the log unread. Remove any MAXLEN from the game server's "
             f"XADD, have it resend them, {_ACKNOWLEDGE}.",
         )
-    if found.unarchived > watch.acknowledged_unarchived:
+    if watch.unarchived > watch.acknowledged_unarchived:
         yield Problem(
             "unarchived",
-            f"{found.unarchived:,} entries were applied, and then trimmed or deleted from the log "
-            "before they were archived. Ratings are right, but can no longer be verified or "
-            "rebuilt. Remove any MAXLEN from the game server's XADD, save what is left with "
-            f"`rating-worker archive DIR`, {_ACKNOWLEDGE}.",
+            f"{watch.unarchived:,} entries that this realm applied are in neither Redis nor its "
+            "database. Ratings are right, but cannot be verified, rebuilt or healed. Hand them "
+            "over with `rating-worker verify --archive DIR`, or put a backup of the database in "
+            "its place. If there is neither, run `rating-worker acknowledge`.",
         )
     yield from _ids_ahead(realm, found)
 
@@ -120,30 +106,14 @@ def _ids_ahead(realm: Realm, found: Survey) -> Iterator[Problem]:
 
 def describe(loss: Loss) -> str:
     since = f"since {_time(loss.after)}" if loss.after != START else "since the last archive"
-    through = _time(loss.through or loss.after)
-    recover = (
-        "Bring back what an archive has with `rating-worker replay --archive DIR`, have the game "
-        f"server resend its games {since}, {_ACKNOWLEDGE}."
+    resend = f"ave the game server resend its games {since}, {_ACKNOWLEDGE}."
+    if loss.kind == "log_recreated":
+        return f"The log's stream was deleted, and whatever waited in it unread is gone. H{resend}"
+    return (
+        f"Redis and the database have both lost entries that had been rated, up to "
+        f"{_time(loss.through or loss.after)}. Bring back what an archive has with "
+        f"`rating-worker replay --archive DIR`, h{resend}"
     )
-    return {
-        "emptied": (
-            f"Redis was emptied. All that this realm had rated, up to {through}, is gone, and "
-            "players start again as newcomers. If nothing has been rated since, run "
-            f"`rating-worker restore DIR`. Else: {recover[0].lower()}{recover[1:]}"
-        ),
-        "rolled_back": (
-            "Redis was rolled back, by a restart or a failover, and lost entries that had been "
-            f"rated, up to {through}. {recover}"
-        ),
-        "restarted": (
-            "Redis restarted without an append-only file, so it has lost whatever came after its "
-            f"last snapshot. {recover}"
-        ),
-        "log_recreated": (
-            "The log was deleted and made again, and whatever waited in it is gone. Workers go on "
-            f"from its start. Have the game server resend its games {since}, {_ACKNOWLEDGE}."
-        ),
-    }[loss.kind]
 
 
 def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:

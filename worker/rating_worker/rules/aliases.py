@@ -3,10 +3,14 @@
 An alias is known by its form alone, so every fold of the log keeps it off the boards.
 """
 
+import re
 from zlib import crc32
 
 ALIAS_START = "erased-"
 RANDOM_DIGITS = 16
+# What people are shown in place of one.
+FORMER_PLAYER = "Former player"
+ALIAS = re.compile(f"{ALIAS_START}[0-9a-f]{{{RANDOM_DIGITS + 6}}}")
 
 
 def alias_from(random_digits: str) -> str:

@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from rating_schemas import GameAnnulled, GameCorrected, GameEnded, InboundEvent
 from rating_schemas.fields import Id
+from rating_worker.rules.aliases import ALIAS, is_alias
 from rating_worker.rules.match import Match
 from rating_worker.rules.problems import describe, quoted
 from rating_worker.wire.matches import match_of
@@ -66,6 +67,15 @@ def size_of(fields: Fields) -> int:
     return fields.size if isinstance(fields, Shortened) else sum(map(len, fields))
 
 
+def is_too_large(fields: Fields) -> bool:
+    """An alias takes no room, so that `erase` cannot push an entry over the limit."""
+    if (size := size_of(fields)) <= MAX_ENTRY_BYTES or isinstance(fields, Shortened):
+        return size > MAX_ENTRY_BYTES
+    aliases = filter(is_alias, ALIAS.findall(b" ".join(fields).decode(errors="replace")))
+    # With the quotes and their escapes, which an id that was a number did not have.
+    return size - sum(len(alias) + 4 for alias in aliases) > MAX_ENTRY_BYTES
+
+
 def to_fields(event: InboundEvent) -> Fields:
     given = event.model_dump_json(include=event.model_fields_set | {"type"}, exclude_none=True)
     return [b"data", given.encode()]
@@ -102,9 +112,9 @@ def as_parsed(event: InboundEvent | Unreadable) -> Parsed:
 
 def read_event(fields: Fields) -> InboundEvent | Unreadable:
     """By the public models, with no short cut."""
-    if (size := size_of(fields)) > MAX_ENTRY_BYTES:
+    if is_too_large(fields):
         return Unreadable(
-            f"entry: {size} bytes is over the limit of {MAX_ENTRY_BYTES}; "
+            f"entry: {size_of(fields)} bytes is over the limit of {MAX_ENTRY_BYTES}; "
             "leave out what ratings do not need, such as the moves"
         )
     texts = [field.decode(errors="surrogateescape") for field in fields]

@@ -16,6 +16,31 @@ def id_order(log_id: str) -> tuple[int, int]:
     return int(milliseconds), int(sequence)
 
 
+def id_after(log_id: str) -> str:
+    return _stepped(log_id, 1)
+
+
+def id_before(log_id: str) -> str:
+    return _stepped(log_id, -1)
+
+
+def _stepped(log_id: str, step: int) -> str:
+    milliseconds, sequence = id_order(log_id)
+    return "{}-{}".format(*divmod(max((milliseconds << 64) + sequence + step, 0), 1 << 64))
+
+
+def latest(*log_ids: str) -> str:
+    return max(log_ids, key=id_order)
+
+
+def earliest(*log_ids: str) -> str:
+    return min(log_ids, key=id_order)
+
+
+def is_before(log_id: str, other: str) -> bool:
+    return id_order(log_id) < id_order(other)
+
+
 def id_is_a_time(log_id: str) -> bool:
     return id_order(log_id)[0] in _MILLISECONDS_OF_REAL_IDS
 

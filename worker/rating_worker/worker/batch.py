@@ -1,23 +1,26 @@
 """The entries that go into one commit."""
 
 import time
-from dataclasses import replace
 
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
-from rating_worker.store.state.log import BATCH, LogView
-from rating_worker.wire.entries import Parsed, amends_a_game, parse
+from rating_worker.store.state.log import BATCH
+from rating_worker.wire.entries import Entry, Parsed, amends_a_game, parse
 from rating_worker.wire.options import EntryOptions, options_in
 
 # What a commit costs Redis goes by seats, not entries.
-_MOST_SEATS = 2 * BATCH
+_MOST_SEATS = 5 * BATCH // 2
 
 
 class Batch:
     """Parsing can be put off until Redis is busy. It may leave entries to the next batch."""
 
-    def __init__(self, view: LogView) -> None:
-        self.view = view
+    def __init__(self, entries: list[Entry], consumed: int, lost: int, is_in_stream: bool) -> None:
+        """`consumed` and `lost` are the head's counts once all of these have been applied."""
+        self.entries, self.consumed, self.lost = entries, consumed, lost
+        self.is_in_stream = is_in_stream
+        # What has to wait for the next commit. The same entries always part at the same place.
+        self.rest: Batch | None = None
         self.since = time.monotonic()
         self.events: list[Parsed] = []
         self.options: dict[str, EntryOptions] = {}
@@ -25,7 +28,7 @@ class Batch:
         self.quiet = False
 
     def parse(self) -> None:
-        entries, events = self.view.unread, self.events
+        entries, events = self.entries, self.events
         if events:
             return
         if options := options_in(entries):
@@ -61,4 +64,8 @@ class Batch:
 
     def _keep(self, count: int) -> None:
         del self.events[count:]
-        self.view = replace(self.view, unread=self.view.unread[:count])
+        if later := self.entries[count:]:
+            rest = self.rest or Batch([], self.consumed, self.lost, self.is_in_stream)
+            rest.entries[:0] = later
+            self.entries, self.rest = self.entries[:count], rest
+            self.consumed -= len(later)

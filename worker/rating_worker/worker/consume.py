@@ -3,35 +3,43 @@
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import structlog
 
 from rating_worker.errors import (
     DatabaseFailure,
+    Overtaken,
     RatingError,
     RedisFailure,
     StateDamaged,
     Unavailable,
     WrongPassword,
 )
-from rating_worker.queries.history_database import BOARDS_WAIT, ENTRY_WAITS, database_problems
-from rating_worker.rules.ruleset import Ruleset
+from rating_worker.operations.healing.heal import heal
+from rating_worker.operations.healing.state import HistoryMissing
+from rating_worker.operations.offload import require_named_database
 from rating_worker.store.connection.failures import OnReplica
 from rating_worker.store.connection.health import Health
 from rating_worker.store.connection.server import backoff
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.formats import FORMAT_VERSION
+from rating_worker.store.history.attaching import DatabaseElsewhere, attach
+from rating_worker.store.history.handing_over import open_archive, whole_history
 from rating_worker.store.state import trim
-from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.state.claim import ClaimHeld, ClaimLost
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.rejected import forget_old_rejections
 from rating_worker.store.state.watch import record_last_words
-from rating_worker.store.streams.answers import expire
+from rating_worker.wire.ids import START, is_before
+from rating_worker.worker.housekeeping import Housekeeping
 from rating_worker.worker.lookout import Lookout
-from rating_worker.worker.loop import CommitLoop, report_lag
+from rating_worker.worker.loop import CommitLoop
 from rating_worker.worker.monitor import Monitor
-from rating_worker.worker.pace import Pace
 from rating_worker.worker.relisting import MOST_SECONDS_BETWEEN_LOOKS
+from rating_worker.worker.settings import Settings
 
 log = structlog.get_logger()
 
@@ -40,17 +48,12 @@ _STANDBY_POLL_SECONDS = 0.2
 # Lag with no commit for this long means that nobody is working on it.
 _TAKEOVER_SECONDS = 1.0
 _DRAIN_PATIENCE_SECONDS = 10.0
-_TRIM_EVERY_SECONDS = 5.0
+_PROGRESS_EVERY_SECONDS = 5.0
 _WELL_AGAIN_SECONDS = 3.0
 
 
-@dataclass(frozen=True)
-class Settings:
-    ruleset: Ruleset | None = None
-    drain: bool = False
-    allow_eviction: bool = False
-    keep_changes_days: float = trim.DEFAULT_KEEP_CHANGES_DAYS
-    max_changes: int | None = None
+class _Stopped(Exception):
+    """In the middle of a healing, which the next worker begins again."""
 
 
 class Worker:
@@ -60,18 +63,27 @@ class Worker:
         self._realm = realm
         self._settings = settings
         self._lookout = Lookout(realm, self.monitor)
+        self._housekeeping = Housekeeping(realm, settings, self.monitor.turn)
         self._seen: Head | None = None
+        self._saved: SavedLog | None = None
+        self._unchecked_ruleset = settings.ruleset
+        self._is_active = False
         self._failing_since: float | None = None
-        self._failure = ""
-        # The failure, if `status` should repeat it. Where that can reach Redis, an outage is over.
-        self._refusal = ""
-        self._failed_at = 0.0
+        self._failure = self._failed_store = ""
+        # What `status` should say of this worker, and the kind of problem that this is.
+        self._complaint = ("", "")
+        self._failed_at = self._progress_at = 0.0
         self._delays = backoff()
-        self._trim_at = 0.0
-        self._pace = Pace()
+        # If the same is found again before any commit, building the state anew does not help.
+        self._last_damage = ""
 
     def run(self) -> None:
         """Until `stop` is set or, when draining, until it has caught up."""
+        dropping, is_over = None, threading.Event()
+        if self._settings.keep_days is not None and not self._settings.drain:
+            job = self._housekeeping.drop_old_history
+            dropping = threading.Thread(target=job, args=[is_over, lambda: self._is_active])
+            dropping.start()
         try:
             self._run()
         except StateDamaged as damage:
@@ -79,98 +91,155 @@ class Worker:
                 record_last_words(self._realm, str(damage))
             raise
         finally:
+            is_over.set()
+            if dropping:
+                dropping.join()
             self._lookout.sign_off()
 
     def _run(self) -> None:
-        overtaken = False
+        next_step: Callable[[], None] | None = None
         while not self.stop.is_set():
             self.monitor.turn()
             try:
-                if overtaken:
-                    overtaken = False
-                    self._stand_by()
+                step, next_step = next_step, None
+                if step:
+                    step()
                 self._work()
                 return
-            except Overtaken:
-                overtaken = True
+            except _Stopped:
+                return
+            except (Overtaken, ClaimLost):
+                next_step = self._stand_by
                 self.monitor.lost_races.inc()
+            except StateDamaged as damage:
+                if isinstance(damage, HistoryMissing) or damage.what == self._last_damage:
+                    raise
+                self._last_damage, next_step = damage.what, partial(self._give_state_up, damage)
+            except ClaimHeld as held:
+                self._wait_for_claim(held)
             except RedisFailure as failure:
-                self._wait_out(failure)
+                self._wait_for_redis(failure)
             except DatabaseFailure as failure:
-                if not self._pace.slow_down():
-                    self._wait_for_database(failure)
+                self._wait_for_database(failure)
             finally:
+                self._is_active = False
                 self.monitor.active.set(0)
 
     def _work(self) -> None:
-        loop = CommitLoop(self._realm, self._load(), self.monitor, self._pace)
+        head, saved = self._load()
+        loop, working = CommitLoop(self._realm, head, saved, self.monitor), False
         self.monitor.active.set(1)
-        self._lookout.beat(self._refusal)
-        working = False
+        self._lookout.beat(*self._complaint)
         while not self.stop.is_set():
             busy = loop.step(0 if self._settings.drain else _READ_WAIT_SECONDS)
             # A batch that is only folded proves nothing: a full Redis may yet refuse its commit.
-            if loop.confirmed:
-                self._lookout.reached = loop.confirmed
-                if not working:
-                    working = True
-                    record_last_words(self._realm, None)
-                self._all_is_well(f"{BOARDS_WAIT} {loop.obstacle}" if loop.obstacle else "")
+            if not loop.confirmed:
+                continue
+            self._lookout.reached = position, entries = loop.confirmed
+            self._is_active = True
+            if not working:
+                working, self._last_damage = True, ""
+                record_last_words(self._realm, None)
+            if is_before(position, saved.head.healed_through):
+                self._report_healing("Applying the log again", entries, saved.head.entries)
+            else:
+                self._check_ruleset()
+                self._all_is_well()
             if self._settings.drain and not busy:
-                self._trim_all_changes()
-                if loop.obstacle:
-                    raise RatingError(f"{BOARDS_WAIT} {loop.obstacle}")
+                self._housekeeping.finish(saved)
                 return
-            if time.monotonic() >= self._trim_at:
-                self._trim_at = time.monotonic() + _TRIM_EVERY_SECONDS
-                if self._trim_changes():
-                    self._trim_at = 0
+            self._housekeeping.step(saved, position)
 
-    def _load(self) -> Head:
+    def _load(self) -> tuple[Head, SavedLog]:
         realm, settings, seen = self._realm, self._settings, self._seen
         if seen is None:
-            self._check_server()
-        self._lookout.see()
-        head = realm.start(seen.ruleset if seen else settings.ruleset)
+            self._check_set_up()
+        if settings.archive_dir and not self._saved:
+            archive = open_archive(realm, settings.archive_dir)
+            attach(realm, settings.ruleset, archive.manifest, self._lookout.reaches)
+            whole_history(realm, settings.archive_dir)
+        saved = attach(
+            realm, seen.ruleset if seen else settings.ruleset, None, self._lookout.reaches
+        )
+        self._saved = saved
+        self._lookout.notice_loss(saved)
+        if healed := heal(realm, saved, self._report_healing):
+            self.monitor.healings.inc()
+            self.monitor.log_restarts.inc(healed.startswith("The log's stream"))
+            log.warning("healed", detail=healed)
+        head = realm.head()
+        saved.refresh()
+        if head.revision != saved.head.revision or head.torn or not head.origin:
+            raise Overtaken
+        if not is_before(head.position, saved.head.healed_through):
+            self._check_ruleset()
         if seen is None:
-            if warning := head.check_ruleset(settings.ruleset):
-                log.warning("ruleset_outdated", detail=warning)
-            # A drain says so itself, if it comes to need the database.
-            if head.offloaded.lineage and not settings.drain:
-                for problem in database_problems(realm):
-                    log.warning("database_unusable", detail=problem.text)
-            ruleset, position = head.ruleset.name, head.position
-            log.info("worker_started", realm=realm.name, ruleset=ruleset, position=position)
-        self._seen = head = realm.in_newest_format(head)
+            log.info(
+                "worker_started",
+                realm=realm.name,
+                ruleset=head.ruleset.name,
+                position=head.position,
+                database=saved.database.location.without_password,
+            )
+        self._seen = head
         if head.keep_changes_days != settings.keep_changes_days:
             trim.record_keep_days(realm.server, realm.keys.realm, settings.keep_changes_days)
-        return head
+        return head, saved
 
-    def _check_server(self) -> None:
+    def _check_set_up(self) -> None:
         health = Health.of(self._realm.server)
         if health.eviction_warning and not self._settings.allow_eviction:
             raise RatingError(f"{health.eviction_warning} Or accept that with --allow-eviction.")
         for warning in health.warnings:
             log.warning("redis_unsafe", detail=warning)
+        # Before the realm's format is raised, so that a refusal leaves older workers at work.
+        if (head := self._realm.head()).format < FORMAT_VERSION:
+            head.check_ruleset(self._settings.ruleset)
+        if self._settings.keep_days is not None:
+            require_named_database(self._realm, "--keep-days")
+
+    def _check_ruleset(self) -> None:
+        """Not until any healing is over, since only then has the realm adopted all that it had."""
+        wanted = self._unchecked_ruleset
+        if wanted and (warning := self._realm.head().check_ruleset(wanted)):
+            log.warning("ruleset_outdated", detail=warning)
+        self._unchecked_ruleset = None
+
+    def _give_state_up(self, damage: StateDamaged) -> None:
+        """Marks it for every worker, so that none goes on with it while one builds it again."""
+        head = self._realm.head()
+        if self._seen and head.generation == self._seen.generation:
+            log.error("state_damaged", detail=damage.what)
+            self._realm.mark_as_damaged(head)
 
     def _stand_by(self) -> None:
         token, waiting_since, announced = None, time.monotonic(), False
         look_at = math.inf
         while not self.stop.is_set():
-            now = self._lookout.see()
+            now, seen = self._realm.head(), self._seen
+            saved = self._saved and SavedLog.open(self._saved.database)
             # After a switch every worker is overtaken, and by nobody who will go on working.
-            if self._seen is None or now.generation != self._seen.generation or now.torn:
+            if not (seen and saved) or now.generation != seen.generation or now.torn:
+                return
+            if now.database != seen.database or now.revision != saved.head.revision:
                 return
             if not announced:
                 announced = True
                 log.info("standing_by")
+            self._lookout.reached = max(
+                (now.position, now.totals.entries),
+                self._lookout.reached or (START, 0),
+                key=itemgetter(1),
+            )
             view = self._realm.log.view(now.position)
-            report_lag(self.monitor, view, now.consumed)
+            self.monitor.lag_entries.set(view.lag(now.consumed))
+            self.monitor.lag_seconds.set(view.lag_seconds(time.time()))
             self._all_is_well()
             work_waits = view.unread or view.added != now.consumed or not view.mirrored
-            work_waits = work_waits or now.is_relisting
-            # On a quiet realm nothing else would show that nobody looks for idle players.
-            if now.ruleset.tracks_inactivity and time.monotonic() >= look_at:
+            work_waits = work_waits or now.is_relisting or saved.head.last_id != now.position
+            # On a quiet realm nothing else would show that nobody looks after it.
+            is_looked_after = now.ruleset.tracks_inactivity or self._settings.keep_days is not None
+            if is_looked_after and time.monotonic() >= look_at:
                 return
             if self._settings.drain and not work_waits:
                 return
@@ -183,70 +252,71 @@ class Worker:
                 return
             self.stop.wait(_STANDBY_POLL_SECONDS)
 
-    def _wait_out(self, failure: RedisFailure) -> None:
-        monitor, now = self.monitor, time.monotonic()
-        monitor.ready, monitor.failure = False, str(failure)
-        on_replica = isinstance(failure, OnReplica)
+    def _report_healing(self, stage: str, done: int, total: int | None) -> None:
+        if self.stop.is_set():
+            raise _Stopped
+        self.monitor.turn()
+        so_far = f" {stage}: {done:,} of {total:,} entries." if total else ""
+        text = f"A worker is healing Redis from the database, and new games wait.{so_far}"
+        self.monitor.ready, self.monitor.failure = False, text
+        self._lookout.beat(text, "healing")
+        if time.monotonic() >= self._progress_at:
+            self._progress_at = time.monotonic() + _PROGRESS_EVERY_SECONDS
+            log.info("healing", done=done, total=total)
+
+    def _wait_for_claim(self, held: ClaimHeld) -> None:
+        """Whoever holds it is healing Redis, or will soon find that it cannot go on."""
+        self.monitor.ready, self.monitor.failure = False, str(held)
+        with suppress(RedisFailure):
+            self._lookout.beat()
+        self.stop.wait(_STANDBY_POLL_SECONDS)
+
+    def _wait_for_redis(self, failure: RedisFailure) -> None:
+        monitor, on_replica = self.monitor, isinstance(failure, OnReplica)
+        now = time.monotonic()
         monitor.on_replica_since = (monitor.on_replica_since or now) if on_replica else None
         monitor.redis_failures.inc()
-        self._refusal = "" if isinstance(failure, Unavailable) else str(failure)
+        if isinstance(failure, WrongPassword) and not self._seen:
+            raise failure
+        # Where `status` can reach Redis, an outage is over.
+        is_outage = isinstance(failure, Unavailable)
+        if not is_outage:
+            # If Redis is full, this may be just what lets rating go on.
+            with suppress(RatingError):
+                self._housekeeping.trim_all()
+                self._housekeeping.drop_now()
+        self._wait_out(failure, "redis", ("", "") if is_outage else (str(failure), "redis_refuses"))
+
+    def _wait_for_database(self, failure: DatabaseFailure) -> None:
+        self._lookout.database = ""
+        if isinstance(failure, DatabaseElsewhere):
+            complaint = f"A worker stands by. {failure}", "database_elsewhere"
+        else:
+            complaint = f"Rating waits for the database. {failure}", "waiting_for_database"
+        self._wait_out(failure, "database", complaint)
+
+    def _wait_out(self, failure: RatingError, store: str, complaint: tuple[str, str]) -> None:
+        now = time.monotonic()
+        self.monitor.ready, self.monitor.failure = False, str(failure)
         # A Redis at the edge of its memory lets a commit through now and then. Keep backing off.
         if now - self._failed_at > _WELL_AGAIN_SECONDS and self._failing_since is None:
             self._delays = backoff()
         self._failed_at, self._failing_since = now, self._failing_since or now
-        out_of_patience = now - self._failing_since >= _DRAIN_PATIENCE_SECONDS
-        if (isinstance(failure, WrongPassword) and not self._seen) or (
-            self._settings.drain and out_of_patience
-        ):
+        if self._settings.drain and now - self._failing_since >= _DRAIN_PATIENCE_SECONDS:
             raise failure
         if str(failure) != self._failure:
-            self._failure = str(failure)
-            log.error("redis_failed", detail=self._failure)
-        if not isinstance(failure, Unavailable):
-            # If Redis is full, this may be just what lets rating go on.
-            with suppress(RedisFailure):
-                self._trim_all_changes()
+            self._failure, self._failed_store = str(failure), store
+            log.error(f"{store}_failed", detail=self._failure)
+        self._complaint = complaint
         with suppress(RedisFailure):
-            self._lookout.beat(self._refusal)
+            self._lookout.beat(*complaint)
         self.stop.wait(next(self._delays))
 
-    def _wait_for_database(self, failure: DatabaseFailure) -> None:
-        """The next entry needs it, and the log's order allows no other to go first."""
-        now, text = time.monotonic(), f"{ENTRY_WAITS} {failure}"
-        if self._failing_since is None:
-            self._failing_since, self._delays = now, backoff()
-        out_of_patience = now - self._failing_since >= _DRAIN_PATIENCE_SECONDS
-        if self._settings.drain and (out_of_patience or not self._realm.has_database):
-            raise DatabaseFailure(text)
-        if text != self._failure:
-            log.error("database_failed", detail=text)
-        self._failure = self._refusal = self.monitor.failure = text
-        self.monitor.ready = False
-        with suppress(RedisFailure):
-            self._lookout.beat(text)
-        self.stop.wait(next(self._delays))
-
-    def _all_is_well(self, but: str = "") -> None:
+    def _all_is_well(self) -> None:
         self.monitor.turn()
-        self._lookout.beat(but)
+        self._lookout.beat()
         self.monitor.ready, self.monitor.on_replica_since = True, None
         if self._failing_since is not None:
-            store = "database" if self._failure.startswith(ENTRY_WAITS) else "redis"
-            log.info(f"{store}_recovered", seconds=round(time.monotonic() - self._failing_since, 1))
-            self._failing_since, self._failure, self._refusal = None, "", ""
-
-    def _trim_all_changes(self) -> None:
-        while self._trim_changes():
-            self.monitor.turn()
-
-    def _trim_changes(self) -> int:
-        server, changes, settings = self._realm.server, self._realm.changes, self._settings
-        forget_old_rejections(self._realm)
-        removed = trim.trim_step(
-            server, changes, trim.id_days_ago(server, settings.keep_changes_days)
-        )
-        for stream in (self._realm.keys.answers, self._realm.keys.receipts):
-            removed += expire(server, stream)
-        if settings.max_changes is not None:
-            removed += trim.cap_step(server, changes, settings.max_changes)
-        return removed
+            seconds = round(time.monotonic() - self._failing_since, 1)
+            log.info(f"{self._failed_store}_recovered", seconds=seconds)
+            self._failing_since, self._failure, self._complaint = None, "", ("", "")

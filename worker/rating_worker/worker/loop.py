@@ -7,22 +7,20 @@ from dataclasses import dataclass
 
 import structlog
 
-from rating_worker.errors import DatabaseFailure
+from rating_worker.errors import Overtaken
 from rating_worker.ledger.fold import fold
 from rating_worker.ledger.state import Rejection
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
-from rating_worker.store.state.commit import Commit, Overtaken
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.damage import require_tables
-from rating_worker.store.state.log import LogView
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.stored import StoredState
-from rating_worker.store.state.watch import Loss, record_loss
 from rating_worker.store.state.writing import write_accounts
-from rating_worker.wire.ids import START
 from rating_worker.worker.batch import Batch
+from rating_worker.worker.feed import Feed
 from rating_worker.worker.monitor import Monitor
-from rating_worker.worker.pace import Pace
 from rating_worker.worker.relisting import Relisting
 from rating_worker.worker.timekeeper import Timekeeper
 from rating_worker.worker.writing import announcing_ranks, write_batch
@@ -46,20 +44,14 @@ class _Folded:
     lost: int
 
 
-def report_lag(monitor: Monitor, view: LogView, consumed: int) -> None:
-    monitor.lag_entries.set(view.lag(consumed))
-    monitor.lag_seconds.set(view.lag_seconds(time.time()))
-
-
 class CommitLoop:
     """Its memory of the state holds only while the token is its own. After any error, drop it."""
 
     def __init__(
-        self, realm: Realm, head: Head, monitor: Monitor, pace: Pace | None = None
+        self, realm: Realm, head: Head, saved: SavedLog, monitor: Monitor, reads_stream: bool = True
     ) -> None:
-        self._realm = realm
-        self._pace = pace or Pace()
-        self._log = realm.log
+        self._realm, self._saved = realm, saved
+        self._feed = Feed(realm, saved, head.position, monitor, reads_stream)
         self._monitor = monitor
         self._stored = StoredState(realm, head, "token")
         assert head.origin
@@ -82,17 +74,8 @@ class CommitLoop:
         applied = self._apply(0 if self._is_relisting else wait_seconds)
         if self._at_the_end and not self._waiting:
             applied |= self._timekeeper.step(self._state, self._position)
-            try:
-                self._is_relisting = self._relist()
-            except DatabaseFailure as failure:
-                self._is_relisting = False
-                self._relisting.put_off(failure)
+            self._is_relisting = self._relist()
         return applied or self._is_relisting
-
-    @property
-    def obstacle(self) -> DatabaseFailure | None:
-        """What holds relisting up."""
-        return self._relisting.obstacle
 
     def _relist(self) -> bool:
         realm, state, done_before = self._realm, self._state, self._relisting.done
@@ -100,7 +83,7 @@ class CommitLoop:
             return False
         if changes.pools or self._relisting.done != done_before:
             commit = self._checks()
-            with announcing_ranks(commit, realm, state, changes, self._position, quiet=False):
+            with announcing_ranks(commit, realm, state, changes, self._position, None):
                 write_accounts(commit, realm.keys, changes, state)
             realm.write_relisted(commit, self._relisting.done)
             self._token = commit.new_token
@@ -109,54 +92,48 @@ class CommitLoop:
 
     def _apply(self, wait_seconds: float) -> bool:
         """Under a backlog, Redis commits a batch while the next is folded and a third is parsed."""
-        batch = self._ahead or self._read(self._position, wait_seconds if self._at_the_end else 0)
-        batch.parse()
+        feed = self._feed
+        batch = self._ahead or self._take(wait_seconds if self._at_the_end else 0)
         earlier, self._ahead = self._waiting, None
-        report_lag(self._monitor, batch.view, self._consumed)
-        if batch.view.was_made_again(self._position, self._consumed):
-            self._at_the_end = False
-            self._restart_log()
-            return True
         batch.open(self._state)
-        view = batch.view
-        self._at_the_end = not view.has_more
-        # A failure drops the batch that waits, so near one, each lands before the next is read.
-        backlog = view.has_more and self._pace.is_full
-        lost = view.lost(self._position, self._consumed)
-        if not (earlier or view.unread or lost) and view.mirrored:
+        if batch.rest:
+            feed.put_back(batch.rest)
+        backlog, self._at_the_end = feed.has_more, not feed.has_more
+        is_news = batch.entries or (batch.consumed, batch.lost) != (self._consumed, self._lost)
+        if not (earlier or is_news) and feed.is_mirrored:
             self._run(self._checks())
+            if not self._saved.is_current():
+                raise Overtaken
             return False
         with ExitStack() as reading:
-            next_view = []
             if earlier and backlog:
                 # Asked for first, since Redis answers nobody during a commit.
-                after = view.unread[-1][0]
-                next_view = reading.enter_context(self._log.reading(after, self._pace.entries))
+                reading.enter_context(feed.reading_ahead())
             with self._landing(earlier) if earlier else nullcontext():
                 self._waiting = self._fold(batch)
                 reading.close()
-                if next_view:
-                    self._ahead = Batch(next_view[0])
-                    self._ahead.parse()
+                if earlier and backlog:
+                    self._ahead = self._take()
         if not backlog:
             self._land(self._waiting)
             self._waiting = None
-            self._pace.speed_up()
         return True
 
-    def _read(self, position: str, wait_seconds: float = 0) -> Batch:
-        return Batch(self._log.read(position, self._pace.entries, wait_seconds))
+    def _take(self, wait_seconds: float = 0) -> Batch:
+        board = self._state.ruleset.board
+        batch = self._feed.take(wait_seconds, keep_bounds=bool(board and board.announce_top))
+        batch.parse()
+        return batch
 
     def _fold(self, batch: Batch) -> _Folded:
-        state, view, entries = self._state, batch.view, batch.view.unread
+        state, entries = self._state, batch.entries
         commit, ruleset = self._checks(), state.ruleset
-        lost = view.lost(self._position, self._consumed)
         changes = fold(state, entries, batch.events)
         if entries:
             self._position = entries[-1][0]
-            commit.require_entry(self._log.key, self._position)
-        self._consumed += len(entries) + lost
-        self._lost += lost
+            if batch.is_in_stream:
+                commit.require_entry(self._realm.log.key, self._position)
+        lost, self._consumed, self._lost = batch.lost - self._lost, batch.consumed, batch.lost
         adopted = None if state.ruleset is ruleset else state.ruleset
         if adopted:
             self._realm.write_ruleset(commit, adopted)
@@ -194,21 +171,9 @@ class CommitLoop:
             # An error quotes what was sent, which may be a player's id or name.
             error = f"{error.partition(':')[0]}: see `rating-worker dead list`"
             log.warning("entries_rejected", count=len(batch.rejections), first=log_id, error=error)
-        if batch.lost:
+        if batch.lost > 0:
             self._monitor.lost_entries.inc(batch.lost)
             log.error("entries_lost", count=batch.lost, cure=_RESEND)
-
-    def _restart_log(self) -> None:
-        if self._waiting:
-            # Its entries are gone with the log, so it can never land.
-            raise Overtaken
-        commit = self._checks()
-        former_position, self._position, self._consumed = self._position, START, 0
-        self._write_progress(commit)
-        self._run(commit)
-        record_loss(self._realm, Loss("log_recreated", former_position))
-        self._monitor.log_restarts.inc()
-        log.error("log_recreated", former_position=former_position, cure=_RESEND)
 
     def _checks(self) -> Commit:
         commit = Commit(self._realm.keys.realm, self._token)

@@ -42,10 +42,13 @@ class Monitor:
         self.lost_entries = counter("lost_entries", "Entries removed from the log unread")
         self.log_restarts = counter("log_restarts", "Times that the log was deleted and made again")
         self.redis_failures = counter("redis_failures", "Times that Redis was down or refused")
+        self.healings = counter("healings", "Times that Redis was brought back from the database")
         self.lag_entries = gauge("lag_entries", "Entries not yet applied")
         self.lag_seconds = gauge("lag_seconds", "Age of the oldest entry not yet applied")
         self.active = gauge("active", "1 while this worker commits, 0 while it stands by")
-        gauge("ready", "1 while Redis answers this worker").set_function(lambda: self.ready)
+        gauge("ready", "1 while Redis and the database answer this worker").set_function(
+            lambda: self.ready
+        )
         self.rejecting = gauge("rejecting", "1 if an entry was rejected in the last 15 minutes")
         self._problems = Gauge(
             "rating_problem", "1 while `status` warns of this", ["realm", "kind"], registry=registry
@@ -69,9 +72,7 @@ class Monitor:
 
     @property
     def needs_restart(self) -> str | None:
-        """Not while Redis is down or full. A restart would mend neither, and would make the worker
-        forget how far the realm had come, which is what exposes a rollback.
-        """
+        """Not while Redis or the database is down or full, which a restart would not mend."""
         now, on_replica_since = time.monotonic(), self.on_replica_since
         if now - self._turned_at >= STUCK_SECONDS:
             return "the loop is stuck"

@@ -9,7 +9,6 @@ from collections.abc import Generator, Iterator
 from datetime import datetime
 
 from rating_schemas import ClockTicked
-from rating_worker.errors import DatabaseFailure
 from rating_worker.ledger.listing import why_unlisted
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
@@ -24,7 +23,6 @@ from rating_worker.wire.ids import id_time
 # Looking for idle players takes about a hundredth of the worker's time, within these limits.
 _LEAST_SECONDS_BETWEEN_LOOKS = 60
 MOST_SECONDS_BETWEEN_LOOKS = 20 * 60
-_SECONDS_PUT_OFF = 20
 
 
 class Relisting:
@@ -37,24 +35,9 @@ class Relisting:
         self._aim = ""
         self._steps: Iterator[Changes] = iter(())
         self._look_at = 0.0
-        # Why it has been put off, and until when.
-        self.obstacle: DatabaseFailure | None = None
-        self._retry_at = 0.0
-
-    def put_off(self, obstacle: DatabaseFailure) -> None:
-        """Rating must not wait for it. It begins anew later."""
-        self.obstacle, self._retry_at = obstacle, time.monotonic() + _SECONDS_PUT_OFF
-        self._aim, self._steps, self._look_at = "", iter(()), 0
 
     def step(self) -> Changes | None:
         """What to write next, which may be nothing. None if there is nothing to do."""
-        if time.monotonic() < self._retry_at:
-            return None
-        if (changes := self._next()) is None:
-            self.obstacle = None
-        return changes
-
-    def _next(self) -> Changes | None:
         aim = listing_mark(self._generation, self._state.totals)
         if aim != self._aim:
             self._aim, self._steps = aim, self._relist(aim)

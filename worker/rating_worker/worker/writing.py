@@ -17,11 +17,11 @@ from rating_worker.worker.batch import Batch
 
 def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch) -> None:
     """The batch is the one that was folded last. It is used up, and so are its changes."""
-    keys, changes, entries, options = realm.keys, state.changes, batch.view.unread, batch.options
+    keys, changes, entries, options = realm.keys, state.changes, batch.entries, batch.options
     if not entries:
         return
     pages = write_records(commit, keys, changes)
-    with announcing_ranks(commit, realm, state, changes, entries[-1][0], batch.quiet):
+    with announcing_ranks(commit, realm, state, changes, entries[-1][0], batch):
         write_accounts(commit, keys, changes, state)
         # Announcements go last. If a commit is torn before them, the batch can be made again.
         write_dead_letters(commit, keys.dead, changes.rejections)
@@ -40,14 +40,21 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
 
 @contextmanager
 def announcing_ranks(
-    commit: Commit, realm: Realm, state: WorkingState, changes: Changes, log_id: str, quiet: bool
+    commit: Commit,
+    realm: Realm,
+    state: WorkingState,
+    changes: Changes,
+    log_id: str,
+    batch: Batch | None,
 ) -> Iterator[None]:
     """Around the writes to the boards."""
     keys, rules = realm.keys, state.ruleset.board
-    top = rules.announce_top if rules and not quiet else 0
+    top = rules.announce_top if rules and not (batch and batch.quiet) else 0
     pools = list(changes.pools) if top else []
     for pool in pools:
         commit.remember_ranks(keys.ranks(pool), keys.board(pool), top)
     yield
     for pool in pools:
-        commit.announce_ranks(keys.ranks(pool), keys.board(pool), top, realm.changes, pool, log_id)
+        commit.announce_ranks(
+            keys.ranks(pool), keys.board(pool), top, realm.changes, pool, log_id, bool(batch)
+        )

@@ -1,13 +1,28 @@
 """An entry taken apart into objects that can be edited, and put together again in its own form."""
 
 import json
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import msgspec
+from pydantic_core import from_json
+
 from rating_schemas import Side, SidePlayer
-from rating_worker.wire.entries import OPTION_FIELDS, Fields
+from rating_schemas.fields import parse_id
+from rating_worker.wire.entries import MAX_ENTRY_BYTES, MODELS, OPTION_FIELDS, Fields, is_too_large
 
 _BESIDE_DATA = ("type", "data", *(name.decode() for name in OPTION_FIELDS))
+# Each field that holds a player's id -> the one that holds that player's name.
+_NAMED_BY = {
+    "white": "white_name",
+    "black": "black_name",
+    "player_id": "name",
+    "into": "",
+    "refund_of": "",
+    "id": "name",
+}
 
 
 class Part(NamedTuple):
@@ -16,35 +31,71 @@ class Part(NamedTuple):
     known: Collection[str]
 
 
-class Document:
-    """Raises `ValueError` unless the entry is flat, or its `data` is a JSON object."""
+class Mention(NamedTuple):
+    """A place that holds a player's id."""
 
-    def __init__(self, fields: Fields, known: Collection[str]) -> None:
+    player_id: str
+    holder: Any
+    key: str | int
+    name_field: str = ""
+
+
+class Document:
+    """It has no parts if it is of no known type, or its `data` is no JSON object."""
+
+    def __init__(self, fields: Fields) -> None:
         texts = [field.decode(errors="surrogateescape") for field in fields]
-        # Of two fields with one name, only the last is read, and only that one is here.
-        self.has_repeats = False
-        self.flat = self._as_object(list(zip(texts[::2], texts[1::2], strict=True)))
+        self.flat: dict[str, Any] = dict(zip(texts[::2], texts[1::2], strict=True))
+        self.body = self.flat
+        # Whether the worker can take it apart too.
+        self.is_parsable = not is_too_large(fields)
         if self.flat.get("data"):
             self.body = self._read(self.flat["data"])
-            if not isinstance(self.body, dict):
-                raise ValueError("no JSON object")
-            self.parts = [Part(self.body, known), Part(self.flat, _BESIDE_DATA)]
-        else:
-            self.body = self.flat
+        self.parts: list[Part] = []
+        self._teams: list[list[Any]] = []
+        if not isinstance(self.body, dict):
+            self.is_parsable = False
+            return
+        given = self.flat.get("type") or self.body.get("type") or "game.ended"
+        model = MODELS.get(str(given).strip().lower())
+        self.is_parsable &= model is not None
+        known = model.model_fields if model else ()
+        if self.body is self.flat:
             self.parts = [Part(self.body, {*known, *_BESIDE_DATA})]
-        sides = self.body.get("sides") if "sides" in known else None
-        self._sides_were_text = isinstance(sides, str) and isinstance(self._read(sides), list)
-        if self._sides_were_text:
-            sides = self.body["sides"] = self._read(self.body["sides"])
-        # Each side's list of players, of whom some may be bare ids.
-        self.teams: list[list[Any]] = []
+        else:
+            self.parts = [Part(self.body, known), Part(self.flat, _BESIDE_DATA)]
+        self._sides_were_text = False
+        if "sides" in known:
+            self._open_sides()
+
+    def _open_sides(self) -> None:
+        sides, was_parsable = self.body.get("sides"), self.is_parsable
+        if isinstance(sides, str):
+            sides = self._read(sides)
+            if isinstance(sides, list) and self.is_parsable:
+                self.body["sides"], self._sides_were_text = sides, True
+            self.is_parsable = was_parsable and (
+                self._sides_were_text or not isinstance(sides, list)
+            )
         for side in _objects_in(sides):
             self.parts.append(Part(side, Side.model_fields))
             if isinstance(players := side.get("players"), list):
-                self.teams.append(players)
+                self._teams.append(players)
                 self.parts += (Part(each, SidePlayer.model_fields) for each in _objects_in(players))
 
+    def players(self) -> Iterator[Mention]:
+        places: list[tuple[Any, str | int, str]] = [
+            (values, field, _NAMED_BY[field])
+            for values, known in self.parts
+            for field in values.keys() & _NAMED_BY.keys() & set(known)
+        ]
+        places += ((team, seat, "") for team in self._teams for seat in range(len(team)))
+        for holder, key, name_field in places:
+            with suppress(ValueError):
+                yield Mention(parse_id(holder[key]), holder, key, name_field)
+
     def to_fields(self) -> Fields:
+        """Of two fields with one name only the last is read, and only that one is kept."""
         body = dict(self.body)
         if self._sides_were_text and "sides" in body:
             body["sides"] = as_json(body["sides"])
@@ -53,20 +104,23 @@ class Document:
 
     def _read(self, text: str) -> Any:
         try:
-            return json.loads(text, object_pairs_hook=self._as_object)
+            from_json(text.encode(errors="surrogateescape"))
+        except ValueError:
+            self.is_parsable = False
+        # An entry within the size limit can be nested far deeper than Python allows by default.
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MAX_ENTRY_BYTES // 2)
+        try:
+            # A number stays as it was written.
+            return json.loads(text, parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
         except (ValueError, RecursionError):
             return None
-
-    def _as_object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        self.has_repeats |= len(found) < len(pairs)
-        return found
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 def as_json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    # Half a character stays the escape that it came as.
-    return text.encode(errors="backslashreplace").decode()
+    return msgspec.json.encode(value).decode()
 
 
 def _objects_in(items: Any) -> list[dict[str, Any]]:

@@ -11,13 +11,13 @@ from typing import Literal
 
 import msgspec
 
+from rating_worker.errors import Overtaken
 from rating_worker.ledger.listing import board_rating
 from rating_worker.ledger.state import Account
 from rating_worker.operations.rebuilding.refold import Refold
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.standing import Standing
 from rating_worker.store.formats import decode_account, decode_standing
-from rating_worker.store.state.commit import Overtaken
 from rating_worker.store.state.live import (
     READS_A_STEP,
     Column,
@@ -114,11 +114,11 @@ class Differences:
     ) -> Iterator[Difference]:
         state = self._refold.state
         for player, stored, score in zip(players, standings, board_rows, strict=True):
-            account = state.accounts.get(self._in_refold.get(player, player))
+            account = state.accounts.get(known_as := self._in_refold.get(player, player))
             rebuilt = account.standings.get(pool) if account else None
             if (live := _standing(stored)) != rebuilt:
                 yield Difference(pool, player, "standing", live, rebuilt)
-            rebuilt_row = board_rating(state, player, account, pool) if account else None
+            rebuilt_row = board_rating(state, known_as, account, pool) if account else None
             live_row = None if score is None else float(score)
             # Until the worker has been through everybody, a player may be on a board or off it.
             either_way = self._relisting and rebuilt and live_row in (None, rebuilt.rating)

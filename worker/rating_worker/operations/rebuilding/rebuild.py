@@ -6,20 +6,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 
-from rating_worker.errors import StateDamaged
+from rating_worker.errors import Overtaken, RatingError, StateDamaged
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Changes, Origin
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.rebuilding.differences import Differences
 from rating_worker.operations.rebuilding.refold import Destination, Refold
 from rating_worker.progress import Progress
+from rating_worker.store.database.saved_log import SavedLog
 from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.history.staging import BYTES_A_STANDING, ROOM_TO_GROW, Staging
-from rating_worker.store.state.commit import Commit, Overtaken
+from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.live import standings_in, state_bytes
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.stored import StoredState
 from rating_worker.wire.entries import Entry
+from rating_worker.wire.ids import is_before
 
 _PAUSE_MILLISECONDS = 700
 # A round of catching up as short as this will fit into the pause with room to spare.
@@ -39,6 +41,8 @@ class Rebuild(ABC):
     ) -> None:
         self._realm, self._live, self._history = realm, live, history
         self._progress = progress
+        if history.saved and isinstance(destination, Staging):
+            _require_healed(live, history.saved)
         if isinstance(destination, Staging):
             destination.follow_offloads(history.archive)
         self._refold = Refold(history, origin, destination, progress, self._observe)
@@ -133,8 +137,19 @@ class Rebuild(ABC):
                 staging.run(staging.commit())
                 return False
 
-    def _start_of_switch(self, staging: Staging) -> Commit:
+    def _start_of_switch(self, staging: Staging, is_revision: bool) -> Commit:
         pools = [*self._differences.stored_pools, *self._live.totals.pools]
-        commit = staging.switch(self._live.token, self._state, pools)
-        self._realm.write_generation(commit, self._state.origin, self._state.ruleset)
+        commit = staging.switch(self._live, self._state, pools)
+        revision = self._live.revision + is_revision
+        self._realm.write_generation(commit, self._state.origin, self._state.ruleset, revision)
         return commit
+
+
+def _require_healed(live: Head, saved: SavedLog) -> None:
+    """Entries that were announced before a loss must be announced again by the same rules."""
+    is_unfinished = is_before(live.position, saved.head.healed_through)
+    if is_unfinished or live.revision < saved.head.revision:
+        raise RatingError(
+            "Redis is being healed from the database, and nothing was changed. Let a worker "
+            "finish that, then run this again."
+        )

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from rating_worker.errors import Overtaken
 from rating_worker.ledger.fold import apply_once, fold
 from rating_worker.ledger.state import Changes, Origin, Source, Totals
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.rebuilding.hindsight import Hindsight
 from rating_worker.progress import Progress
 from rating_worker.store.history.full_log import FullLog
-from rating_worker.store.state.commit import Overtaken
 from rating_worker.store.state.realm import Head
 from rating_worker.wire.entries import Entry, parse_all
 from rating_worker.wire.ids import START, id_order

@@ -40,10 +40,18 @@ class Address:
     service: str
     options: dict[str, Any]
     sentinel_login: dict[str, str | None]
+    without_login: str
 
     def __str__(self) -> str:
         nodes = ",".join(f"{node.host}:{node.port}" for node in self.nodes)
         return str(self.options.get("path", nodes))
+
+    @property
+    def identity(self) -> str:
+        """The same whatever the login, the options and the order of the nodes."""
+        nodes = ",".join(sorted(f"{node.host}:{node.port}" for node in self.nodes))
+        place = self.options.get("path", nodes.replace("localhost", "127.0.0.1"))
+        return "/".join(str(it) for it in (place, self.service, self.options.get("db")) if it)
 
     @property
     def uses_tls(self) -> bool:
@@ -125,7 +133,8 @@ def _parse(url: str) -> Address:
     # An @ further on means that a / or ? in the password cut the URL short.
     if scheme != "unix" and ("@" in parts.path + parts.query or ("," in hosts and not topology)):
         raise ValueError
-    query = dict(parse_qsl(parts.query))
+    # Only in a web form does a + stand for a space.
+    query = dict(parse_qsl(parts.query.replace("+", "%2B")))
     sentinel_login = {
         name: query.pop(f"sentinel_{name}", None) for name in ("username", "password")
     }
@@ -151,4 +160,6 @@ def _parse(url: str) -> Address:
         "protocol": 2,
         "decode_responses": False,
     }
-    return Address(topology, nodes, unquote(service), options, sentinel_login)
+    database = f"?db={query['db']}" if "db" in query else ""
+    without_login = f"{parts.scheme}://{hosts}{parts.path}{database}"
+    return Address(topology, nodes, unquote(service), options, sentinel_login, without_login)

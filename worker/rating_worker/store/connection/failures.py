@@ -46,13 +46,12 @@ def explain(error: redis.RedisError, address: Address) -> RatingError:
         )
     if isinstance(error, exceptions.OutOfMemoryError):
         return RedisFailure(
-            f"{at} is out of memory. Raise maxmemory, or use `rating-worker archive DIR --trim`."
+            f"{at} is out of memory. Raise maxmemory, or give the workers --keep-days."
         )
     if isinstance(error, exceptions.NoPermissionError):
         return RedisFailure(f"{at} denied a command ({said}). Allow it in this user's ACL.")
     if said.startswith("WRONGTYPE"):
         return RedisFailure(
-            f"{at} has a key of the wrong type in this realm ({said}). Move that key away; "
-            "if it replaced ratings, run `rating-worker replay`."
+            f"{at} has a key of the wrong type in this realm ({said}). Move that key away."
         )
     return RedisFailure(f"{at} refused a command: {said}.")

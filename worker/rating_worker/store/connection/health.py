@@ -10,14 +10,11 @@ class Health:
     """Where INFO is disabled or denied, nothing is known and nothing is warned of."""
 
     info: dict[str, str]
-    # Redis replays its append-only file as the user `default`, and skips what that one may not do.
-    restart_drops_commits: bool = False
 
     @classmethod
     def of(cls, server: Server) -> "Health":
         lines = (server.ask("INFO") or b"").decode(errors="replace").splitlines()
-        info = dict(line.split(":", 1) for line in lines if ":" in line)
-        return cls(info, info.get("aof_enabled") == "1" and _default_user_is_barred(server))
+        return cls(dict(line.split(":", 1) for line in lines if ":" in line))
 
     @property
     def used_bytes(self) -> int | None:
@@ -38,38 +35,15 @@ class Health:
         if not policy.startswith("allkeys-"):
             return None
         return (
-            f"Redis's maxmemory-policy is {policy}, which deletes ratings and the log when memory "
-            "runs short. Set it to noeviction."
+            f"Redis's maxmemory-policy is {policy}, which deletes ratings and waiting games when "
+            "memory runs short. Set it to noeviction."
         )
 
     @property
     def warnings(self) -> list[str]:
         found = [self.eviction_warning] if self.eviction_warning else []
-        if self.info.get("aof_enabled") == "0":
-            found.append(
-                "Redis's append-only persistence is off, so a restart loses all games since its "
-                "last snapshot, if it has one. Turn it on while Redis runs, since a restart with "
-                'only the config file changed starts empty. See "Persistence is off" in '
-                "docs/runbook.md."
-            )
-        if self.restart_drops_commits:
-            found.append(
-                "Redis's user `default` may not write this realm, so a restart can drop every "
-                "commit in the append-only file. Give it the rule `~* &* +@all`, in the ACL file "
-                "too. It can stay off."
-            )
         if self.limit_bytes and (self.used_bytes or 0) > 0.8 * self.limit_bytes:
             found.append(
-                "Redis uses over 80% of its maxmemory. "
-                "Raise it, or run `rating-worker archive DIR --trim`."
+                "Redis uses over 80% of its maxmemory. Raise it, or give the workers --keep-days."
             )
         return found
-
-
-def _default_user_is_barred(server: Server) -> bool:
-    """False too where we may not ask."""
-    key = server.any_key
-    for write in (("HSET", key, 0, 0), ("ZADD", key, 0, 0), ("XADD", key, "*", 0, 0)):
-        if (verdict := server.ask("ACL", "DRYRUN", "default", *write)) != b"OK":
-            return verdict is not None
-    return False

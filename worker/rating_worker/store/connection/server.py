@@ -5,7 +5,8 @@ import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 
 import hiredis
@@ -61,10 +62,10 @@ def backoff() -> Iterator[float]:
 class Server:
     """Replies are raw RESP2: bytes, integers and lists. Safe to share between threads."""
 
-    def __init__(self, url: str, any_key: str) -> None:
+    def __init__(self, url: str, any_key: str, slot: int | None = None) -> None:
         self.address = parse_address(url)
-        self.slot = key_slot(any_key.encode())
-        self.any_key = any_key
+        self.slot = key_slot(any_key.encode()) if slot is None else slot
+        self._url, self._any_key = url, any_key
         self.primary = Primary(self.address, self.slot)
         self._pool = self.address.pool()
         self._route: Route | None = None
@@ -81,7 +82,7 @@ class Server:
         if self._features_checked:
             return
         # The id is invalid on purpose. A server that gets as far as saying so knows the options.
-        probe = "XGROUP", "CREATE", f"{self.any_key}:probe", "probe", "?", "MKSTREAM"
+        probe = "XGROUP", "CREATE", f"{self._any_key}:probe", "probe", "?", "MKSTREAM"
         try:
             self.call(*probe, "ENTRIESREAD", 0)
         except (Unavailable, WrongPassword):
@@ -105,6 +106,15 @@ class Server:
             raise
         except RedisFailure:
             return None
+
+    def keys_like(self, pattern: str) -> Iterator[bytes]:
+        """On a Cluster, from every primary. One may come twice."""
+        if self.address.topology != "cluster":
+            yield from chain.from_iterable(scan(self.call, "SCAN", match=pattern))
+            return
+        for slot in {span[2][2]: span[0] for span in self.call("CLUSTER", "SLOTS")}.values():
+            with closing(Server(self._url, "", slot)) as primary:
+                yield from chain.from_iterable(scan(primary.call, "SCAN", match=pattern))
 
     def transaction(self, commands: Sequence[Command], first: Sequence[Command] = ()) -> list[Any]:
         """The replies to commands that ran in one step, after `first`. Errors come as values."""

@@ -1,1 +1,1 @@
-"""SQLite or PostgreSQL. `sql` and `tables` load SQLAlchemy, so they are imported on first use."""
+"""A realm's database, on SQLite or PostgreSQL: the log, and any history that has left Redis."""

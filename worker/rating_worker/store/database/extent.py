@@ -13,7 +13,7 @@ FIELD = "offloaded"
 class Offloaded(msgspec.Struct, frozen=True):
     """A field of the realm's head. It changes without the commit token, so beside any worker."""
 
-    # Tells this realm's database from any other. Empty until the first offload, then for ever.
+    # Random, and the same in every generation. Empty until the first offload.
     lineage: str = ""
     # Names the tables. A rebuild numbers the records anew, and so has tables of its own.
     generation: str = ""

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rating_worker.errors import DatabaseFailure
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
 from rating_worker.store.database.extent import Offloaded
@@ -30,13 +29,6 @@ class Generation:
     @property
     def extent(self) -> Offloaded:
         return Offloaded(self.lineage, self.id, self.pages, self.through)
-
-    def is_anothers(self, database: str) -> DatabaseFailure:
-        return DatabaseFailure(
-            f"The {database} holds the history of another realm ({self.realm!r}, whose log began "
-            f"with {self.first_log_id}). Each realm needs a database of its own. Check --database, "
-            "--redis and --realm."
-        )
 
 
 class Rows:

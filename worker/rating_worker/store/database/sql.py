@@ -1,214 +1,158 @@
-"""Connects to SQLite or PostgreSQL, and turns their failures into ours."""
+"""Lends connections to a database, and turns their failures into ours."""
 
-import sqlite3
+import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import sqlalchemy as sql
-from sqlalchemy.exc import ArgumentError, DBAPIError
-
 from rating_worker.errors import DatabaseFailure, SettingError
+from rating_worker.store.database.driver import Connection, Driver, Values
 from rating_worker.store.database.extent import Offloaded
-from rating_worker.store.database.url import unusable
+from rating_worker.store.database.sqlite import Sqlite
+from rating_worker.store.database.url import Location
 
-Filtered = TypeVar("Filtered", sql.Select[Any], sql.Delete)
+Answer = TypeVar("Answer")
 
-# Short, since a worker asks between two heartbeats. Every read is of a few rows, by their keys.
-_READ_SECONDS = 2
-_WRITE_SECONDS = 600
+_WRITE_SECONDS = 120
 # After a failure that took this long, reads fail at once for a while instead of waiting in turn.
 _SLOW_SECONDS = 0.5
 _REST_SECONDS = 2
-_KEYS_A_QUERY = 500
+KEYS_A_QUERY = 500
 
 
 class Database:
-    """Connects on first use. Safe to share between threads."""
+    """Connects on first use. Safe to share between threads, and across a fork."""
 
-    def __init__(self, url: str) -> None:
-        try:
-            self._url = sql.make_url(url)
-        except (ArgumentError, ValueError):
-            raise unusable() from None
-        is_file = self._url.drivername == "sqlite"
-        self._file = Path(self._url.database or "").absolute() if is_file else None
-        engine = self._sqlite if is_file else self._postgresql
-        self._reader = engine(_READ_SECONDS, isolation_level="AUTOCOMMIT")
-        self._writer = engine(_WRITE_SECONDS)
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self._driver = _driver(location)
+        # By process. A child may not even close its parent's, since that would end them for both.
+        self._idle: dict[int, list[Connection]] = {}
         self._resting: tuple[float, str] = (0, "")
         # What it last passed a check for.
         self.known_to_have: Offloaded | None = None
 
     def __str__(self) -> str:
-        url = self._url
-        place = f"{url.host or 'localhost'}:{url.port or 5432}/{url.database or ''}"
-        return f"database {self._file or place}"
+        return str(self.location)
 
     def close(self) -> None:
         self.known_to_have = None
-        self._reader.dispose()
-        self._writer.dispose()
+        for connection in self._idle.pop(os.getpid(), ()):
+            connection.close()
+
+    def remove_file(self) -> None:
+        self.close()
+        for ending in ("", "-wal", "-shm"):
+            Path(f"{self.location.file}{ending}").unlink(missing_ok=True)
 
     def has_table(self, name: str) -> bool:
-        # Only a write makes the file, so that a mistyped path leaves nothing behind.
-        if self._file and not self._file.exists():
-            return False
-        query = "SELECT to_regclass(:name)"
-        if self._file:
-            query = "SELECT max(name) FROM sqlite_master WHERE name = :name"
-        return self.read(sql.text(query), {"name": name})[0][0] is not None
+        with self._explaining():
+            exists = self._driver.exists()
+        return exists and self.ask(lambda connection: connection.has_table(name))
 
-    def read(self, query: sql.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Any]:
+    def read(self, query: str, values: Values = ()) -> list[Any]:
+        return self.ask(lambda connection: connection.run(query, values))
+
+    def read_among(self, query: str, keys: Values, values: Values = ()) -> list[Any]:
+        return self.ask(
+            lambda connection: [
+                row
+                for start in range(0, len(keys), KEYS_A_QUERY)
+                for row in connection.run_among(query, keys[start : start + KEYS_A_QUERY], values)
+            ]
+        )
+
+    def ask(self, question: Callable[[Connection], Answer]) -> Answer:
         began, (rest_until, failure) = time.monotonic(), self._resting
         if began < rest_until:
             raise DatabaseFailure(failure)
         try:
-            try:
-                return self._read(query, values)
-            except DBAPIError as error:
-                # A connection from before a restart says nothing of the database as it is now.
-                if not error.connection_invalidated or time.monotonic() > began + _SLOW_SECONDS:
-                    raise
-                return self._read(query, values)
-        except DBAPIError as error:
-            failure = self._explain(error)
+            with self._borrowed(question, to_write=False) as (_, answer):
+                return answer
+        except DatabaseFailure as error:
             if time.monotonic() > began + _SLOW_SECONDS:
-                self._resting = time.monotonic() + _REST_SECONDS, failure
-            raise DatabaseFailure(failure) from None
-
-    def _read(self, query: sql.Executable, values: Mapping[str, Any] | None) -> Sequence[Any]:
-        with self._reader.connect() as connection:
-            return connection.execute(query, values).all()
-
-    def among(
-        self, statement: Filtered, column: sql.Column[Any], keys: Sequence[Any]
-    ) -> Iterator[tuple[Filtered, dict[str, Any]]]:
-        """Statements, each with its values, that between them match these keys."""
-        if self._file:
-            statement = statement.where(column.in_(sql.bindparam("keys")))
-        else:
-            # psycopg takes one array much faster than as many parameters.
-            statement = statement.where(column == sql.any_(_array("keys")))
-        # Not inside the statement, which is a cycle and would keep them until a collection.
-        for start in range(0, len(keys), _KEYS_A_QUERY):
-            yield statement, {"keys": list(keys[start : start + _KEYS_A_QUERY])}
-
-    def insert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[Any]) -> None:
-        """Not `table.insert()` with the rows: its work on each would take most of the time."""
-        if not rows:
-            return
-        if self._file:
-            connection.exec_driver_sql(str(table.insert().compile(connection)), list(rows))
-        else:
-            columns = zip(table.c, zip(*rows, strict=True), strict=True)
-            arrays = {f"every_{column.name}": list(values) for column, values in columns}
-            unnested = sql.select(*(sql.func.unnest(_array(name)) for name in arrays))
-            connection.execute(table.insert().from_select(table.c.keys(), unnested), arrays)
+                self._resting = time.monotonic() + _REST_SECONDS, str(error)
+            raise
 
     @contextmanager
-    def writing(self) -> Iterator[sql.Connection]:
-        """One transaction, which is on disk when the block ends."""
-        try:
-            with self._writer.begin() as connection:
-                if self._file:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                else:
-                    # Any other setting already waits for the disk, and some for standbys too.
-                    connection.exec_driver_sql(
-                        "SELECT set_config('synchronous_commit', 'on', true) "
-                        "WHERE current_setting('synchronous_commit') = 'off'"
-                    )
-                yield connection
-        except DBAPIError as error:
-            raise DatabaseFailure(self._explain(error)) from None
+    def writing(self, patience_seconds: float = _WRITE_SECONDS) -> Iterator[Connection]:
+        """One transaction, on disk when the block ends. Workers may wait for it, so be quick."""
+        with self._borrowed(lambda it: it.begin(patience_seconds), to_write=True) as (begun, _):
+            yield begun
+            begun.run("COMMIT")
 
     def forget_dropped(self) -> None:
-        """SQLite has zeroed what was dropped, but so far only in its write-ahead log."""
-        if not self._file:
-            return
-        try:
-            with self._writer.connect() as connection:
-                busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-        except DBAPIError as error:
-            raise DatabaseFailure(self._explain(error)) from None
-        if busy:
+        with self._borrowed(lambda it: it.forget_dropped(), to_write=True) as (_, is_forgotten):
+            pass
+        if not is_forgotten:
             raise DatabaseFailure(
                 f"Another program keeps a transaction open on the {self}, so dropped history is "
-                "still in its file. End that, then run this again."
+                "still in its files. End that program, then run this again."
             )
 
-    def _sqlite(self, seconds: int, **options: Any) -> sql.Engine:
-        writes = seconds == _WRITE_SECONDS
+    @contextmanager
+    def _borrowed(
+        self, first_step: Callable[[Connection], Answer], to_write: bool
+    ) -> Iterator[tuple[Connection, Answer]]:
+        with self._explaining():
+            connection, answer = self._after(first_step, to_write)
+            try:
+                yield connection, answer
+            except BaseException:
+                # That also rolls back.
+                connection.close()
+                raise
+            if connection.is_reusable:
+                self._idle.setdefault(os.getpid(), []).append(connection)
+            else:
+                connection.close()
 
-        def connect() -> sqlite3.Connection:
-            assert self._file
-            uri = f"{self._file.as_uri()}?mode={'rwc' if writes else 'rw'}"
-            connection = sqlite3.connect(uri, seconds, uri=True, check_same_thread=False)
-            if writes:
-                # With a write-ahead log, no reader waits for a writer.
-                connection.executescript(
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                    "PRAGMA secure_delete = ON; PRAGMA cache_size = -65536"
-                )
-            return connection
+    def _after(
+        self, first_step: Callable[[Connection], Answer], to_write: bool
+    ) -> tuple[Connection, Answer]:
+        began = time.monotonic()
+        while True:
+            kept = None
+            with suppress(KeyError, IndexError):
+                kept = self._idle[os.getpid()].pop()
+            if kept and not kept.is_reusable:
+                kept.close()
+                continue
+            connection = kept or self._driver.connect(to_write)
+            try:
+                return connection, first_step(connection)
+            except BaseException as error:
+                # One that a restart or an idle timeout has ended says nothing of the database now.
+                had_ended = kept and not kept.is_reusable and isinstance(error, self._driver.errors)
+                connection.close()
+                if not had_ended or time.monotonic() > began + _SLOW_SECONDS:
+                    raise
 
-        return sql.create_engine(self._url, creator=connect, max_overflow=-1, **options)
-
-    def _postgresql(self, seconds: int, **options: Any) -> sql.Engine:
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            import psycopg
-            from psycopg.types.array import ListBinaryDumper
-        except ImportError:
-            raise SettingError(
-                'PostgreSQL needs the extra "postgresql". '
-                'In the checkout, run: pip install ".[postgresql]"'
+            yield
+        except self._driver.errors as error:
+            self.close()
+            # Later lines quote the rows.
+            said = " ".join(str(error).partition("\n")[0].split()).rstrip(".")
+            for secret in self.location.secrets:
+                said = said.replace(secret, "***")
+            raise DatabaseFailure(
+                f"Cannot use the {self} ({said}). {self._driver.cure}. Or check --database."
             ) from None
 
-        class Impatient(psycopg.Connection[Any]):
-            """No setting ends the wait for a server that has frozen."""
 
-            def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
-                deadline = time.monotonic() + (timeout or seconds)
-                try:
-                    return super().wait(gen, interval, timeout or seconds)
-                except psycopg.OperationalError:
-                    if time.monotonic() < deadline:
-                        raise
-                    self.close()
-                    raise psycopg.OperationalError(f"no answer in {seconds} s") from None
-
-        engine = sql.create_engine(self._url, max_overflow=-1, **options)
-
-        @sql.event.listens_for(engine, "do_connect")
-        def connect(_: Any, __: Any, arguments: list[Any], settings: dict[str, Any]) -> Any:
-            defaults: dict[str, Any] = {"connect_timeout": _READ_SECONDS, "client_encoding": "utf8"}
-            connection = Impatient.connect(*arguments, **defaults | settings)
-            # As text, an array of bytes takes several times as long to write.
-            connection.adapters.register_dumper(list, ListBinaryDumper)
-            # Until it has analysed a table, as after a replay or a restored backup, PostgreSQL
-            # expects a few hundred ids to match most rows, and would plan to read them all.
-            connection.execute(
-                "SET enable_seqscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0"
-            )
-            connection.commit()
-            return connection
-
-        return engine
-
-    def _explain(self, error: DBAPIError) -> str:
-        # A file that was replaced, or a server that was, is only seen by a new connection.
-        self.close()
-        # Later lines quote the rows.
-        said = " ".join(str(error.orig).partition("\n")[0].split()).rstrip(".")
-        for password in filter(None, [self._url.password, self._url.query.get("password")]):
-            said = said.replace(str(password), "***")
-        cure = "Check its path, permissions and free space" if self._file else "Start it"
-        return f"Cannot use the {self} ({said}). {cure}, or check --database."
-
-
-def _array(name: str) -> sql.BindParameter[Any]:
-    """Untyped, so that SQLAlchemy hands it to psycopg as it is."""
-    return sql.bindparam(name, type_=sql.types.NullType())
+def _driver(location: Location) -> Driver:
+    if location.file:
+        return Sqlite(location.file)
+    try:
+        from rating_worker.store.database.postgresql import Postgresql
+    except ImportError:
+        raise SettingError(
+            'PostgreSQL needs the extra "postgresql". '
+            'In the checkout, run: pip install ".[postgresql]"'
+        ) from None
+    return Postgresql(location.url)

@@ -6,16 +6,17 @@ from rating_worker.errors import DatabaseFailure
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.state import Changes
 from rating_worker.store import formats
+from rating_worker.store.database import tables
 from rating_worker.store.database.extent import Offloaded
 from rating_worker.store.database.rows import Rows
+from rating_worker.store.database.url import GIVE_IT
+from rating_worker.store.history.full_log import saved_log_of
 from rating_worker.store.history.mover import EVENT_IDS_KEPT, PAGES_A_STEP, Mover
-from rating_worker.store.history.ownership import drop_unused, holdings
+from rating_worker.store.history.ownership import drop_unused
 from rating_worker.store.history.segments import Archive
 from rating_worker.store.state.claim import Claim, replicas_have_caught_up
-from rating_worker.store.state.commit import fresh_token
 from rating_worker.store.state.realm import Realm
-from rating_worker.store.state.watch import record_loss
-from rating_worker.wire.ids import START, id_order
+from rating_worker.wire.ids import id_order
 
 
 def divert(
@@ -23,29 +24,24 @@ def divert(
 ) -> "Diversion | None":
     """None unless Redis, the archive or the database says that the realm has offloaded."""
     live = realm.head()
-    first_log_id = live.totals.first_log_id or realm.log.view(START).first_id
-    if archive and archive.manifest.segments:
-        first_log_id = archive.manifest.segments[0].first_id
     archived = archive.manifest.offloaded if archive else None
     try:
-        found = holdings(realm, live, first_log_id)
+        found = list(tables.generations(realm.database).values())
     except DatabaseFailure:
-        # A whole realm that has never offloaded does not depend on the database.
-        if live.offloaded.lineage or archived or live.totals.first_log_id != first_log_id:
+        # A realm that has never offloaded can be built from the stream alone.
+        if live.offloaded.lineage or archived:
             raise
         return None
-    earlier = [live.offloaded, *(each.extent for each in found.generations.values())]
-    earlier += [archived] if archived else []
-    furthest = max(earlier, key=lambda each: id_order(each.through))
-    if not any(each.lineage for each in earlier):
+    earlier = [live.offloaded, *(each.extent for each in found), *filter(None, [archived])]
+    if not (lineage := next((each.lineage for each in earlier if each.lineage), None)):
         return None
-    if found.ahead and live.totals.entries:
-        # Record the loss before its evidence is deleted.
-        record_loss(realm, found.ahead)
-    if live.offloaded.generation in found.generations:
+    if not (saved := saved_log_of(realm)):
+        raise DatabaseFailure(f"This realm has offloaded history to a database. {GIVE_IT}.")
+    if live.offloaded.generation in (each.id for each in found):
         drop_unused(realm, claim)
+    furthest = max(earlier, key=lambda each: id_order(each.through))
     mover = Mover(realm, claim, realm.keys.staged, generation, Offloaded())
-    mover.begin(live.offloaded.lineage or found.lineage or fresh_token(), first_log_id)
+    mover.begin(lineage, saved.table.first_id() or "")
     return Diversion(realm, claim, mover, furthest, held, bool(live.offloaded.lineage))
 
 

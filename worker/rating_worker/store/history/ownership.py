@@ -1,95 +1,136 @@
-"""Whether the database is this realm's, agrees with Redis, and holds anything that can go."""
+"""Whether a database is this realm's, and agrees with Redis. One that does not is never written."""
 
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 
-from rating_worker.errors import DatabaseFailure
+from rating_worker.errors import RatingError, WrongDatabase
 from rating_worker.store.database import tables
-from rating_worker.store.database.rows import Generation
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.database.sql import Database
 from rating_worker.store.state.claim import Claim, ClaimLost
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.watch import Loss
-from rating_worker.wire.ids import START, id_order, id_time
+from rating_worker.wire.entries import Entry, Fields, is_too_large
+from rating_worker.wire.ids import START, earliest, id_before, is_before, latest
+
+# Longer than a live worker leaves between two beats in the database.
+_SECONDS_OF_SILENCE = 7
 
 
-@dataclass(frozen=True)
-class Holdings:
-    """What the database has of this realm."""
-
-    generations: dict[str, Generation]
-    # History that the database has, and that Redis has neither let go of nor holds.
-    ahead: Loss | None
-
-    @property
-    def lineage(self) -> str | None:
-        return next((each.lineage for each in self.generations.values()), None)
-
-    @property
-    def through(self) -> str:
-        written = (each.through for each in self.generations.values())
-        return max(written, key=id_order, default=START)
-
-    def refuse_if_ahead(self, realm: Realm) -> None:
-        if self.ahead:
-            raise DatabaseFailure(
-                f"The {realm.database} is ahead of Redis, which was rolled back or restored: it "
-                f"has history up to {id_time(self.through):%Y-%m-%d %H:%M:%S} UTC that Redis does "
-                "not know. Bring back what an archive has with `rating-worker replay --archive "
-                "DIR`, or give that history up with `rating-worker offload --force`."
-            )
-
-
-def holdings(realm: Realm, live: Head, first_log_id: str | None) -> Holdings:
-    """Raises if the database is another realm's."""
-    offloaded, found = live.offloaded, tables.generations(realm.database)
-    for each in found.values():
-        is_own = each.lineage == offloaded.lineage
-        if not offloaded.lineage:
-            is_own = (each.realm, each.first_log_id) == (realm.name, first_log_id)
-        if not is_own:
-            raise each.is_anothers(str(realm.database))
-    own = found.get(offloaded.generation or live.generation)
-    through = Holdings(found, None).through
-    if own is None:
-        is_ahead = not offloaded.lineage and through != START
+def require_own(realm: Realm, head: Head, saved: SavedLog) -> None:
+    known = saved.head
+    if known.realm != realm.name:
+        raise _anothers(saved.database, known.realm)
+    if not (head.totals.entries and known.entries):
+        return
+    table, common = saved.table, earliest(head.position, known.last_id)
+    is_familiar = head.database is not None and head.database.id == known.id
+    view, first_id = realm.log.view(head.position), table.first_id() or START
+    if is_before(common, head.position):
+        stream_reaches_back = view.first_id and not is_before(common, view.first_id)
+        fits = is_familiar or first_id == head.totals.first_log_id
+        fits = bool(realm.log.entry(common)) if stream_reaches_back else fits
     else:
-        is_ahead = own.pages > offloaded.pages and not _redis_has_too(realm, live, own)
-    return Holdings(found, Loss("rolled_back", offloaded.through, through) if is_ahead else None)
+        has_gap = known.missing or common in (START, known.last_id)
+        fits = bool(table.entry(common) or (is_familiar and has_gap))
+    if not fits:
+        raise _contradicts(saved.database, common)
+    if not view.was_made_again(head.position, head.consumed):
+        # A familiar one may still be a copy that has since gone another way.
+        after = table.end_of_row_before(common) if is_familiar else START
+        for log_id, _ in unsaved(realm, head, saved, latest(after, id_before(first_id)), common):
+            raise _contradicts(saved.database, log_id)
 
 
-def _redis_has_too(realm: Realm, live: Head, own: Generation) -> bool:
-    """As after an offload that was killed, or that is at work now."""
-    copy = tables.Tables(realm.database, own.extent).page(own.pages - 1)
-    if copy == realm.server.call("HGET", realm.keys.journal, own.pages - 1):
-        return True
-    now = realm.head()
-    # Without a copy, the next offload has just removed it.
-    return copy is None or (now.generation, now.offloaded) != (live.generation, live.offloaded)
+def require_abandoned(realm: Realm, saved: SavedLog) -> None:
+    """An empty Redis may have replaced the realm's, or be another site's.
+
+    Only the old one tells.
+    """
+    known = saved.head
+    if known.redis in ("", realm.server.address.without_login):
+        return
+    is_in_use = False
+    with suppress(RatingError), Realm(known.redis, realm.name) as former:
+        note = former.head().database
+        # By another name, it may be this very Redis.
+        is_in_use = note is not None and note.id == known.id and not realm.head().database
+    deadline = known.beat / 1000 + _SECONDS_OF_SILENCE
+    while not is_in_use and time.time() < deadline < time.time() + 2 * _SECONDS_OF_SILENCE:
+        time.sleep(0.2)
+        saved.refresh()
+        is_in_use = saved.head.beat != known.beat and not realm.head().database
+    if is_in_use:
+        raise WrongDatabase(
+            f"The {saved.database} belongs to another realm, which is alive at {known.redis}, and "
+            "was left as it is. Each realm needs a database of its own. To move that realm here, "
+            "first stop its workers and its Redis."
+        )
 
 
-def examine(realm: Realm) -> Holdings:
-    """Raises unless the database is this realm's, and has all that was offloaded."""
-    while True:
-        live = realm.head()
-        try:
-            found = holdings(realm, live, live.totals.first_log_id)
-            if live.offloaded.lineage:
-                tables.Tables(realm.database, live.offloaded).check()
-            return found
-        except DatabaseFailure:
-            # A switch takes the tables away from under this.
-            if realm.head().offloaded == live.offloaded:
-                raise
+def unsaved(realm: Realm, head: Head, saved: SavedLog, after: str, through: str) -> Iterator[Entry]:
+    """The stream's entries of that span which the database does not have as they are."""
+    # Across an erasure, the same entry has other fields.
+    goes_by_id = _erasure_of(head) != saved.head.origin.last_erasure
+    for entries in realm.log.batches(after, through):
+        span = id_before(entries[0][0]), entries[-1][0]
+        kept = {log_id: fields for some in saved.table.batches(*span) for log_id, fields in some}
+        for log_id, fields in entries:
+            if log_id not in kept or not (goes_by_id or _are_alike(kept[log_id], fields)):
+                yield log_id, fields
+
+
+def _are_alike(one: Fields, other: Fields) -> bool:
+    # A huge entry may have been shortened in one place and not in the other.
+    return one == other or (is_too_large(one) and is_too_large(other))
+
+
+def is_from_before_erasure(head: Head, saved: SavedLog) -> bool:
+    """Whether Redis may still name somebody whom the database no longer does."""
+    erasure = saved.head.origin.last_erasure
+    return bool(erasure) and erasure != _erasure_of(head)
+
+
+def _erasure_of(head: Head) -> str:
+    return head.origin.last_erasure if head.origin else ""
+
+
+def require_own_tables(realm: Realm, head: Head, database: Database, first_id: str | None) -> None:
+    """For a database without a log, which version 0.2 may have offloaded to."""
+    for each in tables.generations(database).values():
+        is_known = (each.realm, each.first_log_id) == (realm.name, first_id)
+        if not first_id and each.realm == realm.name:
+            raise WrongDatabase(
+                f"Redis has lost this realm, and the {database} has its older history but no "
+                "log. Bring it back with `rating-worker restore DIR`, or start afresh with "
+                f"`rating-worker realm delete {realm.name} --force`."
+            )
+        if not (is_known or each.lineage == head.offloaded.lineage):
+            raise _anothers(database, each.realm)
 
 
 def drop_unused(realm: Realm, claim: Claim, only: str | None = None) -> None:
-    """Every generation but the live one, or just one of them."""
+    """The offloaded tables of every generation but the live one, or of just one."""
     # Listed while the claim still holds, so whoever built them can no longer switch to them.
     found = tables.generations(realm.database)
     if realm.server.call("HGET", realm.keys.claim, "token") != claim.token.encode():
         raise ClaimLost(claim.command)
     live = realm.head().offloaded
-    unused = [each for each in found if each != live.generation and only in (None, each)]
-    for generation in unused:
-        tables.drop(realm.database, generation)
-    if found:
-        realm.database.forget_dropped()
+    for generation in found:
+        if generation != live.generation and only in (None, generation):
+            tables.drop(realm.database, generation)
+
+
+def _anothers(database: Database, realm: str) -> WrongDatabase:
+    return WrongDatabase(
+        f"The {database} belongs to another realm, named {realm!r}, and was left as it is. Each "
+        "realm needs a database of its own. Check --database, --redis and --realm."
+    )
+
+
+def _contradicts(database: Database, log_id: str) -> WrongDatabase:
+    return WrongDatabase(
+        f"The {database} contradicts Redis at the entry {log_id}, so it may be another realm's. "
+        "It was left as it is. Check --database and --redis. If Redis is right, give an empty "
+        "database. If the database is right, give an empty Redis."
+    )

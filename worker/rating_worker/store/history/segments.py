@@ -20,12 +20,10 @@ from rating_worker.wire.entries import Entry, Fields, Shortened, size_of
 from rating_worker.wire.ids import START, id_order
 
 MANIFEST = "manifest.json"
-# What `erase` has made ready. It counts from the moment that Redis has the same erasure's mark.
+# What an `erase` of version 0.2 made ready. It counts once the realm has that erasure's mark.
 NEXT_MANIFEST = "manifest.next.json"
 # A segment that `erase` rewrote has that erasure's mark in its name.
 _SEGMENT_FILE = re.compile(r"(\d{8})(-[0-9a-f]+)?\.jsonl\.gz")
-# A larger entry is archived as `Shortened`, so that no entry can exhaust a process's memory.
-WHOLE_BYTES = 8 * 2**20
 _BATCH_BYTES = 2 * 2**20
 
 
@@ -72,6 +70,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     @property
     def shortened(self) -> int:
         return sum(segment.shortened for segment in self.segments)
+
+    @property
+    def first_id(self) -> str | None:
+        return self.segments[0].first_id if self.segments else None
 
     @property
     def last_id(self) -> str:
@@ -162,14 +164,10 @@ class Archive:
                 raise RatingError(f"{path} did not read back as written. Check the disk.")
         return Segment(path.name, _checksum(path), count, first_id, last_id, size, shortened)
 
-    def save_manifest(self, name: str = MANIFEST) -> None:
+    def save_manifest(self) -> None:
         self.manifest.format = FORMAT_VERSION
-        with replacing(self.directory / name) as file:
+        with replacing(self.directory / MANIFEST) as file:
             file.write(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
-
-    @property
-    def awaits_settling(self) -> bool:
-        return (self.directory / NEXT_MANIFEST).exists()
 
     def settle(self) -> None:
         """Makes this manifest the folder's, and removes every segment that it does not list."""
@@ -179,7 +177,6 @@ class Archive:
             name = path.name.removeprefix(".").removesuffix(".partial")
             if _SEGMENT_FILE.fullmatch(name) and path.name not in listed:
                 path.unlink()
-        # Last, so that whoever is killed before this leaves the sign of it.
         (self.directory / NEXT_MANIFEST).unlink(missing_ok=True)
         sync_folder(self.directory)
 

@@ -1,20 +1,21 @@
-"""The generation that a replay or a restore builds beside the live one, and the switch to it."""
+"""The generation that a rebuild makes beside the live one, and the switch to it."""
 
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from rating_worker.errors import RatingError, RedisFailure
+from rating_worker.errors import Overtaken, RatingError, RedisFailure
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes
 from rating_worker.ledger.working import WorkingState
 from rating_worker.store.connection.health import Health
 from rating_worker.store.database.extent import FIELD
 from rating_worker.store.formats.indexes import COMPLETE
+from rating_worker.store.history.diversion import Diversion, divert
 from rating_worker.store.history.segments import Archive
 from rating_worker.store.state.claim import Claim, ClaimLost, clear_staged
-from rating_worker.store.state.commit import Commit, Overtaken, fresh_token
+from rating_worker.store.state.commit import Commit, fresh_token
 from rating_worker.store.state.damage import require_tables
 from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.realm import Head, Realm
@@ -27,9 +28,6 @@ from rating_worker.store.state.writing import (
 )
 from rating_worker.wire.entries import Entry
 
-if TYPE_CHECKING:
-    from rating_worker.store.history.diversion import Diversion
-
 # Figures for state that cannot be measured: with short ids, what an entry and a standing leave.
 BYTES_A_RECORD = 200
 BYTES_A_STANDING = 600
@@ -41,10 +39,10 @@ ROOM_TO_GROW = 1.25
 def check_memory(realm: Realm, needed_bytes: float) -> None:
     free = Health.of(realm.server).free_bytes
     if free is not None and needed_bytes > free:
-        raise RatingError(
+        raise RedisFailure(
             f"This needs about {needed_bytes / 2**20:.1f} MiB more of Redis's memory, and only "
             f"{free / 2**20:.1f} MiB is free. Raise maxmemory, or make room with "
-            "`rating-worker archive DIR --trim`."
+            "`rating-worker run --keep-days N`."
         )
 
 
@@ -79,7 +77,6 @@ class Staging:
         self._realm = realm
         self._server = realm.server
         self.keys = realm.keys.staged
-        self.log_key = realm.keys.staged_log
         self.claim = Claim(realm, command)
         self._token = ""
         self._generation = fresh_token()
@@ -110,12 +107,9 @@ class Staging:
 
     def follow_offloads(self, archive: Archive | None) -> None:
         """Before the fold. What the realm had offloaded then goes straight to the database."""
-        realm, live = self._realm, self._realm.head()
-        archived = archive.manifest.offloaded if archive else None
-        if realm.has_database or live.offloaded.lineage or archived:
-            from rating_worker.store.history.diversion import divert
-
-            self._diversion = divert(realm, self.claim, self._generation, archive, self.source.held)
+        self._diversion = divert(
+            self._realm, self.claim, self._generation, archive, self.source.held
+        )
         if self._diversion:
             commit = self.commit()
             write_members(commit, self.keys.other_games, [COMPLETE])
@@ -202,18 +196,10 @@ class Staging:
             commit.seal()
             yield commit
 
-    def append(self, entries: list[Entry]) -> None:
-        """To the staged log, with their own ids. Not by script, which cannot take every entry."""
+    def append(self, stream: str, entries: list[Entry]) -> None:
+        """To a staged stream, with their own ids. Not by script, which cannot take every entry."""
         self.run(self.commit())
-        self._server.pipeline(
-            [("XADD", self.log_key, log_id, *fields) for log_id, fields in entries]
-        )
-
-    def count_log(self, last_id: str, entries: int) -> None:
-        """Tells the staged log how many entries it has had, trimmed ones included."""
-        commit = self.commit()
-        commit.write("XSETID", self.log_key, last_id, "ENTRIESADDED", entries)
-        self.run(commit)
+        self._server.pipeline([("XADD", stream, log_id, *fields) for log_id, fields in entries])
 
     @contextmanager
     def workers_paused(self, milliseconds: int) -> Iterator[None]:
@@ -226,14 +212,10 @@ class Staging:
             with suppress(RedisFailure):
                 self._server.call("UNLINK", pause)
 
-    def begin_restore(self) -> None:
-        """Keeps workers from starting the realm anew. That lasts if this is killed, on purpose."""
-        self._server.call("SET", self._realm.keys.restoring, 1)
-
-    def switch(self, live_token: str, state: WorkingState, stale_pools: list[str]) -> Commit:
+    def switch(self, head: Head, state: WorkingState, stale_pools: list[str]) -> Commit:
         """The start of the commit that makes this generation the live one."""
         live = self._realm.keys
-        commit = Commit(live.realm, live_token)
+        commit = Commit(live.realm, head.token)
         self.claim.require(commit)
         commit.require_token(self.keys.realm, self._token)
         require_tables(commit, self.keys, state.totals)
@@ -241,23 +223,11 @@ class Staging:
         for source, target in zip(self.keys.tables(pools), live.tables(pools), strict=True):
             commit.move(source, target)
         commit.write("UNLINK", self.keys.realm)
+        commit.write("UNLINK", live.restoring)
+        if head.torn:
+            commit.write("HDEL", live.realm, *head.torn)
         if self._diversion:
             commit.write("HSET", live.realm, FIELD, self._diversion.offloaded.encode())
         else:
             commit.write("HDEL", live.realm, FIELD)
         return commit
-
-    def switch_log(self, commit: Commit, copied_through: str) -> None:
-        """The staged log becomes the live one too, with what has arrived since it was copied."""
-        commit.carry(self._realm.log.key, self.log_key, copied_through)
-        commit.move(self.log_key, self._realm.log.key)
-
-    def end_restore(self, commit: Commit) -> None:
-        commit.write("UNLINK", self._realm.keys.restoring)
-
-    def write_trimmed(self, commit: Commit, by_archive: bool) -> None:
-        """Whether the new generation rests on entries that only an archive has."""
-        if by_archive:
-            commit.write("HSET", self._realm.keys.realm, "trimmed_by_archive", 1)
-        else:
-            commit.write("HDEL", self._realm.keys.realm, "trimmed_by_archive")

@@ -28,6 +28,14 @@ _REPLICA_WAIT_MILLISECONDS = 2000
 _PRESUMED_DEAD_MILLISECONDS = 2500
 
 
+# The name under which a worker drops old history. Any command may take the claim from it.
+UPKEEP = "upkeep"
+
+
+class ClaimHeld(RatingError):
+    """By another command, which is alive."""
+
+
 class ClaimLost(RatingError):
     def __init__(self, command: str) -> None:
         super().__init__(
@@ -37,7 +45,7 @@ class ClaimLost(RatingError):
 
 
 class Claim:
-    """It works in a Redis that is out of memory, where `archive --trim` is the cure."""
+    """It works in a Redis that is out of memory, where dropping old history is the cure."""
 
     def __init__(self, realm: Realm, command: str) -> None:
         self.command = command
@@ -51,7 +59,7 @@ class Claim:
         holder = first_seen = self._run("take")
         while holder:
             if holder != first_seen:
-                raise RatingError(
+                raise ClaimHeld(
                     f"Another {holder[0].decode()} is running on this realm, and {self.command} "
                     "cannot run beside it. Wait for it to end, then run this again."
                 )
@@ -72,14 +80,23 @@ class Claim:
     def require(self, commit: Commit) -> None:
         commit.require_token(self._realm.keys.claim, self.token)
 
-    def trim_log(self, before: str) -> int:
-        """One step. It records that an archive has those entries, in the same step."""
-        realm = self._realm
-        fence = trim.Fence(realm.keys.claim, self.token, realm.keys.realm)
-        removed = trim.trim_step(realm.server, realm.log.key, before, realm.keys.group, fence)
-        if removed < 0:
+    def trim_log(self, before: str, is_archived: bool) -> int:
+        """Returns the number of entries that it removed."""
+        realm, trimmed = self._realm, 0
+        keys = {"claim": realm.keys.claim} | ({"realm": realm.keys.realm} if is_archived else {})
+        server, log, group = realm.server, realm.log.key, realm.keys.group
+        while removed := trim.trim_step(server, log, before, group, self.token, **keys):
+            if removed < 0:
+                raise ClaimLost(self.command)
+            trimmed += removed
+        return trimmed
+
+    def skip_in_log(self, through: str, more_entries: int = 0) -> None:
+        """Later entries get ids after this one, and that many more count as having been added."""
+        keys = {"claim": self._realm.keys.claim, "log": self._realm.log.key}
+        command = script("ids skip", keys, token=self.token, through=through, more=more_entries)
+        if not self._realm.server.call(*command):
             raise ClaimLost(self.command)
-        return removed
 
     def append(self, fields: Fields, last_id: str | None) -> str | None:
         """Returns the new entry's id. Given `last_id`, it appends only if the log ends there."""
@@ -89,7 +106,9 @@ class Claim:
         return reply[0].decode() or None
 
     def _run(self, action: str) -> list[bytes]:
-        return _run(self._realm, action=action, token=self.token, command=self.command)
+        return _run(
+            self._realm, action=action, token=self.token, command=self.command, yields=UPKEEP
+        )
 
     def _beat(self) -> None:
         while not self._done.wait(_BEAT_SECONDS):
@@ -104,7 +123,7 @@ def holder_of(realm: Realm) -> str | None:
 
 
 def has_staged(realm: Realm) -> bool:
-    return bool(realm.server.call("EXISTS", realm.keys.staged.realm, realm.keys.staged_log))
+    return bool(realm.server.call("EXISTS", realm.keys.staged.realm))
 
 
 def replicas_have_caught_up(realm: Realm) -> bool:
@@ -122,7 +141,7 @@ def clear_staged(realm: Realm) -> None:
     server, staged = realm.server, realm.keys.staged
     pools = (server.call("HGET", staged.realm, "pools") or b"").decode().split()
     # Not as a commit, which Redis would refuse just when these keys have filled its memory.
-    server.call("UNLINK", staged.realm, *realm.keys.staged_streams, *staged.tables(pools))
+    server.call("UNLINK", staged.realm, *realm.keys.staged_streams.values(), *staged.tables(pools))
 
 
 def _run(realm: Realm, entry: Sequence[bytes] = (), **named: Argument) -> list[bytes]:

@@ -4,20 +4,13 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from rating_worker.errors import RatingError, StateDamaged
+from rating_worker.errors import Overtaken, StateDamaged
 from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Argument, Server, pack
 
 # Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
 _MOST_ARGUMENTS = 4000
 _CHECKS = ("absent", "token", "entry", "type")
-
-
-class Overtaken(RatingError):
-    """State is no longer what this work began from: forget, reload, go on."""
-
-    def __init__(self) -> None:
-        super().__init__("The realm changed under this command. Run it again.")
 
 
 def fresh_token() -> str:
@@ -80,11 +73,18 @@ class Commit:
         self._step("remember_ranks", ranks, board, top)
 
     def announce_ranks(
-        self, ranks: str, board: str, top: int, stream: str, pool: str, log_id: str
+        self,
+        ranks: str,
+        board: str,
+        top: int,
+        stream: str,
+        pool: str,
+        log_id: str,
+        of_batch: bool = False,
     ) -> None:
         """After the board is written."""
         self.require_type(stream, "stream")
-        self._step("announce_ranks", ranks, board, top, stream, pool, log_id)
+        self._step("announce_ranks", ranks, board, top, stream, pool, log_id, "batch" * of_batch)
 
     def mirror(self, log: str, group: str, position: str, consumed: int) -> None:
         """Sets the consumer group to the position, and creates the group and log if need be."""

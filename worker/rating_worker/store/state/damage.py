@@ -29,12 +29,12 @@ def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
 
 
 def find_damage(
-    server: Server, keys: Keys, totals: Totals, offloaded: Offloaded
+    server: Server, keys: Keys, totals: Totals, offloaded: Offloaded, only_lost: bool = False
 ) -> Iterator[StateDamaged]:
     implied = {**_implied_keys(keys, totals, totals.pools), keys.ruleset: "string"}
     if offloaded.fingerprints:
         implied[keys.fingerprints] = "hash"
     found = server.pipeline([("TYPE", key) for key in implied])
     for (key, redis_type), found_type in zip(implied.items(), found, strict=True):
-        if found_type != redis_type.encode():
+        if found_type == b"none" or not (only_lost or found_type == redis_type.encode()):
             yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")

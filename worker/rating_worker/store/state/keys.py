@@ -68,12 +68,13 @@ class Keys(StateKeys):
         self.restoring = f"{self.prefix}restoring"
         # Hash: which maintenance command has the realm to itself.
         self.claim = f"{self.prefix}claim"
-        # Hash: the workers' heartbeats, and losses that nobody has acknowledged.
+        # Hash: the workers' heartbeats, what they have healed, and losses.
         self.watch = f"{self.prefix}watch"
         self.staged = StateKeys(f"{self.prefix}staged:")
-        self.staged_log = f"{self.staged.prefix}events"
-        # Where `erase` copies the log, the dead letters and the receipts to.
-        self.staged_streams = [f"{self.staged.prefix}{s}" for s in ("events", "dead", "receipts")]
+        # Where the streams of these names are copied to, when they have to be rewritten.
+        self.staged_streams = {
+            name: self.staged.prefix + name for name in ("events", "dead", "receipts", "answers")
+        }
         self.group = f"rating-worker:{realm}"
 
     def ranks(self, pool: str) -> str:

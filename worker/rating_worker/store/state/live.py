@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from rating_worker.errors import StateDamaged
+from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Command, scan
 from rating_worker.store.formats import decode_standing
 from rating_worker.store.state.realm import Head, Realm
@@ -30,11 +31,16 @@ class StoredPlayers:
 
 
 def pools_with_keys(realm: Realm, prefixes: Sequence[str] = ()) -> list[str]:
-    """By the keys of standings and boards themselves, for when the head is lost or wrong."""
+    """By the keys of standings and boards themselves, for when the head is lost or wrong.
+
+    A user who may not list keys gets only those that the head names.
+    """
     prefixes = prefixes or (realm.keys.ratings(""), realm.keys.board(""))
-    pages = scan(realm.server.call, "SCAN", match=f"{realm.keys.prefix}*")
+    may_scan = realm.server.call(*script("may_scan", {"realm": realm.keys.realm}))
+    pages = scan(realm.server.call, "SCAN", match=f"{realm.keys.prefix}*") if may_scan else ()
     names = (key.decode(errors="replace") for page in pages for key in page)
-    return sorted({name.removeprefix(p) for name in names for p in prefixes if name.startswith(p)})
+    found = {name.removeprefix(p) for name in names for p in prefixes if name.startswith(p)}
+    return sorted(found.union(realm.head().totals.pools))
 
 
 def players_in(realm: Realm, pool: str) -> Iterator[str]:
@@ -110,6 +116,10 @@ def still_in_redis(realm: Realm, event_ids: Sequence[str]) -> list[str]:
 
 def standings_in(realm: Realm, pool: str) -> int:
     return realm.server.ask("HLEN", realm.keys.ratings(pool)) or 0
+
+
+def accounts_in(realm: Realm) -> int:
+    return realm.server.ask("HLEN", realm.keys.accounts) or 0
 
 
 def stream_length(realm: Realm, key: str) -> int:

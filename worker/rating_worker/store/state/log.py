@@ -5,26 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from rating_worker.errors import RatingError
+from rating_worker.errors import Overtaken
 from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Argument, Command, Server, as_dict, pack
 from rating_worker.wire.entries import Entry, Fields, Shortened
-from rating_worker.wire.ids import START, id_order
+from rating_worker.wire.ids import id_order
 
 # Large enough to make round trips cheap, small enough for a commit to hold Redis only briefly.
 BATCH = 500
 LAST_POSSIBLE_ID = f"{2**64 - 1}-{2**64 - 1}"
 
-# A larger entry comes as `Shortened`. Far above the limit for an entry, so it is rejected anyway.
+# A larger entry comes as `Shortened`, so that none can exhaust a process's memory. It is far above
+# the limit for an entry, so no rating depends on what is left out.
 _WHOLE_BYTES = 256 * 1024
-
-
-class TrimmedMeanwhile(RatingError):
-    def __init__(self, log_id: str) -> None:
-        super().__init__(
-            f"The log was trimmed past {log_id} while it was being read. "
-            "Run this again, with --archive DIR if `archive --trim` did that."
-        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,68 +94,45 @@ class Log:
         view.append(_as_view(replies[0]))
 
     def _viewing(self, position: str, count: int) -> Command:
-        return self._after(
-            position, LAST_POSSIBLE_ID, count, _WHOLE_BYTES, group=self._group, position=position
-        )
+        return self._after(position, LAST_POSSIBLE_ID, count, group=self._group, position=position)
 
-    def _after(
-        self, after: str, through: str, count: int, whole_bytes: int, **more: str
-    ) -> Command:
+    def _after(self, after: str, through: str, count: int, **more: str) -> Command:
         # Redis refuses a range that starts past the last possible id.
         count = 0 if after == LAST_POSSIBLE_ID else count
-        return self._read(f"({after}", through, most=count, whole_bytes=whole_bytes, **more)
+        return self._read(f"({after}", through, _WHOLE_BYTES, most=count, **more)
 
-    def _at(self, log_id: str) -> Command:
-        return self._read(log_id, log_id, most=1, whole_bytes=_WHOLE_BYTES)
+    def _at(self, log_id: str, whole_bytes: int = _WHOLE_BYTES) -> Command:
+        return self._read(log_id, log_id, whole_bytes, most=1)
 
-    def _read(self, from_id: str, through: str, **more: Argument) -> Command:
-        return script("read", {"log": self.key}, from_id=from_id, through=through, **more)
+    def _read(self, from_id: str, through: str, whole_bytes: int, **more: Argument) -> Command:
+        span = {"from_id": from_id, "through": through}
+        return script("read", {"log": self.key}, whole_bytes=whole_bytes, **span, **more)
 
-    def entry(self, log_id: str) -> Fields | None:
-        found = _as_entries(self._server.call(*self._at(log_id)))
+    def entry(self, log_id: str, whole_bytes: int = _WHOLE_BYTES) -> Fields | None:
+        found = _as_entries(self._server.call(*self._at(log_id, whole_bytes)))
         return found[0][1] if found else None
-
-    def newest_through(self, log_id: str) -> str | None:
-        """The id of the last entry at or before this id."""
-        found = self._server.call(*script("newest_id", {"log": self.key}, through=log_id))
-        return found.decode() if found else None
 
     def count(self, after: str, through: str) -> int:
         return sum(map(len, self.batches(after, through)))
 
-    def batches(
-        self, after: str, through: str, anchored: bool = False, whole_bytes: int = _WHOLE_BYTES
-    ) -> Iterator[list[Entry]]:
+    def batches(self, after: str, through: str, anchored: bool = False) -> Iterator[list[Entry]]:
         """Refuses to skip what is trimmed meanwhile. `anchored` says that `after` was there."""
         entries: list[Entry] = []
         while id_order(after) < id_order(through):
             # If the anchor is there after the read, no trim can have come before the read.
-            reads = [self._after(after, through, 2 * BATCH, whole_bytes), self._at(after)]
+            reads = [self._after(after, through, 2 * BATCH), self._at(after)]
             # The caller works on one batch while Redis fetches the next.
             with self._server.underway(*map(pack, reads)) as replies:
                 if entries:
                     yield entries
             entries, anchor = map(_as_entries, replies)
             if anchored and not anchor:
-                raise TrimmedMeanwhile(after)
+                raise Overtaken
             if not entries:
                 return
             after, anchored = entries[-1][0], True
         if entries:
             yield entries
-
-    def skip_ids_through(self, log_id: str) -> None:
-        """So that every entry from now on gets a later id."""
-        if id_order(self.view(START).last_id) >= id_order(log_id):
-            return
-        # Redis also refuses if a later entry has just come, which serves as well.
-        self._server.ask("XSETID", self.key, log_id)
-        view = self.view(START)
-        if view.length and id_order(view.last_id) < id_order(log_id):
-            raise RatingError(
-                "Redis refused XSETID, which this needs. Allow it, or bring the realm back in an "
-                "empty Redis with `rating-worker restore DIR`."
-            )
 
     def other_groups(self) -> dict[str, int]:
         """Each consumer group but the worker's -> the number of its consumers."""

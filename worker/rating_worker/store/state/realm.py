@@ -1,20 +1,19 @@
 """A realm and its head: the hash with its streams, origin, position and totals."""
 
 import json
-import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 import msgspec
 from redis.crc import key_slot
 
 from rating_worker.errors import (
-    DatabaseFailure,
     NotFound,
+    Overtaken,
     RatingError,
     SettingError,
-    StateDamaged,
     Unavailable,
 )
 from rating_worker.ledger.state import Origin, Totals
@@ -22,16 +21,18 @@ from rating_worker.rules.loading import default_preset, load_ruleset, preset_nam
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import formats
 from rating_worker.store.connection.server import Server, Steps, as_dict
+from rating_worker.store.database.choice import DatabaseChoice, DatabaseNote
 from rating_worker.store.database.extent import FIELD, Offloaded
-from rating_worker.store.database.url import GIVE_IT, with_driver
+from rating_worker.store.database.sql import Database
+from rating_worker.store.database.url import default_file
 from rating_worker.store.formats import FORMAT_VERSION
-from rating_worker.store.state.commit import Commit, Overtaken, fresh_token
+from rating_worker.store.state.commit import Commit, fresh_token
 from rating_worker.store.state.keys import DEFAULT_REALM, Keys
 from rating_worker.store.state.log import Log
 from rating_worker.wire.ids import START, id_order
 
-if TYPE_CHECKING:
-    from rating_worker.store.database.sql import Database
+# The head's field for a commit that has begun and not ended starts so. See commit.lua.
+TORN = "torn"
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,16 @@ class Head:
     # Changes when a replay or restore switches the state.
     generation: str = ""
     origin: Origin | None = None
+    # Rises with each replay that changes results, and each erase. The database has it too.
+    revision: int = 0
+    database: DatabaseNote | None = None
     ruleset_json: str = ""
     totals: Totals = field(default_factory=Totals)
     position: str = START
     # Entries of the present log up to the position, the lost ones included.
     consumed: int = 0
     lost: int = 0
-    torn: bool = False
+    torn: tuple[str, ...] = ()
     trimmed_by_archive: bool = False
     keep_changes_days: float | None = None
     # The `listing_mark` that the boards were last brought in line with.
@@ -86,7 +90,8 @@ class Head:
         raise RatingError(
             f"This realm follows {other}{in_force}, and never had the ruleset given. Leave "
             "--ruleset out, change the rules from now on with `rating-worker ruleset adopt X`, "
-            "or for all history with `rating-worker replay --ruleset X`."
+            "or for all history with `rating-worker replay --ruleset X`. To start afresh, see "
+            "`rating-worker realm delete`."
         )
 
 
@@ -100,6 +105,7 @@ class Realm:
         in_stream: str | None = None,
         out_stream: str | None = None,
         database: str | None = None,
+        embedded_in: Path | None = None,
     ) -> None:
         self.name = name
         self.keys = Keys(name)
@@ -107,9 +113,9 @@ class Realm:
         self.given_streams = {"in_stream": in_stream, "out_stream": out_stream}
         self._remembered_streams: dict[str, str] = {}
         self._check_given_streams()
-        self._database_url = with_driver(database) if database else None
-        self._database: Database | None = None
-        self._opening = threading.Lock()
+        file = embedded_in and embedded_in.absolute() / f"{name}.sqlite"
+        file = file or default_file(self.server.address.identity, name)
+        self.databases = DatabaseChoice(database, file, is_embedded=embedded_in is not None)
 
     def __enter__(self) -> Self:
         return self
@@ -119,24 +125,12 @@ class Realm:
 
     def close(self) -> None:
         self.server.close()
-        if self._database:
-            self._database.close()
+        self.databases.close()
 
     @property
-    def has_database(self) -> bool:
-        return self._database_url is not None
-
-    @property
-    def database(self) -> "Database":
-        if self._database_url is None:
-            raise DatabaseFailure(f"This realm keeps its older history in a database. {GIVE_IT}.")
-        with self._opening:
-            if self._database is None:
-                # Not sooner, since SQLAlchemy is slow to import and most realms never need it.
-                from rating_worker.store.database.sql import Database
-
-                self._database = Database(self._database_url)
-            return self._database
+    def database(self) -> Database:
+        """Going by the head that was read last."""
+        return self.databases.open(self.databases.location)
 
     @property
     def streams(self) -> dict[str, str]:
@@ -165,6 +159,11 @@ class Realm:
     def started(self) -> tuple[Head, Origin]:
         head = self.head()
         if head.origin is None:
+            if head.database:
+                raise Unavailable(
+                    "Redis has lost this realm, and it is not back from its database yet. "
+                    "Wait for the worker, or start one with `rating-worker run`."
+                )
             raise self.state_lost() if self.announced_through() != START else _not_started()
         return head, head.origin
 
@@ -177,11 +176,13 @@ class Realm:
                     f"{FORMAT_VERSION}. Upgrade rating-worker."
                 )
             self._take_streams(stored)
-            return _head(stored)
+            head = _head(stored)
+            self.databases.remembered = head.database or self.databases.remembered
+            return head
         except (KeyError, ValueError, msgspec.DecodeError):
             raise RatingError(
-                f"The key {self.keys.realm} is unreadable. Delete it, then run "
-                "`rating-worker replay --ruleset X` with the realm's ruleset."
+                f"The key {self.keys.realm} is unreadable. Delete it, and a worker brings it back "
+                "from the realm's database."
             ) from None
 
     def remember_streams(self) -> None:
@@ -192,8 +193,6 @@ class Realm:
     def start(self, ruleset: Ruleset | None) -> Head:
         """The realm's head, made first if the realm is new."""
         head = self.head()
-        if head.torn:
-            raise StateDamaged("A commit failed midway, so the state may be inconsistent")
         if not head.totals.entries and self.server.call("EXISTS", self.keys.restoring):
             raise Unavailable(
                 "A restore of this realm has not finished. Wait for it, or if it was killed, "
@@ -210,14 +209,18 @@ class Realm:
         while head.format < FORMAT_VERSION:
             commit = Commit(self.keys.realm, head.token)
             totals = head.totals
-            sizes = self.server.pipeline([("HLEN", self.keys.ratings(p)) for p in totals.pools])
-            totals.players = dict(zip(totals.pools, sizes, strict=True))
+            totals.players = {pool: self._players_in(pool) for pool in totals.pools}
             fields = "format", FORMAT_VERSION, "totals", formats.encode_totals(totals)
             commit.write("HSET", self.keys.realm, *fields)
             with suppress(Overtaken):
                 commit.run(self.server)
-            head = self.start(head.ruleset)
+            head = self.head()
         return head
+
+    def _players_in(self, pool: str) -> int:
+        # The ACL of a worker that is being upgraded may not allow HLEN yet.
+        key = self.keys.ratings(pool)
+        return self.server.ask("HLEN", key) or len(self.server.ask("HGETALL", key) or ()) // 2
 
     def _create(self, token: str, ruleset: Ruleset | None) -> None:
         if self.announced_through() != START:
@@ -228,7 +231,7 @@ class Realm:
         commit.unless_exists(self.keys.restoring)
         for key in self.keys.tables(ruleset.pools.named):
             commit.unless_exists(key)
-        self.write_generation(commit, Origin(ruleset.to_json()), ruleset)
+        self.write_generation(commit, Origin(ruleset.to_json()), ruleset, revision=0)
         self.write_progress(commit, Totals(), START, consumed=0, lost=0)
         if commit.run(self.server) or self.server.call("EXISTS", self.keys.restoring):
             return
@@ -257,15 +260,19 @@ class Realm:
     def state_lost(self, ruleset: Ruleset | None = None) -> RatingError:
         name = ruleset.name if ruleset and ruleset.name in preset_names() else "X"
         return RatingError(
-            "This realm's state is gone, but its log has been announced already, and rating it "
-            f"again would announce it twice. Recover with `rating-worker replay --ruleset {name}`, "
-            "giving the realm's first ruleset, and --keep-adoptions if it adopted others."
+            "This realm's state is gone, and so is its database. Its log has been announced "
+            "already, and rating it again would announce it twice. Give --database, or recover "
+            f"with `rating-worker replay --ruleset {name}`, giving the realm's first ruleset, and "
+            "--keep-adoptions if it adopted others."
         )
 
-    def write_generation(self, commit: Commit, origin: Origin, ruleset: Ruleset) -> None:
+    def write_generation(
+        self, commit: Commit, origin: Origin, ruleset: Ruleset, revision: int
+    ) -> None:
         fields = {
             "format": str(FORMAT_VERSION),
             "generation": fresh_token(),
+            "revision": str(revision),
             "origin": formats.encode_origin(origin).decode(),
             **self.streams,
         }
@@ -283,8 +290,17 @@ class Realm:
         commit.write("HSET", self.keys.realm, "totals", formats.encode_totals(totals), *fields)
         commit.mirror(self.log.key, self.keys.group, position, consumed)
 
+    def mark_as_damaged(self, head: Head) -> None:
+        commit = Commit(self.keys.realm, head.token)
+        commit.write("HSET", self.keys.realm, TORN, 1)
+        commit.run(self.server)
+
     def write_relisted(self, commit: Commit, mark: str) -> None:
         commit.write("HSET", self.keys.realm, "relisted", mark)
+
+    def take_streams(self, in_stream: str, out_stream: str) -> None:
+        """Those that the database or an archive knows, when Redis no longer does."""
+        self._take_streams({"in_stream": in_stream, "out_stream": out_stream})
 
     def _take_streams(self, stored: dict[str, str]) -> None:
         if "in_stream" not in stored:
@@ -328,10 +344,17 @@ def _not_started() -> NotFound:
 
 
 def _head(stored: dict[str, Any]) -> Head:
+    note = stored.get("database")
+    even_if_empty = Head(
+        token=stored.get("token", ""),
+        database=msgspec.json.decode(note, type=DatabaseNote) if note else None,
+        torn=tuple(name for name in stored if name.startswith(TORN)),
+    )
     if "origin" not in stored:
-        return Head(token=stored.get("token", ""))
-    return Head(
-        token=stored["token"],
+        return even_if_empty
+    return replace(
+        even_if_empty,
+        revision=int(stored.get("revision", 0)),
         format=int(stored["format"]),
         generation=stored["generation"],
         origin=formats.decode_origin(stored["origin"]),
@@ -340,7 +363,6 @@ def _head(stored: dict[str, Any]) -> Head:
         position=stored["position"],
         consumed=int(stored["consumed"]),
         lost=int(stored["lost"]),
-        torn="torn" in stored,
         relisted=stored.get("relisted", ""),
         offloaded=Offloaded.decode(stored.get(FIELD)),
         trimmed_by_archive="trimmed_by_archive" in stored,

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from rating_worker.errors import DatabaseFailure, StateDamaged
+from rating_worker.errors import DatabaseFailure, Overtaken, StateDamaged
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account
@@ -16,13 +16,10 @@ from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.connection.server import Command, pack, scan
 from rating_worker.store.database.extent import FIELD, Offloaded
-from rating_worker.store.state.commit import Overtaken
+from rating_worker.store.database.tables import Tables
 from rating_worker.store.state.fingerprints import EVENT, Probe
 from rating_worker.store.state.keys import StateKeys
 from rating_worker.store.state.realm import Head, Realm
-
-if TYPE_CHECKING:
-    from rating_worker.store.database.tables import Tables
 
 Answer = TypeVar("Answer")
 
@@ -161,10 +158,8 @@ class StoredState:
         return self.from_database(lambda old: old.event_ids(hits)) if hits else set()
 
     def from_database(
-        self, question: Callable[["Tables"], Answer], found_is_enough: bool = False
+        self, question: Callable[[Tables], Answer], found_is_enough: bool = False
     ) -> Answer:
-        from rating_worker.store.database.tables import Tables
-
         try:
             return Tables(self._realm.database, self.offloaded).ask(question, found_is_enough)
         except DatabaseFailure:

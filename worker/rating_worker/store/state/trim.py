@@ -1,21 +1,11 @@
 """Trims streams in small steps, so that no one command holds Redis for long."""
 
-from typing import NamedTuple
-
 from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Server
 
 DEFAULT_KEEP_CHANGES_DAYS = 7.0
 
 _STEP = 10_000
-
-
-class Fence(NamedTuple):
-    """For the log: the claim that a trim depends on, and the realm's head that notes it."""
-
-    claim_key: str
-    token: str
-    realm_key: str
 
 
 def now_milliseconds(server: Server) -> int:
@@ -29,15 +19,12 @@ def id_days_ago(server: Server, days: float) -> str:
 
 
 def trim_step(
-    server: Server, stream: str, before: str, ignored_group: str = "", fence: Fence | None = None
+    server: Server, stream: str, before: str, ignored_group: str = "", token: str = "", **keys: str
 ) -> int:
-    """The number of entries removed, or -1 if the fence's claim is lost."""
-    keys = {"stream": stream} | (
-        {"claim": fence.claim_key, "realm": fence.realm_key} if fence else {}
-    )
-    token = fence.token if fence else ""
+    """The number of entries removed, or -1 if a `claim` among the keys no longer has the token."""
+    keys["stream"] = stream
     command = script(
-        "trim", keys, before=before, ignored_group=ignored_group, most=_STEP, token=token
+        "ids trim", keys, before=before, ignored_group=ignored_group, most=_STEP, token=token
     )
     removed: int = server.call(*command)[0]
     return removed
@@ -55,6 +42,8 @@ def cap_step(server: Server, stream: str, length: int) -> int:
 
 
 def groups_holding(server: Server, stream: str, before: str, ignored_group: str = "") -> list[str]:
-    look = script("trim", {"stream": stream}, before=before, ignored_group=ignored_group, most=0)
+    look = script(
+        "ids trim", {"stream": stream}, before=before, ignored_group=ignored_group, most=0
+    )
     _, names = server.call(*look)
     return [name.decode(errors="replace") for name in names]

@@ -1,25 +1,30 @@
-"""What `status` needs to know beside the state: who is at work, what is archived, what was lost.
+"""What `status` needs to know beside the state: who is at work, and what was healed or lost.
 
 No rating depends on it, and a replay does not rebuild it. It can be written in a full Redis.
 """
 
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Argument, as_dict
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.trim import now_milliseconds
-from rating_worker.wire.ids import id_order
+from rating_worker.wire.ids import id_order, is_before
 
 BEAT_SECONDS = 1.0
 # Longer than a worker waits between two tries while Redis refuses it.
 _PRESUMED_DEAD_MILLISECONDS = 5000
 
-LossKind = Literal["emptied", "rolled_back", "restarted", "log_recreated"]
+_MOST_HEALINGS_KEPT = 5
+
+LossKind = Literal["emptied", "rolled_back", "log_recreated"]
 
 
 class Loss(msgspec.Struct, frozen=True):
@@ -34,60 +39,95 @@ class ArchiveMark(msgspec.Struct, frozen=True):
 
     through: str
     entries: int
-    # Entries before `through` that the realm applied, and that it lacks.
-    missing: int = 0
 
 
-class _Beat(msgspec.Struct, frozen=True):
+class Beat(msgspec.Struct, frozen=True):
     at: int
+    # Why the worker does not rate, and the kind of problem that this is.
     failure: str
+    kind: str = "redis_refuses"
+    # The id of the database that it can reach, if any.
+    database: str = ""
+
+
+class Healing(msgspec.Struct, frozen=True):
+    at: int
+    what: str
 
 
 @dataclass
 class Watch:
-    # Each worker that has beaten lately -> why it cannot rate, or "".
-    workers: dict[str, str] = field(default_factory=dict)
+    # Each worker that has beaten lately.
+    workers: dict[str, Beat] = field(default_factory=dict)
     dead_workers: list[str] = field(default_factory=list)
     # Why a worker gave up, unless one has rated since.
     last_words: str | None = None
-    # The id of the Redis process that a worker last saw.
-    server_run: str | None = None
     archived: ArchiveMark | None = None
     losses: dict[LossKind, Loss] = field(default_factory=dict)
+    healings: list[Healing] = field(default_factory=list)
+    # Those whom an `erase` has taken out of the database, and has yet to take out of Redis.
+    erasing: list[str] = field(default_factory=list)
+    # Applied entries that the database lacks, as a worker last saw it.
+    unarchived: int = 0
     # Running totals, as they stood when somebody acknowledged them.
     acknowledged_lost: int = 0
     acknowledged_unarchived: int = 0
     acknowledged_ids_ahead: int = 0
 
 
+_JSON_FIELDS: dict[str, Any] = {
+    "archived": ArchiveMark,
+    "healings": list[Healing],
+    "erasing": list[str],
+    "unarchived": int,
+    **dict.fromkeys((f"acknowledged_{it}" for it in ("lost", "unarchived", "ids_ahead")), int),
+}
+
+
 def read_watch(realm: Realm) -> Watch:
     stored = as_dict(realm.server.call("HGETALL", realm.keys.watch))
     watch, now = Watch(), now_milliseconds(realm.server)
     for name, value in stored.items():
-        # What a later version wrote must not hide the rest.
+        # What another version wrote must not hide the rest.
         with suppress(ValueError, msgspec.DecodeError):
             match name.split(":", 1):
                 case ["worker", worker]:
-                    last = msgspec.json.decode(value, type=_Beat)
+                    last = msgspec.json.decode(value, type=Beat)
                     if abs(now - last.at) < _PRESUMED_DEAD_MILLISECONDS:
-                        watch.workers[worker] = last.failure
+                        watch.workers[worker] = last
                     else:
                         watch.dead_workers.append(worker)
                 case ["loss", _]:
                     loss = msgspec.json.decode(value, type=Loss)
                     watch.losses[loss.kind] = loss
-                case ["archived"]:
-                    watch.archived = msgspec.json.decode(value, type=ArchiveMark)
-                case ["server_run" | "last_words"]:
-                    setattr(watch, name, value.decode())
-                case ["acknowledged_lost" | "acknowledged_unarchived" | "acknowledged_ids_ahead"]:
-                    setattr(watch, name, int(value))
+                case ["last_words"]:
+                    watch.last_words = value.decode()
+                case [_] if name in _JSON_FIELDS:
+                    setattr(watch, name, msgspec.json.decode(value, type=_JSON_FIELDS[name]))
     return watch
 
 
-def beat(realm: Realm, worker: str, run: str, failure: str) -> None:
-    last = msgspec.json.encode(_Beat(now_milliseconds(realm.server), failure))
-    _set(realm, f"worker:{worker}", last, "server_run", run)
+def record(realm: Realm, **fields: object) -> None:
+    """Sets these fields of `Watch`. An empty value removes one."""
+    _remove(realm, *(name for name, value in fields.items() if not value))
+    for name, value in fields.items():
+        if value:
+            _set(realm, name, msgspec.json.encode(value))
+
+
+def beat(realm: Realm, worker: str, failure: str, kind: str, database: str) -> None:
+    last = Beat(now_milliseconds(realm.server), failure, kind, database)
+    _set(realm, f"worker:{worker}", msgspec.json.encode(last))
+
+
+def any_worker_lives(realm: Realm, that: Callable[[Beat], bool] = bool) -> bool:
+    """It waits for a further beat, since one may have been killed a moment ago."""
+    first: dict[str, Beat] = {}
+    while beats := {name: it for name, it in read_watch(realm).workers.items() if that(it)}:
+        if any(first.setdefault(name, it).at != it.at for name, it in beats.items()):
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def forget_workers(realm: Realm, workers: list[str]) -> None:
@@ -101,27 +141,9 @@ def record_last_words(realm: Realm, words: str | None) -> None:
         _remove(realm, "last_words")
 
 
-def server_run(realm: Realm) -> str:
-    """Differs for each Redis process. Empty where we may not ask."""
-    return _server_info(realm, "server").get("run_id", "")
-
-
-def restarted_from_snapshot(realm: Realm, watch: Watch) -> bool:
-    """Whether this is another Redis process than a worker last saw, with no append-only file."""
-    if not watch.server_run or server_run(realm) in ("", watch.server_run):
-        return False
-    return _server_info(realm, "persistence").get("aof_enabled") == "0"
-
-
-def record_archived(realm: Realm, archived: ArchiveMark) -> None:
-    _set(realm, "archived", msgspec.json.encode(archived))
-
-
-def record_whole_history(realm: Realm, archived: ArchiveMark | None) -> None:
-    """The state is now the fold of just this archive, if any, and the log, so none is missing."""
-    _remove(realm, "archived", "acknowledged_unarchived")
-    if archived:
-        record_archived(realm, archived)
+def record_healing(realm: Realm, what: str) -> None:
+    healings = [*read_watch(realm).healings, Healing(now_milliseconds(realm.server), what)]
+    record(realm, healings=healings[-_MOST_HEALINGS_KEPT:])
 
 
 def record_loss(realm: Realm, loss: Loss) -> None:
@@ -135,33 +157,11 @@ def record_loss(realm: Realm, loss: Loss) -> None:
     _set(realm, f"loss:{loss.kind}", msgspec.json.encode(loss))
 
 
-def record_recovery(realm: Realm, after: str, through: str) -> None:
-    """An archive has brought these entries back. What was lost beyond them stays on record."""
-    mended = [
-        loss
-        for loss in read_watch(realm).losses.values()
-        if loss.kind != "log_recreated" and id_order(loss.through or through) > id_order(after)
-    ]
+def forget_losses(realm: Realm, through: str = LAST_POSSIBLE_ID) -> None:
+    """Those that end by this entry. Whatever was lost beyond it stays on record."""
+    losses = read_watch(realm).losses.values()
+    mended = (loss for loss in losses if not is_before(through, loss.through or LAST_POSSIBLE_ID))
     _remove(realm, *(f"loss:{loss.kind}" for loss in mended))
-    _set(realm, "server_run", server_run(realm))
-    for loss in mended:
-        if loss.through and id_order(loss.through) > id_order(through):
-            record_loss(
-                realm, Loss("rolled_back", max(loss.after, through, key=id_order), loss.through)
-            )
-
-
-def acknowledge(realm: Realm, watch: Watch, lost: int, unarchived: int, ids_ahead: bool) -> None:
-    if ids_ahead:
-        _set(realm, "acknowledged_ids_ahead", 1)
-    _remove(realm, *(f"loss:{kind}" for kind in watch.losses))
-    totals = "acknowledged_lost", lost, "acknowledged_unarchived", unarchived
-    _set(realm, *totals, "server_run", server_run(realm))
-
-
-def _server_info(realm: Realm, section: str) -> dict[str, str]:
-    lines = (realm.server.ask("INFO", section) or b"").decode(errors="replace").splitlines()
-    return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
 def _set(realm: Realm, *fields: Argument) -> None:

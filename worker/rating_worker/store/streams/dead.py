@@ -31,9 +31,9 @@ def write_dead_letters(commit: Commit, key: str, rejections: Sequence[Rejection]
     commit.write("XTRIM", key, "MAXLEN", KEPT)
 
 
-def append_dead_letters(realm: Realm, rejections: Iterable[Rejection]) -> None:
+def append_dead_letters(realm: Realm, rejections: Iterable[Rejection], key: str) -> None:
     """For more than one commit should hold."""
-    start = "XADD", realm.keys.dead, "MAXLEN", str(KEPT), "*"
+    start = "XADD", key, "MAXLEN", str(KEPT), "*"
     adds: Iterator[Command] = ([*start, *letter_of(each)] for each in rejections)
     while batch := list(islice(adds, BATCH)):
         realm.server.pipeline(batch)
@@ -91,9 +91,9 @@ def find_dead_letters(realm: Realm, ids: Sequence[str]) -> list[DeadLetter]:
     )
 
 
-def original_entry(realm: Realm, letter: DeadLetter) -> Fields | None:
-    """None for an oversized entry that cannot be had whole."""
-    if fields := realm.log.entry(letter.log_id):
+def original_entry(letter: DeadLetter, fields: Fields | None) -> Fields | None:
+    """From what the log has of it. None for an oversized entry that cannot be had whole."""
+    if fields:
         return None if isinstance(fields, Shortened) else fields
     return None if letter.error.startswith("entry:") else _copied(letter)
 

@@ -44,7 +44,8 @@ class Membership:
             try:
                 yield [("XGROUP", "CREATE", stream, self._group, self._start, "MKSTREAM")]
             except RedisFailure as failure:
-                if "BUSYGROUP" not in str(failure):
+                # A full Redis refuses this even if the group exists, and still lets it be read.
+                if not any(words in str(failure) for words in ("BUSYGROUP", "out of memory")):
                     raise
             self._joined = True
         read = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", _COUNT)
@@ -52,6 +53,8 @@ class Membership:
             (reply,) = yield [(*read, "STREAMS", stream, "0")]
             entries = reply[0][1]
             self._own_pending_read = not entries
+            # If the group has to be made again, Redis has lost it, and none of its changes is old.
+            self._start = "0"
         elif time.monotonic() >= self._reclaim_at:
             idle = int(self._reclaim_seconds * 1000)
             claim = ("XAUTOCLAIM", stream, self._group, self._consumer, idle, self._reclaim_cursor)

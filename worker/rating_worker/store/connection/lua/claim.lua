@@ -1,5 +1,5 @@
 -- Does args.action to keys.claim, for the caller with args.token. A holder that has been silent for
--- args.patience milliseconds counts as dead.
+-- args.patience milliseconds counts as dead, and the command args.yields gives way to any other.
 --
 -- 'look' and 'take' return a live holder's command and last beat, or nothing. Any other action
 -- returns nothing unless the caller holds the claim.
@@ -11,7 +11,9 @@ local held = redis.call('HMGET', claim, 'token', 'command', 'beat')
 
 if action == 'look' or action == 'take' then
   -- Either way round, since a failover may bring another clock.
-  if held[1] and math.abs(now - held[3]) < tonumber(args.patience) then return {held[2], held[3]} end
+  local is_alive = held[1] and math.abs(now - held[3]) < tonumber(args.patience)
+  local gives_way = held[2] == args.yields and args.command ~= args.yields
+  if is_alive and not gives_way then return {held[2], held[3]} end
   if action == 'take' then
     -- After a write that cannot grow, a full Redis lets a script make others.
     redis.call('UNLINK', claim)

@@ -166,8 +166,10 @@ if denied then
 end
 
 -- Redis refuses a script for lack of memory only at its first write, and only if that one can grow.
--- 'torn' exposes whatever failure still slips through.
-redis.call('HSET', keys.realm, 'torn', '1', 'token', args.new_token)
+-- The mark exposes whatever failure still slips through. Each commit has its own, since Redis can
+-- load half of one from a torn append-only file, and then whole ones that came later.
+local torn = 'torn:' .. args.new_token
+redis.call('HSET', keys.realm, torn, '1', 'token', args.new_token)
 for _, step in ipairs(writes) do
   local first, last = step[1], step[2]
   if write[ARGV[first]] then
@@ -176,5 +178,5 @@ for _, step in ipairs(writes) do
     redis.call(unpack(ARGV, first, last))
   end
 end
-redis.call('HDEL', keys.realm, 'torn')
+redis.call('HDEL', keys.realm, torn)
 return 'done'

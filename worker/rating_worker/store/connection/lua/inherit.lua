@@ -1,5 +1,5 @@
 -- The step of commit.lua that lets a rewritten copy of a stream take its place. The copy gets the
--- stream's start, its counters, and its consumer groups with their consumers and pending entries.
+-- stream's counters, and its consumer groups with their consumers and pending entries.
 
 -- One of each command that `inherit` sends, for the check of permissions.
 local function commands_to_inherit(stream, copy)
@@ -31,9 +31,8 @@ local function inherit(stream, copy)
   -- The only way to make a stream that has no entry.
   redis.call('XGROUP', 'CREATE', copy, '', '0', 'MKSTREAM')
   redis.call('XGROUP', 'DESTROY', copy, '')
-  if info['first-entry'] then redis.call('XTRIM', copy, 'MINID', info['first-entry'][1]) end
   -- A copy with more entries than the stream ever had would fail the next command.
-  redis.call('XTRIM', copy, 'MAXLEN', info['first-entry'] and info['entries-added'] or 0)
+  redis.call('XTRIM', copy, 'MAXLEN', info['entries-added'])
   redis.call('XSETID', copy, info['last-generated-id'], 'ENTRIESADDED', info['entries-added'],
     'MAXDELETEDID', info['max-deleted-entry-id'])
   for _, group in ipairs(redis.call('XINFO', 'GROUPS', stream)) do

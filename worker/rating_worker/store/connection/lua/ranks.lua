@@ -29,7 +29,7 @@ local function remember_ranks(ranks, board, top)
   for _, id in ipairs(ids) do redis.call('HSET', ranks, id, rank_of[id]) end
 end
 
-local function announce_ranks(ranks, board, top, stream, pool, log_id)
+local function announce_ranks(ranks, board, top, stream, pool, log_id, occasion)
   local ids, now = top_of(board, tonumber(top))
   local stored, was = redis.call('HGETALL', ranks), {}
   for i = 1, #stored, 2 do
@@ -41,7 +41,9 @@ local function announce_ranks(ranks, board, top, stream, pool, log_id)
   for _, id in ipairs(ids) do
     if now[id] ~= was[id] then
       changed = true
-      local event_id = table.concat({'rank', pool, log_id, revision, id}, ':')
+      -- A batch has the same ids when it is applied again. Other commits share their log id.
+      local move = (was[id] or '') .. '>' .. (now[id] or '') .. (occasion == 'batch' and '' or '#' .. revision)
+      local event_id = table.concat({'rank', pool, log_id, move, id}, ':')
       local body = string.format(
         '{"type":"rank.changed","event_id":%s,"player_id":%s,"pool":"%s",'
           .. '"old_rank":%s,"new_rank":%s,"log_id":"%s"}',

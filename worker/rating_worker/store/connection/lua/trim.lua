@@ -2,17 +2,8 @@
 -- consumer group other than args.ignored_group has yet to acknowledge. With args.most = 0 it only looks.
 -- Returns the number of entries removed, and the names of the groups that hold older ones back.
 --
--- For the log, keys.claim must hold args.token, and keys.realm is told
--- of the trim. A full Redis allows that only here, after a write that cannot grow.
-
-local function before(a, b)
-  -- Ids are too long for Lua's numbers, so compare their parts as padded text.
-  local function padded(id)
-    local time, sequence = string.match(id, '(%d+)-(%d+)')
-    return string.rep('0', 20 - #time) .. time .. string.rep('0', 20 - #sequence) .. sequence
-  end
-  return padded(a) < padded(b)
-end
+-- For the log, keys.claim must hold args.token. If an archive is why, keys.realm is told of the
+-- trim. A full Redis allows that only here, after a write that cannot grow.
 
 local stream, limit, holders = keys.stream, args.before, {}
 if keys.claim and redis.call('HGET', keys.claim, 'token') ~= args.token then return {-1, holders} end

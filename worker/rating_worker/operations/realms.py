@@ -1,0 +1,95 @@
+"""Listing the realms of a Redis, and deleting one."""
+
+import re
+import socket
+from dataclasses import dataclass
+
+from rating_worker.errors import NotFound, RatingError, WrongDatabase
+from rating_worker.store.connection.server import scan
+from rating_worker.store.database import tables
+from rating_worker.store.database.saved_log import drop_logs
+from rating_worker.store.database.url import parse_url, realms_with_default_file
+from rating_worker.store.history.full_log import saved_log_of
+from rating_worker.store.history.ownership import require_own_tables
+from rating_worker.store.state.claim import Claim
+from rating_worker.store.state.realm import Realm
+from rating_worker.store.state.watch import any_worker_lives, read_watch
+
+_HEAD_KEY = re.compile(rb"rating:\{([A-Za-z0-9_.-]{1,64})\}:(?:realm|events)")
+
+
+@dataclass(frozen=True)
+class Listed:
+    realm: str
+    # None while Redis has no state of it.
+    ruleset: str | None
+    entries: int
+    workers: int
+    database: str | None
+
+
+def realm_names(any_realm: Realm) -> list[str]:
+    """Also those that only a default database on this machine still has."""
+    keys = any_realm.server.keys_like("rating:{*")
+    in_redis = (found[1].decode() for found in map(_HEAD_KEY.fullmatch, keys) if found)
+    return sorted({*in_redis, *realms_with_default_file(any_realm.server.address.identity)})
+
+
+def summary(realm: Realm) -> Listed:
+    head, location = realm.head(), realm.databases.without_redis
+    has_file = location.file is None or location.file.exists()
+    url = head.database.url if head.database else location.without_password if has_file else None
+    ruleset = head.ruleset.name if head.origin else None
+    return Listed(realm.name, ruleset, head.totals.entries, len(read_watch(realm).workers), url)
+
+
+def delete(realm: Realm) -> None:
+    """Safe to run again if it is killed."""
+    server, head = realm.server, realm.head()
+    if any_worker_lives(realm):
+        raise RatingError(
+            "A worker of this realm is alive, and would begin it anew. Stop the workers first."
+        )
+    had_keys = any(scan(server.call, "SCAN", match=f"{realm.keys.prefix}*"))
+    database, saved = realm.database, saved_log_of(realm)
+    if (note := head.database) and not (saved and saved.head.id == note.id):
+        place = parse_url(note.url)
+        if (
+            place.without_password != database.location.without_password
+            or note.host != socket.gethostname()
+        ):
+            raise WrongDatabase(
+                f"This realm has the {place}, on or from {note.host}, and would come back from "
+                "it. Nothing was deleted. Run this there, or give that URL in --database."
+            )
+    generations = tables.generations(database)
+    if not saved and head.totals.first_log_id:
+        require_own_tables(realm, head, database, head.totals.first_log_id)
+    generations = {id_: it for id_, it in generations.items() if saved or it.realm == realm.name}
+    if not (had_keys or saved or generations):
+        raise NotFound(f"There is no realm {realm.name!r}. `rating-worker realm list` shows them.")
+    if saved:
+        realm.take_streams(saved.head.in_stream, saved.head.out_stream)
+    with Claim(realm, "realm delete"):
+        for generation in generations:
+            tables.drop(database, generation)
+        if saved:
+            drop_logs(database)
+            database.forget_dropped()
+        if database.location.file == realm.databases.default_file:
+            database.remove_file()
+        realm.databases.signpost.unlink(missing_ok=True)
+        _empty_redis(realm)
+
+
+def _empty_redis(realm: Realm) -> None:
+    server, keys = realm.server, realm.keys
+    # A stream with another name may be shared: with other realms, or with other consumers.
+    server.ask("XGROUP", "DESTROY", realm.log.key, keys.group)
+    if not realm.log.other_groups():
+        server.call("UNLINK", realm.log.key)
+    last = {keys.realm.encode(), keys.claim.encode()}
+    for page in scan(server.call, "SCAN", match=f"{keys.prefix}*"):
+        if some := set(page) - last:
+            server.call("UNLINK", *some)
+    server.call("UNLINK", keys.realm)

@@ -1,0 +1,174 @@
+"""The log in the database, with all else that it takes to bring an emptied Redis back."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from rating_worker.errors import DatabaseFailure, Overtaken, RatingError
+from rating_worker.ledger.state import Origin
+from rating_worker.store import formats
+from rating_worker.store.database.driver import Connection
+from rating_worker.store.database.log_table import ENTRIES_A_ROW, NAME_START, LogTable, row_of
+from rating_worker.store.database.sql import Database
+from rating_worker.wire.entries import Entry
+from rating_worker.wire.ids import START
+
+_TABLE = "rating_realm"
+# Of the tables' layout. A later version migrates them forward in `SavedLog.open`.
+_VERSION = 1
+# A worker appends between two heartbeats.
+_WRITE_SECONDS = 3
+_BASIS = ("id", "revision")
+
+
+class SavedHead(msgspec.Struct, frozen=True, kw_only=True):
+    """The one row of `rating_realm`. Each field is a column."""
+
+    version: int = _VERSION
+    # Random. A backup has the same one, and a database that was filled anew has another.
+    id: str
+    realm: str
+    in_stream: str
+    out_stream: str
+    origin_json: str
+    # Rises whenever the same log would give other results than before: see `Head.revision`.
+    revision: int = 0
+    # Entries up to this one were announced in an earlier revision, so never announce them again.
+    revised_through: str = START
+    log_table: str
+    # The stream has been read up to here, which was its `consumed`th entry, `lost` ones included.
+    last_id: str = START
+    consumed: int = 0
+    lost: int = 0
+    entries: int = 0
+    # Entries that the realm has applied, and that are not here.
+    missing: int = 0
+    # The latest healing of Redis is over once the entries up to this one have been applied again.
+    healed_through: str = START
+    bookmarks_json: str = "{}"
+    # The Redis that a worker last served from here, with no login, and that worker's last sign of
+    # life.
+    redis: str = ""
+    beat: int = 0
+
+    @property
+    def origin(self) -> Origin:
+        return formats.decode_origin(self.origin_json)
+
+
+class SavedLog:
+    """Each write raises `Overtaken` if another process has changed what it rests on."""
+
+    def __init__(self, database: Database, head: SavedHead) -> None:
+        self.database, self.head = database, head
+        # The small rows that this process has appended last: where they begin, and their sizes.
+        self._loose_after, self._loose = head.last_id, list[int]()
+
+    @classmethod
+    def open(cls, database: Database) -> Self | None:
+        """None if the database has no log."""
+        if not database.has_table(_TABLE):
+            return None
+        (row,) = database.read(f"SELECT * FROM {_TABLE}")
+        if row[0] > _VERSION:
+            raise RatingError(
+                f"The {database} is from a later version of rating-worker. Upgrade this one."
+            )
+        return cls(database, SavedHead(**dict(zip(SavedHead.__struct_fields__, row, strict=True))))
+
+    @classmethod
+    def create(cls, database: Database, **fields: Any) -> Self:
+        id_ = secrets.token_hex(12)
+        saved = cls(database, SavedHead(id=id_, log_table=NAME_START + id_, **fields))
+        values = astuple(saved.head)
+        columns = (
+            f"{name} {'INTEGER' if isinstance(value, int) else 'TEXT'} NOT NULL"
+            for name, value in zip(SavedHead.__struct_fields__, values, strict=True)
+        )
+        try:
+            with database.writing(_WRITE_SECONDS) as connection:
+                connection.create_table(_TABLE, ", ".join(columns))
+                saved.table.create(connection)
+                connection.run(
+                    f"INSERT INTO {_TABLE} VALUES ({','.join('?' * len(values))})", values
+                )
+        except DatabaseFailure:
+            if database.has_table(_TABLE):
+                raise Overtaken from None
+            raise
+        return saved
+
+    @property
+    def table(self) -> LogTable:
+        return LogTable(self.database, self.head.log_table)
+
+    def is_current(self) -> bool:
+        now = self.open(self.database)
+        return now is not None and all(
+            getattr(now.head, name) == getattr(self.head, name) for name in (*_BASIS, "last_id")
+        )
+
+    def refresh(self) -> None:
+        """Takes in what others have added since."""
+        now = self.open(self.database)
+        if now is None or any(getattr(now.head, it) != getattr(self.head, it) for it in _BASIS):
+            raise Overtaken
+        self.head = now.head
+
+    def set(self, **fields: Any) -> None:
+        """If `last_id` is among them, it also requires that nothing has been appended since."""
+        if any(getattr(self.head, name) != value for name, value in fields.items()):
+            with self._setting(fields):
+                pass
+
+    def append(self, chunks: Sequence[list[Entry]], **fields: Any) -> None:
+        """One transaction, however many chunks. It sets these fields of the head too."""
+        rows, table = [row_of([chunk]) for chunk in chunks], self.table
+        sizes = list(map(len, chunks))
+        fields.setdefault("last_id", chunks[-1][-1][0] if chunks else self.head.last_id)
+        loose = self._loose + sizes
+        is_full = sum(loose) >= ENTRIES_A_ROW
+        with self._setting(fields, sum(sizes)) as connection:
+            connection.insert(table.name, rows)
+            if is_full and len(loose) > 2 * len(sizes) + 2:
+                table.join_rows(connection, self._loose_after)
+        self._loose = [] if is_full else loose
+        if is_full:
+            self._loose_after = self.head.last_id
+
+    def weave_in(self, entries: list[Entry]) -> None:
+        """Entries up to `last_id` that were missing. Any that it has are left as they are."""
+        with self._setting({}) as connection:
+            added = self.table.weave_in(connection, entries)
+            connection.run(
+                f"UPDATE {_TABLE} SET entries = entries + ?, "
+                "missing = CASE WHEN missing > ? THEN missing - ? ELSE 0 END",
+                [added] * 3,
+            )
+
+    @contextmanager
+    def _setting(self, fields: dict[str, Any], more_entries: int = 0) -> Iterator[Connection]:
+        basis = [*_BASIS, *fields.keys() & {"last_id"}]
+        update = (
+            f"UPDATE {_TABLE} SET {''.join(f'{name} = ?, ' for name in fields)}"
+            f"entries = entries + ? WHERE {' AND '.join(f'{name} = ?' for name in basis)}"
+        )
+        values = [*fields.values(), more_entries, *(getattr(self.head, name) for name in basis)]
+        with self.database.writing(_WRITE_SECONDS) as connection:
+            # First, since it locks the row: no two of these transactions overlap.
+            if not connection.change(update, values):
+                raise Overtaken
+            yield connection
+        self.head = replace(self.head, entries=self.head.entries + more_entries, **fields)
+
+
+def drop_logs(database: Database, but: str | None = None) -> None:
+    """Without a table to keep, the head goes too."""
+    with database.writing() as connection:
+        for name in [*connection.tables_starting(NAME_START), *[_TABLE] * (but is None)]:
+            if name != but:
+                connection.run(f"DROP TABLE IF EXISTS {name}")

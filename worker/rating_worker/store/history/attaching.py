@@ -1,0 +1,241 @@
+"""Gives a realm its database: finds or makes it, fills it, and has the realm remember it."""
+
+import os
+import socket
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from rating_worker.errors import DatabaseFailure, RatingError, SettingError, WrongDatabase
+from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store import formats
+from rating_worker.store.database.choice import DatabaseNote
+from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.database.sql import Database
+from rating_worker.store.database.url import GIVE_IT, parse_url
+from rating_worker.store.history.ownership import (
+    is_from_before_erasure,
+    require_abandoned,
+    require_own,
+    require_own_tables,
+)
+from rating_worker.store.history.segments import Manifest
+from rating_worker.store.state.commit import Commit
+from rating_worker.store.state.realm import Head, Realm
+from rating_worker.store.state.watch import any_worker_lives
+from rating_worker.wire.entries import Entry
+from rating_worker.wire.ids import START, is_before, latest
+
+
+class DatabaseElsewhere(DatabaseFailure):
+    """The realm's database is another than this process can use, and may not change yet."""
+
+
+def _nobody(_: str) -> None:
+    """A command has no heartbeat."""
+
+
+def attach(
+    realm: Realm,
+    if_new: Ruleset | None = None,
+    archived: Manifest | None = None,
+    on_open: Callable[[str], None] = _nobody,
+) -> SavedLog:
+    """Afterwards the database has all that Redis has applied, or counts what it lacks.
+
+    A worker's `on_open` is told the database's id before the realm is, and "" while there is none.
+    """
+    head = realm.head()
+    database, is_lost = _choose(realm, head)
+    if saved := SavedLog.open(database):
+        require_own(realm, head, saved)
+        if not (head.totals.entries or head.database or archived):
+            require_abandoned(realm, saved)
+    else:
+        first_id = (archived and archived.first_id) or head.totals.first_log_id
+        require_own_tables(realm, head, database, first_id)
+    former, note = None, realm.databases.remembered
+    if note and not (saved and saved.head.id == note.id):
+        on_open("")
+        former = _former(realm, note)
+        is_meant = bool(realm.databases.given or archived or is_lost or former)
+        if any_worker_lives(realm, lambda beat: beat.database == note.id) or not (
+            is_meant or _redis_has_the_rest(realm, head, saved)
+        ):
+            raise _elsewhere(realm, note)
+    saved = saved or _create(realm, database, former, if_new, archived)
+    on_open(saved.head.id)
+    # The head is read first, so that a worker at work cannot make the database seem behind.
+    head = realm.head()
+    is_upgrade = head.format < formats.FORMAT_VERSION
+    head = realm.in_newest_format(head)
+    saved.refresh()
+    if former:
+        _copy(former, saved)
+    if head.origin and (head.totals.entries or head.database or not saved.head.entries):
+        _follow_redis(realm, head, saved, is_upgrade)
+    _remember(realm, head, saved, is_worker=on_open is not _nobody)
+    if former and former.database.location.file == realm.databases.default_file:
+        # Nobody knows of this copy, so no `erase` would reach it.
+        former.database.remove_file()
+    return saved
+
+
+def _choose(realm: Realm, head: Head) -> tuple[Database, bool]:
+    """With whether it is the realm's own file, and gone from its place."""
+    choice = realm.databases
+    note, location = choice.remembered, choice.location
+    if head.offloaded.lineage and not (note or choice.given):
+        raise RatingError(f"This realm has offloaded history to a database. {GIVE_IT}.")
+    file = location.file
+    if choice.given or not note or not file or os.access(file, os.R_OK | os.W_OK):
+        return choice.open(location), False
+    is_here = file == choice.default_file or (note.is_named and file.parent.is_dir())
+    if is_here and note.host == socket.gethostname() and not os.path.lexists(file):
+        return choice.open(location), True
+    return choice.open(choice.without_redis), False
+
+
+def _former(realm: Realm, note: DatabaseNote) -> SavedLog | None:
+    with suppress(DatabaseFailure, SettingError):
+        found = SavedLog.open(realm.databases.open(parse_url(note.url)))
+        return found if found and found.head.id == note.id else None
+    return None
+
+
+def _redis_has_the_rest(realm: Realm, head: Head, saved: SavedLog | None) -> bool:
+    last_id, entries = (saved.head.last_id, saved.head.entries) if saved else (START, 0)
+    if not head.origin or entries + realm.log.view(START).length < head.totals.entries:
+        return False
+    return entries + realm.log.count(last_id, head.position) >= head.totals.entries
+
+
+def _elsewhere(realm: Realm, note: DatabaseNote) -> DatabaseElsewhere:
+    place = parse_url(note.url)
+    if realm.databases.given or not place.file:
+        return DatabaseElsewhere(
+            f"A live worker uses the {place}, and could not reach the {realm.database}. Check "
+            "--database. To move the realm there, first restart the workers with that URL."
+        )
+    return DatabaseElsewhere(
+        f"This realm has the {place} on {note.host}, which cannot be reached from here. Several "
+        "machines need PostgreSQL: give it to every worker with --database. This one can take "
+        "over only when no other is alive, and Redis or --archive DIR has the whole log."
+    )
+
+
+def _create(
+    realm: Realm,
+    database: Database,
+    former: SavedLog | None,
+    if_new: Ruleset | None,
+    archived: Manifest | None,
+) -> SavedLog:
+    head = realm.head()
+    if (file := database.location.file) == realm.databases.default_file and file:
+        _make_folder(file.parent)
+    origin = former.head.origin if former else archived.origin if archived else None
+    if not origin or (head.origin and not former):
+        head = realm.start(if_new)
+        origin = head.origin
+    streams = {it: getattr(former.head, it) for it in realm.streams} if former else realm.streams
+    return SavedLog.create(
+        database,
+        realm=realm.name,
+        origin_json=formats.encode_origin(origin).decode(),
+        # Until it has been filled, nothing may be healed from it.
+        missing=head.totals.entries,
+        **streams,
+    )
+
+
+def _make_folder(folder: Path) -> None:
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise SettingError(
+            f"The realm's database cannot be made in {folder}. Name one with --database, as "
+            "sqlite:///FILE on a disk that lasts or postgresql://HOST/NAME, or set XDG_DATA_HOME "
+            "to such a folder."
+        )
+
+
+def _copy(former: SavedLog, saved: SavedLog) -> None:
+    old = former.head
+    if is_before(old.last_id, saved.head.last_id) or old.revision < saved.head.revision:
+        return
+    if saved.head.entries and old.origin.last_erasure != saved.head.origin.last_erasure:
+        raise _from_before_erasure(saved)
+    _append(saved, former.table.batches(saved.head.last_id, old.last_id))
+    own = "version", "id", "log_table", "entries", "beat"
+    saved.set(**{it: value for it, value in msgspec.structs.asdict(old).items() if it not in own})
+
+
+def _follow_redis(realm: Realm, head: Head, saved: SavedLog, is_upgrade: bool) -> None:
+    assert head.origin
+    known, position = saved.head, head.position
+    is_new = not known.entries and not (head.database and head.database.id == known.id)
+    if head.revision > known.revision or is_new:
+        if known.entries and head.origin.last_erasure != known.origin.last_erasure:
+            raise _from_before_erasure(saved)
+        # An earlier version had other arithmetic, so what it announced counts as a revision ago.
+        is_revised = head.revision or is_upgrade or head.totals.sets_are_unnoted
+        saved.set(
+            origin_json=formats.encode_origin(head.origin).decode(),
+            revision=head.revision,
+            revised_through=latest(known.revised_through, position if is_revised else START),
+        )
+    if is_before(known.last_id, position):
+        if not realm.log.view(position).was_made_again(position, head.consumed):
+            _append(saved, realm.log.batches(known.last_id, position))
+        saved.set(last_id=position, consumed=head.consumed, lost=head.lost)
+    if head.revision == saved.head.revision and not is_from_before_erasure(head, saved):
+        applied = saved.head.entries - saved.table.count(position, saved.head.last_id)
+        saved.set(missing=max(head.totals.entries - applied, 0))
+
+
+def _append(saved: SavedLog, batches: Iterable[list[Entry]]) -> None:
+    for entries in batches:
+        saved.append([entries])
+
+
+def _from_before_erasure(saved: SavedLog) -> WrongDatabase:
+    return WrongDatabase(
+        f"The {saved.database} is from before an `erase`, and would bring that player back. It "
+        "was left as it is. Put a newer backup in its place, or give an empty database."
+    )
+
+
+def _remember(realm: Realm, head: Head, saved: SavedLog, is_worker: bool) -> None:
+    choice, known, location = realm.databases, saved.head, saved.database.location
+    url, bound = location.without_password, head.database
+    if not (choice.given or location.file == choice.default_file) or choice.default_file.exists():
+        _leave_signpost(realm, url if location.file != choice.default_file else None)
+    is_bound = bound is not None and bound.id == known.id
+    note = DatabaseNote(known.id, url, socket.gethostname(), choice.is_named(location))
+    if is_bound:
+        # Workers may reach it by different names and roles. The token stays, so none is overtaken.
+        if is_worker and bound != note:
+            realm.server.call("HSET", realm.keys.realm, "database", msgspec.json.encode(note))
+        return
+    commit, key = Commit(realm.keys.realm, head.token), realm.keys.realm
+    commit.write("HSET", key, "database", msgspec.json.encode(note))
+    if not head.origin or (known.entries and not (head.totals.entries or is_bound)):
+        # Redis was emptied. Whoever has begun the realm anew since then did not know of that.
+        realm.take_streams(known.in_stream, known.out_stream)
+        streams = "in_stream", known.in_stream, "out_stream", known.out_stream
+        commit.write("HDEL", key, "origin")
+        commit.write("HSET", key, "format", formats.FORMAT_VERSION, *streams)
+    commit.run(realm.server)
+    choice.remembered = note
+
+
+def _leave_signpost(realm: Realm, url: str | None) -> None:
+    signpost = realm.databases.signpost
+    # Where there is no room for it, no default file can be made by mistake either.
+    with suppress(OSError):
+        if url and not (signpost.exists() and signpost.read_text() == url):
+            signpost.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            signpost.write_text(url)
