@@ -11,12 +11,12 @@ groups:
           runbook: docs/runbook.md#ratings-have-stopped
       - alert: RatingRedisFailing
         expr: max by (realm) (rating_ready) == 0
-        for: 1m
+        for: 5m
         labels: {severity: page}
         annotations:
           summary: >-
-            Redis is down or refuses the workers of {{ $labels.realm }},
-            or they wait for the history database.
+            The workers of {{ $labels.realm }} wait for Redis or for the database,
+            or are taking long to heal Redis.
           runbook: docs/runbook.md#ratings-have-stopped
       - alert: RatingLagging
         expr: max by (realm) (rating_lag_seconds) > 60
@@ -26,22 +26,15 @@ groups:
           summary: Games in {{ $labels.realm }} wait over a minute to be rated.
           runbook: docs/runbook.md#ratings-have-stopped
       # `rating_problem` is read from Redis, so a new worker shows what an earlier one found.
-      - alert: RatingRedisEmptied
-        expr: max by (realm) (rating_problem{kind="emptied"}) > 0
+      - alert: RatingBothStoresLost
+        expr: max by (realm) (rating_problem{kind=~"emptied|rolled_back"}) > 0
         labels: {severity: page}
         annotations:
           summary: >-
-            Redis was emptied, and the players of {{ $labels.realm }} start again as newcomers.
-            Bring the archive back.
-          runbook: docs/runbook.md#redis-is-gone
-      - alert: RatingRedisRolledBack
-        expr: max by (realm) (rating_problem{kind=~"rolled_back|restarted"}) > 0
-        labels: {severity: page}
-        annotations:
-          summary: >-
-            Redis went back to an earlier state of {{ $labels.realm }}.
-            Replay from the archive, and resend the latest games.
-          runbook: docs/runbook.md#redis-was-rolled-back
+            Redis and the database have both lost games of {{ $labels.realm }}.
+            Bring an archive back.
+          runbook: docs/runbook.md#redis-and-the-database-are-both-gone
+
       - alert: RatingEntriesLost
         # increase() cannot see what a counter held at its first scrape, and `unless` can.
         expr: >-
@@ -56,14 +49,15 @@ groups:
         annotations:
           summary: Entries left the log of {{ $labels.realm }} unread. Resend those games.
           runbook: docs/runbook.md#entries-were-lost
-      - alert: RatingHistoryNotArchived
+      - alert: RatingDatabaseLacksHistory
         expr: max by (realm) (rating_problem{kind="unarchived"}) > 0
         labels: {severity: page}
         annotations:
           summary: >-
-            Entries left the log of {{ $labels.realm }} before they were archived.
-            Remove MAXLEN from the game server's XADD.
-          runbook: docs/runbook.md#entries-were-trimmed-before-they-were-archived
+            The database of {{ $labels.realm }} lacks old entries, so Redis cannot be healed from it.
+            Hand it an archive.
+          runbook: docs/runbook.md#the-database-lacks-entries
+
       - alert: RatingTrimmingHeldBack
         expr: max by (realm) (rating_problem{kind=~"log_group|changes_group"}) > 0
         for: 5m

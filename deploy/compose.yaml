@@ -14,14 +14,6 @@ x-ours: &ours
 services:
   redis:
     image: redis:8
-    # After a crash it may refuse to start: see "Redis will not start" in docs/runbook.md.
-    command: [
-      redis-server,
-      --appendonly, "yes",
-      --appendfsync, always,
-      --aof-load-truncated, "no",
-      --maxmemory-policy, noeviction,
-    ]
     # There is no password, so only this machine may connect.
     ports: ["127.0.0.1:6379:6379"]
     volumes: [redis:/data]
@@ -39,7 +31,10 @@ services:
 
   worker:
     <<: *ours
-    command: [run, --ruleset, petteia, --http, "0.0.0.0:9464"]
+    command: [run, --ruleset, petteia, --keep-days, "30", --http, "0.0.0.0:9464"]
+    environment:
+      <<: *settings
+      RATING_DATABASE_URL: postgresql://rating_ops@postgres/ratings
     deploy:
       replicas: 2
     healthcheck:
@@ -60,20 +55,6 @@ services:
       RATING_WRITE_TOKEN: ${RATING_WRITE_TOKEN:-}
     ports: ["127.0.0.1:8000:8000"]
 
-  upkeep:
-    <<: *ours
-    environment:
-      <<: *settings
-      RATING_DATABASE_URL: postgresql://rating_ops@postgres/ratings
-    entrypoint: [sh, -c]
-    command:
-      - |
-        while sleep 3600; do
-          rating-worker archive /data/archive --trim
-          rating-worker offload --older-than 30
-        done
-    volumes: [archive:/data]
-
   notifier:
     <<: *ours
     entrypoint: [python, /examples/notifier.py]
@@ -84,5 +65,4 @@ services:
 volumes:
   redis:
   postgres:
-  archive:
   notifier:

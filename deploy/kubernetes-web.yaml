@@ -1,6 +1,7 @@
 # The pages, the API and POST /v1/events, inside the cluster. Beside kubernetes.yaml:
 #   kubectl create secret generic rating-web --from-env-file=web.env
-# That file sets RATING_REDIS_URL, for the user `web` of users.acl, and the two tokens.
+# That file sets RATING_REDIS_URL, for the user `web` of users.acl, RATING_DATABASE_URL for the role
+# `rating_reader`, and the two tokens.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,6 +27,8 @@ spec:
           env:
             - name: RATING_REDIS_URL
               valueFrom: {secretKeyRef: {name: rating-web, key: RATING_REDIS_URL}}
+            - name: RATING_DATABASE_URL
+              valueFrom: {secretKeyRef: {name: rating-web, key: RATING_DATABASE_URL}}
             - name: RATING_READ_TOKEN
               valueFrom: {secretKeyRef: {name: rating-web, key: RATING_READ_TOKEN}}
             - name: RATING_WRITE_TOKEN

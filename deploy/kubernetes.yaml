@@ -1,7 +1,8 @@
-# Push the image to your registry and name it below. Then make the secret, and apply this file:
+# Make the database with postgresql.sql. Push the image to your registry and name it below. Then:
 #   kubectl create secret generic rating-worker --from-env-file=worker.env
-#   kubectl create secret generic rating-ops --from-env-file=ops.env
-# Each of those files sets RATING_REDIS_URL, for the users `worker` and `ops` of users.acl.
+#   kubectl apply -f kubernetes.yaml
+# worker.env sets RATING_REDIS_URL for the user `worker` of users.acl, and RATING_DATABASE_URL for
+# the role `rating_ops`.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -24,9 +25,13 @@ spec:
       containers:
         - name: worker
           image: rating-worker:0.2.0
-          args: [run, --ruleset, petteia, --http, "0.0.0.0:9464"]
-          envFrom:
-            - secretRef: {name: rating-worker}
+          args: [run, --ruleset, petteia, --keep-days, "30", --http, "0.0.0.0:9464"]
+          # Named one by one, so that the pod does not start without a database.
+          env:
+            - name: RATING_REDIS_URL
+              valueFrom: {secretKeyRef: {name: rating-worker, key: RATING_REDIS_URL}}
+            - name: RATING_DATABASE_URL
+              valueFrom: {secretKeyRef: {name: rating-worker, key: RATING_DATABASE_URL}}
           ports:
             - {name: http, containerPort: 9464}
           livenessProbe:
@@ -37,7 +42,7 @@ spec:
           resources:
             requests: {cpu: 100m, memory: 256Mi}
           volumeMounts:
-            # For commands run with `kubectl exec`: import, verify and compare work in files there.
+            # Healing works in files there, and so do import, verify and compare under `kubectl exec`.
             - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
@@ -45,44 +50,3 @@ spec:
             capabilities: {drop: [ALL]}
       volumes:
         - {name: tmp, emptyDir: {}}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: rating-archive
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests: {storage: 10Gi}
----
-apiVersion: batch/v1
-kind: CronJob
-metadata:
-  name: rating-archive
-spec:
-  schedule: "17 * * * *"
-  concurrencyPolicy: Forbid
-  jobTemplate:
-    spec:
-      template:
-        spec:
-          restartPolicy: OnFailure
-          enableServiceLinks: false
-          securityContext: {runAsNonRoot: true, fsGroup: 10001}
-          containers:
-            - name: archive
-              image: rating-worker:0.2.0
-              args: [archive, /archive, --trim]
-              envFrom:
-                - secretRef: {name: rating-ops}
-              volumeMounts:
-                - {name: archive, mountPath: /archive}
-                - {name: tmp, mountPath: /tmp}
-              securityContext:
-                allowPrivilegeEscalation: false
-                readOnlyRootFilesystem: true
-                capabilities: {drop: [ALL]}
-          volumes:
-            - name: archive
-              persistentVolumeClaim: {claimName: rating-archive}
-            - {name: tmp, emptyDir: {}}

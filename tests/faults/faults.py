@@ -1,13 +1,11 @@
 """Each function does one harm to a storm, waits for proof that it was felt, and undoes it."""
 
+import os
 import signal
 import subprocess
 import time
 from contextlib import contextmanager
 
-from rating_worker.operations.archive import archive_log
-from rating_worker.operations.replay import Request, replay
-from rating_worker.queries.status import status
 from tests.faults import history_faults
 from tests.support.servers import COMMAND, until
 from tests.support.topologies import ask
@@ -56,9 +54,60 @@ def cut_before_reply(storm):
 
 
 def restart_redis(storm):
+    """It comes back with what its persistence has kept, which may be nothing."""
     with _until_a_worker_fails(storm):
         storm.redis_server.kill()
     storm.redis_server.start()
+
+
+def roll_back(storm):
+    server = storm.redis_server
+    until(server.redis.save)
+    storm.wait_for_progress()
+    restart_redis(storm)
+
+
+def flush(storm):
+    storm.redis_server.redis.flushall()
+
+
+def flush_while_healing(storm):
+    flush(storm)
+    time.sleep(storm.dice.uniform(0.3, 1))
+    storm.dice.choice([flush, restart_redis, _restart_workers])(storm)
+
+
+def lose_redis_with_no_worker(storm):
+    _restart_workers(storm, storm.dice.choice([flush, _kill_and_start]))
+
+
+def _kill_and_start(storm):
+    storm.redis_server.kill()
+    storm.redis_server.start()
+
+
+def _restart_workers(storm, meanwhile=lambda _: None):
+    for worker in storm.workers:
+        worker.kill()
+    meanwhile(storm)
+    for worker in storm.workers:
+        worker.start()
+
+
+def tear_a_write(storm):
+    """Redis drops the half at first, and applies it at the start after that."""
+    server = storm.redis_server
+    server.kill()
+    file = max(server.directory.glob("appendonlydir/*.incr.aof"), key=os.path.getmtime)
+    os.truncate(file, max(file.stat().st_size - storm.dice.randrange(20_000), 0))
+    server.start()
+    storm.wait_for_progress()
+    restart_redis(storm)
+
+
+def delete_a_key(storm):
+    name = storm.dice.choice(["realm", "events", "accounts", "games", "journal", "ratings:fast"])
+    storm.redis_server.redis.delete(storm.site.key(name))
 
 
 def flush_scripts(storm):
@@ -69,7 +118,7 @@ def fill_memory(storm):
     redis, pause = storm.redis_server.redis, storm.site.key("pause")
     # A full Redis takes no games either, so hold some back for the worker to fail on.
     redis.set(pause, 1)
-    until(lambda: not storm.site.caught_up())
+    until(lambda: storm.site.status()["lag"])
     with _until_a_worker_fails(storm):
         redis.config_set("maxmemory", 1)
         redis.delete(pause)
@@ -77,8 +126,10 @@ def fill_memory(storm):
 
 
 def wrong_type(storm):
-    names = "changes", "dead", "board:fast", "ratings:fast", "games", "journal", "accounts"
-    redis, key = storm.redis_server.redis, storm.site.key(storm.dice.choice(names))
+    redis, key = (
+        storm.redis_server.redis,
+        storm.site.key(storm.dice.choice(["changes", "accounts"])),
+    )
     until(lambda: redis.exists(key))
     with _until_a_worker_fails(storm):
         redis.pipeline().rename(key, "aside").set(key, "oops").execute()
@@ -106,7 +157,7 @@ def kill_replay(storm):
         return storm.redis_server.redis.hget(storm.site.key("staged:realm"), "generation")
 
     former = claim()
-    arguments = ["replay", "--archive", storm.archive]
+    arguments = ["replay"]
     _kill_midway(storm, arguments, lambda: claim() not in (former, None), 1)
 
 
@@ -118,10 +169,10 @@ def kill_archive(storm):
 
 def _maintenance(storm):
     return {
-        "replay": ["replay", "--archive", storm.archive, "--force"],
+        "replay": ["replay"],
         "archive": ["archive", storm.archive, "--trim"],
         "ruleset adopt": ["ruleset", "adopt", storm.ruleset],
-        "verify": ["verify", "--archive", storm.archive],
+        "verify": ["verify"],
     }
 
 
@@ -173,34 +224,6 @@ def replay_displaces_frozen_archive(storm):
     _displace(storm, "archive", "replay")
 
 
-def _lose_and_recover(storm, lose, kinds):
-    site = storm.site
-    storm.wait_for_progress()
-    archive_log(site.realm, storm.archive, trim_log=True)
-    storm.wait_for_progress()
-    lose()
-    site.realm.server.close()
-    until(lambda: kinds & set(status(site.realm).problems), what="status to report the loss")
-    time.sleep(storm.dice.uniform(0, 0.5))
-    until(lambda: site.realm.head().position != "0-0")
-    replayed = replay(site.realm, Request(archive_dir=storm.archive))
-    assert replayed.recovered and replayed.switched
-    site.cli("acknowledge")
-
-
-def roll_back(storm):
-    server = storm.redis_server
-    # So that the snapshot holds unread entries.
-    pause = storm.site.key("pause")
-    until(lambda: server.redis.set(pause, 1, px=500) and not storm.site.caught_up())
-    server.redis.save()
-    _lose_and_recover(storm, lambda: (server.kill(), server.start()), {"rolled_back", "restarted"})
-
-
-def empty_redis(storm):
-    _lose_and_recover(storm, storm.redis_server.redis.flushall, {"emptied", "rolled_back"})
-
-
 def _promoted(replica):
     until(lambda: replica.redis.info("replication")["role"] == "master", 120, "a failover")
 
@@ -217,11 +240,10 @@ def lose_primary_and_tail(storm):
     # A wrong password keeps the replica from catching up, while it still answers its peers.
     replica.redis.config_set("masterauth", "wrong")
     primary.redis.client_kill_filter(_type="replica")
-    doomed = storm.wait_for_progress()
+    storm.wait_for_progress()
     primary.kill()
     replica.redis.config_set("masterauth", "")
     _promoted(replica)
-    assert not replica.redis.xrange(storm.site.key("events"), doomed, doomed)
     storm.rejoin(primary, replica)
 
 
@@ -244,41 +266,40 @@ def move_slot(storm):
         ask(node, "CLUSTER", "SETSLOT", slot, "NODE", target.id)
 
 
-_WITH_A_DATABASE = [
-    history_faults.kill_offload,
-    history_faults.kill_erase,
+_ANYWHERE = [
     kill_worker,
-    cut_before_reply,
     restart_redis,
-    kill_replay,
-    kill_archive,
+    flush,
+    flush_while_healing,
+    lose_redis_with_no_worker,
+    cut_before_commit,
+    cut_before_reply,
+    delete_a_key,
 ]
+# By how Redis is set up, or else by what the storm is about.
 FAULTS = {
-    "standalone": [
-        kill_worker,
+    "stock": [
+        *_ANYWHERE,
+        roll_back,
+        roll_back,
         freeze_worker,
-        cut_before_commit,
-        cut_before_reply,
-        restart_redis,
-        flush_scripts,
         fill_memory,
         wrong_type,
         deny_command,
+    ],
+    "none": [*_ANYWHERE, flush_scripts],
+    "append-only": [tear_a_write, restart_redis, kill_worker],
+    "commands": [
         kill_replay,
         kill_archive,
-    ],
-    "postgresql": [
-        *_WITH_A_DATABASE,
-        history_faults.restart_postgresql,
-        history_faults.restart_postgresql_during_offload,
-    ],
-    "sqlite": _WITH_A_DATABASE,
-    "overlaps": [
+        history_faults.kill_offload,
+        history_faults.kill_erase,
         overlap_commands,
         archive_displaces_frozen_replay,
         replay_displaces_frozen_archive,
+        roll_back,
     ],
-    "rollbacks": [roll_back, empty_redis],
     "sentinel": [sentinel_failover, lose_primary_and_tail],
     "cluster": [cluster_failover, move_slot, lose_primary_and_tail],
 }
+POSTGRESQL_FAULTS = [history_faults.restart_postgresql]

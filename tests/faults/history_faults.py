@@ -1,4 +1,4 @@
-"""Faults in `erase`, `offload` and the history database."""
+"""Faults in `erase`, `offload` and the database."""
 
 import signal
 import subprocess
@@ -19,7 +19,8 @@ def _midway(storm, *arguments):
     """Yields its process at a random moment between its claim and about its end."""
 
     def claim():
-        return storm.redis_server.redis.hget(storm.site.key("claim"), "token")
+        token, command = storm.redis_server.redis.hmget(storm.site.key("claim"), "token", "command")
+        return token if command != "upkeep" else None
 
     former, command = claim(), [*COMMAND, *arguments, *storm.site.where]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
@@ -49,6 +50,8 @@ def kill_erase(storm):
     arguments = "erase", leaver, "--archive", storm.archive
     with _midway(storm, *arguments) as process:
         _kill(process)
+    # A worker may be finishing what the first run had begun.
+    storm.wait_for_progress()
     storm.site.cli(*arguments)
     assert leaver not in {player_id for _, player_id in storm.site.standings()}
 
@@ -59,19 +62,6 @@ def kill_offload(storm):
 
 
 def restart_postgresql(storm):
-    storm.site.offload()
     storm.postgres.kill()
-    until(
-        lambda: "waiting_for_database" in status(storm.site.realm).problems,
-        120,
-        "a correction of an offloaded game",
-    )
-    storm.postgres.start()
-
-
-def restart_postgresql_during_offload(storm):
-    with _midway(storm, *_OFFLOAD) as process:
-        storm.postgres.kill()
-        _, error = process.communicate()
-    assert process.returncode == 0 or ("database" in error and "Traceback" not in error), error
+    until(lambda: "waiting_for_database" in status(storm.site.realm).problems)
     storm.postgres.start()

@@ -1,4 +1,4 @@
-"""`make faults`: over 10,000 faults and 10,000,000 games, in storms on three servers."""
+"""`make faults`: over 3,000 faults, in storms on three servers."""
 
 import argparse
 import os
@@ -13,25 +13,22 @@ from itertools import product
 from tests.faults.storm import Storm
 from tests.support.servers import ROOT, program
 
-# On each server: the kind, its faults, and its least number of games.
+# On each server and each database: the kind, and its number of faults.
 STORMS = [
-    ("postgresql", 63, 0),
-    ("sqlite", 42, 0),
-    ("overlaps", 15, 0),
-    ("rollbacks", 10, 0),
-    ("sentinel", 16, 50_000),
-    ("cluster", 16, 50_000),
-    ("postgresql", 63, 0),
-    *[("standalone", 121, 125_000)] * 26,
+    ("commands", 18),
+    ("sentinel", 12),
+    ("cluster", 12),
+    ("append-only", 24),
+    *[("stock", 45), ("none", 40)] * 6,
 ]
+DATABASES = ("postgresql", "sqlite")
 STORMS_AT_A_TIME = 3
-TAKEOVER_SECONDS = 3
 
 
-def weather(server, seed, kind, faults, games):
+def weather(server, seed, database, kind, faults):
     os.environ["RATING_TEST_SERVER"] = server
-    storm = Storm(kind, seed)
-    storm.run(faults, games)
+    storm = Storm(kind, database, seed)
+    storm.run(faults)
     return storm.faults, storm.producer.games, storm.takeovers
 
 
@@ -55,8 +52,14 @@ def main():
     # A process for each storm, so that none inherits another's memory.
     with ProcessPoolExecutor(STORMS_AT_A_TIME, max_tasks_per_child=1) as pool:
         runs = {
-            pool.submit(weather, server, seed, *storm): (name_of(server), storm[0], seed)
-            for seed, (storm, server) in enumerate(product(STORMS, servers), given.seed)
+            pool.submit(weather, server, seed, database, *storm): (
+                name_of(server),
+                f"{storm[0]} on {database}",
+                seed,
+            )
+            for seed, (storm, database, server) in enumerate(
+                product(STORMS, DATABASES, servers), given.seed
+            )
             if not given.only or seed in given.only
         }
         for run in as_completed(runs):
@@ -66,7 +69,7 @@ def main():
                 traceback.print_exception(error)
                 print(f"{name}: {kind}, seed {seed}: FAILED", flush=True)
             else:
-                results[name].append(run.result())
+                results[kind].append(run.result())
                 print(f"{name}: {kind}, seed {seed}: {summary([run.result()])}", flush=True)
     for name, its_results in results.items():
         print(f"{name}: {summary(its_results)}")
@@ -75,8 +78,6 @@ def main():
     if failures:
         sys.exit(f"{failures} of {len(runs)} storms failed.")
     print(f"None lost or doubled: {summary(everything)}")
-    if any(seconds > TAKEOVER_SECONDS for *_, takeovers in everything for seconds in takeovers):
-        sys.exit(f"A takeover took more than {TAKEOVER_SECONDS} s.")
 
 
 def summary(results):

@@ -2,16 +2,23 @@ import os
 
 import pytest
 
-from tests.faults.faults import FAULTS
 from tests.faults.storm import Storm
 
-SLOW = ("overlaps", "rollbacks", "postgresql", "sqlite")
+SLOW = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    "kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind in SLOW)) for kind in FAULTS]
+    ("kind", "database"),
+    [
+        ("stock", "sqlite"),
+        ("sentinel", "sqlite"),
+        pytest.param("none", "postgresql", marks=SLOW),
+        pytest.param("append-only", "sqlite", marks=SLOW),
+        pytest.param("commands", "postgresql", marks=SLOW),
+        pytest.param("cluster", "sqlite", marks=SLOW),
+    ],
 )
-def test_each_fault_once_loses_and_doubles_nothing(kind):
-    storm = Storm(kind, int(os.environ.get("RATING_TEST_SEED", "1")))
-    storm.run(faults=len(FAULTS[kind]))
-    assert set(storm.faults) == {fault.__name__ for fault in FAULTS[kind]}
+def test_each_fault_once_loses_and_doubles_nothing(kind, database):
+    storm = Storm(kind, database, int(os.environ.get("RATING_TEST_SEED", "1")))
+    storm.run(faults=len(storm.possible_faults))
+    assert set(storm.faults) == {fault.__name__ for fault in storm.possible_faults}

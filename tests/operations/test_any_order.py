@@ -1,11 +1,13 @@
 """Whatever is sent and whatever ops do, in any order, users see what the plain reference says."""
 
+import gzip
 import json
 import tempfile
 from datetime import datetime
 from pathlib import Path
 
 import pytest
+import zstandard
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -18,10 +20,15 @@ from hypothesis.stateful import (
 
 from rating_worker.errors import RatingError
 from rating_worker.operations.archive import archive_log
+from rating_worker.operations.erase.command import Request as EraseRequest
+from rating_worker.operations.erase.command import erase
 from rating_worker.operations.replay import Request, replay
 from rating_worker.operations.restore import restore
 from rating_worker.operations.verify import verify
+from rating_worker.rules.aliases import is_alias
+from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.history.segments import Archive
+from rating_worker.store.state.log import LAST_POSSIBLE_ID
 from rating_worker.worker.consume import Worker
 from rating_worker.worker.settings import Settings
 from tests.support.events import comparable, moves_in
@@ -40,20 +47,25 @@ class Operations(RuleBasedStateMachine):
         self.archive = None
         # Each is a log id and an event. `applied` also has the place of the last recompute.
         self.applied, self.waiting = [], []
-        self.due, self.rebuilds, self.heard_before_restores = [], 0, []
+        self.due, self.heard, self.overridden = [], {}, set()
+        self.snapshot = {}
+        # One of the story's players, under an id that is easy to look for, and who has been erased.
+        self.leaver, self.erased = "leaver-0", []
 
     def teardown(self):
         self.folder.cleanup()
 
     @initialize(rules=st.sampled_from(RULESETS), seed=st.integers(0, 10**6))
     def start(self, rules, seed):
+        self.rules = rules
         self.reference, self.story = Reference(rules), Story(seed, rules)
         self.realm.start(rules)
         self.send(20, work=True)
 
     @rule(how_many=st.integers(3, 20), work=st.sampled_from([True, True, False]))
     def send(self, how_many, work):
-        self.append(self.story.events(how_many))
+        told = json.dumps(self.story.events(how_many)).replace('"cy"', f'"{self.leaver}"')
+        self.append(json.loads(told))
         if work:
             self.work()
 
@@ -66,9 +78,9 @@ class Operations(RuleBasedStateMachine):
 
     @rule()
     def work(self):
-        after = self.waiting[-1][0] if self.waiting else self.realm.head().position
+        after = [*filter(None, self.applied), *self.waiting][-1][0]
         Worker(self.realm, Settings(drain=True)).run()
-        ticks = self.realm.log.read(after, 9).unread
+        ticks = [it for some in FullLog(self.realm).between(after, LAST_POSSIBLE_ID) for it in some]
         for entry in [*self.waiting, *((id_, json.loads(fields[1])) for id_, fields in ticks)]:
             self.due += self.reference.apply(*entry)
             self.applied.append(entry)
@@ -96,11 +108,16 @@ class Operations(RuleBasedStateMachine):
                 replay(self.realm, request)
             return
         result = replay(self.realm, request)
-        self.reference = Reference(rules, follows_adoptions=False)
-        for entry in self.applied:
-            self.reference.apply(*entry) if entry else self.reference.recompute()
-        self.reference.follows_adoptions = True
+        self.rules, self.overridden = rules, {entry[0] for entry in self.applied if entry}
+        self.renew_reference()
         self.note_rebuild(before, result)
+
+    def renew_reference(self):
+        self.reference = reference = Reference(self.rules)
+        for entry in self.applied:
+            reference.follows_adoptions = not entry or entry[0] not in self.overridden
+            reference.apply(*entry) if entry else reference.recompute()
+        reference.follows_adoptions = True
 
     def note_rebuild(self, before, result):
         def numbers(standings):
@@ -110,7 +127,7 @@ class Operations(RuleBasedStateMachine):
         before, after = numbers(before), numbers(self.site.standings())
         moved = {key[1] for key in before | after if before.get(key) != after.get(key)}
         assert (result.switched, result.players_changed) == (True, len(moved))
-        self.rebuilds += bool(moved)
+        assert not moved or self.site.changes()[-1]["type"] == "ratings.rebuilt"
 
     @rule(trim=st.booleans())
     def copy_to_disk(self, trim):
@@ -120,15 +137,52 @@ class Operations(RuleBasedStateMachine):
     @rule(trim=st.booleans())
     def lose_redis_and_restore(self, trim):
         self.copy_to_disk(trim=False)
-        self.heard_before_restores += self.site.changes()
         self.site.start_afresh()
+        self.snapshot = {}
         restore(self.realm, Archive.open(self.archive), trim)
         resent, self.waiting = [event for _, event in self.waiting], []
         self.append(resent)
 
+    @rule(remember=st.booleans())
+    def roll_redis_back(self, remember):
+        """To nothing at all, unless a snapshot was taken."""
+        self.work()
+        self.each_announcement_is_made_once()
+        self.site.roll_back(self.snapshot)
+        self.work()
+        self.snapshot = self.site.snapshot() if remember else {}
+
+    @rule()
+    def take_a_snapshot(self):
+        self.snapshot = self.site.snapshot()
+
+    @rule()
+    def drop_old_history(self):
+        self.work()
+        Worker(self.realm, Settings(drain=True, keep_days=0)).run()
+
+    @rule()
+    def erase(self):
+        def log():
+            return dict(it for some in FullLog(self.realm).through(LAST_POSSIBLE_ID) for it in some)
+
+        self.work()
+        self.each_announcement_is_made_once()
+        before, standings = log(), self.site.standings()
+        gone = erase(self.realm, EraseRequest([self.leaver], self.archive)).erased
+        self.erased.append(self.leaver)
+        self.leaver, after = f"leaver-{len(self.erased)}", log()
+        for log_id, fields in before.items():
+            assert after[log_id] == fields or any(f'"{it}"'.encode() in fields[1] for it in gone)
+        kept = {
+            key: it for key, it in standings.items() if key[1] not in gone and not is_alias(key[1])
+        }
+        assert {k: it for k, it in self.site.standings().items() if not is_alias(k[1])} == kept
+        self.applied = [it and (it[0], json.loads(after[it[0]][1])) for it in self.applied]
+        self.renew_reference()
+
     def export(self, what):
-        archive = ["--archive", self.archive] if self.archive and what == "games" else []
-        return [json.loads(row) for row in self.site.cli("export", what, *archive).out.splitlines()]
+        return [json.loads(row) for row in self.site.cli("export", what).out.splitlines()]
 
     @invariant()
     def standings_and_boards_follow_the_rules(self):
@@ -138,14 +192,26 @@ class Operations(RuleBasedStateMachine):
         assert set(site.status()["pools"]) == reference.pools
         named = {row["player_id"]: row["name"] for row in self.export("standings")}
         assert named == {player_id: reference.names.get(player_id) for player_id in named}
-        assert verify(self.realm, self.archive).differences == []
+        assert verify(self.realm).differences == []
 
     @invariant()
     def each_announcement_is_made_once(self):
-        heard = [*self.heard_before_restores, *self.site.changes()]
-        changes = [each for each in heard if each["type"] == "rating.changed"]
-        assert moves_in(changes) == sorted(self.due, key=str)
-        assert len(heard) - len(changes) == self.rebuilds
+        changes = [each for each in self.site.changes() if each["type"] == "rating.changed"]
+        assert len({each["event_id"] for each in changes}) == len(changes)
+        for change in changes:
+            assert self.heard.setdefault(change["event_id"], change) == change
+        assert moves_in(self.heard.values()) == sorted(self.due, key=str)
+
+    @invariant()
+    def no_store_names_those_who_were_erased(self):
+        stores = {**self.site.dump(), **self.site.database_bytes()} if self.erased else {}
+        stores.pop(self.site.key("changes").encode(), None)
+        pages = stores.get(self.site.key("journal").encode(), {})
+        stores["pages"] = [zstandard.decompress(page) for page in pages.values() if page]
+        files = self.archive.glob("*.gz") if self.archive and self.erased else ()
+        stores |= {file: gzip.decompress(file.read_bytes()) for file in files}
+        for player_id in self.erased:
+            assert [name for name, held in stores.items() if player_id in repr(held)] == []
 
     @invariant()
     def exports_show_what_stands(self):
@@ -177,7 +243,7 @@ class Operations(RuleBasedStateMachine):
             assert not [row for row in rows if row.opponent_id in own]
 
 
-def test_any_order(site):
+def test_any_order(on_sqlite):
     # Shrinking a failure would take minutes against a real server.
     budget = settings(max_examples=30, stateful_step_count=12, phases=[Phase.generate])
-    run_state_machine_as_test(lambda: Operations(site), settings=budget)
+    run_state_machine_as_test(lambda: Operations(on_sqlite), settings=budget)

@@ -13,12 +13,11 @@ from tests.support.servers import ROOT
 
 FILE = ROOT / "deploy" / "alerts.yaml"
 ALERT_OF_PROBLEM = {
-    "emptied": "RatingRedisEmptied",
-    "rolled_back": "RatingRedisRolledBack",
-    "restarted": "RatingRedisRolledBack",
+    "emptied": "RatingBothStoresLost",
+    "rolled_back": "RatingBothStoresLost",
     "entries_lost": "RatingEntriesLost",
     "log_recreated": "RatingEntriesLost",
-    "unarchived": "RatingHistoryNotArchived",
+    "unarchived": "RatingDatabaseLacksHistory",
     "log_group": "RatingTrimmingHeldBack",
     "changes_group": "RatingTrimmingHeldBack",
     "staged_keys": "RatingStagedKeysLeft",

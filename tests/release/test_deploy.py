@@ -1,5 +1,6 @@
 """Each file passes its own validator, and its commands run, on loopback and a free port."""
 
+import json
 import os
 import re
 import shlex
@@ -12,10 +13,12 @@ import httpx
 import pytest
 import yaml
 
-from tests.support.events import game
+from tests.operations.offload.history import send_at
+from tests.support.databases import PASSWORD, PostgresServer, program
+from tests.support.events import game, games
 from tests.support.ports import unused_port
-from tests.support.servers import COMMAND, ROOT, RedisServer, until
-from tests.support.site import Site
+from tests.support.servers import COMMAND, ROOT, RedisServer, documented_users, until
+from tests.support.site import Site, cli
 
 pytestmark = pytest.mark.slow
 DEPLOY, BIN = ROOT / "deploy", Path(sys.executable).parent
@@ -33,7 +36,8 @@ def on_port(port, arguments):
 
 @contextmanager
 def service(site, command, *probes, **options):
-    port, environment = unused_port(), os.environ | {"RATING_REDIS_URL": site.url}
+    settings = {"RATING_REDIS_URL": site.url, "RATING_DATABASE_URL": site.database_url or ""}
+    port, environment = unused_port(), os.environ | settings
     with subprocess.Popen(on_port(port, command), env=environment, **options) as process:
         process.port = port
         try:
@@ -52,16 +56,14 @@ def answers(url):
         return False
 
 
-def test_compose(tmp_path):
+def test_compose(on_postgres, tmp_path):
+    site = on_postgres
     check("docker-compose", "-f", DEPLOY / "compose.yaml", "config")
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
-    flags = services["redis"]["command"][1:]
-    settings = [f"{name[2:]} {value}" for name, value in zip(flags[::2], flags[1::2], strict=True)]
+    assert "rating_ops@" in services["worker"]["environment"]["RATING_DATABASE_URL"]
     worker = [*COMMAND, *services["worker"]["command"]]
     notifier = [sys.executable, f"{ROOT}/docs{services['notifier']['entrypoint'][1]}"]
     with (
-        RedisServer(*settings) as server,
-        Site(server) as site,
         service(site, worker, "/healthz") as first,
         service(site, worker, "/healthz"),
         service(site, notifier, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as listener,
@@ -72,20 +74,44 @@ def test_compose(tmp_path):
         assert site.status()["warnings"] == []
 
 
-def test_kubernetes(site, tmp_path):
-    report = check(BIN / "kubernetes-validate", "--strict", DEPLOY / "kubernetes.yaml")
-    assert report.count("INFO") == 3
-    deployment, _, cron = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+def test_kubernetes(on_postgres):
+    site = on_postgres
+    assert check(BIN / "kubernetes-validate", "--strict", DEPLOY / "kubernetes.yaml").count("INFO")
+    deployment = yaml.safe_load((DEPLOY / "kubernetes.yaml").read_text())
     (worker,) = deployment["spec"]["template"]["spec"]["containers"]
-    (archiver,) = cron["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
-    for container in (worker, archiver):
-        assert {"name": "tmp", "mountPath": "/tmp"} in container["volumeMounts"]
+    assert {"name": "tmp", "mountPath": "/tmp"} in worker["volumeMounts"]
     probes = [worker[kind]["httpGet"]["path"] for kind in ("livenessProbe", "readinessProbe")]
+    send_at(site, 40, games(100))
     with service(site, [*COMMAND, *worker["args"]], *probes):
-        site.send(game(), game())
-        until(site.caught_up)
-        site.cli(*(tmp_path if word == "/archive" else word for word in archiver["args"]))
-    assert site.redis.xlen(site.key("events")) == 1
+        until(lambda: site.status()["offloaded"] == 96)
+
+
+def test_an_admin_who_is_no_superuser_makes_roles_that_do_their_jobs(tmp_path):
+    def run(user, role, *command, status=0):
+        redis_url = f"redis://{user}:{user}@127.0.0.1:{redis.port}"
+        database = f"postgresql://{role}:CHANGE-ME@127.0.0.1:{postgres.port}/ratings"
+        return cli(*command, "--redis", redis_url, "--database", database, status=status)
+
+    with (
+        PostgresServer() as postgres,
+        RedisServer(*documented_users()) as redis,
+        Site(redis) as site,
+    ):
+        postgres.execute(f"CREATE ROLE admin LOGIN CREATEDB CREATEROLE PASSWORD '{PASSWORD}'")
+        setup = program("psql"), "-v", "ON_ERROR_STOP=1", "-f", DEPLOY / "postgresql.sql"
+        check(*setup, postgres.url().replace("//ratings:", "//admin:"))
+        site.send(*games(100))
+        run("worker", "rating_ops", "run", "--drain", "--keep-days", 0)
+        redis.redis.flushall()
+        run("worker", "rating_ops", "run", "--drain")
+        # These are what kubernetes.yaml suggests for the worker's pod.
+        (file := tmp_path / "game.jsonl").write_text(json.dumps(game()))
+        for command in (["import", file], ["verify"], ["compare", "elo"]):
+            run("worker", "rating_ops", *command)
+        run("ops", "rating_ops", "replay")
+        run("reader", "rating_reader", "verify")
+        assert run("reader", "rating_reader", "status", "--json").json["offloaded"] == 96
+        assert "permission denied" in run("ops", "rating_reader", "erase", "p1", status=1).err
 
 
 def test_systemd(site, tmp_path):

@@ -27,6 +27,7 @@ def from_kubernetes():
 @pytest.mark.parametrize("deployment", [from_compose, from_kubernetes])
 def test_it_takes_a_game_and_guards_the_look_ups(site, monkeypatch, deployment):
     arguments, variables, probe = deployment()
+    assert "RATING_DATABASE_URL" in variables
     for name in variables:
         if name.endswith("_TOKEN"):
             monkeypatch.setenv(name, name)

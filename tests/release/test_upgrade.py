@@ -18,6 +18,7 @@ from tests.support.events import (
 )
 from tests.support.release import COMMITS, Release, is_in_history
 from tests.support.servers import until
+from tests.support.site import cli
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +71,7 @@ def test_a_released_realm_and_archive_open_whole_and_go_on(release, site, tmp_pa
         assert "format 3" in release.run(*command, *site.where, status=1)
     assert site.dump() == before[0]
 
-    site.redis.flushall()
+    site.start_afresh()
     assert "format 3" in release.run("restore", tmp_path, *site.where, status=1)
     site.cli("restore", tmp_path)
     assert site.standings() == before[1]
@@ -131,4 +132,41 @@ def test_an_old_worker_under_load_stops_cleanly_and_damages_nothing(release, sit
     assert "Upgrade rating-worker" in last_words and "Traceback" not in last_words
     site.rate()
     assert site.assert_exact().counts == {"rated": len(sent)}
+    site.cli("verify")
+
+
+def test_a_released_realm_is_healed_from_its_first_day_with_a_database(release, site):
+    site.send(*history_under("pawnly"))
+    release.run("run", "--drain", "--ruleset", "pawnly", *site.where)
+    site.rate(game())
+    before = site.standings()
+    site.redis.flushall()
+    site.rate()
+    assert site.standings() == before
+    assert [it["type"] for it in site.changes()] == ["ratings.rebuilt", *["rating.changed"] * 2]
+
+
+def test_offloaded_tables_open_and_the_cron_lines_go_on(release, on_either, bare, tmp_path):
+    if release.version == 1:
+        pytest.skip("It had no database.")
+    site, folder = on_either, tmp_path / "archive"
+    cron = ["archive", folder, "--trim", *bare.where], ["offload", "--older-than", 0, *site.where]
+    site.send(*games(100))
+    release.run("run", "--drain", *bare.where)
+    for line in cron:
+        release.run(*line)
+    assert "--database" in bare.cli("run", "--drain", status=1).err
+    site.rate(annulled("s1-0"), *games(100), *games(40, seed=2))
+    assert site.client.game("s1-0").annulled and site.warnings("unarchived")
+    with site.working():
+        until(lambda: site.status()["workers"])
+        site.cli(*cron[0][:2])
+        for line in cron:
+            cli(*line)
+    assert (site.status()["offloaded"], site.warnings("unarchived")) == (128, "")
+    before = site.standings()
+    site.redis.flushall()
+    site.rate()
+    assert site.standings() == before
+    site.cli("erase", "p1", "--archive", folder)
     site.cli("verify")

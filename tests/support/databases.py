@@ -193,6 +193,7 @@ class SiteWithDatabase(Site):
         self.client.close()
 
     def lose_database(self):
+        self.realm.databases.remembered = None
         for name in self.database.tables():
             self.database.execute(f"DROP TABLE {name}")
 

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 import rating_schemas as schemas
+from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.contest import contest_of
 from rating_worker.rules.models.base import Played
 from rating_worker.rules.ruleset import Ruleset
@@ -551,7 +552,7 @@ class Reference:
     def is_listed(self, pool, account):
         person, board = self.people[account], self.rules.board
         held = person.standings[pool]
-        if person.hidden or person.banned or not self.is_rated(person, pool):
+        if person.hidden or person.banned or is_alias(account) or not self.is_rated(person, pool):
             return False
         if (held.provisional and held.deviation) or (board and held.games < board.minimum_games):
             return False

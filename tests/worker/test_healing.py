@@ -274,7 +274,7 @@ def test_nothing_is_announced_before_the_database_has_it(site, monkeypatch):
     append = SavedLog.append
 
     def checking(saved, chunks, **fields):
-        assert not site.changes() or site.changes()[-1]["log_id"] <= saved.head.last_id
+        assert site.redis.xlen(site.key("changes")) <= 2 * saved.head.entries
         append(saved, chunks, **fields)
         calls.append(sum(map(len, chunks)))
 

@@ -191,17 +191,29 @@ def test_a_worker_elsewhere_stands_by_and_takes_over_only_with_the_whole_log(
     site.assert_exact()
 
 
-def test_history_stays_in_redis_while_a_live_worker_has_another_database(site, tmp_path):
+def test_history_stays_in_redis_while_a_live_worker_has_another_database(on_sqlite, bare, tmp_path):
+    other = "--database", f"sqlite:///{tmp_path}/other.db"
+    on_sqlite.rate(*games(100))
+    with on_sqlite.working():
+        until(lambda: bare.status()["workers"])
+        assert "live worker" in bare.cli("offload", "--older-than", 0, *other, status=1).err
+    with bare.process("run", "--database", f"sqlite:///{tmp_path}/no/such/folder.db"):
+        until(lambda: bare.status()["workers"])
+        for command in (["offload", "--older-than", 0], ["archive", tmp_path / "a", "--trim"]):
+            with on_sqlite.working():
+                assert "live worker" in on_sqlite.cli(*command, status=1).err
+    assert (bare.status()["offloaded"], bare.status()["streams"]["log"]) == (0, 100)
+
+
+def test_workers_follow_from_the_default_file_to_one_that_is_named(site, tmp_path):
     offload = "offload", "--older-than", 0, "--database", Sqlite(tmp_path).url
     site.rate(*games(100))
     assert "--database" in site.cli(*offload[:3], status=2).err
     with site.working():
         until(lambda: site.status()["workers"])
-        assert "worker" in site.cli(*offload, status=1).err
-    assert site.status()["offloaded"] == 0
-    site.cli(*offload)
-    assert default_files() == []
-    site.rate(annulled("s1-0"))
+        site.cli(*offload)
+        site.send(annulled("s1-0"))
+    assert (default_files(), site.status()["offloaded"]) == ([], 96)
     # The realm cannot say where its database is now, and neither does the command.
     site.redis.flushall()
     site.rate()

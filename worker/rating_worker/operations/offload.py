@@ -1,5 +1,6 @@
 """Drops old history from Redis, once the database has it."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -25,6 +26,9 @@ from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.watch import any_worker_lives, read_watch
 from rating_worker.wire.ids import earliest, id_after, id_before, id_order, is_before, latest
 
+# For the workers to notice that the realm has moved to another database, and to say so.
+_SECONDS_TO_FOLLOW = 1
+
 
 @dataclass(frozen=True)
 class Offload:
@@ -43,7 +47,9 @@ def offload(realm: Realm, older_than_days: float, progress: Progress = unwatched
         require_named_database(realm, "offload")
         if not realm.head().database:
             require_shared_database(realm, None)
-        saved = attach(realm)
+        former, saved = realm.head().database, attach(realm)
+        if former and former.id != saved.head.id and read_watch(realm).workers:
+            time.sleep(_SECONDS_TO_FOLLOW)
         require_shared_database(realm, saved)
         return _offload(realm, claim, _cutoff(realm, saved, older_than_days), progress)
 

@@ -28,6 +28,8 @@ from rating_worker.store.state.watch import any_worker_lives
 from rating_worker.wire.entries import Entry
 from rating_worker.wire.ids import START, is_before, latest
 
+_PAUSE_MILLISECONDS = 500
+
 
 class DatabaseElsewhere(DatabaseFailure):
     """The realm's database is another than this process can use, and may not change yet."""
@@ -61,19 +63,22 @@ def attach(
         on_open("")
         former = _former(realm, note)
         is_meant = bool(realm.databases.given or archived or is_lost or former)
-        if any_worker_lives(realm, lambda beat: beat.database == note.id) or not (
-            is_meant or _redis_has_the_rest(realm, head, saved)
-        ):
+        is_in_use = not _workers_can_follow(note, former, database) and any_worker_lives(
+            realm, lambda beat: beat.database == note.id
+        )
+        if is_in_use or not (is_meant or _redis_has_the_rest(realm, head, saved)):
             raise _elsewhere(realm, note)
     saved = saved or _create(realm, database, former, if_new, archived)
     on_open(saved.head.id)
+    if former:
+        _copy(former, saved)
+        # Or a worker that has yet to follow would keep overtaking this.
+        realm.server.call("SET", realm.keys.pause, "move", "PX", _PAUSE_MILLISECONDS)
     # The head is read first, so that a worker at work cannot make the database seem behind.
     head = realm.head()
     is_upgrade = head.format < formats.FORMAT_VERSION
     head = realm.in_newest_format(head)
     saved.refresh()
-    if former:
-        _copy(former, saved)
     if head.origin and (head.totals.entries or head.database or not saved.head.entries):
         _follow_redis(realm, head, saved, is_upgrade)
     _remember(realm, head, saved, is_worker=on_open is not _nobody)
@@ -103,6 +108,12 @@ def _former(realm: Realm, note: DatabaseNote) -> SavedLog | None:
         found = SavedLog.open(realm.databases.open(parse_url(note.url)))
         return found if found and found.head.id == note.id else None
     return None
+
+
+def _workers_can_follow(note: DatabaseNote, former: SavedLog | None, new: Database) -> bool:
+    """They were given no database, and are this very user on this machine."""
+    file = former.database.location.file if former and not note.is_named else None
+    return bool(file and new.location.file and file.stat().st_uid == os.geteuid())
 
 
 def _redis_has_the_rest(realm: Realm, head: Head, saved: SavedLog | None) -> bool:
