@@ -84,8 +84,9 @@ def embedded_server(
                     )
             if not drop_torn_write(directory):
                 raise RatingError(
-                    f"The embedded server did not start. See {directory / SERVER_LOG}, and "
-                    '"Redis will not start" in docs/runbook.md.'
+                    f"The embedded server did not start. See {directory / SERVER_LOG}. If its "
+                    "files are damaged, move appendonlydir away: the worker then heals it from "
+                    "the realm's database."
                 )
 
 
