@@ -4,6 +4,7 @@ import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     FiniteFloat,
     ValidationInfo,
@@ -107,10 +108,10 @@ class GameFields(Inbound):
     black_rating: Rating | None = None
     black_games: Count | None = None
     white_score: ScoreOrText | None = None
-    """Goals or points. Read only if the ruleset has a margin_weight, as is the next."""
+    """Goals or points. Read only under [bayesian] or with a margin_weight, as is the next."""
     black_score: ScoreOrText | None = None
     neutral: FlagOrText = False
-    """Neither seat had an advantage. Read only if the ruleset has a first_side_advantage."""
+    """Neither seat had an advantage. Read only under [bayesian] or with a first_side_advantage."""
     sides: Annotated[list[Side], Field(min_length=2, max_length=MAX_SIDES)] | None = None
     """In place of white, black and result, for teams or more than two. In a flat entry, as JSON."""
     answer: TrueOrIgnored = False
@@ -175,6 +176,23 @@ class GameAnnulled(Inbound):
     """Makes it a refund: this player gives up any points won, and all others get back any lost."""
 
 
+ONLY_IF_EXPORTED = (
+    "exact_rating",
+    "played_at",
+    "vacant",
+    "estimate",
+    "internals",
+    "pool_internals",
+)
+# The fields of `rating.set` in which 1.234 cannot mean thousands.
+FRACTIONS = ("deviation", "volatility", "exact_rating", "estimate")
+Numbers = Annotated[
+    tuple[Annotated[float, Field(ge=-1e9, le=1e9)], ...],
+    Field(max_length=20, strict=False),
+    BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value),
+]
+
+
 class RatingSet(Inbound):
     """Sets a standing: to bring in an existing rating, mend one, or list a computer player."""
 
@@ -190,7 +208,7 @@ class RatingSet(Inbound):
     draws: Count | None = None
     losses: Count | None = None
     deviation: Amount | None = None
-    """Glicko-2 only."""
+    """Under Glicko-2 and the Bayesian model."""
     volatility: PositiveAmount | None = None
     """Glicko-2 only."""
     name: Text = None
@@ -199,13 +217,19 @@ class RatingSet(Inbound):
     """Leave an existing standing alone."""
     reason: Text = None
     exported: Flag = False
-    """As `export standings` writes it. Only then are the next three read."""
+    """As `export standings` writes it. Only then are the remaining fields read."""
     exact_rating: FiniteFloat | None = None
     """Glicko-2 only. It counts if it rounds to the rating."""
     played_at: Moment | None = None
-    """Glicko-2 only: from when idle time is measured."""
+    """From when idle time is measured, if the model does that."""
     vacant: Flag | None = None
     """All its games were taken back, so it stays off the board until the next."""
+    estimate: Annotated[float, Field(ge=-1e9, le=1e9)] | None = None
+    """The Bayesian model only. It counts unless the rating has been edited."""
+    internals: Numbers | None = None
+    """What else the model needs to go on exactly."""
+    pool_internals: Numbers | None = None
+    """What the model has learned about the pool. It counts unless the pool has learned already."""
 
     @field_validator("exported", mode="wrap")
     @classmethod
@@ -216,7 +240,7 @@ class RatingSet(Inbound):
         except ValueError:
             return False
 
-    @field_validator("exact_rating", "played_at", "vacant", mode="wrap")
+    @field_validator(*ONLY_IF_EXPORTED, mode="wrap")
     @classmethod
     def _only_if_exported(
         cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo

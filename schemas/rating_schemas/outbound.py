@@ -29,13 +29,17 @@ class Standing(_Outbound):
     exact_rating: float | None = None
     """Glicko-2 only: the rating before rounding."""
     deviation: float | None = None
-    """Glicko-2 only."""
+    """How unsure it is, under Glicko-2 and the Bayesian model."""
     volatility: float | None = None
     """Glicko-2 only."""
     played_at: datetime | None = None
-    """Glicko-2 only: the end of the latest game, from which idle time is measured."""
+    """With a deviation: the end of the latest game, from which idle time is measured."""
     division: str | None = None
     """Only if the ruleset has divisions. Null under the lowest, and while provisional."""
+    estimate: float | None = None
+    """The Bayesian model only: what it predicts by, which the rating follows."""
+    internals: tuple[float, ...] | None = None
+    """What else the model keeps. Only it knows what these mean."""
 
 
 class RatingChanged(_Outbound):
@@ -69,7 +73,7 @@ class RatingChanged(_Outbound):
     exact_rating: float | None = None
     """Glicko-2 only: new_rating before rounding."""
     deviation: float | None = None
-    """Glicko-2 only."""
+    """How unsure it is, under Glicko-2 and the Bayesian model."""
     volatility: float | None = None
     """Glicko-2 only."""
     traceparent: str | None = None
@@ -81,6 +85,8 @@ class RatingChanged(_Outbound):
     old_division: str | None = None
     """Only if the ruleset has divisions, as is the next."""
     division: str | None = None
+    estimate: float | None = None
+    """The Bayesian model only: what it predicts by, which the rating follows."""
 
 
 class RankChanged(_Outbound):

@@ -19,6 +19,7 @@ def test_each_game_is_foreseen_from_the_ratings_before_it(site):
             "log_loss": -losses / 3,
             "brier": (0.25 + (1 - second) ** 2 + (third - 0.5) ** 2) / 3,
             "winners_called": 0.75,
+            "late_log_loss": -(math.log(third) + math.log(1 - third)) / 2,
         }
     )
     assert (elo["drift"], elo["top"][0]) == (0, {"name": "ana", "rating": 1534})

@@ -156,10 +156,11 @@ def test_the_demo_shows_every_class_on_redis_or_on_fakeredis(server_on_path):
     done = subprocess.run([*COMMAND, "demo"], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert ("fakeredis" in done.stdout) != server_on_path
-    tally = "304 rated, 1 casual, 1 aborted, 1 abandoned, 1 computer, 1 offline, 2 duplicate, 1 rej"
+    tally = "904 rated, 1 casual, 1 aborted, 1 abandoned, 1 computer, 1 offline, 2 duplicate, 1 rej"
     assert tally in done.stdout
     assert "heron in fast: 1200 to 1220 (+20)" in done.stdout
-    assert "Leaderboard: slow" in done.stdout
+    for board in ("slow, rated by elo", "duel.blitz, rated by glicko2", "cards, rated by bayesian"):
+        assert f"Leaderboard: {board}" in done.stdout
 
 
 def test_help_groups_every_command_by_who_uses_it():

@@ -28,7 +28,7 @@ def test_each_command_prints_what_the_page_shows(page, site, shell, tmp_path, re
     if "arena-games.jsonl" in text:
         games = request.getfixturevalue("data") / "arena-games.jsonl"
         (tmp_path / games.name).symlink_to(games)
-    for example in set(re.findall(r"\bleague\.\w+", text)):
+    for example in set(re.findall(r"\b(?:league|three-games)\.\w+", text)):
         (tmp_path / example).symlink_to(ROOT / "docs" / "examples" / example)
     if "$RATING_WRITE_TOKEN" in text:
         monkeypatch.setenv("RATING_WRITE_TOKEN", "change-me")

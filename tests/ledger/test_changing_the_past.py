@@ -333,7 +333,7 @@ def test_a_refund_costs_nobody_else_a_point(site, preset):
 def test_who_leaves_is_beaten_by_every_other_side(preset, more_sides):
     def deltas(place, leaver):
         sides = side(place, "ana", {"id": "ben", "left": leaver}), side(2, "cy", "di"), *more_sides
-        ledger = Ledger(preset)
+        ledger = Ledger(ruleset(preset, uneven_sides="rated"))
         return {c["player_id"]: c["delta"] for c in ledger.apply(table(*sides))}, ledger
 
     (stayed, _), (left, ledger), (left_and_lost, _) = (

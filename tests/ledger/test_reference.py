@@ -14,7 +14,7 @@ def assert_alike(ledger, reference):
     assert set(ledger.state.totals.pools_in_use) == reference.pools
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", range(5 * len(RULESETS)))
 def test_the_fold_follows_the_rules(seed):
     rules = RULESETS[seed % len(RULESETS)]
     ledger, reference, story = Ledger(rules), Reference(rules), Story(seed, rules)

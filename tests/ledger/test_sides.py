@@ -1,9 +1,7 @@
 import json
 import random
 
-import msgspec
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -177,7 +175,7 @@ def test_two_sides_of_one_equal_white_and_black(preset, log):
         if (event["termination"], event["result"]) == ("walkout", "draw"):
             continue
         event |= {"game_id": number}
-        duels.apply(event)
+        duels.apply(event | {"neutral": True})
         walkout, both = event["termination"] == "walkout", []
         for seat in ("white", "black"):
             lost = event["result"] not in (seat, "draw")
@@ -195,15 +193,12 @@ def test_the_short_cut_reads_sides_as_the_model_does(event, extra):
     assert parse(fields) == as_parsed(read_event(fields))
 
 
-def test_sides_are_stored_whole_and_cost_two_players_no_byte():
+def test_sides_are_stored_whole():
     ledger = Ledger("pawnly")
     ledger.apply(table(side(2, "ana", {"kind": "guest", "left": True}), side(1, "cy")), game())
     records = list(ledger.state.journal.after(0))
     stored = formats.decode_page(0, formats.encode_pages({0: records})[0])
-    assert [r.verdict.contest for r in stored] == [r.verdict.contest for r in records]
-    released = formats.format_1.RecordRow
-    packed = zstandard.decompress(formats.encode_pages({0: records[1:]})[0])
-    assert msgspec.msgpack.encode(msgspec.msgpack.decode(packed, type=list[released])) == packed
+    assert stored == records
 
 
 def test_the_formula_1_races(site, data):

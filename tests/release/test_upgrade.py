@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from tests.support.events import (
-    PRESETS,
+    RELEASED_PRESETS,
     Ledger,
     annulled,
     correction,
@@ -49,7 +49,7 @@ def history_under(preset):
     return log
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", RELEASED_PRESETS)
 def test_a_released_realm_and_archive_open_whole_and_go_on(release, site, tmp_path, preset):
     log = history_under(preset)
     site.send(*log)

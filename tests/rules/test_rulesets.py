@@ -3,7 +3,8 @@ import re
 import pytest
 
 from rating_worker.errors import SettingError
-from rating_worker.rules.loading import load_ruleset, preset_names, ruleset_text
+from rating_worker.rules.game_tables import preset_names
+from rating_worker.rules.loading import load_ruleset, ruleset_text
 from rating_worker.rules.ruleset import Ruleset
 from tests.support.events import PRESETS
 

@@ -18,7 +18,8 @@ from rating_worker.store.streams.announcements import announcements
 from rating_worker.wire.entries import parse_all
 from rating_worker.wire.ids import START
 
-PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
+RELEASED_PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
+PRESETS = [*RELEASED_PRESETS, "bayesian"]
 NOON = 1_774_440_000
 _numbers = count(1)
 
@@ -161,12 +162,12 @@ class Ledger:
 
     @property
     def standings(self):
-        rules = self.state.ruleset
         return {
             (pool, player_id): json.loads(msgspec.json.encode(standing))
             | ({"division": rules.division_of(standing)} if rules.divisions else {})
             for player_id, account in self.state.accounts.items()
             for pool, standing in account.standings.items()
+            for rules in [self.state.ruleset.for_pool(pool)]
         }
 
     @property

@@ -32,7 +32,10 @@ class Version:
     players: list
     contest: object
     time: datetime
+    # The whole ruleset, then its game's part of it, and the name of that part's table if it is one.
+    ruleset: Ruleset = None
     rules: Ruleset = None
+    table: str = None
     game_class: str = ""
     pools: list = field(default_factory=list)
     brought_its_time: bool = True
@@ -49,6 +52,8 @@ class Share:
     moved: int = 0
     seated: bool = False
     played: Played = None
+    # Of the last version that had the player in the pool.
+    rules: Ruleset = None
     # What each change that it has had really moved.
     moved_by: dict = field(default_factory=dict)
 
@@ -59,6 +64,8 @@ class Game:
     place: int
     versions: list
     shares: list = field(default_factory=list)
+    # What each pool had learned when the game first came to it.
+    learned: dict = field(default_factory=dict)
     annulled: bool = False
     annulments: int = 0
     refunds: int = 0
@@ -96,6 +103,7 @@ class Reference:
 
     def _start(self):
         self.rules, self.people, self.merges = self.first_rules, {}, []
+        self.learned = {}
         # Every move of an account's rating, and those that the last entry announced.
         self.moves, self.announced = [], []
 
@@ -162,23 +170,25 @@ class Reference:
     def on_game_ended(self, event):
         if event.game_id in self.games:
             return
-        version = self.read(event, self.credible(event.ended_at) or self.now)
-        self.judge(version, self.rules, bars=("interval", "ban", "pair"))
+        version = self.read(event, self.credible(event.ended_at) or self.now, self.rules)
+        self.judge(version, bars=("interval", "ban", "pair"))
         game = self.games[event.game_id] = Game(event.game_id, self.place, [version])
         if version.pools and game.id in self.awaited:
             game.annulled, game.annulments = True, 1
         elif version.pools:
-            self.last_rated |= dict.fromkeys(version.accounts, event.ended_at or self.now)
+            self.last_rated |= {
+                (it, version.table): event.ended_at or self.now for it in version.accounts
+            }
         self.decide(lambda: self.rate_at_its_place(game))
 
     def rate_at_its_place(self, game):
         """Only the last version moves anybody, but each notes the standings that it finds."""
-        game.shares = []
+        game.shares, game.learned = [], {}
         for version in game.versions[:-1]:
             self.rate(game, version, counts=False)
         cause = "game" if len(game.versions) == 1 else "correction"
         game.forfeits = game.forfeits_before
-        self.rate(game, game.versions[-1], counts=not game.annulled, cause=cause)
+        self.rate(game, game.versions[-1], counts=not game.annulled, cause=cause, teaches=True)
         for forfeits in game.refunded_last:
             game.forfeits = forfeits
             self.rate(game, game.versions[-1], cause="annulment", is_refund=True)
@@ -191,23 +201,31 @@ class Reference:
         time = event.ended_at not in (ends[-1], game.versions[-1].time) and self.credible(
             event.ended_at
         )
-        version = self.read(event, time or game.versions[-1].time)
-        version.brought_its_time = bool(time)
-        rated_by = [each.rules for each in game.versions if each.pools]
-        for rules in [*rated_by, self.rules]:
+        rated = [each for each in game.versions if each.pools]
+        rated_by = [
+            each.ruleset
+            for each in rated
+            if each.event.game == event.game
+            or event.game in each.ruleset.tables
+            or event.game not in self.rules.tables
+        ]
+        for ruleset in [*rated_by, self.rules]:
             try:
-                self.judge(version, rules, bars=() if rated_by else ("ban", "pair"))
+                version = self.read(event, time or game.versions[-1].time, ruleset)
+                self.judge(version, bars=() if rated else ("ban", "pair"))
                 break
             except Refused:
                 continue
         else:
             self.refuse()
+        version.brought_its_time = bool(time)
         game.versions.append(version)
         game.annulled, game.refunded_last, game.forfeits_before = False, [], game.forfeits
         self.rate(game, version, cause="correction")
         self.take_names(game, version)
         for account in filter(None, version.accounts if version.pools else ()):
-            self.last_rated[account] = max(version.time, self.last_rated.get(account, version.time))
+            key = account, version.table
+            self.last_rated[key] = max(version.time, self.last_rated.get(key, version.time))
         # From now on it names each player as they were at the game's place.
         for seat, account in enumerate(version.accounts if version.pools else ()):
             if account:
@@ -241,9 +259,12 @@ class Reference:
     def annul(self, game):
         game.annulled, game.annulments = True, game.annulments + 1
         game.forfeits, game.forfeits_before, game.refunded_last = (), (), []
-        self.settle(game, {}, game.versions[-1].rules, "annulment")
+        self.settle(game, {}, "annulment")
 
-    def read(self, event, time):
+    def read(self, event, time, ruleset):
+        rules = ruleset.tables.get(event.game, ruleset)
+        if rules.only_listed_games:
+            self.refuse()
         if event.sides:
             sides = [
                 (
@@ -264,6 +285,13 @@ class Reference:
                 sides.append(
                     (place, [schemas.SidePlayer(id=getattr(event, seat), left=left, **about)])
                 )
+        everybody = [self.holder(it.id) for _, team in sides for it in team if it.kind == "account"]
+        if len(set(everybody)) < len(everybody):
+            self.refuse()
+        people = [(at, team) for at, team in sides if all(it.kind != "computer" for it in team)]
+        machines = [team for _, team in sides if all(it.kind == "computer" for it in team)]
+        if rules.rate_around_computers and 2 <= len(people) == len(sides) - len(machines):
+            sides = people
         seats = [player for _, players in sides for player in players]
         contest = contest_of(
             tuple(player.kind for player in seats),
@@ -273,31 +301,39 @@ class Reference:
             not event.sides,
         )
         accounts = [self.holder(it.id) if it.kind == "account" else None for it in seats]
-        if len({*filter(None, accounts)}) < len([*filter(None, accounts)]):
-            self.refuse()
-        return Version(event, accounts, seats, contest, time)
+        if rules.bayesian and event.white_score is not None and not any(contest.left):
+            margin = abs(event.white_score - event.black_score)
+            contest = replace(contest, margin=margin, has_scores=True)
+        table = None if rules is ruleset else event.game
+        return Version(event, accounts, seats, contest, time, ruleset, rules, table)
 
     def credible(self, ended_at):
         return ended_at if ended_at and ended_at <= self.now + timedelta(days=1) else None
 
-    def judge(self, version, rules, bars):
+    def judge(self, version, bars):
         event, accounts = version.event, [*filter(None, version.accounts)]
-        version.rules, version.game_class = rules, "casual"
+        rules, version.game_class = version.rules, "casual"
+        if "computer" in version.contest.kinds:
+            version.game_class = "computer"
+            return
         if event.termination == "aborted" or event.half_moves < rules.minimum_half_moves:
             version.game_class = "aborted"
             return
         if not event.rated or (None in version.accounts and not rules.rate_guests):
+            return
+        if rules.uneven_sides == "casual" and len({len(it) for it in version.contest.sides}) > 1:
             return
         interval = timedelta(seconds=rules.seconds_between_rated_games)
         if (event.clock_seconds is None and rules.pools.by_speed) or (
             interval and not event.ended_at
         ):
             self.refuse()
-        earlier = [self.last_rated[it] for it in accounts if it in self.last_rated]
+        earlier = [at for it in accounts if (at := self.last_rated.get((it, version.table)))]
         met = [
             game
             for game in self.games.values()
             if game.stands and game.versions[-1].time.date() == version.time.date()
+            if game.versions[-1].table == version.table
             if sorted(self.holder(it) or "" for it in game.versions[-1].accounts)
             == sorted(accounts)
         ]
@@ -337,7 +373,7 @@ class Reference:
     def same(self, one, other):
         return self.holder(one) == self.holder(other)
 
-    def rate(self, game, version, counts=True, cause=None, is_refund=False):
+    def rate(self, game, version, counts=True, cause=None, is_refund=False, teaches=False):
         model, wanted, seated = version.rules.model, {}, []
         for pool in version.pools:
             shares = [
@@ -354,7 +390,11 @@ class Reference:
                 else model.standing_in({all_time: model.start(player.rating)}, pool, version.time)
                 for share, player in zip(shares, version.players, strict=True)
             ]
-            after = model.rate(before, version.contest, version.time, "")
+            known = game.learned.setdefault(all_time, self.learned.get(all_time, ()))
+            contest = replace(version.contest, learned=known)
+            after, learned = model.rate_and_learn(before, contest, version.time, "")
+            if teaches and counts and pool == all_time:
+                self.learned[pool] = learned
             for share, new, finish in zip(shares, after, version.contest.finishes, strict=True):
                 if share:
                     seated.append(share)
@@ -368,9 +408,10 @@ class Reference:
                         wanted[id(share)] = Played(new, finish)
         for share in game.shares:
             share.seated = any(share is each for each in seated)
-        self.settle(game, wanted, version.rules, cause, is_refund)
+            share.rules = version.rules if share.seated else share.rules
+        self.settle(game, wanted, cause, is_refund)
 
-    def settle(self, game, wanted, rules, cause, is_refund=False):
+    def settle(self, game, wanted, cause, is_refund=False):
         before = {}
         dropped = [it for it in game.shares if self.was_dropped(it.account, it.pool, game.place)]
         for share in [*dropped, *game.shares]:
@@ -378,12 +419,13 @@ class Reference:
             if was == will:
                 continue
             person, pool, absent = self.person(share.account), share.pool, Played(share.found, None)
-            now = person.standings.get(pool) or self.rules.model.judged(share.found)
+            today = self.rules.for_pool(pool)
+            now = person.standings.get(pool) or today.model.judged(share.found)
             before.setdefault((self.holder(share.account), pool), now)
             delta = will.after.rating - share.found.rating if will else 0
             points = (share.moved_by.get(delta, delta) if will else 0) - share.moved
             points = max(points, 0) if is_refund and share.delta < 0 else points
-            if (floor := self.rules.lowest_rating) is not None:
+            if (floor := today.lowest_rating) is not None:
                 points = max(points, min(floor - now.rating, 0))
             counts = {"games": max(now.games + bool(will) - bool(was), 0)}
             for finish, name in COUNTED_AS.items():
@@ -391,12 +433,12 @@ class Reference:
                 counts[name] = max(getattr(now, name) + more, 0)
             if not self.was_dropped(share.account, pool, game.place):
                 # The model knows what becomes of the peak and the deviation.
-                revised = rules.model.revised(now, was or absent, will or absent, points)
+                revised = share.rules.model.revised(now, was or absent, will or absent, points)
                 now, share.moved = (
                     replace(revised, rating=now.rating + points),
                     share.moved + points,
                 )
-            person.standings[pool] = self.rules.model.judged(replace(now, **counts))
+            person.standings[pool] = today.model.judged(replace(now, **counts))
             share.played, share.delta = will, delta
             share.moved_by |= {delta: share.moved} if will else {}
         for (account, pool), old in before.items():
@@ -420,14 +462,15 @@ class Reference:
     # Accounts
 
     def on_rating_set(self, event):
-        person, pool, floor = self.person(event.player_id), event.pool, self.rules.lowest_rating
+        person, pool = self.person(event.player_id), event.pool
+        floor = self.rules.for_pool(pool).lowest_rating
         is_new = pool not in person.standings and pool not in person.has_had
         too_low = floor is not None and event.rating < floor
         if not self.rules.can_have(pool) or too_low or (is_new and event.games is None):
             self.refuse()
 
         def set_rating():
-            account, model = self.holder(event.player_id), self.rules.model
+            account, model = self.holder(event.player_id), self.rules.for_pool(pool).model
             person = self.person(account)
             old, had_one = person.standings.get(pool), self.is_rated(person, pool)
             new = person.standings[pool] = model.set(old, event, False, "")
@@ -480,8 +523,11 @@ class Reference:
             if game.stands and olds and news and len(olds | news) > 1:
                 self.annul(game)
         keeps_old = self.by_games(self.person(old_id), self.person(new_id))
-        times = [self.last_rated[it] for it in (old_id, new_id) if it in self.last_rated]
-        self.last_rated |= {new_id: max(times)} if times else {}
+        for (account, table), time in list(self.last_rated.items()):
+            if account == old_id:
+                self.last_rated[new_id, table] = max(
+                    time, self.last_rated.get((new_id, table), time)
+                )
         return self.decide(lambda: self.merge(old_id, new_id, keeps_old))
 
     def by_games(self, old, new):
@@ -495,9 +541,10 @@ class Reference:
         }
 
     def merge(self, old_id, new_id, decided):
-        old, new, model = self.person(old_id), self.person(new_id), self.rules.model
+        old, new = self.person(old_id), self.person(new_id)
         decided = self.by_games(old, new) | decided
         for pool, keeps_old in decided.items():
+            model = self.rules.for_pool(pool).model
             both = [it.standings[pool] for it in (old, new) if pool in it.standings]
             if both and (keeps_old or pool in old.standings):
                 kept = (old if keeps_old else new).standings.get(pool) or model.start()
@@ -550,11 +597,13 @@ class Reference:
         return {pool for pool, who in self.standings if self.is_rated(self.people[who], pool)}
 
     def is_listed(self, pool, account):
-        person, board = self.people[account], self.rules.board
+        person, board = self.people[account], self.rules.for_pool(pool).board
         held = person.standings[pool]
         if person.hidden or person.banned or is_alias(account) or not self.is_rated(person, pool):
             return False
-        if (held.provisional and held.deviation) or (board and held.games < board.minimum_games):
+        if (held.provisional and hasattr(held, "deviation")) or (
+            board and held.games < board.minimum_games
+        ):
             return False
         if not (board and board.inactive_after_days and self.clock) or "@" in pool:
             return True

@@ -18,6 +18,17 @@ MORE_RULES = [
     },
 ]
 RULESETS = [ruleset(preset, **more) for preset in PRESETS for more in MORE_RULES]
+# Chess follows the top of the file. With it, these make three models.
+GAMES = {
+    "go": {"based_on": "glicko2", "games_per_pair_per_day": 1, "rate_around_computers": True},
+    "cards": {"based_on": "bayesian", "rate_guests": True, "seconds_between_rated_games": 90},
+}
+MORE_GAMES = GAMES | {"cards": GAMES["cards"] | MORE_RULES[2] | {"uneven_sides": "rated"}}
+RULESETS += [
+    ruleset(preset, games=games, **more)
+    for preset, more in [("pawnly", MORE_RULES[2]), ("petteia", {}), ("playgridia", MORE_RULES[1])]
+    for games in (GAMES, MORE_GAMES)
+]
 
 
 class Story:
@@ -56,21 +67,30 @@ class Story:
             "rated": mostly(True, False),
             "half_moves": mostly(41, 3),
             "clock_seconds": mostly(300, 0, None),
-            "game": mostly("chess", "go"),
+            "game": dice.choice(["chess", *GAMES])
+            if self._rules.games
+            else mostly("chess", "go", "dice"),
             "ended_at": NOON + dice.randrange(600) + days * DAY,
         }
         if dice.random() < 0.7:
-            return event | {
-                "white": players[0],
-                "black": players[1],
-                "result": dice.choice(["white", "black", "draw"]),
-                "termination": mostly("normal", "walkout", "aborted"),
-                "black_kind": mostly("account", "guest"),
-                "white_name": dice.choice(names),
-            }
+            return (
+                event
+                | {
+                    "white": players[0],
+                    "black": players[1],
+                    "result": dice.choice(["white", "black", "draw"]),
+                    "termination": mostly("normal", "walkout", "aborted"),
+                    "black_kind": mostly("account", "guest"),
+                    "white_name": dice.choice(names),
+                }
+                | dice.choice([{}, {"white_score": dice.randrange(4), "black_score": 1}])
+            )
         about = {"left": True}, {"name": "Two"}, {"kind": "guest", "rating": 1300}
         seats = [{"id": id_} | mostly({}, *about[: 2 + (id_ == "7")]) for id_ in players]
-        cuts = sorted(dice.sample(range(7), dice.randint(3, 5)))
+        seats[0] = mostly(seats[0], {"kind": "computer"}, {"kind": "computer"})
+        cuts = mostly(
+            sorted(dice.sample(range(7), dice.randint(3, 5))), *[[0, 2, 4], [0, 1, 2, 3]] * 3
+        )
         return event | {"sides": [side(dice.randint(1, 3), *seats[a:b]) for a, b in pairwise(cuts)]}
 
     def _some_game(self):
@@ -99,7 +119,9 @@ class Story:
         return self._typed(
             "rating.set",
             player_id=dice.choice(PLAYERS),
-            pool=dice.choice(self._rules.pools.of("chess", 300, 0)),
+            pool=dice.choice(
+                [*self._rules.pools.of("chess", 300, 0), *self._rules.named_pools[-1:]]
+            ),
             rating=dice.choice([5, 410, 1300, 2400]),
             games=dice.choice([None, 0, 1, 2, 40]),
             if_absent=dice.random() < 0.4,
@@ -121,6 +143,9 @@ class Story:
 
     def _adoption(self):
         changes = self._dice.choice([{"largest_change": 9}, {"minimum_half_moves": 0}, *MORE_RULES])
+        # A table for a game that has had none, and no pool of its own.
+        added = {} if self._rules.pools.per_game else self._dice.choice([{}, {"dice": {}}])
+        changes = changes | {"games": (self._rules.games or {}) | added or None}
         return self._typed(
             "ruleset.adopted", ruleset=ruleset(self._rules.name, **changes).definition()
         )

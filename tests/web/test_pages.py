@@ -8,6 +8,7 @@ from zlib import crc32
 import pytest
 from fastapi.testclient import TestClient
 
+from rating_worker.rules.loading import ruleset_text
 from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
 from tests.support.events import PRESETS, adopted, annulled, correction, game, games, rating_set
@@ -244,3 +245,17 @@ def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_or_id_away(
     assert "1 Anas Provisional 1219 2 2 Anonymous Provisional" in text_of(public.get("/"))
     assert "player?id=secret-id" in web.get("/").text
     assert web.get(board).json()["rows"][0]["player_id"] == "secret-id"
+
+
+def test_each_game_has_its_part_of_the_rules_and_its_tab(site, web, tmp_path):
+    file = tmp_path / "rules.toml"
+    tables = '[games.duel]\nbased_on = "glicko2"\n[games.cards]\nbased_on = "bayesian"\n'
+    file.write_text(ruleset_text("petteia") + tables)
+    site.rate(game(), game(game="duel"), game("c", game="cards"), ruleset=file)
+    parts = (
+        "Other games Everybody starts at 1200.*cards Everybody.*sides differ.*duel.blitz.*Glicko-2"
+    )
+    assert re.search(parts, text_of(web.get("/rules")))
+    assert re.search("fast 1220.*duel.blitz 1.*cards 15", text_of(web.get("/player?id=ana")))
+    assert "The rating follows the estimate" in text_of(web.get("/game?id=c"))
+    assert "no longer provisional" in text_of(web.get("/?pool=cards"))

@@ -9,11 +9,8 @@ import gzip
 import json
 from pathlib import Path
 
-import msgspec
 import pytest
 
-from rating_worker.ledger.records import Move
-from rating_worker.store.formats.format_1 import MoveRow
 from rating_worker.store.history.segments import Archive
 from tests.support.events import Ledger
 
@@ -24,14 +21,6 @@ PLAYERS = ["ana", "ben", "cy", "d/é", "7", "bot"]
 def loosely(text):
     """The last digits of Glicko-2 depend on the platform's maths library."""
     return json.loads(text, parse_float=lambda number: pytest.approx(float(number)))
-
-
-def test_a_move_is_laid_out_as_format_1_stored_it():
-    def layout(struct):
-        fields = msgspec.structs.fields(struct)
-        return [(field.name.removeprefix("old_"), field.type, field.default) for field in fields]
-
-    assert layout(Move)[: len(layout(MoveRow))] == layout(MoveRow)
 
 
 def test_the_fold_announces_what_it_always_has():

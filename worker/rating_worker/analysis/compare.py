@@ -1,11 +1,12 @@
 """Folds one history under several rulesets, and scores how well each foresaw the games."""
 
 import heapq
-from collections import Counter
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
+from rating_worker.analysis.forecasts import EARLY_SHARE, Forecast, Forecaster, log_loss
 from rating_worker.ledger.listing import board_rating
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
@@ -20,6 +21,8 @@ class Accuracy:
     log_loss: float | None
     brier: float | None
     winners_called: float | None
+    # On the last 30% of the games.
+    late_log_loss: float | None
 
 
 @dataclass(frozen=True)
@@ -55,23 +58,36 @@ class RulesetScore:
 
 
 @dataclass(frozen=True)
+class GameScore:
+    game: str
+    games_scored: int
+    # One for each ruleset, in their order.
+    accuracies: list[Accuracy]
+
+
+@dataclass(frozen=True)
 class Comparison:
     games_scored: int
     coin_toss: Accuracy
     rulesets: list[RulesetScore]
     # Of sides. More than the games only if some had many sides.
     pairs_scored: int
+    # The most played first. Empty if all are one game.
+    games: list[GameScore]
 
 
 class _Scorer:
     def __init__(self) -> None:
         self.games = self.pairs = self._decisive = 0
         self._log_loss = self._brier = self._called = 0.0
+        # The pairs and the log loss so far, before each game.
+        self._running = array("d")
         # For each tenth: how many forecasts, and the sums of the expected and the real scores.
         self._tenths = [[0.0, 0.0, 0.0] for _ in range(10)]
 
     def add(self, forecast: Forecast) -> None:
         self.games += 1
+        self._running.extend((self.pairs, self._log_loss))
         for chance, score in forecast.pairs:
             self.pairs += 1
             self._log_loss += log_loss(chance, score)
@@ -91,9 +107,12 @@ class _Scorer:
 
     def accuracy(self) -> Accuracy:
         if not self.pairs:
-            return Accuracy(None, None, None)
+            return Accuracy(None, None, None, None)
         called = self._called / self._decisive if self._decisive else None
-        return Accuracy(self._log_loss / self.pairs, self._brier / self.pairs, called)
+        split = 2 * int(self.games * EARLY_SHARE)
+        early_pairs, early_loss = self._running[split : split + 2]
+        late = (self._log_loss - early_loss) / (self.pairs - early_pairs)
+        return Accuracy(self._log_loss / self.pairs, self._brier / self.pairs, called, late)
 
     def calibration(self) -> list[Tenth]:
         return [
@@ -112,7 +131,8 @@ def _score(forecaster: Forecaster, scorer: _Scorer) -> RulesetScore:
         for pool, standing in account.standings.items()
         if not season_of(pool)
     ]
-    ratings, players = [rating for _, rating in all_time], Counter(pool for pool, _ in all_time)
+    gains = [rating - ruleset.for_pool(pool).starting_rating for pool, rating in all_time]
+    players = Counter(pool for pool, _ in all_time)
     fullest = max(totals.pools, key=players.__getitem__, default=None)
     pool = max((each for each in totals.pools if all_time_pool(each) == fullest), default=None)
     rows = (
@@ -126,7 +146,7 @@ def _score(forecaster: Forecaster, scorer: _Scorer) -> RulesetScore:
         totals.counts["rejected"],
         forecaster.first_error,
         scorer.accuracy(),
-        sum(ratings) / len(ratings) - ruleset.starting_rating if ratings else None,
+        sum(gains) / len(gains) if gains else None,
         pool,
         [Leader(accounts[who].name or who, rating) for rating, who in heapq.nlargest(10, rows)],
         scorer.calibration(),
@@ -152,15 +172,23 @@ def _compare(
     forecasters: list[Forecaster], batches: Iterable[list[Entry]], total: int, progress: Progress
 ) -> Comparison:
     scorers, coin, done = [_Scorer() for _ in forecasters], _Scorer(), 0
+    by_game = defaultdict[str, list[_Scorer]](lambda: [_Scorer() for _ in forecasters])
     for entries in batches:
         events = parse_all(entries)
         forecasts = [forecaster.fold(entries, events) for forecaster in forecasters]
         for index, first in forecasts[0].items():
             if all(index in others for others in forecasts):
-                coin.add(Forecast([(0.5, score) for _, score in first.pairs], True))
-                for scorer, own in zip(scorers, forecasts, strict=True):
+                coin.add(Forecast([(0.5, score) for _, score in first.pairs], True, first.game))
+                for scorer, apart, own in zip(scorers, by_game[first.game], forecasts, strict=True):
                     scorer.add(own[index])
+                    apart.add(own[index])
         done += len(entries)
         progress("Comparing", done, max(total, done))
     scores = list(map(_score, forecasters, scorers))
-    return Comparison(coin.games, coin.accuracy(), scores, coin.pairs)
+    games = [
+        GameScore(game, own[0].games, [scorer.accuracy() for scorer in own])
+        for game, own in sorted(by_game.items(), key=lambda item: -item[1][0].games)
+    ]
+    return Comparison(
+        coin.games, coin.accuracy(), scores, coin.pairs, games if len(games) > 1 else []
+    )

@@ -12,43 +12,34 @@ from typing import Any
 
 import msgspec
 
+from rating_schemas.inbound import ONLY_IF_EXPORTED
 from rating_worker.analysis.games import every_game, in_log_order, merged_people
 from rating_worker.ledger.changes import changes as changes_of
+from rating_worker.ledger.records import Record
 from rating_worker.ledger.times import occurred_at
-from rating_worker.ledger.view import GameView
+from rating_worker.ledger.view import GameView, Stage
 from rating_worker.queries.items import Chain, opponent_of
 from rating_worker.queries.reader import Reader, no_such_player
 from rating_worker.rules.match import Match
+from rating_worker.rules.models.base import expected_scores
+from rating_worker.rules.seasons import all_time_pool
 from rating_worker.rules.seats import result_of, seat_name
 from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.scratch import temporary_database
 from rating_worker.wire.entries import Entry, parse
 from rating_worker.wire.ids import id_order
 
-
-class StandingRow(msgspec.Struct, gc=False):
-    player_id: str
-    pool: str
-    name: str | None
-    kind: str
-    hidden: bool
-    banned: bool
-    rating: int
-    games: int
-    wins: int
-    draws: int
-    losses: int
-    peak: int
-    provisional: bool
-    division: str | None
-    exact_rating: float | None
-    deviation: float | None
-    volatility: float | None
-    played_at: datetime | None
-    log_id: str
-    event_id: str
-    exported: bool = True
-    vacant: bool = False
+# A row is a `rating.set`, with what else is known of the standing. Spreadsheets rely on the order
+# of the columns, so a field that is new to that event comes last.
+_FIRST_COLUMNS = (
+    "player_id pool name kind hidden banned rating games wins draws losses peak provisional "
+    "division exact_rating deviation volatility played_at log_id event_id exported"
+)
+StandingRow: Any = msgspec.defstruct(
+    "StandingRow",
+    [(name, Any, None) for name in dict.fromkeys([*_FIRST_COLUMNS.split(), *ONLY_IF_EXPORTED])],
+    gc=False,
+)
 
 
 class GameRow(msgspec.Struct, gc=False, rename={"game_class": "class"}):
@@ -99,6 +90,7 @@ class ChangeRow(msgspec.Struct, gc=False):
     place: int | None = None
     score: float | None = None
     opponent_id: str | None = None
+    expected_score: float | None = None
 
 
 def ids_of_person(reader: Reader, player_id: str) -> list[str]:
@@ -110,7 +102,7 @@ def ids_of_person(reader: Reader, player_id: str) -> list[str]:
     return own
 
 
-def standings(reader: Reader, position: str, own: list[str] | None) -> Iterator[StandingRow]:
+def standings(reader: Reader, position: str, own: list[str] | None) -> Iterator[Any]:
     """By id. `position` tells this export's event ids from those of a later one."""
     for player_ids in [own] if own else _sorted_ids(reader):
         accounts = reader.stored.accounts(player_ids)
@@ -119,27 +111,18 @@ def standings(reader: Reader, position: str, own: list[str] | None) -> Iterator[
             for pool, held in sorted(account.standings.items()):
                 digest = hashlib.sha256(f"{pool}:{id_}".encode()).hexdigest()[:24]
                 yield StandingRow(
-                    id_,
-                    pool,
-                    account.name,
-                    "computer" if account.computer else "account",
-                    account.hidden,
-                    account.banned,
-                    held.rating,
-                    held.games,
-                    held.wins,
-                    held.draws,
-                    held.losses,
-                    held.peak,
-                    held.provisional,
-                    reader.ruleset.division_of(held),
-                    held.exact_rating,
-                    held.deviation,
-                    held.volatility,
-                    held.played_at,
-                    held.log_id,
-                    f"export:{position}:{digest}",
+                    **held.exported(),
+                    player_id=id_,
+                    pool=pool,
+                    name=account.name,
+                    kind="computer" if account.computer else "account",
+                    hidden=account.hidden,
+                    banned=account.banned,
+                    division=reader.ruleset.for_pool(pool).division_of(held),
+                    event_id=f"export:{position}:{digest}",
+                    exported=True,
                     vacant=pool in account.vacant,
+                    pool_internals=[*reader.totals.learned.get(all_time_pool(pool), ())] or None,
                 )
 
 
@@ -180,7 +163,12 @@ def _seats(game: GameView, own: list[str]) -> bool:
 def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] | None) -> GameRow:
     """It has display names only for the ids in `named`."""
     verdict = game.verdict
-    contest = verdict.contest
+    contest, ids = verdict.contest, verdict.accounts
+    if sent and len(sent.accounts) > len(ids):
+        # With the computers that its rules left out. People keep their order, and any merged id.
+        people = iter(ids)
+        contest = sent.contest
+        ids = tuple(None if kind == "computer" else next(people) for kind in contest.kinds)
     row = GameRow(
         verdict.game_id,
         game.time,
@@ -194,7 +182,7 @@ def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] 
         log_id,
         refunded=bool(game.forfeits),
     )
-    ids, brought = verdict.accounts, sent.brought if sent else ()
+    brought = sent.brought if sent else ()
     names = []
     if sent:
         row.mode, row.game = sent.mode, sent.game
@@ -247,6 +235,7 @@ def changes(reader: Reader, own: list[str] | None) -> Iterator[ChangeRow]:
     for number in numbers:
         record = reader.journal[number]
         verdict, at = record.verdict, occurred_at(record)
+        expected = _expected_scores(reader, number, record) if verdict else {}
         for change in changes_of(record, own):
             if (player_id := change.player_id) is None:
                 continue
@@ -260,9 +249,23 @@ def changes(reader: Reader, own: list[str] | None) -> Iterator[ChangeRow]:
             if seat is not None or (seat := verdict.seat_of(person)) is not None:
                 row.seat = seat_name(contest, seat)
                 row.opponent_id = opponent_of(verdict, seat, person)
+                if change.pool in expected:
+                    row.expected_score = expected[change.pool][contest.side_of[seat]]
                 if contest.places:
                     row.place, row.score = (
                         contest.places[contest.side_of[seat]],
                         contest.scores[seat],
                     )
             yield row
+
+
+def _expected_scores(reader: Reader, number: int, record: Record) -> dict[str, list[float]]:
+    """For each pool and side of the record's verdict, from what the game found."""
+    assert record.verdict
+    first = Stage(number, record, record.verdict, occurred_at(record))
+    version = reader.journal.game(number).latest if record.replaces else first
+    model, verdict = reader.rulesets.of(version).model, version.verdict
+    return {
+        pool: expected_scores(model.predict(*verdict.found_in(pool), version.time))
+        for pool in verdict.moves
+    }

@@ -20,6 +20,8 @@ from rating_worker.wire.entries import Entry, Parsed
 
 # One sure forecast that fails would otherwise make the log loss infinite.
 LEAST_CHANCE = 1e-6
+# Of a history. The rest shows how rules do once they have settled, or on games not fitted to.
+EARLY_SHARE = 0.7
 
 
 class Forecast(NamedTuple):
@@ -27,6 +29,7 @@ class Forecast(NamedTuple):
     pairs: list[tuple[float, float]]
     # Else it means nothing which side of a pair is the first.
     has_first_seat: bool
+    game: str
 
 
 def log_loss(chance: float, score: float) -> float:
@@ -72,12 +75,12 @@ class Forecaster:
 
     def _forecast(self, outcome: Outcome) -> Forecast:
         assert outcome.record and outcome.record.verdict and outcome.time
-        contest, moves = outcome.record.verdict.contest, outcome.record.verdict.moves
-        pool = next(filter(season_of, moves), None) or next(iter(moves))
-        before = [move.before for move in moves[pool]]
-        chances = self.state.model.predict(before, contest, outcome.time)
+        verdict = outcome.record.verdict
+        pool = next(filter(season_of, verdict.moves), None) or next(iter(verdict.moves))
+        (before, contest), game = verdict.found_in(pool), verdict.game or ""
+        chances = self.state.model_in(pool).predict(before, contest, outcome.time)
         if len(before) == 2:
-            return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat)
+            return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat, game)
         # Among more players a shared place often means no contest, as when several do not finish.
         places = contest.places
         pairs = [
@@ -85,4 +88,4 @@ class Forecaster:
             for first, second in combinations(range(len(places)), 2)
             if places[first] != places[second]
         ]
-        return Forecast(pairs, has_first_seat=False)
+        return Forecast(pairs, False, game)

@@ -7,6 +7,8 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,13 @@ import tomlkit
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from rating_worker.analysis.forecasts import Forecast, Forecaster, log_loss
+from rating_worker.analysis.forecasts import EARLY_SHARE, Forecast, Forecaster, log_loss
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.progress import Progress, unwatched
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.tunable import KeyPath, Tunable
 from rating_worker.wire.entries import Entry, Parsed, parse_all
 
-_FITTED_SHARE = 0.7
 _FEWEST_GAMES = 100
 _MOST_STEPS = 16
 # Slopes are measured over this share of a number's range. Over less, rounding would drown them.
@@ -66,7 +67,9 @@ class Tuning:
 class _History:
     """Parsed once, and folded once for each trial."""
 
-    def __init__(self, batches: Iterable[list[Entry]]) -> None:
+    def __init__(self, batches: Iterable[list[Entry]], counts: Callable[[str], bool]) -> None:
+        """`counts` says by its name whether a game's forecast is wanted."""
+        self._counts = counts
         # Without the fields, which the fold needs only to quote a rejected entry.
         self._batches: list[tuple[list[Entry], list[Parsed]]] = [
             ([(log_id, []) for log_id, _ in entries], parse_all(entries)) for entries in batches
@@ -76,25 +79,47 @@ class _History:
         """Of the first so many games."""
         found: list[Forecast] = []
         for batch in self._batches:
-            found += forecaster.fold(*batch).values()
+            found += (it for it in forecaster.fold(*batch).values() if self._counts(it.game))
             if len(found) >= games:
                 return found[: int(games)]
         return found
 
 
-def check_tunable(ruleset: Ruleset) -> None:
-    if not ruleset.tunables():
+def tunables_of(ruleset: Ruleset, game: str | None) -> list[Tunable]:
+    """Those of one game's table, or else of the top of the file."""
+    if game not in ruleset.tables and (game or ruleset.only_listed_games):
+        listed = f"Give --game with one of: {', '.join(ruleset.tables)}."
+        cure = listed if ruleset.tables else f"Add a table [games.{game}], or leave out --game."
+        problem = f"has no table for {game!r}" if game else "rates only games that have a table"
+        raise SettingError(f"The ruleset {ruleset.name} {problem}. {cure}")
+    if not (tunables := ruleset.for_game(game).tunables()):
         raise SettingError(
-            f"The ruleset {ruleset.name} has no numbers to fit, since its points ignore what was "
-            "expected. Start from elo or glicko2."
+            f"The ruleset {ruleset.for_game(game).name} has no numbers to fit, since its points "
+            "ignore what was expected. Start from bayesian, elo or glicko2."
         )
+    return tunables
 
 
 def tune(
-    ruleset: Ruleset, text: str, batches: Iterable[list[Entry]], progress: Progress = unwatched
+    ruleset: Ruleset,
+    text: str,
+    batches: Iterable[list[Entry]],
+    progress: Progress = unwatched,
+    game: str | None = None,
 ) -> tuple[Tuning, str]:
     """Returns the report, and the ruleset's TOML `text` with the fitted numbers in it."""
-    history, baseline = _History(batches), Forecaster(ruleset)
+
+    def counts(name: str) -> bool:
+        """A table that is based on no preset follows the top of the file."""
+        return name == game if game else "based_on" not in (ruleset.games or {}).get(name, {})
+
+    def with_values(values: _Values) -> Ruleset:
+        definition = ruleset.definition()
+        _put(definition, ruleset, game, values)
+        return Ruleset.from_definition(definition)
+
+    tunables = tunables_of(ruleset, game)
+    history, baseline = _History(batches, counts), Forecaster(ruleset)
     before, hindsight = history.forecasts(baseline), None
     # The numbers that are fitted decide no class, so one hindsight serves every trial.
     if baseline.hindsight.changes_anything:
@@ -103,22 +128,22 @@ def tune(
     if len(before) < _FEWEST_GAMES:
         reason = f" It rejects some: {baseline.first_error}." if baseline.first_error else ""
         raise RatingError(
-            f"{ruleset.name} rates {len(before)} of these games, and tuning needs at least "
-            f"{_FEWEST_GAMES}.{reason} Come back with more."
+            f"{ruleset.for_game(game).name} rates {len(before)} of these games, and tuning needs "
+            f"at least {_FEWEST_GAMES}.{reason} Come back with more."
         )
-    split, trials = int(len(before) * _FITTED_SHARE), 0
+    split, trials = int(len(before) * EARLY_SHARE), 0
     # Most fits take about six steps, each with two trials for every number.
-    usual_trials = 14 * len(ruleset.tunables()) + 6
+    usual_trials = 14 * len(tunables) + 6
 
     def tried(values: _Values, games: float = split) -> tuple[list[Forecast], str | None]:
         nonlocal trials
         trials += 1
         progress("Fitting", trials, max(usual_trials, trials + 5))
-        forecaster = Forecaster(_with(ruleset, values), hindsight)
+        forecaster = Forecaster(with_values(values), hindsight)
         return history.forecasts(forecaster, games), forecaster.first_error
 
     # Under numbers that are far off, ratings swing so wildly that no slope leads back.
-    start = {t: _value(t, _place(t, t.typical)) for t in ruleset.tunables()}
+    start = {t: _value(t, _place(t, t.typical)) for t in tunables}
     at_start, not_fitted = tried(start)[0], {}
     if _losses(before[:split]).sum() <= _losses(at_start).sum():
         start = {t: _value(t, _place(t, t.value)) for t in start}
@@ -133,7 +158,7 @@ def tune(
             not_fitted[tunable.key] = "none of the fitted games depends on it"
     live = {tunable: value for tunable, value in start.items() if tunable.key not in not_fitted}
     values = _fit(live, lambda values: _misses(tried(values)[0])) if live else {}
-    after = history.forecasts(Forecaster(_with(ruleset, values), hindsight))
+    after = history.forecasts(Forecaster(with_values(values), hindsight))
     losses = [_losses(forecasts[split:]) for forecasts in (before, after)]
     pairs = np.array([len(forecast.pairs) for forecast in before[split:]])
     gains = losses[0] - losses[1]
@@ -153,7 +178,7 @@ def tune(
         baseline.state.totals.counts["rejected"],
         baseline.first_error,
     )
-    return tuning, _rewritten(text, values)
+    return tuning, _rewritten(text, ruleset, game, values)
 
 
 def _fit(start: _Values, misses: Callable[[_Values], _Vector]) -> _Values:
@@ -213,33 +238,34 @@ def _losses(forecasts: Iterable[Forecast]) -> _Vector:
     return np.array([sum(log_loss(*pair) for pair in forecast.pairs) for forecast in forecasts])
 
 
-def _with(ruleset: Ruleset, values: _Values) -> Ruleset:
-    definition = ruleset.definition()
-    _put(definition, values)
-    return Ruleset.from_definition(definition)
-
-
-def _rewritten(text: str, values: _Values) -> str:
+def _rewritten(text: str, ruleset: Ruleset, game: str | None, values: _Values) -> str:
     # tomlkit would add a top-level key between the first section and the comment above it.
     for (key, *inner), old, *_ in values:
-        if not inner and key not in tomlkit.parse(text):
+        if not (inner or game) and key not in tomlkit.parse(text):
             text = re.sub(r"(?m)^starting_rating\b.*\n", rf"\g<0>{key} = {old}\n", text, count=1)
     document = tomlkit.parse(text)
-    _put(document, values)
+    _put(document, ruleset, game, values)
     return tomlkit.dumps(document)
 
 
-def _put(definition: Any, values: _Values) -> None:
-    """Into a definition or a TOML document."""
+def _put(definition: Any, ruleset: Ruleset, game: str | None, values: _Values) -> None:
+    """Into the ruleset's definition or its TOML document."""
+    in_force, table = ruleset.for_game(game).definition(), definition
+    if game:
+        table = next(it for name, it in definition["games"].items() if name.lower() == game)
 
-    def holder(path: KeyPath) -> Any:
-        section = definition
+    def put(path: KeyPath, value: float) -> None:
+        section, known = table, in_force
         for key in path[:-1]:
+            known = known[key]
+            if isinstance(key, str) and key not in section:
+                # A table inherits a section key by key, but a list only as a whole.
+                section[key] = known if isinstance(known, list) else {}
             section = section[key]
-        return section
+        section[path[-1]] = value if value % 1 else int(value)
 
     for tunable, value in values.items():
         if value != tunable.value:
-            holder(tunable.path)[tunable.path[-1]] = value if value % 1 else int(value)
-        if (limit := tunable.limit) and holder(limit)[limit[-1]] < value:
-            holder(limit)[limit[-1]] = value
+            put(tunable.path, value)
+        if tunable.limit and reduce(getitem, tunable.limit, in_force) < value:
+            put(tunable.limit, value)

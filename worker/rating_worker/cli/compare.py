@@ -46,7 +46,7 @@ def compare_rulesets(
     It changes nothing.
 
     Examples:
-      rating-worker compare petteia elo glicko2
+      rating-worker compare bayesian elo glicko2
       rating-worker compare elo my-site.toml --file games.csv --plot calibration.svg
     """
     loaded = [load_ruleset(name) for name in rulesets]
@@ -106,6 +106,9 @@ def _show_comparison(labels: list[str], result: Comparison) -> None:
         )
         return [None if figure is None else format(figure, style) for figure, style in figures]
 
+    def late(accuracy: Accuracy) -> str | None:
+        return None if accuracy.late_log_loss is None else f"{accuracy.late_log_loss:.4f}"
+
     scored = f"the {result.games_scored:,} games that all of them rate"
     if result.pairs_scored != result.games_scored:
         scored = f"{result.pairs_scored:,} pairs of sides in {scored}"
@@ -117,11 +120,23 @@ def _show_comparison(labels: list[str], result: Comparison) -> None:
             f"{o.rated:,}",
             *scores(o.accuracy),
             None if o.drift is None else f"{o.drift:+z.1f}",
+            late(o.accuracy),
         ]
         for label, o in labelled
     ]
-    rows.append(["coin toss", None, *scores(result.coin_toss), None])
-    show_table(["Ruleset", "Rated", "Log loss", "Brier", "Winners called", "Mean drift"], rows)
+    rows.append(["coin toss", None, *scores(result.coin_toss), None, late(result.coin_toss)])
+    figures = ["Log loss", "Brier", "Winners called"]
+    show_table(["Ruleset", "Rated", *figures, "Mean drift", "Loss, last 30%"], rows)
+    if result.games:
+        say()
+        show_table(
+            ["Game", "Ruleset", "Scored", *figures, "Loss, last 30%"],
+            (
+                [each.game, label, f"{each.games_scored:,}", *scores(accuracy), late(accuracy)]
+                for each in result.games
+                for label, accuracy in zip(labels, each.accuracies, strict=True)
+            ),
+        )
     say()
     tops = ([f"{leader.name} {leader.rating}" for leader in o.top] for o in result.rulesets)
     show_table(

@@ -92,7 +92,9 @@ def set_rating(
     draws: Annotated[int | None, flag("draws", "Else as they were.", "N")] = None,
     losses: Annotated[int | None, flag("losses", "Else as they were.", "N")] = None,
     peak: Annotated[int | None, flag("peak", "Else at least the rating.", "N")] = None,
-    deviation: Annotated[float | None, flag("deviation", "Glicko-2 only.", "N")] = None,
+    deviation: Annotated[
+        float | None, flag("deviation", "How unsure it is, if the model has that.", "N")
+    ] = None,
     name: Annotated[str | None, flag("name", "The display name.", "TEXT")] = None,
     kind: Annotated[Literal["account", "computer"] | None, flag("kind", "Else as it was.")] = None,
     if_absent: Annotated[bool, flag("if-absent", "Leave an existing standing alone.")] = False,

@@ -16,7 +16,7 @@ from rating_worker.cli.lookup import show_board
 from rating_worker.cli.options import RULESET, Reading, Where, flag, setting
 from rating_worker.cli.output import configure_logging, progress_bars, say, show_table
 from rating_worker.cli.run import Host, Port, serve_realm
-from rating_worker.cli.sample import club_games, one_of_each
+from rating_worker.cli.sample import club_games, one_of_each, three_games
 from rating_worker.client.client import Client
 from rating_worker.client.subscription import Change
 from rating_worker.errors import RatingError
@@ -56,15 +56,18 @@ def demo(
       rating-worker demo --serve
     """
     configure_logging("error")
-    rules, club = load_ruleset(ruleset or default_preset()), club_games()
-    batches = iter([one_of_each(), list(islice(club, _CLUB_GAMES))])
+    is_own = bool(ruleset or file)
+    rules = load_ruleset(ruleset or default_preset()) if is_own else three_games()
+    club = club_games(of_three_kinds=not is_own)
+    batches = iter([one_of_each(), list(islice(club, _CLUB_GAMES * (1 if is_own else 3)))])
     if file:
         with progress_bars() as progress:
             spool = read_file(file, reading.options(), Screen([rules]), progress)
         report_reading(spool)
         if not spool.valid:
             raise RatingError(
-                f"{file} has no game that {rules.name} accepts. See above, or try --ruleset elo."
+                f"{file} has no game that {rules.name} accepts. See above, or try --ruleset "
+                "bayesian."
             )
         batches = ([fields for _, fields in batch] for batch in spool.batches())
     with (
@@ -82,7 +85,8 @@ def demo(
         _show_changes(realm, client)
         for pool in realm.head().totals.pools_in_use:
             say()
-            say(f"Leaderboard: {pool}")
+            model = f", rated by {rules.for_pool(pool).model_key}" if rules.tables else ""
+            say(f"Leaderboard: {pool}{model}")
             show_board(client.leaderboard(pool, limit=5))
         if serve:
             with _games_arriving(realm, iter(()) if file else club):

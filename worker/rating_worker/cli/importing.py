@@ -52,7 +52,7 @@ def import_file(
 
     Examples:
       rating-worker import games.jsonl
-      rating-worker import results.csv --ruleset elo --quiet
+      rating-worker import results.csv --ruleset bayesian --quiet
       rating-worker import club.csv --set clock_seconds=600 --set half_moves=40 --dry-run
       rating-worker import league.csv --column white=host --column black=challenger
       rating-worker import doubles.csv --partners /
@@ -85,8 +85,8 @@ def import_file(
         if screen.doubt:
             note(
                 f"This realm has no ruleset yet, and the default would reject rows "
-                f"({screen.doubt}). Start it with one that suits them, such as --ruleset elo, "
-                "which needs only results."
+                f"({screen.doubt}). Start it with one that suits them, such as --ruleset bayesian "
+                "or --ruleset elo, which need only results."
             )
         _report_foreseen(foreseen)
         refused = bool(spool.invalid) and not skip_invalid
@@ -141,6 +141,8 @@ def _foreseen(realm: Realm, spool: Spool, if_new: Ruleset) -> Foreseen:
 
 
 def _report_foreseen(foreseen: Foreseen) -> None:
+    if foreseen.shared_pool:
+        note(foreseen.shared_pool)
     if foreseen.repeats:
         note(f"{counted(foreseen.repeats, 'repeat')} of what was sent before will change nothing.")
     if foreseen.kept:

@@ -9,13 +9,8 @@ from rating_worker.cli.options import RULESET, Json, Where
 from rating_worker.cli.output import say, show_json, show_table
 from rating_worker.cli.sending import Sending
 from rating_worker.operations import adoption
-from rating_worker.rules.loading import (
-    default_preset,
-    is_edited_preset,
-    load_ruleset,
-    preset_names,
-    ruleset_text,
-)
+from rating_worker.rules.game_tables import preset_names
+from rating_worker.rules.loading import default_preset, is_edited_preset, load_ruleset, ruleset_text
 from rating_worker.rules.ruleset import Ruleset
 
 RulesetArgument = Annotated[str, typer.Argument(metavar=RULESET, help="A preset or a TOML file.")]

@@ -3,10 +3,13 @@
 import json
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.models.base import expected
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.wire.entries import Fields
 
 _BIRDS = "heron plover kestrel wren magpie osprey finch raven curlew swift avocet linnet"
@@ -15,6 +18,13 @@ _DOUBLES = [
     {"players": ["raven", "wren"], "place": 2},
 ]
 _START = datetime(2026, 3, 25, 16, tzinfo=UTC)
+
+
+def three_games() -> Ruleset:
+    """Chess follows the default preset, under Elo."""
+    preset = load_ruleset(default_preset())
+    games = {"duel": {"based_on": "glicko2"}, "cards": {"based_on": "bayesian"}}
+    return replace(preset, name=f"{preset.name} with duel and cards", games=games)
 
 
 def _game(
@@ -51,7 +61,7 @@ def one_of_each() -> list[Fields]:
     ]
 
 
-def club_games() -> Iterator[Fields]:
+def club_games(of_three_kinds: bool) -> Iterator[Fields]:
     dice = random.Random(2026)
     strength = {name: dice.gauss(1500, 200) for name in _BIRDS.split()}
     for number in count(10):
@@ -60,3 +70,17 @@ def club_games() -> Iterator[Fields]:
         result = "draw" if dice.random() < 0.08 else "white" if won else "black"
         clock, moves = dice.choice([300, 300, 1800]), dice.randint(20, 120)
         yield _game(number, white, black, result, clock_seconds=clock, half_moves=moves)
+        if of_three_kinds:
+            first, second = dice.sample(list(strength), 2)
+            won = dice.random() < expected(strength[first] - strength[second])
+            winner = "white" if won else "black"
+            yield _game(number, first, second, winner, game_id=f"d{number}", game="duel")
+            yield _cards(number, dice, strength)
+
+
+def _cards(number: int, dice: random.Random, strength: dict[str, float]) -> Fields:
+    """A table of four, where luck counts for much."""
+    hands = {name: dice.gauss(strength[name], 300) for name in dice.sample(list(strength), 4)}
+    ranking = sorted(hands, key=hands.__getitem__, reverse=True)
+    sides = [{"players": [name], "place": place} for place, name in enumerate(ranking, 1)]
+    return _game(number, None, None, None, game_id=f"c{number}", game="cards", sides=sides)

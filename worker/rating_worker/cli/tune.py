@@ -22,6 +22,7 @@ def tune(
     reading: Reading,
     ruleset: Annotated[str, typer.Argument(metavar="RULESET", help="A preset or a TOML file.")],
     out: Annotated[Path, flag("out", "Where to write the fitted ruleset.", "FILE")],
+    game: Annotated[str | None, flag("game", "Fit the table of this game.", "NAME")] = None,
     file: GamesFile = None,
     archive: ArchiveOption = None,
     skip_invalid: SkipInvalid = False,
@@ -34,6 +35,7 @@ def tune(
     Examples:
       rating-worker tune elo --out my-site.toml
       rating-worker tune my-site.toml --out tuned.toml --file games.csv
+      rating-worker tune my-site.toml --out tuned.toml --game cards
     """
     try:
         from rating_worker.analysis import tune as fitting
@@ -42,7 +44,7 @@ def tune(
             'Tuning needs the extra "tune". In the checkout, run: pip install ".[tune]"'
         ) from None
     rules, text = load_ruleset(ruleset), ruleset_text(ruleset)
-    fitting.check_tunable(rules)
+    fitting.tunables_of(rules, game := game and game.lower())
     if out.is_dir() or not out.parent.is_dir():
         raise SettingError(f"--out got {str(out)!r}. Give a file in a folder that exists.")
     if file and file.resolve() == out.resolve():
@@ -51,7 +53,7 @@ def tune(
         history_of(where, reading, file, archive, [rules], skip_invalid) as (read, _),
         progress_bars() as progress,
     ):
-        tuning, tuned = fitting.tune(rules, text, read(), progress)
+        tuning, tuned = fitting.tune(rules, text, read(), progress, game)
     out.write_text(tuned, "utf-8")
     if as_json:
         show_json(tuning)

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -29,7 +30,12 @@ class LocalRatings:
     def __init__(self, ruleset: str | os.PathLike[str] | None = None) -> None:
         # These limits are against farming an online board, and people at one device have none.
         rules = load_ruleset(ruleset or default_preset())
-        rules = replace(rules, seconds_between_rated_games=0.0, games_per_pair_per_day=None)
+        unlimited: dict[str, Any] = {
+            "seconds_between_rated_games": 0.0,
+            "games_per_pair_per_day": None,
+        }
+        games = rules.games and {game: table | unlimited for game, table in rules.games.items()}
+        rules = replace(rules, games=games, **unlimited)
         self._scratch = Scratch(in_memory=True)
         self._state = WorkingState(Origin(rules.to_json()), Totals(), self._scratch)
 
@@ -48,7 +54,9 @@ class LocalRatings:
         defaults = {
             "game_id": f"local-{number}",
             "rated": True,
-            "half_moves": self._state.ruleset.minimum_half_moves,
+            "half_moves": self._state.ruleset.for_game(
+                str(fields.get("game", "chess")).lower()
+            ).minimum_half_moves,
             "clock_seconds": 0,
         }
         # To the fold, this object is the online site.
@@ -69,17 +77,20 @@ class LocalRatings:
         """A newcomer's, before their first game. The default pool is that of an untimed game."""
         account = self._state.accounts.get(player_id)
         ruleset, held = self._state.ruleset, (account or Account()).standings
-        return public(ruleset.model.standing_in(held, self._pool(pool), datetime.now(UTC)), ruleset)
+        model = self._state.model_in(pool := self._pool(pool))
+        return public(model.standing_in(held, pool, datetime.now(UTC)), ruleset, pool)
 
     def preview(self, first: Side, second: Side, *more: Side, pool: str | None = None) -> Preview:
         """As `Client.preview`."""
         state, sides = self._state, lineup(first, second, *more)
         accounts = {id_: state.accounts.get(id_) or Account() for id_ in sides.player_ids}
-        return preview_of(state.ruleset, accounts, sides, pool and self._pool(pool))
+        return preview_of(state, accounts, sides, pool and self._pool(pool))
 
     def _pool(self, name: str | None) -> str:
         ruleset = self._state.ruleset
-        pool = ruleset.pool_at(name or ruleset.pools.of("chess", 0, 0)[0], datetime.now(UTC))
+        game = next(iter(ruleset.tables)) if ruleset.only_listed_games else "chess"
+        usual = ruleset.for_game(game).pools.of(game, 0, 0)[0]
+        pool = ruleset.pool_at(name or usual, datetime.now(UTC))
         if name and not ruleset.can_have(pool):
-            raise NotFound(f"There is no pool {name!r}. Use {ruleset.pools_in_words()}.")
+            raise NotFound(f"There is no pool {name!r}. Use {ruleset.pools_in_words(pool)}.")
         return pool

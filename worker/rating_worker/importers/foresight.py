@@ -7,6 +7,7 @@ from rating_schemas import RatingSet
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.spool import Invalid, Spool
 from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.shared_pools import shared_pool_warning
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.trial import Trial
 from rating_worker.progress import Progress
@@ -34,6 +35,8 @@ class Foreseen:
     rejections: list[Invalid] = field(default_factory=list)
     # The realm's players whose ids look like one in the file.
     other_players: set[str] = field(default_factory=set)
+    # If this file is what makes several games move one pool.
+    shared_pool: str | None = None
 
 
 def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> Foreseen:
@@ -62,11 +65,14 @@ def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> 
         folded(entries)
         notice(state.changes.accounts)
         progress("Comparing with the realm", done := done + len(entries), total)
+    was_shared = shared_pool_warning(state.totals, state.ruleset)
     for entries in spool.batches():
         for (entry_id, _), event, outcome in folded(entries):
             if outcome.record is None:
                 _tally(foreseen, state, spool, entry_id, event, outcome)
         progress("Comparing with the realm", done := done + len(entries), total)
+    if (is_shared := shared_pool_warning(state.totals, state.ruleset)) != was_shared:
+        foreseen.shared_pool = is_shared
     return foreseen
 
 

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from rating_schemas import RatingSet, RulesetAdopted
 from rating_worker.errors import Rejected
 from rating_worker.ledger.fold import adopted_ruleset
-from rating_worker.rules.classify import check_set, classify
-from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
+from rating_worker.rules.classify import as_seen_by, check_set, classify
+from rating_worker.rules.game_tables import preset_names
+from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.wire.entries import Parsed, Unreadable
@@ -49,7 +50,7 @@ class Screen:
             if event.type not in ruleset.ignore_event_types:
                 raise Rejected(event.error)
         elif isinstance(event, Match):
-            classify(ruleset, event)
+            classify(*as_seen_by(ruleset, event))
             self.accounts.update(filter(None, event.accounts))
         elif isinstance(event, RatingSet):
             needs_games = (

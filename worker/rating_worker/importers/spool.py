@@ -151,5 +151,8 @@ def _with_cure(error: str) -> str:
             return f"{error}. In CSV, name its column with --column result=HEADING"
         error = f"{error}. For all rows that lack it: --set {match[1]}=VALUE"
         if match[1] in ("half_moves", "clock_seconds", "ended_at"):
-            return f"{error}. Or start a realm with --ruleset elo, which needs only results"
+            return (
+                f"{error}. Or start a realm with --ruleset bayesian or --ruleset elo, which need "
+                "only results"
+            )
     return error.replace("data: not JSON", "not JSON", 1)

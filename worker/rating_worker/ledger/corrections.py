@@ -1,5 +1,6 @@
 """What annulling, refunding or correcting a game does."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
@@ -16,6 +17,7 @@ from rating_worker.ledger.records import Record, RecordKind, Verdict
 from rating_worker.ledger.stakes import rate_version, refunded, set_aside, settle
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.classify import as_seen_by
 from rating_worker.rules.match import Match
 from rating_worker.rules.models.base import Model
 
@@ -78,9 +80,8 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     record.received = received
     record.at = game.time_after(record) if match.ended_at else game.time
     # A game stays under the rules that rated it, and no ban or limit takes it back.
-    rated_by = [state.rulesets.number_of(version) for version in game.rated_versions]
-    bar = NO_BAR if rated_by else None
-    for rules in rated_by:
+    bar = NO_BAR if game.rated_versions else None
+    for rules in _rules_that_rated(state, game, match):
         record.rules = rules
         # Those rules may require a field that the site has stopped sending.
         with suppress(Rejected):
@@ -93,6 +94,17 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     return outcome
 
 
+def _rules_that_rated(state: WorkingState, game: GameView, match: Match) -> Iterator[int]:
+    """Without those that came before the table of a game to which the correction moves it."""
+    for version in game.rated_versions:
+        number = state.rulesets.number_of(version)
+        moves_to_a_table = (
+            version.verdict.game not in (None, match.game) and match.game in state.ruleset.tables
+        )
+        if not moves_to_a_table or match.game in state.rulesets[number].tables:
+            yield number
+
+
 def correct(
     state: WorkingState,
     game: GameView,
@@ -103,18 +115,24 @@ def correct(
 ) -> Outcome:
     """`record` says so far only when it came, why, and which rules judge it."""
     assert record.rules is not None
-    ruleset, time = state.rulesets[record.rules], game.time_after(record)
+    (ruleset, match), time = (
+        as_seen_by(state.rulesets[record.rules], match),
+        game.time_after(record),
+    )
     model, former, first_record = ruleset.model, game.verdict, game.first.number
     verdict, pools = judge(state, match, time, ruleset, bar)
     record.verdict, record.replaces = verdict, game.stages[-1].number
-    stakes = rate_version(state, game, match, verdict, pools, model, time)
+    stakes, learned = rate_version(state, game, match, verdict, pools, model, time)
     if pools and superseded_as:
         set_aside(state, record, stakes, superseded_as)
         stakes = list(record.stakes or ())
+    elif record.sent_in:
+        # A recompute has put it in its game's place. Anywhere else it would teach a second time.
+        state.totals.learned.update(learned)
     also = _surprises(game, verdict)
     is_news = game.annulled or (former.contest, former.moves) != (verdict.contest, verdict.moves)
-    was = game.stands_as_rated and (former.accounts, [*former.moves], game.time)
-    if was != (verdict.accounts, [*verdict.moves], time):
+    was = game.stands_as_rated and (former.accounts, [*former.moves], former.table, game.time)
+    if was != (verdict.accounts, [*verdict.moves], verdict.table, time):
         if was:
             note_unrated(state, former, game.time)
         if verdict.moves:
@@ -132,9 +150,10 @@ def correct(
 def note_interval(state: WorkingState, correction: Record) -> None:
     """Correcting an old game must not make room for a new one inside the interval."""
     verdict = correction.verdict
-    for player_id in filter(None, verdict.accounts if verdict and verdict.moves else ()):
-        account = state.account(player_id)
-        account.last_rated_at = max(correction.at, account.last_rated_at or correction.at)
+    assert verdict
+    for player_id in filter(None, verdict.accounts if verdict.moves else ()):
+        account, at = state.account(player_id), correction.at
+        account.note_rated(verdict.table, max(at, account.last_rated(verdict.table) or at))
 
 
 def _guests_steps(verdict: Verdict, model: Model, time: datetime) -> list[Step]:
@@ -142,7 +161,7 @@ def _guests_steps(verdict: Verdict, model: Model, time: datetime) -> list[Step]:
     steps: list[Step] = []
     for pool, moves in verdict.moves.items() if None in verdict.accounts else ():
         before = [model.judged(move.before) for move in moves]
-        for seat, after in enumerate(model.rate(before, verdict.contest, time, "")):
+        for seat, after in enumerate(model.rate(before, verdict.contest_in(pool), time, "")):
             if verdict.accounts[seat] is None:
                 steps.append(Step(None, pool, seat, before[seat], after))
     return steps

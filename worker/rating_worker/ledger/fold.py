@@ -119,6 +119,10 @@ def _adopt(state: WorkingState, ruleset: Ruleset, log_id: str) -> Outcome:
     record = Record("ruleset", log_id, state.entry_time(log_id), {}, note=ruleset.to_json())
     state.totals.adoptions.append(Adoption(state.write(record, (), ()), ruleset.fingerprint()))
     state.rulesets.known[len(state.totals.adoptions)] = ruleset
-    if (ruleset.board, ruleset.divisions) != (former.board, former.divisions):
+    if _listing_rules(ruleset) != _listing_rules(former):
         state.totals.listing_rules_since = state.journal.length
     return Outcome("correction", record)
+
+
+def _listing_rules(ruleset: Ruleset) -> object:
+    return [(game, it.board, it.divisions) for game, it in [("", ruleset), *ruleset.tables.items()]]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rating_worker.errors import Rejected
 from rating_worker.ledger.corrections import annul
 from rating_worker.ledger.holders import as_merged, holders
-from rating_worker.ledger.judging import first_standing, guest_standing, judge
+from rating_worker.ledger.judging import first_standing, guest_standing, judge, rate_learning
 from rating_worker.ledger.names import take_names
 from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.ledger.recent import note_rated
@@ -17,7 +17,10 @@ from rating_worker.ledger.stakes import set_aside
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.view import GameView, stakes_of
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.match import Match
+from rating_worker.rules.classify import as_seen_by
+from rating_worker.rules.contest import Learned
+from rating_worker.rules.match import Match, seated_as
+from rating_worker.rules.models.base import Model
 from rating_worker.rules.seats import differences
 from rating_worker.rules.standing import Standing
 
@@ -40,14 +43,20 @@ def end_game(
         waiting = state.journal[number]
     at = match.ended_at or state.entry_time(log_id)
     time = at if at <= state.surely_past else game_time(at, log_id)
-    verdict, pools = judge(state, match, time, state.ruleset, bar)
+    rules = state.ruleset
+    if rules.games or rules.rate_around_computers:
+        rules, match = as_seen_by(rules, match)
+    verdict, pools = judge(state, match, time, rules, bar)
     record = Record("game", log_id, at, {}, verdict)
-    steps = _rate(state, match, verdict, pools, time, log_id)
+    steps, learned = _rate(state, rules.model, match, verdict, pools, time, log_id)
     if pools and (waiting or superseded_as):
         set_aside(state, record, stakes_of(verdict), "annulled" if waiting else superseded_as)
         steps = []
-    elif pools and state.totals.keeps_recent:
-        note_rated(state, verdict, time)
+    elif pools:
+        if learned:
+            state.totals.learned.update(learned)
+        if state.totals.keeps_recent:
+            note_rated(state, verdict, time)
     members = match.accounts if steps else verdict.in_history
     number = state.write(record, steps, members, at if pools and not waiting else None)
     if match.names or not steps:
@@ -62,14 +71,19 @@ def end_game(
 
 def _rate(
     state: WorkingState,
+    model: Model,
     match: Match,
     verdict: Verdict,
     pools: Sequence[str],
     time: datetime,
     log_id: str,
-) -> list[Step]:
-    """A step for each pool and seat. It fills in the verdict's moves, and changes nothing else."""
-    steps, model, accounts, player_ids = [], state.model, state.changes.accounts, match.accounts
+) -> tuple[list[Step], dict[str, Learned]]:
+    """A step for each pool and seat, and what the pools would learn.
+
+    It changes only the verdict.
+    """
+    steps, accounts, player_ids = [], state.changes.accounts, match.accounts
+    learned: dict[str, Learned] = {}
     for pool in pools:
         before: list[Standing] = []
         for player_id in player_ids:
@@ -81,17 +95,25 @@ def _rate(
                     account.standings.get(pool)
                     or first_standing(model, account.standings, account.vacant, pool, time)
                 )
+        if model.learns:
+            after = rate_learning(
+                state.totals.learned, model, before, verdict, pool, time, log_id, learned
+            )
+        else:
+            after = model.rate(before, verdict.contest, time, log_id)
         moves = []
-        for seat, new in enumerate(model.rate(before, verdict.contest, time, log_id)):
+        for seat, new in enumerate(after):
             moves.append(move_between(old := before[seat], new))
             steps.append(Step(player_ids[seat], pool, seat, old, new))
         verdict.moves[pool] = tuple(moves)
-    return steps
+    return steps, learned
 
 
 def _refuse_conflict(state: WorkingState, game: GameView, match: Match) -> None:
     first = game.first.verdict
-    if found := differences(replace(first, accounts=holders(state, first.accounts)), match):
+    if found := differences(
+        replace(first, accounts=holders(state, first.accounts)), seated_as(first.contest, match)
+    ):
         raise Rejected(
             f"game_id: conflict; this game first came with {' and '.join(found)}, and that "
             "stands; send game.corrected to change it, or a new game_id for another game"

@@ -21,7 +21,7 @@ from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.times import latest_time
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.match import Match
+from rating_worker.rules.match import Match, seated_as
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.wire.entries import Parsed, amends_a_game
 from rating_worker.wire.ids import id_order
@@ -130,7 +130,7 @@ def _amendment(state: WorkingState, event: Parsed, record: Record) -> tuple[str,
     for stake in reversed(record.stakes or ()):
         if stake.seat is not None:
             accounts[stake.seat] = stake.account
-    match = reseated(event, tuple(accounts))
+    match = reseated(seated_as(record.verdict.contest, event), tuple(accounts))
     return game.first.record.log_id, Amended(
         record, match, state.rulesets[record.rules] if record.rules else None
     )

@@ -7,6 +7,7 @@ from rating_worker.ledger.recent import is_duel, times_met
 from rating_worker.ledger.records import Verdict
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import classify
+from rating_worker.rules.contest import Learned
 from rating_worker.rules.match import Match
 from rating_worker.rules.models.base import Model
 from rating_worker.rules.ruleset import Ruleset
@@ -23,7 +24,8 @@ def judge(
 ) -> tuple[Verdict, Sequence[str]]:
     """The verdict, as yet without moves, and the pools to rate it in.
 
-    `bar` is one of `BARS`, or `NO_BAR`, if that has been decided before.
+    `ruleset` and `match` are from `as_seen_by`. `bar` is one of `BARS`, or `NO_BAR`, if that has
+    been decided before.
     """
     game_class, reason = classify(ruleset, match)
     pools: Sequence[str] = ()
@@ -39,8 +41,7 @@ def judge(
             game_class, reason = "casual", bar
         else:
             if match.tally or match.neutral:
-                model = state.model if ruleset is state.ruleset else ruleset.model
-                contest = model.contest_in(match)
+                contest = ruleset.model.contest_in(match)
             pools = state.pools_of(match, time, ruleset)
     verdict = Verdict(
         match.game_id,
@@ -52,6 +53,8 @@ def judge(
         game_class,
         reason,
         {},
+        match.game,
+        match.table,
     )
     return verdict, pools
 
@@ -62,14 +65,14 @@ def _bar(state: WorkingState, match: Match, time: datetime, ruleset: Ruleset) ->
     if (interval := ruleset.seconds_between_rated_games) and match.event_id is None:
         assert match.ended_at
         for account in accounts:
-            earlier = account.last_rated_at
+            earlier = account.last_rated(match.table)
             if earlier and abs((match.ended_at - earlier).total_seconds()) < interval:
                 return "rate_limited"
     if state.totals.bans and any(account.banned for account in accounts):
         return "banned"
     if (limit := ruleset.games_per_pair_per_day) and is_duel(match.accounts):
         lower, higher = sorted(filter(None, match.accounts))
-        if times_met(state, lower, higher, time.toordinal()) >= limit:
+        if times_met(state, lower, higher, time.toordinal(), match.table) >= limit:
             return "pair_limit"
     return NO_BAR
 
@@ -89,3 +92,23 @@ def first_standing(
     if vacant:
         standings = {name: held for name, held in standings.items() if name not in vacant}
     return model.standing_in(standings, pool, time)
+
+
+def rate_learning(
+    known: Mapping[str, Learned],
+    model: Model,
+    before: Sequence[Standing],
+    verdict: Verdict,
+    pool: str,
+    time: datetime,
+    log_id: str,
+    learned: dict[str, Learned],
+) -> list[Standing]:
+    """Notes in the verdict what the pool knew, and in `learned` what it would know afterwards."""
+    all_time = all_time_pool(pool)
+    found = known.get(all_time, ())
+    verdict.learned = {**(verdict.learned or {}), all_time: found}
+    after, now = model.rate_and_learn(before, verdict.contest.knowing(found), time, log_id)
+    if all_time == pool:
+        learned[pool] = now
+    return after

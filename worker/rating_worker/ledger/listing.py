@@ -7,6 +7,7 @@ from rating_worker.ledger.recent import last_played
 from rating_worker.ledger.state import Account
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.aliases import ALIAS_START, is_alias
+from rating_worker.rules.models.base import can_be_listed
 from rating_worker.rules.seasons import season_of
 
 Unlisted = Literal[
@@ -17,14 +18,15 @@ Unlisted = Literal[
 def why_unlisted(
     state: WorkingState, player_id: str, account: Account, pool: str, now: datetime | None
 ) -> Unlisted | None:
-    standing, rules = account.standings[pool], state.ruleset.board
+    standing, ruleset = account.standings[pool], state.ruleset
+    rules = (ruleset.for_pool(pool) if ruleset.games else ruleset).board
     if ALIAS_START in player_id and is_alias(player_id):
         return "erased"
     if account.hidden or account.banned:
         return "hidden" if account.hidden else "banned"
     if pool in account.vacant:
         return "no_games"
-    if standing.provisional and not state.model.lists(standing):
+    if standing.provisional and not can_be_listed(standing):
         return "provisional"
     # A computer is listed by `rating.set`, and never plays a rated game.
     if rules is None or account.computer:

@@ -103,10 +103,11 @@ def _join_standings(
         both = [each.standings[pool] for each in (old, new) if pool in each.standings]
         if not both or (pool not in old.standings and not old_stays):
             continue
+        model = state.model_in(pool)
         # After a recompute, the rating that stays may rest on no game.
-        joined = _summed(winner.standings.get(pool) or state.model.start(), both)
-        joined = state.model.judged(replace(joined, log_id=log_id))
-        before = new.standings.get(pool) or state.model.start()
+        joined = _summed(winner.standings.get(pool) or model.start(), both)
+        joined = model.judged(replace(joined, log_id=log_id))
+        before = new.standings.get(pool) or model.start()
         steps.append(Step(new_id, pool, None, before, joined, "player"))
         if old.has_rating(pool):
             state.count_player(pool, -1)
@@ -136,7 +137,9 @@ def _join_accounts(state: WorkingState, old_id: str, new_id: str) -> None:
     elif old.name and not new.name:
         set_name(state, new_id, old.name)
         new.replaced_names = old.replaced_names
-    new.last_rated_at = max(filter(None, (new.last_rated_at, old.last_rated_at)), default=None)
+    for table in (None, *old.last_rated_in):
+        if time := old.last_rated(table):
+            new.note_rated(table, max(time, new.last_rated(table) or time))
     new.absorbed += (old_id, *old.absorbed)
     new.declared = tuple(dict.fromkeys(new.declared + old.declared))
     new.vacant += tuple(it for it in old.vacant if it not in new.vacant and it not in new.standings)

@@ -9,6 +9,7 @@ from rating_worker.ledger.records import Record, RecordKind
 from rating_worker.ledger.vacancy import declare, vacate_if_empty
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import check_set
+from rating_worker.rules.seasons import all_time_pool
 
 _RENAMED = "The name is changed."
 
@@ -32,12 +33,15 @@ def set_rating(state: WorkingState, event: RatingSet, log_id: str) -> Outcome:
     if event.name:
         names.set_name(state, player_id, event.name)
     also += [_RENAMED] * (account.name != former_name)
-    new = state.model.set(old, event, computer, log_id)
+    model = state.model_in(pool)
+    new = model.set(old, event, computer, log_id)
+    if learned := model.told(tuple(event.pool_internals or ())):
+        state.totals.learned.setdefault(all_time_pool(pool), learned)
     if not event.vacant:
         declare(state, player_id, pool)
     if old and had_rating and new == replace(old, log_id=log_id):
         return Outcome("correction", also=also)
-    steps = [Step(player_id, pool, None, old or state.model.start(), new, "player")]
+    steps = [Step(player_id, pool, None, old or model.start(), new, "player")]
     record = Record("set", log_id, at, {}, None, adjustments_of(steps), 0, event.reason)
     state.write(record, steps, [player_id])
     vacate_if_empty(state, player_id, pool)

@@ -39,7 +39,9 @@ def last_played(
     return played[pool]
 
 
-def times_met(state: WorkingState, player_id: str, opponent: str, day: int) -> int:
+def times_met(
+    state: WorkingState, player_id: str, opponent: str, day: int, table: str | None
+) -> int:
     """In rated games that stand, and that only the two of them played."""
     account = state.account(player_id)
     recent = _recent(account)
@@ -47,7 +49,13 @@ def times_met(state: WorkingState, player_id: str, opponent: str, day: int) -> i
         _recount(state, player_id, recent, day)
     recent.met[day] = on_that_day = recent.met.pop(day, {})
     recent.met, recent.unknown = kept_days(recent, recent.most_days)
-    return sum(on_that_day.get(each, 0) for each in state.ids_of(opponent))
+    return sum(on_that_day.get(meeting(each, table), 0) for each in state.ids_of(opponent))
+
+
+def meeting(opponent: str | None, table: str | None) -> str:
+    """The games of each table count apart. No id holds a line break."""
+    assert opponent
+    return f"{opponent}\n{table}" if table else opponent
 
 
 def _recount(state: WorkingState, player_id: str, recent: Recent, day: int) -> None:
@@ -62,7 +70,8 @@ def _recount(state: WorkingState, player_id: str, recent: Recent, day: int) -> N
     for game in _rated_games(state, player_id, state.account(player_id), reaches_the_day):
         if is_duel(game.verdict.accounts):
             first, second = game.verdict.accounts
-            _count(recent, second if first in own_ids else first, game.time.toordinal(), 1)
+            met = meeting(second if first in own_ids else first, game.verdict.table)
+            _count(recent, met, game.time.toordinal(), 1)
     recent.met = {each: met for each, met in recent.met.items() if each not in recent.unknown}
     # Games may go on coming in no order of days, and must not each walk the journal again.
     recent.most_days = max(2 * len(recent.met), recent.most_days)
@@ -123,17 +132,16 @@ def _note_meeting(
     if not is_duel(verdict.accounts):
         return
     day = time.toordinal()
-    if not state.ruleset.games_per_pair_per_day:
+    if not state.ruleset.limits_pairs:
         recent.met, recent.unknown = {}, _EVERY_DAY
     elif day in recent.met or day not in recent.unknown:
-        _count(recent, verdict.accounts[1 - seat], day, more)
+        _count(recent, meeting(verdict.accounts[1 - seat], verdict.table), day, more)
         recent.met, recent.unknown = kept_days(recent, recent.most_days)
 
 
-def _count(recent: Recent, opponent: str | None, day: int, more: int) -> None:
-    assert opponent
+def _count(recent: Recent, met: str, day: int, more: int) -> None:
     counts = recent.met.setdefault(day, {})
-    counts[opponent] = counts.get(opponent, 0) + more
+    counts[met] = counts.get(met, 0) + more
 
 
 def _rated_games(

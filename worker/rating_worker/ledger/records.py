@@ -7,8 +7,9 @@ from typing import Literal
 import msgspec
 
 from rating_schemas.fields import GameClass, Termination
-from rating_worker.rules.contest import Contest
-from rating_worker.rules.standing import Standing
+from rating_worker.rules.contest import Contest, Learned
+from rating_worker.rules.seasons import all_time_pool
+from rating_worker.rules.standing import OwnPart, Standing, kinds, own_part
 
 RecordKind = Literal[
     "game",
@@ -34,29 +35,19 @@ class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     old_rating: int
     old_games: int
     old_peak: int
-    old_exact_rating: float | None = None
-    old_deviation: float | None = None
-    old_volatility: float | None = None
-    old_played_at: datetime | None = None
+    old_own_part: OwnPart = None
 
     @property
     def before(self) -> Standing:
         """Without wins, draws and losses."""
-        _, rating, games, peak, *own_part = msgspec.structs.astuple(self)
-        return Standing(rating, games, 0, 0, 0, peak, False, "", *own_part)
+        common = self.old_rating, self.old_games, 0, 0, 0, self.old_peak, False, ""
+        own = self.old_own_part
+        return kinds()[own[0]](*common, *own[1:]) if own else Standing(*common)
 
 
 def move_between(old: Standing, new: Standing) -> Move:
-    return Move(
-        new.rating - old.rating,
-        old.rating,
-        old.games,
-        old.peak,
-        old.exact_rating,
-        old.deviation,
-        old.volatility,
-        old.played_at,
-    )
+    own = own_part(old) if old.tag else None
+    return Move(new.rating - old.rating, old.rating, old.games, old.peak, own)
 
 
 class Verdict(msgspec.Struct, gc=False):
@@ -73,6 +64,19 @@ class Verdict(msgspec.Struct, gc=False):
     reason: str
     # Pool -> a move for each seat.
     moves: dict[str, tuple[Move, ...]]
+    # Which game was played. Earlier formats did not note it.
+    game: str | None = None
+    # The same, if it was judged by a table of its own.
+    table: str | None = None
+    # All-time pool -> what its model had learned before this game, if it is one that learns.
+    learned: dict[str, Learned] | None = None
+
+    def found_in(self, pool: str) -> tuple[list[Standing], Contest]:
+        """What the model was given."""
+        return [move.before for move in self.moves[pool]], self.contest_in(pool)
+
+    def contest_in(self, pool: str) -> Contest:
+        return self.contest.knowing(self.learned.get(all_time_pool(pool)) if self.learned else None)
 
     @property
     def in_history(self) -> tuple[str | None, ...]:

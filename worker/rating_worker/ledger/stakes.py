@@ -3,18 +3,20 @@
 Corrections, annulments and refunds differ only in the stakes that they ask for.
 """
 
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
 
 from rating_worker.ledger.holders import forerunner, was_dropped
-from rating_worker.ledger.judging import first_standing, guest_standing
+from rating_worker.ledger.judging import first_standing, guest_standing, rate_learning
 from rating_worker.ledger.outcome import Step, adjustments_of
 from rating_worker.ledger.records import Record, Stake, Verdict, move_between
 from rating_worker.ledger.vacancy import vacate_if_empty
 from rating_worker.ledger.view import GameView, Stage
 from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.contest import Learned
 from rating_worker.rules.match import Match
 from rating_worker.rules.models.base import Model, Played, recounted
 from rating_worker.rules.seats import seat_labels
@@ -29,9 +31,10 @@ def rate_version(
     pools: Sequence[str],
     model: Model,
     time: datetime,
-) -> list[Stake]:
-    """From the standings that the game found. It fills in the verdict's moves, and nothing else."""
+) -> tuple[list[Stake], dict[str, Learned]]:
+    """From what the game found. It changes only the verdict. Also what the pools would learn."""
     stakes: list[Stake] = []
+    learned: dict[str, Learned] = {}
     for pool in pools:
         seated = {
             seat: _stake_of(state, game, player_id, match.player_ids[seat], pool, model, time)
@@ -44,10 +47,14 @@ def rate_version(
             else guest_standing(model, match, seat, pool, time)
             for seat, player_id in enumerate(match.accounts)
         ]
-        moves = tuple(map(move_between, before, model.rate(before, verdict.contest, time, "")))
-        verdict.moves[pool] = moves
+        if model.learns:
+            known = ChainMap(game.learned, state.totals.learned)
+            after = rate_learning(known, model, before, verdict, pool, time, "", learned)
+        else:
+            after = model.rate(before, verdict.contest, time, "")
+        verdict.moves[pool] = moves = tuple(map(move_between, before, after))
         stakes += (replace(it, seat=n, move=moves[n], counts=True) for n, it in seated.items())
-    return refunded(state, stakes, game.forfeits) if game.forfeits else stakes
+    return refunded(state, stakes, game.forfeits) if game.forfeits else stakes, learned
 
 
 def refunded(
@@ -101,7 +108,8 @@ def settle(
     wanted = {(stake.account, stake.pool) for stake in stakes}
     left_out = [it for it in game.seated_stakes if (it.account, it.pool) not in wanted]
     stakes = [*(replace(stake, seat=None, counts=False) for stake in left_out), *stakes]
-    was_after = _after(former.verdict, state.rulesets.of(former).model, former.time)
+    former_model = state.rulesets.of(former).model
+    was_after = _after(former.verdict, former_model, former.time)
     will_after = _after(verdict, model, time) if record.is_version else was_after
     # By account and pool. Two seats of one team may since have become one account.
     steps: dict[tuple[str, str], Step] = {}
@@ -119,8 +127,9 @@ def settle(
             _played(former.verdict, was_after, earlier, stake),
             _played(verdict, will_after, stake, stake),
         )
+        its_model = former_model if stake.seat is None else model
         steps[held].new = _revised(
-            state, game, record, model, steps[held].new, earlier, stake, was, will
+            state, game, record, its_model, steps[held].new, earlier, stake, was, will
         )
     changed = [step for step in steps.values() if step.new != step.old]
     record.stakes, record.adjustments = tuple(stakes), adjustments_of(changed)
@@ -173,10 +182,7 @@ def _without(
 
 def _after(verdict: Verdict, model: Model, time: datetime) -> dict[str, list[Standing]]:
     """For each pool and seat, the standing just after this version."""
-    return {
-        pool: model.rate([move.before for move in moves], verdict.contest, time, "")
-        for pool, moves in verdict.moves.items()
-    }
+    return {pool: model.rate(*verdict.found_in(pool), time, "") for pool in verdict.moves}
 
 
 def _played(
@@ -197,7 +203,7 @@ def _blank_step(
 ) -> Step:
     """One that changes nothing yet."""
     now = state.account(player_id).standings.get(stake.pool)
-    now = now or state.model.judged(stake.move.before)
+    now = now or state.model_in(stake.pool).judged(stake.move.before)
     if stake.seat is not None:
         return Step(
             player_id, stake.pool, stake.seat, now, now, seat_labels(verdict.contest)[stake.seat]
@@ -219,15 +225,15 @@ def _revised(
     will: Played,
 ) -> Standing:
     """It also notes in the stake what the game has now moved."""
-    stake.points = earlier.points if earlier else 0
+    stake.points, today = earlier.points if earlier else 0, state.ruleset.for_pool(stake.pool)
     if was == will:
         return now
     if was_dropped(state, stake.account, stake.pool, game.first.number):
-        return state.model.judged(recounted(now, was.finish, will.finish))
+        return today.model.judged(recounted(now, was.finish, will.finish))
     points = game.points_for(stake) - stake.points
     if record.kind == "refund" and stake.move.delta < 0:
         points = max(points, 0)
-    if (floor := state.ruleset.lowest_rating) is not None:
+    if (floor := today.lowest_rating) is not None:
         points = max(points, min(floor - now.rating, 0))
     stake.points += points
-    return state.model.judged(model.revised(now, was, will, points))
+    return today.model.judged(model.revised(now, was, will, points))

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
-from typing import Protocol, get_args
+from typing import Any, Protocol, get_args
 
 import msgspec
 
@@ -15,6 +15,7 @@ from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.view import Stage
+from rating_worker.rules.contest import Learned
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.standing import Standing
@@ -24,7 +25,7 @@ from rating_worker.wire.ids import START, id_order
 CLASSES: tuple[str, ...] = get_args(GameClass)
 OUTCOMES = (*CLASSES, "duplicate", "rejected", "correction", "ignored")
 # One for all accounts, since few ever need their own.
-_NOWHERE: Mapping[str, int] = MappingProxyType({})
+_NOWHERE: Mapping[str, Any] = MappingProxyType({})
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -92,6 +93,10 @@ class Totals(msgspec.Struct):
     # Some accounts date from a format that did not note which standings were set.
     sets_are_unnoted: bool = False
     keeps_recent: bool = False
+    # All-time pool -> what its model has learned. Its seasons go by the same.
+    learned: dict[str, Learned] = {}
+    # All-time pool -> the first few games that it has rated, if the rules do not tell them apart.
+    games_in: dict[str, list[str]] = {}
 
     @property
     def pools_in_use(self) -> list[str]:
@@ -132,7 +137,8 @@ class Rulesets:
         return self[self.number_at(record)]
 
     def of(self, version: Stage) -> Ruleset:
-        return self[self.number_of(version)]
+        """The rules of its game, in the ruleset that judged it."""
+        return self[self.number_of(version)].for_game(version.verdict.table)
 
 
 class Recent(msgspec.Struct, gc=False):
@@ -140,7 +146,7 @@ class Recent(msgspec.Struct, gc=False):
 
     # Pool -> the time of the last rated game there, if any.
     played: dict[str, datetime | None]
-    # Day -> opponent -> rated games. The day that was asked about last comes last.
+    # Day -> `recent.meeting` -> rated games. The day that was asked about last comes last.
     met: dict[int, dict[str, int]]
     # The days that may have games which `met` lacks.
     unknown: range
@@ -169,6 +175,17 @@ class Account(msgspec.Struct, gc=False):
     named_in: int = 0
     # The names that a rename replaced, which games do not bring back.
     replaced_names: tuple[str, ...] = ()
+    # `last_rated_at` for each game that has a table. That field itself is for all the others.
+    last_rated_in: Mapping[str, datetime] = _NOWHERE
+
+    def last_rated(self, table: str | None) -> datetime | None:
+        return self.last_rated_in.get(table) if table else self.last_rated_at
+
+    def note_rated(self, table: str | None, time: datetime) -> None:
+        if table:
+            self.last_rated_in = {**self.last_rated_in, table: time}
+        else:
+            self.last_rated_at = time
 
     def has_rating(self, pool: str) -> bool:
         return pool in self.standings and pool not in self.vacant

@@ -37,8 +37,11 @@ class GameView:
         self.annulments = self.refunds = 0
         # The player of each refund. It holds for later versions too, until the game is annulled.
         self.forfeits: list[tuple[str, ...]] = []
-        # The first version that each ruleset rated. Empty for a game that was never rated.
+        # The first version that each ruleset rated as each game. Empty for a game that was never
+        # rated.
         self.rated_versions = [self.first] if _was_rated(record.verdict) else []
+        # What each pool knew when the game first came to it.
+        self.learned = record.verdict.learned or {}
         self._sent_end = record.at
         self._stakes: dict[tuple[str, str], Stake] = {}
         self._seated: list[Stake] = []
@@ -53,8 +56,9 @@ class GameView:
         self.stages.append(stage)
         if record.kind == "correction":
             self.latest, self.annulled = stage, False
-            known_rules = (each.record.rules for each in self.rated_versions)
-            if _was_rated(stage.verdict) and record.rules not in known_rules:
+            self.learned = (stage.verdict.learned or {}) | self.learned
+            known = ((each.record.rules, each.verdict.game) for each in self.rated_versions)
+            if _was_rated(stage.verdict) and (record.rules, stage.verdict.game) not in known:
                 self.rated_versions.append(stage)
         elif record.kind == "refund":
             self.refunds += 1

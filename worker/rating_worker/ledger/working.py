@@ -11,6 +11,7 @@ from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Changes, Origin, Rulesets, Source, Totals
 from rating_worker.ledger.view import GameView
 from rating_worker.rules.match import Match
+from rating_worker.rules.models.base import Model
 from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import MAX_SEASON_POOLS, season_of
@@ -18,6 +19,7 @@ from rating_worker.wire.entries import Parsed
 from rating_worker.wire.ids import id_is_too_high, id_order, id_time
 
 _MOST_USUAL_CLOCKS = 1024
+_MOST_GAMES_NOTED = 10
 
 
 class WorkingState:
@@ -48,12 +50,13 @@ class WorkingState:
         self.adopt(self.rulesets.at(totals.records))
 
     def adopt(self, ruleset: Ruleset) -> None:
-        self.ruleset, self.model = ruleset, ruleset.model
+        self.ruleset = ruleset
         # Once accounts remember their recent games, that is kept up under any later rules too.
-        self.totals.keeps_recent |= bool(
-            ruleset.tracks_inactivity or ruleset.games_per_pair_per_day
-        )
+        self.totals.keeps_recent |= ruleset.tracks_inactivity or ruleset.limits_pairs
         self._usual_pools.clear()
+
+    def model_in(self, pool: str) -> Model:
+        return self.ruleset.for_pool(pool).model
 
     def entry_time(self, log_id: str) -> datetime:
         """When it arrived. Where its id cannot tell, the latest time that the log has told."""
@@ -147,21 +150,28 @@ class WorkingState:
     def has_seen(self, event_id: str | None) -> bool:
         return event_id in self.changes.event_ids or event_id in self._event_ids
 
-    def pools_of(self, match: Match, time: datetime, ruleset: Ruleset) -> Sequence[str]:
-        """The all-time pools first."""
-        season = seasons.at(time) if (seasons := ruleset.seasons) else None
+    def pools_of(self, match: Match, time: datetime, rules: Ruleset) -> Sequence[str]:
+        """The all-time pools first. `rules` are those of its game."""
+        season = seasons.at(time) if (seasons := rules.seasons) else None
         kind = match.game, match.clock_seconds, match.increment_seconds, season
-        if ruleset is self.ruleset and (pools := self._usual_pools.get(kind)):
+        in_force = rules is self.ruleset or rules is self.ruleset.for_game(match.game)
+        if in_force and (pools := self._usual_pools.get(kind)):
             return pools
-        pools = ruleset.pools.of(match.game, match.clock_seconds or 0, match.increment_seconds)
+        pools = all_time = rules.pools.of(
+            match.game, match.clock_seconds or 0, match.increment_seconds
+        )
         if season:
             pools = [*pools, *(f"{pool}@{season}" for pool in pools)]
         if not all(map(self.totals.players.get, pools)):
             self.check_room_for(pools, "game")
-        elif ruleset is self.ruleset:
+        elif in_force:
             if len(self._usual_pools) >= _MOST_USUAL_CLOCKS:
                 self._usual_pools.clear()
             self._usual_pools[kind] = pools
+        for pool in () if rules.pools.tell_games_apart else all_time:
+            games = self.totals.games_in.setdefault(pool, [])
+            if match.game not in games and len(games) < _MOST_GAMES_NOTED:
+                games.append(match.game)
         return pools
 
     def check_room_for(self, pools: Sequence[str], field: str) -> None:
@@ -217,7 +227,8 @@ class WorkingState:
         `rated_at` is the end of a new, rated game, from which the members' interval runs.
         """
         number, previous, changes = self.journal.length + 1, record.previous, self.changes
-        accounts = changes.accounts
+        accounts, verdict = changes.accounts, record.verdict
+        table = verdict.table if verdict else None
         for step in steps:
             if (player_id := step.account) is not None:
                 account, pool = accounts[player_id], step.pool
@@ -232,9 +243,11 @@ class WorkingState:
                 account = accounts.get(player_id) or self.account(player_id)
                 previous[player_id] = account.latest_record
                 account.latest_record = number
-                if rated_at:
+                if rated_at and table:
+                    account.note_rated(table, rated_at)
+                elif rated_at:
                     account.last_rated_at = rated_at
-        if game_id := record.verdict.game_id if record.verdict else record.awaits:
+        if game_id := verdict.game_id if verdict else record.awaits:
             changes.games[game_id] = self.games[game_id] = number
         self.journal.append(record)
         return number

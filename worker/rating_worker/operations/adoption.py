@@ -12,6 +12,7 @@ from rating_worker.operations.sending import Effect, Sender, new_event
 from rating_worker.operations.waiting import unread_events, wait_until_applied
 from rating_worker.queries.reader import Reader, look
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.store.state.claim import Claim
 from rating_worker.store.state.live import players_rated_under
 from rating_worker.store.state.realm import Head, Realm
@@ -81,37 +82,46 @@ def _rules_ahead(realm: Realm, live: Head, through: str) -> tuple[list[Ruleset],
 
 def _fits(old: Ruleset, new: Ruleset) -> bool:
     """Whether the new rules have a place for every standing that the old ones could make."""
-    by_game = ["any game", *(f"any game.{speed}" for speed in old.pools.speeds)]
-    keeps_games = new.pools.per_game or not old.pools.per_game
-    return keeps_games and not any(_misfits(old, new, [*old.pools.named, *by_game]))
+    games = ["any game", *new.tables]
+    by_game = [*games, *(f"{game}.{speed}" for game in games for speed in old.pools.speeds)]
+    pools = filter(old.can_have, [*old.named_pools, *by_game])
+    return not any(_misfits(old, new, list(pools)))
 
 
 def _raises_floor(old: Ruleset, new: Ruleset) -> bool:
-    before, after = old.lowest_rating, new.lowest_rating
-    return after is not None and (before is None or before < after)
+    pairs = ((old.for_game(it), new.for_game(it)) for it in (None, *old.tables, *new.tables))
+    floors = ((before.lowest_rating, after.lowest_rating) for before, after in pairs)
+    return any(after is not None and (before is None or before < after) for before, after in floors)
 
 
 def _misfits(old: Ruleset, new: Ruleset, pools: list[str]) -> Iterator[str]:
     by_speed = set(old.pools.named) - {"overall"}
     for pool in pools:
+        before, after = old.for_pool(pool), new.for_pool(pool)
         # A pool that an earlier adoption left behind is no reason to refuse this one.
         if (
-            old.pools.can_have(pool)
-            and pool not in new.pools.named
-            and (pool in by_speed or not new.pools.can_have(pool))
+            not season_of(pool)
+            and old.can_have(pool)
+            and pool not in new.named_pools
+            and (pool in by_speed or not new.can_have(pool))
         ):
             yield f"it has no pool {pool!r}"
-    if pools and len(parts := {new.model.own_part, old.model.own_part}) > 1:
-        yield f"under only one of the two do standings have {max(parts)}"
+        if before.model.standing is not after.model.standing and (
+            old.can_have(pool) or new.can_have(pool)
+        ):
+            where = "" if before is old and after is new else f" in {all_time_pool(pool)!r}"
+            models = f"[{before.model_key}] and [{after.model_key}]"
+            yield f"{models} do not keep the same deviation beside a rating{where}"
 
 
 def check_carry_over(reader: Reader, ruleset: Ruleset, floor_too: bool = True) -> None:
     """Refuses a ruleset under which existing standings would be stranded or meaningless."""
-    pools, floor = reader.totals.pools_in_use, ruleset.lowest_rating
-    problems = list(_misfits(reader.ruleset, ruleset, pools))
-    for pool in pools if floor_too and floor is not None else ():
+    pools = reader.totals.pools_in_use
+    problems = list(dict.fromkeys(_misfits(reader.ruleset, ruleset, pools)))
+    for pool in pools if floor_too else ():
+        floor = ruleset.for_pool(pool).lowest_rating
         kept = reader.ruleset.can_have(pool) and ruleset.can_have(pool)
-        if kept and (under := players_rated_under(reader.realm, pool, floor or 0)):
+        if kept and floor is not None and (under := players_rated_under(reader.realm, pool, floor)):
             problems.append(f"{under:,} players in {pool!r} are under its floor of {floor}")
     if problems:
         raise RatingError(

@@ -213,7 +213,7 @@ def _origin(realm: Realm, live: Head, origin: Origin | None, request: Request) -
     if (ruleset := request.ruleset) is not None:
         origin = origin or Origin("")
         # A pair is of no more use once its old pool is back, or its new one is gone.
-        kept = [pair for pair in origin.pool_map if pair[0] not in ruleset.pools.named]
+        kept = [pair for pair in origin.pool_map if pair[0] not in ruleset.named_pools]
         targets = {*request.pool_map, *(new for _, new in kept if ruleset.can_have(new))}
         origin = amended(
             origin,

@@ -34,8 +34,13 @@ class _Overlay(Scratch):
 
     def save_accounts(self, accounts: dict[str, Account]) -> None:
         rows = (
-            (player_id, pickle.dumps(replace(account, dropped_at=dict(account.dropped_at))))
-            for player_id, account in accounts.items()
+            (
+                id_,
+                pickle.dumps(
+                    replace(it, dropped_at={**it.dropped_at}, last_rated_in={**it.last_rated_in})
+                ),
+            )
+            for id_, it in accounts.items()
         )
         self._database.executemany("REPLACE INTO accounts VALUES (?, ?)", rows)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rating_worker.errors import RatingError
-from rating_worker.queries.survey import Problem, losses, survey
+from rating_worker.queries.survey import Problem, losses, shared_pool, survey
 from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state import watch
 from rating_worker.store.state.realm import Realm
@@ -47,14 +47,17 @@ def acknowledge(realm: Realm) -> list[Problem]:
         raise RatingError(
             "No worker has healed the log's stream yet. Start one, then run this again."
         )
-    problems = list(losses(realm, found))
-    ids_ahead = any(problem.kind == "ids_ahead" for problem in problems)
+    problems = [*losses(realm, found), *shared_pool(found)]
+    kinds = {problem.kind for problem in problems}
     watch.forget_losses(realm)
     watch.record(
         realm,
         acknowledged_lost=found.lost,
         acknowledged_unarchived=found.watch.unarchived,
-        acknowledged_ids_ahead=int(ids_ahead or found.watch.acknowledged_ids_ahead),
+        acknowledged_ids_ahead=int("ids_ahead" in kinds or found.watch.acknowledged_ids_ahead),
+        acknowledged_shared_pool=int(
+            "shared_pool" in kinds or found.watch.acknowledged_shared_pool
+        ),
         healings=None,
     )
     return problems

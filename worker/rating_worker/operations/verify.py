@@ -116,11 +116,12 @@ def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator
 
 
 def _as_every_format_has_it(record: Record) -> object:
-    """Format 3 notes more of a change to the past, all of which follows from the rest."""
+    """Format 3 notes more, all of which follows from the rest or shows in it."""
     moved = sorted(astuple(each) for each in record.adjustments if each.delta)
     plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
     if record.replaces and record.verdict:
         plain.verdict = replace(record.verdict, moves={})
+    plain.verdict = plain.verdict and replace(plain.verdict, game=None)
     return plain, moved
 
 
@@ -156,3 +157,6 @@ def _totals(refold: Refold, scratch: Scratch, sizes: list[int]) -> Iterator[Diff
     for name, (found, expected) in pairs.items():
         if found != expected:
             yield Difference("", "", "total", found, expected, name)
+    for pool in live.learned | rebuilt.learned:
+        if (known := live.learned.get(pool)) != (right := rebuilt.learned.get(pool)):
+            yield Difference("", "", "total", str(known), str(right), f"what {pool} has learned")

@@ -28,7 +28,7 @@ def game(reader: Reader, game_id: str) -> Game:
         reason=verdict.reason,
         explanation=explain_reason(ruleset, verdict.reason),
         annulled=view.annulled,
-        ruleset=ruleset.name,
+        ruleset=reader.rulesets[reader.rulesets.number_of(view.latest)].name,
         white=accounts[0],
         black=accounts[1],
         white_kind=kinds[0],
@@ -71,7 +71,7 @@ def changes_of(ruleset: Ruleset, version: Stage) -> list[SeatChange]:
     """As this version was rated, from the standings that the game found."""
     verdict, time, changes = version.verdict, version.time, []
     for pool, moves in verdict.moves.items():
-        steps = ruleset.model.explain([move.before for move in moves], verdict.contest, time)
+        steps = ruleset.model.explain(*verdict.found_in(pool), time)
         changes += [
             SeatChange(
                 seat=seat_name(verdict.contest, seat),

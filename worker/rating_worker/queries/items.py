@@ -133,7 +133,10 @@ class Chain:
     def _made_the_standing(self, number: int, record: Record, change: Change) -> bool:
         """A set or a merge that did so has recorded a change from the starting rating."""
         reader = self._reader
-        if record.verdict or change.old_rating != reader.rulesets.at(number).starting_rating:
+        if (
+            record.verdict
+            or change.old_rating != reader.rulesets.at(number).for_pool(change.pool).starting_rating
+        ):
             return False
         assert change.player_id
         earlier = reader.journal.chain({change.player_id: record.previous[change.player_id]})

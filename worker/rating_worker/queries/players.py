@@ -13,8 +13,9 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.state.log import BATCH
 
 
-def public(held: standing.Standing, ruleset: Ruleset) -> Standing:
-    return Standing(**msgspec.structs.asdict(held), division=ruleset.division_of(held))
+def public(held: standing.Standing, ruleset: Ruleset, pool: str) -> Standing:
+    division = ruleset.for_pool(pool).division_of(held)
+    return Standing(**msgspec.structs.asdict(held), division=division)
 
 
 def player(reader: Reader, player_id: str) -> Player:
@@ -32,7 +33,9 @@ def player(reader: Reader, player_id: str) -> Player:
         name=account.name,
         hidden=account.hidden,
         computer=account.computer,
-        pools={pool: public(held, reader.ruleset) for pool, held in account.standings.items()},
+        pools={
+            pool: public(held, reader.ruleset, pool) for pool, held in account.standings.items()
+        },
         ranks=ranks,
         unlisted={pool: reason for pool, reason in reasons if reason},
         banned=account.banned,
@@ -41,8 +44,10 @@ def player(reader: Reader, player_id: str) -> Player:
 
 
 def standings(reader: Reader, pool: str, player_ids: list[str]) -> dict[str, Standing | None]:
-    held = reader.stored.standings(reader.pool(pool), player_ids)
-    return {id_: public(held[id_], reader.ruleset) if id_ in held else None for id_ in player_ids}
+    held = reader.stored.standings(pool := reader.pool(pool), player_ids)
+    return {
+        id_: public(held[id_], reader.ruleset, pool) if id_ in held else None for id_ in player_ids
+    }
 
 
 def leaderboard(
@@ -86,7 +91,7 @@ def board_rows(
     nameless: str | None = None,
 ) -> list[BoardRow]:
     """`listed` holds ids and ratings, the highest first, and `offset` rows come before it."""
-    cut = reader.ruleset.name_characters_on_board
+    cut, rules = reader.ruleset.name_characters_on_board, reader.ruleset.for_pool(pool)
     # The first row may tie with some before it.
     rank = _ranks(reader, [(pool, listed[0][1])])[0] if listed and offset else 1
     rows: list[BoardRow] = []
@@ -97,7 +102,7 @@ def board_rows(
             account = accounts.get(player_id, Account())
             if rows and rating != rows[-1].rating:
                 rank = offset + len(rows) + 1
-            held = account.standings.get(pool) or reader.ruleset.model.start()
+            held = account.standings.get(pool) or rules.model.start()
             name = (account.name or player_id)[:cut]
             rows.append(
                 BoardRow(
@@ -107,7 +112,7 @@ def board_rows(
                     computer=account.computer,
                     provisional=held.provisional,
                     games=held.games,
-                    division=reader.ruleset.division_of(held),
+                    division=rules.division_of(held),
                     player_id=None if cut and not all_ids else player_id,
                 )
             )

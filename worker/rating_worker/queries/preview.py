@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from itertools import filterfalse
 
 from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
 from rating_worker.errors import SettingError
 from rating_worker.ledger.judging import first_standing
 from rating_worker.ledger.state import Account
+from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Preview, Stakes
-from rating_worker.rules.contest import Contest, endings_of_each
-from rating_worker.rules.models.base import mean
+from rating_worker.rules.contest import Contest, Learned, endings, endings_of_each
+from rating_worker.rules.models.base import expected_scores
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.rules.standing import Standing
 
 
@@ -42,51 +45,75 @@ def preview(reader: Reader, lineup: Lineup, pool: str | None) -> Preview:
         raise SettingError("Two of these ids were merged into one account. Give different players.")
     found = reader.stored.accounts(list(holders.values()))
     accounts = {id_: found[holder] for id_, holder in holders.items() if holder in found}
-    return preview_of(reader.ruleset, accounts, lineup, reader.pool(pool) if pool else None)
+    return preview_of(state, accounts, lineup, reader.pool(pool) if pool else None)
 
 
 def preview_of(
-    ruleset: Ruleset, accounts: Mapping[str, Account], lineup: Lineup, pool: str | None
+    state: WorkingState, accounts: Mapping[str, Account], lineup: Lineup, pool: str | None
 ) -> Preview:
     """Without a pool: in each that the ruleset names, or that one of the players has played in,
     and in its current season.
     """
+    ruleset, learned = state.ruleset, state.totals.learned
     seated = [accounts.get(player_id) or Account() for player_id in lineup.player_ids]
     played = [name for account in seated for name in account.standings if account.has_rating(name)]
-    possible = dict.fromkeys(filter(ruleset.pools.can_have, [*ruleset.pools.named, *played]))
+    all_time = filterfalse(season_of, played)
+    possible = dict.fromkeys(filter(ruleset.can_have, [*ruleset.named_pools, *all_time]))
     seasons = (ruleset.pool_at(f"{name}@current", datetime.now(UTC)) for name in possible)
     pools = [pool] if pool else [*possible, *filter(ruleset.can_have, seasons)]
-    return Preview(pools={name: _stakes(ruleset, seated, lineup, name) for name in pools})
+    return Preview(
+        pools={
+            name: _stakes(ruleset.for_pool(name), seated, lineup, name, learned) for name in pools
+        }
+    )
 
 
-def _stakes(ruleset: Ruleset, seated: list[Account], lineup: Lineup, pool: str) -> list[Stakes]:
-    model, now, stakes = ruleset.model, datetime.now(UTC), []
+def _stakes(
+    rules: Ruleset, seated: list[Account], lineup: Lineup, pool: str, learned: Mapping[str, Learned]
+) -> list[Stakes]:
+    model, now = rules.model, datetime.now(UTC)
     before = [
         each.standings.get(pool) or first_standing(model, each.standings, each.vacant, pool, now)
         for each in seated
     ]
-    would_count = not any(account.computer or account.banned for account in seated)
-    endings = endings_of_each(lineup.sizes, lineup.has_first_seat)
-    unplayed = endings[0][1]
+    known = learned.get(all_time_pool(pool))
+    whole = endings(lineup.sizes, 0, lineup.has_first_seat)[1].knowing(known)
+    stakes = [
+        Stakes(
+            player_id=lineup.player_ids[seat],
+            rating=before[seat].rating,
+            win=0,
+            draw=0,
+            loss=0,
+            walkout=0,
+            side=side + 1,
+            expected_score=chance,
+        )
+        for side, chance in enumerate(expected_scores(model.predict(before, whole, now)))
+        for seat in whole.sides[side]
+    ]
+    sides = _rated_sides(rules, seated, whole)
+    seats = [seat for side in sides for seat in side]
+    rated = [before[seat] for seat in seats]
 
     @cache
-    def after(ending: Contest) -> list[Standing]:
-        return model.rate(before, ending, now, "") if would_count else before
+    def after(ending: Contest) -> dict[int, Standing]:
+        return dict(zip(seats, model.rate(rated, ending.knowing(known), now, ""), strict=True))
 
-    for side, chances in enumerate(model.predict(before, unplayed, now)):
-        afters = list(map(after, endings[side]))
-        for seat in unplayed.sides[side]:
-            win, draw, loss, walkout = (each[seat].rating - before[seat].rating for each in afters)
-            stakes.append(
-                Stakes(
-                    player_id=lineup.player_ids[seat],
-                    rating=before[seat].rating,
-                    win=win,
-                    draw=draw,
-                    loss=loss,
-                    walkout=walkout,
-                    side=side + 1,
-                    expected_score=mean(chances[:side] + chances[side + 1 :]),
-                )
-            )
+    possible = endings_of_each(tuple(map(len, sides)), lineup.has_first_seat) if sides else []
+    for side, its_endings in zip(sides, possible, strict=True):
+        for seat in side:
+            deltas = (after(ending)[seat].rating - before[seat].rating for ending in its_endings)
+            moved = dict(zip(("win", "draw", "loss", "walkout"), deltas, strict=True))
+            stakes[seat] = stakes[seat].model_copy(update=moved)
     return stakes
+
+
+def _rated_sides(rules: Ruleset, seated: list[Account], contest: Contest) -> list[range]:
+    """None, if the game would not count."""
+    sides = list(contest.sides)
+    if rules.rate_around_computers:
+        sides = [side for side in sides if not all(seated[seat].computer for seat in side)]
+    is_barred = any(seated[seat].computer or seated[seat].banned for side in sides for seat in side)
+    is_uneven = rules.uneven_sides == "casual" and len(set(map(len, sides))) > 1
+    return [] if is_barred or is_uneven or len(sides) < 2 else sides

@@ -34,7 +34,7 @@ class Reader:
     def pools(self) -> list[str]:
         """The all-time ones."""
         stored = map(all_time_pool, self.totals.pools_in_use)
-        return list(dict.fromkeys([*self.ruleset.pools.named, *stored]))
+        return list(dict.fromkeys([*self.ruleset.named_pools, *stored]))
 
     def seasons(self, pool: str) -> list[str]:
         """The season pools of an all-time pool that have a standing, newest first."""
@@ -45,8 +45,8 @@ class Reader:
         pool = self.ruleset.pool_at(name.strip().lower(), datetime.now(UTC))
         if pool in self.totals.pools or self.ruleset.can_have(pool):
             return pool
-        if season_of(pool) and self.ruleset.seasons:
-            raise NotFound(f"There is no pool {name!r}. Give {self.ruleset.pools_in_words()}.")
+        if season_of(pool) and self.ruleset.for_pool(pool).seasons:
+            raise NotFound(f"There is no pool {name!r}. Give {self.ruleset.pools_in_words(pool)}.")
         has = "has no seasons, only" if season_of(pool) else "has"
         raise NotFound(f"There is no pool {name!r}. This realm {has}: {', '.join(self.pools)}.")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rating_worker.errors import RedisFailure, Unavailable, WrongPassword
 from rating_worker.queries.database import database_problems
 from rating_worker.queries.reports import Memory, Status
-from rating_worker.queries.survey import Problem, Survey, leftovers, losses, survey
+from rating_worker.queries.survey import Problem, Survey, leftovers, losses, shared_pool, survey
 from rating_worker.rules.loading import is_edited_preset
 from rating_worker.store.connection.health import Health
 from rating_worker.store.state import trim
@@ -33,6 +33,7 @@ def status(realm: Realm) -> Status:
             losses(realm, found),
             _stoppages(realm, found, running, is_emptied),
             leftovers(realm, found),
+            shared_pool(found),
         ):
             problems += some
     except (Unavailable, WrongPassword):

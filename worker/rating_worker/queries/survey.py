@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
+from rating_worker.ledger.shared_pools import shared_pool_warning
 from rating_worker.ledger.times import LEEWAY
 from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.store.state import trim
@@ -144,6 +145,13 @@ def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
             f"The consumer group {group!r} has not acknowledged changes over {days:g} days "
             f"old, {cure}",
         )
+
+
+def shared_pool(found: Survey) -> Iterator[Problem]:
+    live = found.live
+    is_news = live.origin and not found.watch.acknowledged_shared_pool
+    if is_news and (warning := shared_pool_warning(live.totals, live.ruleset)):
+        yield Problem("shared_pool", f"{warning} If it is meant, run `rating-worker acknowledge`.")
 
 
 def _forgotten_log_groups(realm: Realm, found: Survey) -> list[str]:

@@ -1,11 +1,26 @@
 """Decides a game's class, and refuses an event that lacks what the ruleset requires."""
 
+from msgspec.structs import replace
+
 from rating_schemas.fields import GameClass
 from rating_schemas.inbound import RatingSet
 from rating_worker.errors import Rejected
-from rating_worker.rules.match import Match
+from rating_worker.rules.match import Match, without_computers
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seats import missing_result
+
+
+def as_seen_by(ruleset: Ruleset, game: Match) -> tuple[Ruleset, Match]:
+    """The rules of this game, and the game without the sides that they leave out."""
+    rules = ruleset
+    if game.game in ruleset.tables:
+        rules, game = ruleset.tables[game.game], replace(game, table=game.game)
+    elif ruleset.only_listed_games:
+        raise Rejected(
+            f"game: got {game.game!r}, which {ruleset.name} does not list; send one of "
+            f"{', '.join(ruleset.tables)}, or adopt a ruleset with a table for it"
+        )
+    return rules, without_computers(game) if rules.rate_around_computers else game
 
 
 def classify(ruleset: Ruleset, game: Match) -> tuple[GameClass, str]:
@@ -33,6 +48,8 @@ def classify(ruleset: Ruleset, game: Match) -> tuple[GameClass, str]:
         return "casual", "not_rated"
     if "guest" in contest.kinds and not ruleset.rate_guests:
         return "casual", "guest"
+    if ruleset.uneven_sides == "casual" and not contest.has_first_seat and contest.is_uneven:
+        return "casual", "uneven_sides"
 
     if half_moves is None and minimum:
         raise Rejected(
@@ -55,8 +72,9 @@ def classify(ruleset: Ruleset, game: Match) -> tuple[GameClass, str]:
 def check_set(ruleset: Ruleset, event: RatingSet, pool: str, new_account_standing: bool) -> None:
     if not ruleset.can_have(pool):
         raise Rejected(
-            f"pool: {ruleset.name} has no pool {pool!r}; send {ruleset.pools_in_words()}"
+            f"pool: {ruleset.name} has no pool {pool!r}; send {ruleset.pools_in_words(pool)}"
         )
+    ruleset = ruleset.for_pool(pool)
     if ruleset.lowest_rating is not None and event.rating < ruleset.lowest_rating:
         raise Rejected(
             f"rating: under {ruleset.name}'s floor; send {ruleset.lowest_rating} or more"

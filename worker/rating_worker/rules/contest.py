@@ -10,6 +10,8 @@ import msgspec
 from rating_schemas.fields import Kind
 
 Finish = Literal["win", "draw", "loss"]
+# What a model has learned about a pool as a whole. Only that model knows what the numbers mean.
+Learned = tuple[float, ...]
 
 
 class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
@@ -34,6 +36,9 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     # Only with a first seat, and only under a ruleset that reads them.
     margin: float = 1
     neutral: bool = False
+    has_scores: bool = False
+    # What the pool knew before the game. A verdict keeps that apart, for each of its pools.
+    learned: Learned = ()
 
     def against(self, seat: int) -> list[tuple[int, float]]:
         """Each other side, and this player's score against it."""
@@ -49,6 +54,13 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
         """The place as on a podium, whatever numbers were sent: after two firsts comes a third."""
         own = self.places[self.side_of[seat]]
         return 1 + sum(other < own for other in self.places)
+
+    def knowing(self, learned: Learned | None) -> "Contest":
+        return msgspec.structs.replace(self, learned=learned) if learned else self
+
+    @property
+    def is_uneven(self) -> bool:
+        return len(set(map(len, self.sides))) > 1
 
     def sole_opponent(self, seat: int) -> int | None:
         if len(self.sides) > 2:

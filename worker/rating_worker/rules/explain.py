@@ -20,6 +20,7 @@ def explain_reason(ruleset: Ruleset, reason: str) -> str:
         ),
         "not_rated": "It was set up as a casual game.",
         "guest": "One seat was a guest's, and games with guests are not rated.",
+        "uneven_sides": "Its sides differed in size, and such games are not rated.",
         "banned": "One of its players was banned, and a banned player's games are not rated.",
         "annulled": "It was annulled, so it moves no rating.",
         "corrected": "It was corrected, and ratings have been recomputed without this version.",

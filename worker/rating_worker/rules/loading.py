@@ -2,32 +2,26 @@
 
 import os
 import tomllib
-from importlib.resources import files
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from rating_worker.errors import SettingError
+from rating_worker.rules.game_tables import PRESETS, preset_names
 from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
 
-_PRESETS = files("rating_worker.rules") / "presets"
 _MAX_FILE_CHARACTERS = 64 * 1024
 
 
-def preset_names() -> list[str]:
-    names = (file.name for file in _PRESETS.iterdir())
-    return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
-
-
 def default_preset() -> str:
-    return (_PRESETS / "DEFAULT").read_text("utf-8").strip()
+    return (PRESETS / "DEFAULT").read_text("utf-8").strip()
 
 
 def ruleset_text(name_or_file: str | os.PathLike[str]) -> str:
     name = os.fspath(name_or_file)
     if name.lower() in preset_names():
-        return (_PRESETS / f"{name.lower()}.toml").read_text("utf-8")
+        return (PRESETS / f"{name.lower()}.toml").read_text("utf-8")
     try:
         with Path(name).open(encoding="utf-8-sig") as file:
             text = file.read(_MAX_FILE_CHARACTERS + 1)

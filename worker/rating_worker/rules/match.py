@@ -1,11 +1,14 @@
 """A game as the rules see it, however it was sent."""
 
 from datetime import datetime
+from typing import TypeVar
 
 import msgspec
 
 from rating_schemas.fields import Mode, Termination
-from rating_worker.rules.contest import Contest
+from rating_worker.rules.contest import Contest, contest_of
+
+_Each = TypeVar("_Each")
 
 
 class Match(msgspec.Struct, gc=False):
@@ -36,3 +39,40 @@ class Match(msgspec.Struct, gc=False):
     # Only a corrected version of a game has these.
     event_id: str | None = None
     reason: str | None = None
+    # The game's name again, once `as_seen_by` has found that the ruleset has a table for it.
+    table: str | None = None
+
+
+def without_computers(match: Match) -> Match:
+    """Without the sides that only computers played, if that leaves a game among people."""
+    contest = match.contest
+    if "computer" not in contest.kinds:
+        return match
+    sides = [
+        side
+        for side, seats in enumerate(contest.sides)
+        if any(contest.kinds[seat] != "computer" for seat in seats)
+    ]
+    seats = [seat for side in sides for seat in contest.sides[side]]
+
+    def kept(values: tuple[_Each, ...], indexes: list[int] = seats) -> tuple[_Each, ...]:
+        return values and tuple(values[index] for index in indexes)
+
+    if len(sides) < 2 or "computer" in kept(contest.kinds):
+        return match
+    sizes = tuple(len(contest.sides[side]) for side in sides)
+    return msgspec.structs.replace(
+        match,
+        contest=contest_of(
+            kept(contest.kinds), kept(contest.left), sizes, kept(contest.places, sides)
+        ),
+        player_ids=kept(match.player_ids),
+        accounts=kept(match.accounts),
+        names=kept(match.names),
+        brought=kept(match.brought),
+    )
+
+
+def seated_as(judged: Contest, match: Match) -> Match:
+    """The game as it was sent, with the seats of its verdict."""
+    return match if "computer" in judged.kinds else without_computers(match)

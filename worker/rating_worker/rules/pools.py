@@ -54,6 +54,10 @@ class Pools(Section):
         return [speed.pool for speed in self.by_speed]
 
     @property
+    def tell_games_apart(self) -> bool:
+        return bool(self.per_game or self.per_game_and_speed)
+
+    @property
     def named(self) -> list[str]:
         """The pools that exist whichever games are played."""
         return ["overall"] * self.overall + ([] if self.per_game_and_speed else self.speeds)

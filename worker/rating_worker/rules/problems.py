@@ -16,16 +16,18 @@ def quoted(value: object) -> str:
     return _brief.repr(value)
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: ValidationError, within: str = "") -> str:
+    """`within` is the path of what was validated, if that is part of something larger."""
     # A mistyped key also shows up as a missing one; the typo is the news.
     problems = sorted(error.errors(), key=lambda problem: problem["type"] != _UNKNOWN_KEY)
-    return "; ".join(_describe(problem) for problem in problems[:_MOST_PROBLEMS])
+    return "; ".join(_describe(problem, within) for problem in problems[:_MOST_PROBLEMS])
 
 
-def _describe(problem: ErrorDetails) -> str:
+def _describe(problem: ErrorDetails, within: str) -> str:
     field = ".".join(
         f"#{part + 1}" if isinstance(part, int) else quoted(part)[1:-1] for part in problem["loc"]
     )
+    is_list, field = field in ("sides", "divisions"), ".".join(filter(None, [within, field]))
     if problem["type"] == "missing":
         return f"{field}: required, but missing"
     if problem["type"] == _UNKNOWN_KEY:
@@ -34,6 +36,6 @@ def _describe(problem: ErrorDetails) -> str:
     if problem["type"] == "string_pattern_mismatch":
         advice = "use a short name of small letters, digits, - and _"
     # The advice about these two says itself what it got.
-    if isinstance(problem["input"], dict) or field in ("sides", "divisions"):
+    if isinstance(problem["input"], dict) or is_list:
         return f"{field}: {advice}" if field else advice
     return f"{field}: got {quoted(problem['input'])}; {advice[0].lower()}{advice[1:]}"

@@ -1,9 +1,11 @@
 """A season is a pool: `P@YYYY-MM` beside the all-time pool `P`, named for its first month."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
 
@@ -21,14 +23,26 @@ def _first_of_a_month(day: date) -> date:
     return day
 
 
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("give the name of a zone, such as Pacific/Auckland") from None
+    return name
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Seasons(Section):
     first: Annotated[date, AfterValidator(_first_of_a_month)]
     months: Annotated[int, Field(ge=1, le=1200)] = 3
     carry_over: Annotated[float, Field(ge=0, le=1)] = 0.5
+    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
 
     def at(self, time: date) -> str | None:
         """The name of the season. None before the first."""
+        if self.time_zone and isinstance(time, datetime):
+            with suppress(OverflowError):
+                time = time.astimezone(ZoneInfo(self.time_zone))
         first = 12 * self.first.year + self.first.month - 1
         since = 12 * time.year + time.month - 1 - first
         if since < 0:

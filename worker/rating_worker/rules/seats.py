@@ -35,15 +35,14 @@ def duel(
     return contest_of((white_kind, black_kind), left, (1, 1), _PLACES[result], True)
 
 
-def margin_of(match: Match) -> float:
+def margin_of(match: Match) -> float | None:
+    """The distance between the two scores, if the game has them."""
     for seat, score in zip(_SEATS, match.tally, strict=False):
         if score is None or isinstance(score, str):
             raise Rejected(
                 f"{seat}_score: got {quoted(score)}; send both scores as numbers, or neither"
             )
-    return (
-        max(abs(float(match.tally[0] or 0) - float(match.tally[1] or 0)), 1) if match.tally else 1
-    )
+    return abs(float(match.tally[0] or 0) - float(match.tally[1] or 0)) if match.tally else None
 
 
 def is_neutral(match: Match) -> bool:

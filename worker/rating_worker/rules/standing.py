@@ -1,11 +1,18 @@
 """A standing as the fold holds it: the JSON of `rating_schemas.Standing`, far cheaper to build."""
 
-from datetime import datetime
+from functools import cache
+from typing import Any, ClassVar
 
 import msgspec
+from msgspec.structs import asdict, astuple
+
+# A model's `tag`, then the fields that its kind of standing adds. None for a plain standing.
+OwnPart = tuple[Any, ...] | None
 
 
 class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A model that needs more derives its own kind, with fields that the public model has too."""
+
     rating: int
     games: int
     wins: int
@@ -14,8 +21,29 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     peak: int
     provisional: bool
     log_id: str
-    # The part that belongs to the model. Whole-point models leave it empty.
-    exact_rating: float | None = None
-    deviation: float | None = None
-    volatility: float | None = None
-    played_at: datetime | None = None
+
+    # The name of a field that no other kind has. It tells stored standings apart.
+    tag: ClassVar[str] = ""
+    # The fields that `rating.changed` has too.
+    announced: ClassVar[tuple[str, ...]] = ()
+
+    def exported(self) -> dict[str, Any]:
+        """All that the model's `set` needs to make it again."""
+        return asdict(self)
+
+
+_COMMON_FIELDS = len(Standing.__struct_fields__)
+
+
+@cache
+def kinds() -> dict[str, type[Standing]]:
+    """Those that models have derived, by tag."""
+    return {kind.tag: kind for kind in Standing.__subclasses__()}
+
+
+def own_part(standing: Standing) -> OwnPart:
+    return (standing.tag, *astuple(standing)[_COMMON_FIELDS:]) if standing.tag else None
+
+
+def common_part(it: Standing) -> tuple[int, int, int, int, int, int, bool, str]:
+    return it.rating, it.games, it.wins, it.draws, it.losses, it.peak, it.provisional, it.log_id

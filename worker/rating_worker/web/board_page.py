@@ -48,7 +48,7 @@ def board_facts(
         "seasons": reader.seasons(all_time),
         "divisions": _divisions(reader, pool),
         "bands": distribution(reader, pool),
-        "ruleset": reader.ruleset,
+        "ruleset": reader.ruleset.for_pool(pool),
     }
 
 
@@ -68,14 +68,16 @@ def _pool(reader: Reader, asked_for: str | None) -> str:
 
 def current_season(reader: Reader, all_time: str) -> str | None:
     """That season's pool, if one is on."""
-    seasons = reader.ruleset.seasons
+    seasons = reader.ruleset.for_pool(all_time).seasons
     name = seasons.at(datetime.now(UTC)) if seasons else None
     return name and f"{all_time}@{name}"
 
 
 def _divisions(reader: Reader, pool: str) -> list[tuple[Division, int | None]]:
     """From the highest down, each with the rank at which it begins, unless it is empty."""
-    divisions = sorted(reader.ruleset.divisions or (), key=lambda each: -each.from_rating)
+    divisions = sorted(
+        reader.ruleset.for_pool(pool).divisions or (), key=lambda each: -each.from_rating
+    )
     if not divisions:
         return []
     reached = reader.boards.above([(pool, each.from_rating - 1) for each in divisions])

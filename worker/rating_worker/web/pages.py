@@ -70,7 +70,9 @@ async def leaderboard(
 @for_everyone.get("/rules")
 async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
-        return {"rules": reader.ruleset, "examples": worked_examples(reader.ruleset)}
+        ruleset = reader.ruleset
+        parts = [(rules, worked_examples(rules)) for rules in ruleset.parts]
+        return {"ruleset": ruleset, "parts": parts}
 
     return await _page(request, realm, "rules.html", facts)
 

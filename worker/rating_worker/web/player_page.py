@@ -90,7 +90,7 @@ def _standing(reader: Reader, player: Player, pool: str) -> dict[str, object]:
     others, all_time = listed - (player.ranks[pool] is not None), all_time_pool(pool)
     return {
         "pool": pool,
-        "rules": reader.ruleset,
+        "rules": reader.ruleset.for_pool(pool),
         "listed": listed,
         "bands": distribution(reader, pool),
         "higher_than": 100 * max(listed - at_least, 0) // max(others, 1),

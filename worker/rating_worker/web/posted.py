@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from rating_schemas import RulesetAdopted
 from rating_worker.errors import Rejected, SettingError
 from rating_worker.ledger.fold import adopted_ruleset
-from rating_worker.rules.classify import classify
+from rating_worker.rules.classify import as_seen_by, classify
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
@@ -91,7 +91,7 @@ def _problem(ruleset: Ruleset, event: Parsed) -> str | None:
             if event.type not in ruleset.ignore_event_types:
                 raise Rejected(event.error)
         elif isinstance(event, Match):
-            classify(ruleset, event)
+            classify(*as_seen_by(ruleset, event))
         elif isinstance(event, RulesetAdopted):
             adopted_ruleset(event)
     except Rejected as rejection:

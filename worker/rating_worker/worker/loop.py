@@ -120,8 +120,7 @@ class CommitLoop:
         return True
 
     def _take(self, wait_seconds: float = 0) -> Batch:
-        board = self._state.ruleset.board
-        batch = self._feed.take(wait_seconds, keep_bounds=bool(board and board.announce_top))
+        batch = self._feed.take(wait_seconds, keep_bounds=self._state.ruleset.announces_ranks)
         batch.parse()
         return batch
 

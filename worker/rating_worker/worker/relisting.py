@@ -61,9 +61,9 @@ class Relisting:
 
     def _look_for_idle(self) -> Iterator[Changes]:
         """Only if somebody is due does the time go into the log."""
-        rules, began = self._state.ruleset.board, time.monotonic()
-        if not (rules and rules.inactive_after_days):
+        if not self._state.ruleset.tracks_inactivity:
             return
+        began = time.monotonic()
         self._look_at = began + _LEAST_SECONDS_BETWEEN_LOOKS
         now = id_time(f"{now_milliseconds(self._realm.server)}-0")
         if (yield from _until_any(self._idle(now))):

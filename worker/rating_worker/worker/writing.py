@@ -48,13 +48,13 @@ def announcing_ranks(
     batch: Batch | None,
 ) -> Iterator[None]:
     """Around the writes to the boards."""
-    keys, rules = realm.keys, state.ruleset.board
-    top = rules.announce_top if rules and not (batch and batch.quiet) else 0
-    pools = list(changes.pools) if top else []
-    for pool in pools:
+    keys, ruleset = realm.keys, state.ruleset
+    pools = changes.pools if ruleset.announces_ranks and not (batch and batch.quiet) else ()
+    tops = {pool: top for pool in pools if (top := ruleset.ranks_announced_in(pool))}
+    for pool, top in tops.items():
         commit.remember_ranks(keys.ranks(pool), keys.board(pool), top)
     yield
-    for pool in pools:
+    for pool, top in tops.items():
         commit.announce_ranks(
             keys.ranks(pool), keys.board(pool), top, realm.changes, pool, log_id, bool(batch)
         )

@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 
+from rating_schemas.inbound import FRACTIONS
 from rating_worker.rules.problems import quoted
 from rating_worker.wire.csv_guard import unguarded
 
@@ -10,7 +11,6 @@ from rating_worker.wire.csv_guard import unguarded
 Cells = dict[str, str]
 
 _NUMBER_FIELD = re.compile(r".*(seconds|moves|rating|games|peak|wins|draws|losses)")
-_FRACTION_FIELDS = ("deviation", "volatility", "exact_rating")
 _ID_FIELD = re.compile(r"game_id|event_id|player_id|white|black|player|side \d+ player \d+")
 _FLAGS = {"y": "yes", "n": "no", "t": "true", "f": "false", "rated": "true", "casual": "false"}
 
@@ -41,7 +41,7 @@ def typed_cells(cells: Cells, event_type: str) -> Cells:
 
 @cache
 def _kind_of(name: str) -> str:
-    if name in _FRACTION_FIELDS or _NUMBER_FIELD.fullmatch(name):
+    if name in FRACTIONS or _NUMBER_FIELD.fullmatch(name):
         return "number"
     if name in ("rated", "neutral", "left", "if_absent", "hidden"):
         return "flag"
@@ -49,7 +49,7 @@ def _kind_of(name: str) -> str:
 
 
 def number(name: str, value: str) -> str:
-    if name not in _FRACTION_FIELDS and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", value):
+    if name not in FRACTIONS and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", value):
         raise ValueError(
             f"{name}: {value} could be thousands or a fraction; write it without a separator"
         )

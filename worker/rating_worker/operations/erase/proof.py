@@ -33,7 +33,7 @@ def _numbers(record: Record, aliases: Mapping[str, str]) -> list[object]:
         facts += verdict.game_id, verdict.game_class, verdict.reason
         facts += sorted(zip(ids, verdict.contest.scores, strict=False))
         facts += sorted(
-            (pool, id_, move.delta, move.old_rating, move.old_exact_rating or 0)
+            (pool, id_, move.delta, move.old_rating, repr(move.old_own_part))
             for pool, moves in verdict.moves.items()
             for id_, move in zip(ids, moves, strict=True)
         )

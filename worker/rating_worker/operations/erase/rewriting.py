@@ -12,6 +12,7 @@ from typing import Any
 
 from rating_schemas import PlayerRenamed
 from rating_schemas.fields import MAX_TEXT_LENGTH, parse_text
+from rating_schemas.inbound import ONLY_IF_EXPORTED
 from rating_worker.operations.erase.document import Document, as_json
 from rating_worker.operations.erase.mentions import Mentions
 from rating_worker.rules.aliases import ALIAS
@@ -28,7 +29,8 @@ from rating_worker.wire.options import options_in
 
 # An entry can be accepted whatever text these hold, and such text is then not read.
 _LENIENT = re.compile(
-    "(white_|black_)?(rating|games|score)|neutral|answer|traceparent|exported|exact_rating|played_at"
+    "(white_|black_)?(rating|games|score)|neutral|answer|traceparent|exported|"
+    + "|".join(ONLY_IF_EXPORTED)
 )
 _NUMBER_OR_FLAG = re.compile(r"[\d\s.e+-]*|\s*(true|false|yes|no)\s*", re.IGNORECASE)
 _ERASED = "erased"

@@ -179,14 +179,14 @@ class Erasure(Rebuild):
 
     def _forget_ranks(self, commit: Commit) -> None:
         """It announces who moves up, and nothing of who has gone."""
-        realm, board = self._realm, self._state.ruleset.board
+        realm, ruleset = self._realm, self._state.ruleset
         pools, keys = sorted({*self._ranked_pools, *self._live.totals.pools}), realm.keys
         ranked = realm.server.pipeline([("HKEYS", keys.ranks(pool)) for pool in pools])
         for pool, members in zip(pools, ranked, strict=True):
             if gone := [it for it in members if it.decode() in self._rewriter.aliases]:
                 commit.write_many("HDEL", keys.ranks(pool), gone)
-                if board and board.announce_top:
-                    place = keys.ranks(pool), keys.board(pool), board.announce_top
+                if top := ruleset.ranks_announced_in(pool):
+                    place = keys.ranks(pool), keys.board(pool), top
                     commit.announce_ranks(*place, realm.changes, pool, self._live.position)
 
 

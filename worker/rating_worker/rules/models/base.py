@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rating_schemas import RatingSet
-from rating_worker.rules.contest import Contest, Finish
+from rating_worker.rules.contest import Contest, Finish, Learned
 from rating_worker.rules.match import Match
 from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.seats import is_neutral, margin_of
@@ -54,14 +54,15 @@ def side_ratings(standings: Sequence[Standing], contest: Contest) -> list[float]
     return means
 
 
+def expected_scores(chances: list[list[float]]) -> list[float]:
+    """From `Model.predict`: each side's mean against the others."""
+    return [mean(own[:side] + own[side + 1 :]) for side, own in enumerate(chances)]
+
+
 def placed(contest: Contest, seat: int) -> str:
     """A player's score in a game of more than two sides, in words."""
     how = "Leaving" if contest.left[seat] else f"Place {contest.rank(seat)}"
     return f"{how} scores {contest.scores[seat]:.4g} against them"
-
-
-def exact(standing: Standing) -> float:
-    return standing.rating if standing.exact_rating is None else standing.exact_rating
 
 
 def recounted(standing: Standing, removed: Finish | None, added: Finish | None) -> Standing:
@@ -82,6 +83,14 @@ def recounted(standing: Standing, removed: Finish | None, added: Finish | None) 
     )
 
 
+def can_be_listed(standing: Standing) -> bool:
+    """A provisional estimate can be hundreds of points off.
+
+    Whole points are always what they are.
+    """
+    return not (standing.provisional and standing.tag)
+
+
 class Played(NamedTuple):
     """Where one version of a game left a player, who came to it with the standing that it found.
 
@@ -93,7 +102,7 @@ class Played(NamedTuple):
 
 
 class ModelSection(Section):
-    """A section of a ruleset that chooses the model. A ruleset has exactly one."""
+    """A section of a ruleset that chooses the model. Its key is its class's name in lower case."""
 
     __slots__ = ()
 
@@ -104,9 +113,10 @@ class ModelSection(Section):
 class Model(ABC):
     """Pure functions of a ruleset. `standings` always has one for each seat of the contest."""
 
-    # What its standings hold beyond whole points. Only models that agree can follow each other.
-    own_part = ""
-    hides_provisional = False
+    # Only models that agree on this can follow each other in a pool.
+    standing: type[Standing] = Standing
+    # Whether it keeps something for a whole pool, and so overrides `rate_and_learn`.
+    learns = False
     reads_margin = False
 
     def __init__(self, limits: Limits) -> None:
@@ -120,6 +130,16 @@ class Model(ABC):
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
         """Each seat's standing after the game."""
+
+    def rate_and_learn(
+        self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
+    ) -> tuple[list[Standing], Learned]:
+        """With what the pool knows after the game. The contest has what it knew before."""
+        return self.rate(standings, contest, time, log_id), ()
+
+    def told(self, numbers: Learned) -> Learned:
+        """What a pool that knows nothing yet takes from an export."""
+        return ()
 
     @abstractmethod
     def is_provisional(self, standing: Standing) -> bool: ...
@@ -184,7 +204,7 @@ class Model(ABC):
 
     def contest_in(self, match: Match) -> Contest:
         """With as much of the margin and the ground as these rules read. Rejects bad values."""
-        margin = margin_of(match) if self.reads_margin else 1
+        margin = max(margin_of(match) or 1, 1) if self.reads_margin else 1
         neutral = self.limits.first_side_advantage is not None and is_neutral(match)
         if margin == 1 and not neutral:
             return match.contest
@@ -194,10 +214,6 @@ class Model(ABC):
         """The points that the first side counts as stronger, in the expected score only."""
         applies = contest.has_first_seat and not contest.neutral
         return (applies and self.limits.first_side_advantage) or 0
-
-    def age(self, standing: Standing, time: datetime) -> Standing:
-        """The standing as a game at this time finds it."""
-        return standing
 
     def predict(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
@@ -210,20 +226,12 @@ class Model(ABC):
     def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
         """Today's standing, moved by the points, with one version of a game in place of another."""
         rating = now.rating + points
-        unrounded = None if now.exact_rating is None else now.exact_rating + points
-        return replace(
-            recounted(now, was.finish, will.finish),
-            rating=rating,
-            exact_rating=unrounded,
-            peak=max(now.peak, rating),
-        )
+        counted = recounted(now, was.finish, will.finish)
+        return replace(counted, rating=rating, peak=max(now.peak, rating))
 
-    def lists(self, standing: Standing) -> bool:
-        """A provisional rating with a deviation can be hundreds of points off, so no board has it.
-
-        That goes by the standing, which may date from another model.
-        """
-        return not standing.provisional or standing.deviation is None
+    def unrounded(self, standing: Standing) -> float:
+        """The rating that a change is added to."""
+        return standing.rating
 
     def explain(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
@@ -249,11 +257,12 @@ class Model(ABC):
                 steps.append(f"Leaving the game costs {limits.walkout_penalty} more: {total}.")
             if (limited := self.capped(change)) != change:
                 steps.append(f"One game moves at most {limits.largest_change}: {limited:+g}.")
-            if self.floored(exact(old) + limited) != exact(old) + limited:
+            start, end = self.unrounded(old), self.unrounded(new)
+            if self.floored(start + limited) != start + limited:
                 steps.append(f"No rating falls under {limits.lowest_rating}.")
-            if new.exact_rating is not None:
+            if isinstance(end, float):
                 steps.append(
-                    f"The exact rating goes from {exact(old):.2f} to {new.exact_rating:.2f}. "
+                    f"The exact rating goes from {start:.2f} to {end:.2f}. "
                     f"It is shown rounded: {old.rating} before, and {new.rating} after."
                 )
             delta = signed(new.rating - old.rating)

@@ -16,7 +16,6 @@ from rating_worker.rules.models.base import (
     Model,
     ModelSection,
     Played,
-    exact,
     mean,
     placed,
     signed,
@@ -32,7 +31,7 @@ from rating_worker.rules.models.glicko2_maths import (
 )
 from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.sections import Positive
-from rating_worker.rules.standing import Standing
+from rating_worker.rules.standing import Standing, common_part
 from rating_worker.rules.tunable import Tunable
 
 _DAY = timedelta(days=1)
@@ -59,17 +58,29 @@ class Glicko2(ModelSection):
         return Glicko2Model(limits, self)
 
 
+class GlickoStanding(Standing, frozen=True):
+    exact_rating: float
+    deviation: float
+    volatility: float
+    # The end of the latest game, from which idle time is measured.
+    played_at: datetime | None = None
+
+    tag = "volatility"
+    announced = ("exact_rating", "deviation", "volatility")
+
+
 class Glicko2Model(Model):
-    own_part = "a deviation"
-    hides_provisional = True
+    standing = GlickoStanding
 
     def __init__(self, limits: Limits, rules: Glicko2) -> None:
         super().__init__(limits)
         self._rules = rules
 
     def is_provisional(self, standing: Standing) -> bool:
-        deviation = standing.deviation or self._rules.starting_deviation
-        return deviation >= self._rules.provisional_from_deviation
+        return self._skill(standing).deviation >= self._rules.provisional_from_deviation
+
+    def unrounded(self, standing: Standing) -> float:
+        return self._skill(standing).rating
 
     def tunables(self) -> list[Tunable]:
         rules = self._rules
@@ -95,7 +106,8 @@ class Glicko2Model(Model):
         ]
 
     def regular(self, rating: int) -> Standing:
-        return self.judged(replace(super().regular(rating), deviation=self._rules.lowest_deviation))
+        skill = Skill(rating, self._rules.lowest_deviation, self._rules.starting_volatility)
+        return self._holding(super().regular(rating), skill, None)
 
     def carried_over(self, earlier: Standing, time: datetime) -> Standing:
         """As much of the certainty carries over as of the rating."""
@@ -106,7 +118,7 @@ class Glicko2Model(Model):
 
     def set(self, old: Standing | None, event: RatingSet, computer: bool, log_id: str) -> Standing:
         rules, new = self._rules, super().set(old, event, computer, log_id)
-        old = old or new
+        known = old if type(old) is GlickoStanding else None
         # A computer's rating is declared, not estimated, so it is as certain as ratings get.
         unknown = rules.lowest_deviation if computer else rules.starting_deviation
         # Somebody who edits an export changes the rating, and may overlook the exact one.
@@ -115,19 +127,16 @@ class Glicko2Model(Model):
             event.rating if unrounded is None or whole(unrounded) != event.rating else unrounded
         )
         deviation, volatility = self._limited(
-            (old.deviation or unknown) if event.deviation is None else event.deviation,
-            event.volatility or old.volatility or rules.starting_volatility,
+            (known.deviation if known else unknown) if event.deviation is None else event.deviation,
+            event.volatility or self._skill(known or new).volatility,
         )
         skill = Skill(rating, deviation, volatility)
-        return self._holding(new, skill, event.played_at or old.played_at)
-
-    def age(self, standing: Standing, time: datetime) -> Standing:
-        return self._holding(standing, self._skill_at(standing, time), standing.played_at)
+        return self._holding(new, skill, event.played_at or _played_at(known or new))
 
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
-        rules, skills, after = self._rules, [], []
+        rules, skills, after = self._rules, [], list[Standing]()
         for old in standings:
             skills.append(self._skill_at(old, time))
         for seat, evidence in enumerate(_evidence(self._sides(skills, contest), contest)):
@@ -136,8 +145,9 @@ class Glicko2Model(Model):
             deviation, volatility = self._limited(deviation, volatility)
             unrounded = float(self.settled(skill.rating, moved - skill.rating, contest.left[seat]))
             rating = whole(unrounded)
+            played_at = old.played_at if type(old) is GlickoStanding else None
             after.append(
-                Standing(
+                GlickoStanding(
                     rating,
                     old.games + 1,
                     old.wins + 1 if finish == "win" else old.wins,
@@ -149,7 +159,7 @@ class Glicko2Model(Model):
                     unrounded,
                     deviation,
                     volatility,
-                    old.played_at if old.played_at and old.played_at > time else time,
+                    played_at if played_at and played_at > time else time,
                 )
             )
         return after
@@ -157,6 +167,8 @@ class Glicko2Model(Model):
     def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
         """A latest game is replaced whole. For an older one, only the points move."""
         new = super().revised(now, was, will, points)
+        if type(new) is GlickoStanding:
+            new = replace(new, exact_rating=new.exact_rating + points)
         # A game that comes back as a player's only one is their latest too.
         is_latest = self._is_latest(now, was.after) or bool(will.finish and not now.games)
         if is_latest:
@@ -172,7 +184,7 @@ class Glicko2Model(Model):
         present, past = self._skill(now), self._skill(then)
         return (
             (now.games <= then.games or present.deviation > self._rules.lowest_deviation)
-            and now.played_at == then.played_at
+            and _played_at(now) == _played_at(then)
             and math.isclose(present.deviation, past.deviation)
             and math.isclose(present.volatility, past.volatility)
         )
@@ -181,7 +193,7 @@ class Glicko2Model(Model):
         """It keeps its whole rating, counts and peak."""
         skill = self._skill(source)
         skill.rating += standing.rating - source.rating
-        return self._holding(standing, skill, source.played_at)
+        return self._holding(standing, skill, _played_at(source))
 
     def predict(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
@@ -204,7 +216,7 @@ class Glicko2Model(Model):
         worked = []
         for seat, (standing, me) in enumerate(zip(standings, skills, strict=True)):
             side, score = contest.side_of[seat], contest.scores[seat]
-            idle_days = max((time - (standing.played_at or time)) / _DAY, 0)
+            idle_days = max((time - (_played_at(standing) or time)) / _DAY, 0)
             steps = [
                 f"Rating {me.rating:.2f} with deviation {me.deviation:.2f}, "
                 f"after {idle_days:.1f} idle days."
@@ -260,20 +272,22 @@ class Glicko2Model(Model):
 
     def _skill_at(self, standing: Standing, time: datetime) -> Skill:
         """With the deviation grown by the time since the last game."""
-        rules, rating, played_at = self._rules, standing.exact_rating, standing.played_at
-        deviation = standing.deviation or rules.starting_deviation
-        volatility = standing.volatility or rules.starting_volatility
+        rules = self._rules
+        if type(standing) is GlickoStanding:
+            rating, played_at = standing.exact_rating, standing.played_at
+            deviation, volatility = standing.deviation, standing.volatility
+        else:
+            rating, played_at = standing.rating, None
+            deviation, volatility = rules.starting_deviation, rules.starting_volatility
         days = (time - played_at) / _DAY if played_at and played_at < time else 0.0
         variance = deviation**2.0 + days * rules.periods_per_day * (volatility * SCALE) ** 2.0
-        deviation, volatility = self._limited(math.sqrt(variance), volatility)
-        return Skill(standing.rating if rating is None else rating, deviation, volatility)
+        return Skill(rating, *self._limited(math.sqrt(variance), volatility))
 
     def _skill(self, standing: Standing) -> Skill:
-        return Skill(
-            exact(standing),
-            standing.deviation or self._rules.starting_deviation,
-            standing.volatility or self._rules.starting_volatility,
-        )
+        if type(standing) is GlickoStanding:
+            return Skill(standing.exact_rating, standing.deviation, standing.volatility)
+        rules = self._rules
+        return Skill(standing.rating, rules.starting_deviation, rules.starting_volatility)
 
     def _limited(self, deviation: float, volatility: float) -> tuple[float, float]:
         rules = self._rules
@@ -288,16 +302,13 @@ class Glicko2Model(Model):
         return deviation, volatility
 
     def _holding(self, standing: Standing, skill: Skill, played_at: datetime | None) -> Standing:
-        return self.judged(
-            replace(
-                standing,
-                rating=whole(skill.rating),
-                exact_rating=float(skill.rating),
-                deviation=skill.deviation,
-                volatility=skill.volatility,
-                played_at=played_at,
-            )
-        )
+        common = common_part(replace(standing, rating=whole(skill.rating)))
+        own = float(skill.rating), skill.deviation, skill.volatility, played_at
+        return self.judged(GlickoStanding(*common, *own))
+
+
+def _played_at(standing: Standing) -> datetime | None:
+    return standing.played_at if type(standing) is GlickoStanding else None
 
 
 def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:

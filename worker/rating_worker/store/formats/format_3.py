@@ -1,31 +1,33 @@
 """Format 3, to and from the ledger's types.
 
 Its rows are format 2's with more fields at the end, each with a default. So reading an older row
-lifts it, and a realm moves to format 3 without its history being rewritten. A row that needs none
-of the later fields is written as in format 1, which is shorter.
+lifts it, and a realm moves to format 3 without its history being rewritten. Only a move differs: it
+has any model's own part in one field, where format 1 had four for Glicko-2.
 
 The commonest rows are written as tuples, which give the same bytes and are quicker to make.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, cast
 
 import msgspec
 import zstandard
+from msgspec import to_builtins
 from msgspec.structs import astuple
 
+import rating_worker.store.formats.format_1 as format_1
 import rating_worker.store.formats.format_2 as format_2
 from rating_schemas.fields import Result
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.recent import DAYS_STORED, kept_days
 from rating_worker.ledger.records import Adjustment, Move, Record, RecordKind, Stake, Verdict
 from rating_worker.ledger.state import Account, Origin, Recent, Totals
-from rating_worker.rules.contest import Contest, contest_of
+from rating_worker.rules.contest import Contest, Learned, contest_of
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seats import duel, result_of
-from rating_worker.rules.standing import Standing
+from rating_worker.rules.standing import Standing, kinds
 
 
 class RecentRow(msgspec.Struct, array_like=True, gc=False):
@@ -43,23 +45,31 @@ class AccountRow(format_2.AccountRow):
     remembered: RecentRow | None = None
     vacant: tuple[str, ...] = ()
     replaced_names: tuple[str, ...] = ()
+    last_rated_in: dict[str, datetime] | None = None
 
 
-class DividedStanding(Standing, frozen=True, kw_only=True):
-    """As it is written under a ruleset with divisions. Reading derives the division again."""
+class MoveRow(format_1.MoveRow):
+    """A `Move` is written as it is, since copying each would cost a tenth of a replay."""
 
-    division: str | None
+    exact_rating: float | tuple[Any, ...] | None = None  # type: ignore[assignment]
+
+
+class StakeRow(Stake):
+    move: MoveRow  # type: ignore[assignment]
 
 
 class VerdictRow(format_2.VerdictRow):
-    # A `Move` has the fields of a `MoveRow`, and copying each would cost a tenth of a replay.
-    moves: dict[str, tuple[Move, ...]]  # type: ignore[assignment]
+    moves: dict[str, list[MoveRow]]  # type: ignore[assignment]
+    game: str | None = None
+    table: str | None = None
+    learned: dict[str, Learned] | None = None
+    has_scores: bool = False
 
 
 class RecordRow(format_2.RecordRow):
     verdict: VerdictRow | None = None
     received: datetime | None = None
-    stakes: tuple[Stake, ...] | None = None
+    stakes: tuple[StakeRow, ...] | None = None
     rules: int | None = None
     forfeits: tuple[str, ...] = ()
     kept_old: dict[str, bool] | None = None
@@ -72,7 +82,7 @@ _unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
 _unpack_page = msgspec.msgpack.Decoder(list[RecordRow]).decode
 
 # These three are JSON, by the names of their fields.
-decode_standing = msgspec.json.Decoder(Standing).decode
+_decode_plain_standing = msgspec.json.Decoder(Standing).decode
 _decode_totals = msgspec.json.Decoder(Totals).decode
 decode_origin = msgspec.json.Decoder(Origin).decode
 encode_totals = encode_origin = msgspec.json.encode
@@ -85,13 +95,26 @@ def decode_totals(text: str, version: int) -> Totals:
     return totals
 
 
-def encode_standings(standings: Iterable[Standing], ruleset: Ruleset) -> bytes:
-    """The JSON of each, on a line of its own."""
-    if ruleset.divisions:
-        standings = [
-            DividedStanding(*astuple(each), division=ruleset.division_of(each))
-            for each in standings
-        ]
+@cache
+def _standing_decoders() -> list[tuple[bytes, Callable[[bytes], Standing]]]:
+    return [
+        (f'"{tag}":'.encode(), msgspec.json.Decoder(kind).decode) for tag, kind in kinds().items()
+    ]
+
+
+def decode_standing(stored: bytes) -> Standing:
+    for tag, decode in _standing_decoders():
+        if tag in stored:
+            return decode(stored)
+    return _decode_plain_standing(stored)
+
+
+def encode_standings(standings: Iterable[Standing], rules: Ruleset) -> bytes:
+    """The JSON of each, on a line of its own. A division is for others: we derive it again."""
+    if rules.divisions:
+        return _encode_lines(
+            to_builtins(it) | {"division": rules.division_of(it)} for it in standings
+        )
     return _encode_lines(standings)
 
 
@@ -104,6 +127,7 @@ def encode_account(account: Account) -> bytes:
         or account.merged_into
         or account.absorbed
         or account.vacant
+        or account.last_rated_in
     ):
         remembered = None
         if account.recent:
@@ -125,6 +149,7 @@ def encode_account(account: Account) -> bytes:
             remembered=remembered,
             vacant=account.vacant,
             replaced_names=account.replaced_names,
+            last_rated_in=dict(account.last_rated_in) or None,
         )
     else:
         flags = account.name, account.hidden, account.computer
@@ -152,6 +177,8 @@ def decode_account(packed: bytes) -> tuple[Account, list[str]]:
     )
     if row.dropped_at:
         account.dropped_at = row.dropped_at
+    if row.last_rated_in:
+        account.last_rated_in = row.last_rated_in
     if known := row.remembered:
         account.recent = Recent(known.played, known.met, range(*known.unknown), DAYS_STORED)
     return account, row.pools
@@ -172,7 +199,7 @@ def decode_page(number: int, packed: bytes | None) -> list[Record]:
 def _row(record: Record) -> RecordRow | tuple[Any, ...]:
     judged: Any = None
     if (verdict := record.verdict) is not None:
-        result, more = _ending(verdict.contest)
+        result, sides, margin, neutral = _ending(verdict.contest)
         judged = (
             verdict.game_id,
             verdict.accounts,
@@ -184,9 +211,13 @@ def _row(record: Record) -> RecordRow | tuple[Any, ...]:
             verdict.game_class,
             verdict.reason,
             verdict.moves,
+            sides,
+            margin,
+            neutral,
+            verdict.game,
         )
-        if more:
-            judged = VerdictRow(*judged, *more)
+        if verdict.table or verdict.learned:
+            judged += verdict.table, verdict.learned, verdict.contest.has_scores
     if record.kind == "game" and record.stakes is None:
         return "game", record.log_id, record.at, record.previous, judged, (), 0, None
     return RecordRow(
@@ -200,7 +231,7 @@ def _row(record: Record) -> RecordRow | tuple[Any, ...]:
         note=record.note,
         sent_in=record.sent_in,
         received=record.received,
-        stakes=record.stakes,
+        stakes=cast(Any, record.stakes),
         rules=record.rules,
         forfeits=record.forfeits,
         kept_old=record.kept_old,
@@ -209,13 +240,14 @@ def _row(record: Record) -> RecordRow | tuple[Any, ...]:
 
 
 @lru_cache(256)
-def _ending(contest: Contest) -> tuple[Result | None, tuple[Any, ...]]:
-    """The result, and the fields that format 1 lacks unless all have their defaults."""
+def _ending(contest: Contest) -> tuple[Result | None, format_2.SidesRow | None, float, bool]:
+    sides = None
     if not contest.has_first_seat:
         left = tuple(seat for seat, has_left in enumerate(contest.left) if has_left)
-        return None, (format_2.SidesRow(tuple(map(len, contest.sides)), contest.places, left),)
-    is_plain = contest.margin == 1 and not contest.neutral
-    return result_of(contest), () if is_plain else (None, float(contest.margin), contest.neutral)
+        sides = format_2.SidesRow(tuple(map(len, contest.sides)), contest.places, left)
+    # A whole number takes one byte in place of nine.
+    margin = int(contest.margin) if contest.margin == 1 else float(contest.margin)
+    return result_of(contest), sides, margin, contest.neutral
 
 
 def _contest(row: VerdictRow) -> Contest:
@@ -223,8 +255,10 @@ def _contest(row: VerdictRow) -> Contest:
         left = tuple(seat in sides.left for seat in range(len(row.kinds)))
         return contest_of(row.kinds, left, sides.sizes, sides.places)
     contest = duel(row.result, row.termination == "walkout", *row.kinds)
-    if row.margin != 1 or row.neutral:
-        return msgspec.structs.replace(contest, margin=row.margin, neutral=row.neutral)
+    if row.margin != 1 or row.neutral or row.has_scores:
+        return msgspec.structs.replace(
+            contest, margin=row.margin, neutral=row.neutral, has_scores=row.has_scores
+        )
     return contest
 
 
@@ -240,7 +274,7 @@ def _record(row: RecordRow) -> Record:
         row.note,
         row.sent_in,
         row.received,
-        row.stakes,
+        row.stakes and tuple(map(_stake, row.stakes)),
         row.rules,
         row.forfeits,
         row.kept_old,
@@ -258,5 +292,21 @@ def _verdict(row: VerdictRow) -> Verdict:
         row.half_moves,
         row.game_class,
         row.reason,
-        row.moves,
+        {pool: tuple(map(_move, moves)) for pool, moves in row.moves.items()},
+        row.game,
+        row.table,
+        row.learned,
     )
+
+
+def _stake(row: StakeRow) -> Stake:
+    return Stake(row.account, row.pool, row.seat, _move(row.move), row.counts, row.points)
+
+
+def _move(row: MoveRow) -> Move:
+    own = row.exact_rating
+    if isinstance(own, tuple):
+        own = tuple([tuple(each) if type(each) is list else each for each in own])
+    elif own is not None:
+        own = "volatility", own, row.deviation, row.volatility, row.played_at
+    return Move(row.delta, row.rating, row.games, row.peak, own)

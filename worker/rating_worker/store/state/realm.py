@@ -17,7 +17,8 @@ from rating_worker.errors import (
     Unavailable,
 )
 from rating_worker.ledger.state import Origin, Totals
-from rating_worker.rules.loading import default_preset, load_ruleset, preset_names
+from rating_worker.rules.game_tables import preset_names
+from rating_worker.rules.loading import default_preset, load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import formats
 from rating_worker.store.connection.server import Server, Steps, as_dict
@@ -229,7 +230,7 @@ class Realm:
         ruleset = ruleset or load_ruleset(default_preset())
         commit = Commit(self.keys.realm, token)
         commit.unless_exists(self.keys.restoring)
-        for key in self.keys.tables(ruleset.pools.named):
+        for key in self.keys.tables(ruleset.named_pools):
             commit.unless_exists(key)
         self.write_generation(commit, Origin(ruleset.to_json()), ruleset, revision=0)
         self.write_progress(commit, Totals(), START, consumed=0, lost=0)

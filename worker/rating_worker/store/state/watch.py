@@ -73,6 +73,7 @@ class Watch:
     acknowledged_lost: int = 0
     acknowledged_unarchived: int = 0
     acknowledged_ids_ahead: int = 0
+    acknowledged_shared_pool: int = 0
 
 
 _JSON_FIELDS: dict[str, Any] = {
@@ -80,7 +81,7 @@ _JSON_FIELDS: dict[str, Any] = {
     "healings": list[Healing],
     "erasing": list[str],
     "unarchived": int,
-    **dict.fromkeys((f"acknowledged_{it}" for it in ("lost", "unarchived", "ids_ahead")), int),
+    **{name: int for name in Watch.__annotations__ if name.startswith("acknowledged_")},
 }
 
 

@@ -69,7 +69,7 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: Wor
                 unlisted.append(player_id)
             else:
                 listed[player_id] = standing.rating
-        lines = formats.encode_standings(standings.values(), state.ruleset)
+        lines = formats.encode_standings(standings.values(), state.ruleset.for_pool(pool))
         _write_column(commit, "HSET", keys.ratings(pool), standings, lines)
         _write(commit, "HDEL", keys.ratings(pool), merged_away)
         _write_column(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))

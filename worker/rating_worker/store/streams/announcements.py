@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rating_schemas import RatingChanged
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.rules.contest import Contest
-from rating_worker.rules.match import Match
+from rating_worker.rules.match import Match, seated_as
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import seat_labels, seat_name
 from rating_worker.wire.entries import Parsed
@@ -52,7 +52,7 @@ def _announced(
                 label, name, opponent, score, place = seats[seat]
                 opponent_id = None if opponent is None else verdict.accounts[opponent]
                 if player_id is None and type(event) is Match:
-                    player_id = event.player_ids[seat]
+                    player_id = seated_as(verdict.contest, event).player_ids[seat]
             else:
                 label = name = opponent_id = score = place = None
             # The key goes last, as it may hold any text.
@@ -65,18 +65,18 @@ def _announced(
                 cause, game_id, name, opponent_id, score,
                 outcome.time or record.at, record.log_id,
             )  # fmt: skip
-            if new.exact_rating is not None:
-                announcement.exact_rating = new.exact_rating
-                announcement.deviation, announcement.volatility = new.deviation, new.volatility
+            for field in new.announced:
+                setattr(announcement, field, getattr(new, field))
             if asked:
                 announcement.traceparent = asked.traceparent
             if place:
                 announcement.place = place
-            if ruleset.seasons:
+            rules = ruleset.for_pool(step.pool) if ruleset.games else ruleset
+            if rules.seasons:
                 announcement.season = season_of(step.pool)
-            if ruleset.divisions:
-                announcement.old_division = ruleset.division_of(old)
-                announcement.division = ruleset.division_of(new)
+            if rules.divisions:
+                announcement.old_division = rules.division_of(old)
+                announcement.division = rules.division_of(new)
             yield announcement
 
 

@@ -12,7 +12,7 @@ from rating_worker.ledger.records import Record
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.explain import explain_reason
-from rating_worker.rules.match import Match
+from rating_worker.rules.match import Match, seated_as
 from rating_worker.rules.seats import differences, seat_name
 from rating_worker.store.connection.server import Server
 from rating_worker.store.state.commit import Commit
@@ -80,7 +80,7 @@ def _judged(state: WorkingState, log_id: str, match: Match, outcome: Outcome) ->
     else:  # a correction of no known game, under an event id that has counted
         return _Answer(log_id, match.game_id, "duplicate", None, None, None, None, [])
     assert verdict and ruleset
-    explanation = explain_reason(ruleset, verdict.reason)
+    explanation = explain_reason(ruleset.for_game(verdict.table), verdict.reason)
     judgement = verdict.game_class, verdict.reason, explanation
     return _Answer(log_id, match.game_id, name, *judgement, None, _changes(repeated, match))
 
@@ -89,13 +89,18 @@ def _version_sent(match: Match, game: GameView) -> Record:
     if match.event_id is None:
         return game.first.record
     corrections = (each for each in reversed(game.stages) if each.record.kind == "correction")
-    alike = (each for each in corrections if not differences(each.verdict, match))
+    alike = (
+        each
+        for each in corrections
+        if not differences(each.verdict, seated_as(each.verdict.contest, match))
+    )
     return next(alike, game.latest).record
 
 
 def _changes(record: Record, match: Match) -> list[object]:
     assert record.verdict
     contest, accounts = record.verdict.contest, record.verdict.accounts
+    match = seated_as(contest, match)
     # Not by seat: an alias may have moved the seats of a game that is now sent again.
     guests = (id_ for id_, own in zip(match.player_ids, match.accounts, strict=True) if not own)
     player_ids = [account or next(guests, None) for account in accounts]
