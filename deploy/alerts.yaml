@@ -35,6 +35,29 @@ groups:
             Bring an archive back.
           runbook: docs/runbook.md#redis-and-the-database-are-both-gone
 
+      - alert: RatingErasureUnannounced
+        expr: max by (realm) (rating_problem{kind="erasure_unannounced"}) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A consumer of {{ $labels.realm }} may have missed player.erased.
+          runbook: docs/erase.md#if-redis-loses-the-notice
+
+      - alert: RatingWebhookFailing
+        expr: max by (realm) (rating_problem{kind="delivery"}) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: A webhook of {{ $labels.realm }} is down, slow or refusing.
+          runbook: docs/runbook.md#a-service-wants-webhooks
+
+      - alert: RatingBackfillUnfinished
+        expr: max by (realm) (rating_problem{kind="backfill_unfinished"}) > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: Old games of {{ $labels.realm }} wait for their place.
+          runbook: docs/runbook.md#old-games-turn-up-after-going-live
+
       - alert: RatingEntriesLost
         # increase() cannot see what a counter held at its first scrape, and `unless` can.
         expr: >-

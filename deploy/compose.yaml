@@ -55,6 +55,16 @@ services:
       RATING_WRITE_TOKEN: ${RATING_WRITE_TOKEN:-}
     ports: ["127.0.0.1:8000:8000"]
 
+  # Only with `--profile webhook`, and these two set in your shell.
+  deliver:
+    <<: *ours
+    profiles: [webhook]
+    command: [deliver]
+    environment:
+      <<: *settings
+      RATING_WEBHOOK_URL: ${RATING_WEBHOOK_URL:-}
+      RATING_WEBHOOK_SECRET: ${RATING_WEBHOOK_SECRET:-}
+
   notifier:
     <<: *ours
     entrypoint: [python, /examples/notifier.py]

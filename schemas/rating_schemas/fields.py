@@ -64,6 +64,14 @@ def parse_id(value: object) -> str:
     raise ValueError(f"send 1 to {MAX_ID_LENGTH} characters of UTF-8, with no control characters")
 
 
+def parse_label(value: object) -> str | None:
+    """Anything but an id is taken for a producer's own field of that name, and ignored."""
+    try:
+        return parse_id(value)
+    except ValueError:
+        return None
+
+
 def parse_text(value: object) -> str | None:
     if type(value) is int:
         value = str(value)
@@ -284,6 +292,7 @@ Moment = Annotated[
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 ScoreOrText = Annotated[int | float | str, _or_as_text(_parse_score), _schema(type="number")]
 FlagOrText = Annotated[bool | str, _or_as_text(_parse_flag), _schema(type="boolean")]
+Label = Annotated[str | None, BeforeValidator(parse_label), _schema(type="string")]
 TrueOrIgnored = Annotated[bool, BeforeValidator(is_true)]
 Traceparent = Annotated[str | None, BeforeValidator(parse_traceparent), _schema(type="string")]
 ResultWord = Annotated[

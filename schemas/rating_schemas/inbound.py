@@ -22,6 +22,7 @@ from rating_schemas.fields import (
     GameName,
     Id,
     KindWord,
+    Label,
     ListedKindWord,
     ModeWord,
     Moment,
@@ -118,6 +119,8 @@ class GameFields(Inbound):
     """Asks for a game.judged in the stream `answers`, whatever becomes of this entry."""
     traceparent: Traceparent = None
     """In the W3C's form. It is copied to the answer and to each rating.changed."""
+    tournament: Label = None
+    """Groups games into a table. It has the rules of an id, and any other value is ignored."""
 
     @field_validator("white_rating", "white_games", "black_rating", "black_games", mode="wrap")
     @classmethod

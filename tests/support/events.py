@@ -120,15 +120,19 @@ class Ledger:
         origin = msgspec.structs.replace(self.state.origin, recomputed_through=self.entries[-1][0])
         wise, hindsight = Ledger(origin.ruleset), Hindsight(origin)
         hindsight.learn(self.entries, parse_all(self.entries))
-        for start in range(0, len(self.entries), batch):
-            entries = self.entries[start : start + batch]
-            wise.fold(entries, hindsight.for_batch(entries))
+        entries, events = [], []
+        for some in hindsight.placing.merged([(self.entries, parse_all(self.entries))]):
+            entries, events = entries + some[0], events + some[1]
+        for start in range(0, len(entries), batch):
+            some = entries[start : start + batch], events[start : start + batch]
+            wise.fold(some[0], hindsight.for_batch(*some), some[1])
+        wise.entries = list(self.entries)
         return wise
 
-    def fold(self, entries, apply=apply_once):
+    def fold(self, entries, apply=apply_once, events=None):
         self.entries += entries
         records_before = self.state.journal.length
-        events = parse_all(entries)
+        events = events or parse_all(entries)
         changes = fold(self.state, entries, events, apply)
         self._scratch.save_records(changes)
         self.bodies = [it.decode() for it in announcements(events, changes.outcomes).splitlines()]

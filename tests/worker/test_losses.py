@@ -15,7 +15,7 @@ from rating_worker.store.state import watch
 from rating_worker.store.state.log import LAST_POSSIBLE_ID
 from rating_worker.store.streams.appending import append_confirmed
 from rating_worker.worker import consume, lookout, monitor
-from tests.support.events import Ledger, annulled, as_fields, game, games
+from tests.support.events import Ledger, annulled, as_fields, correction, game, games
 from tests.support.servers import RedisServer, until
 
 ROUTINE = {"redis_unsafe", "no_worker"}
@@ -177,7 +177,7 @@ def test_entries_that_neither_store_has_are_reported_until_an_archive_brings_the
     site.cli("archive", tmp_path, "--trim")
     site.lose_database()
     site.rate(game())
-    assert problems(site)["unarchived"].startswith("9 entries")
+    assert "9 can be found in neither" in problems(site)["unarchived"]
     assert "--archive DIR" in site.cli("verify", status=1).err
     site.cli("verify", "--archive", tmp_path)
     assert problems(site) == {}
@@ -249,3 +249,58 @@ def test_an_archive_brings_back_what_both_stores_lost(site, tmp_path, workers_we
     assert (site.standings(), plain.counts["rated"]) == (plain.standings, 25)
     assert [it["type"] for it in site.changes()].count("ratings.rebuilt") == 1
     assert site.cli("archive", tmp_path, "--json").json["total"] == 26
+
+
+def test_a_rollback_to_before_a_move_heals_from_the_new_database(site, tmp_path):
+    site.rate(game(white="alice77"))
+    before_the_move = site.snapshot()
+    site.cli("run", "--drain", "--database", f"sqlite:///{tmp_path}/new.db")
+    site.send(game(white="cy"))
+    site.cli("run", "--drain")
+    site.cli("erase", "alice77")
+    standings = site.standings()
+    site.roll_back(before_the_move)
+    site.cli("run", "--drain")
+    assert site.standings() == standings
+
+
+def test_no_redis_is_healed_from_a_database_that_the_realm_has_left(site, tmp_path):
+    old, new = (["--database", f"sqlite:///{tmp_path}/{name}.db"] for name in ("old", "new"))
+    for database in (old, new, old, new):
+        site.send(game())
+        site.cli("run", "--drain", *database)
+    site.redis.flushall()
+    assert "has moved on" in site.cli("run", "--drain", *old, status=1).err
+    site.cli("run", "--drain", *new)
+    assert site.standings()["fast", "ana"]["games"] == 4
+
+
+def test_a_lost_notice_of_an_erasure_is_reported_and_can_be_sent_again(site):
+    site.redis.xgroup_create(site.key("changes"), "notifier", mkstream=True)
+    site.rate(game(white="alice77"))
+    site.cli("erase", "alice77")
+    site.redis.flushall()
+    site.rate()
+    assert "--notify" in problems(site)["erasure_unannounced"]
+    site.cli("erase", "alice77", "--notify")
+    assert site.changes()[-1]["player_id"] == "alice77"
+
+
+def test_giving_entries_up_announces_none_of_the_rest_again(site, tmp_path):
+    site.rate(game(), game())
+    site.cli("archive", tmp_path, "--trim")
+    site.lose_database()
+    site.rate(game())
+    site.redis.flushall()
+    assert site.cli("replay", "--force", "--json").json["entries"] == 2
+    assert [change["type"] for change in site.changes()] == ["ratings.rebuilt"]
+
+
+def test_healing_before_the_replay_of_an_upgrade_gives_no_event_id_other_numbers(site):
+    site.rate(game("g1"), game(), correction("game.corrected", **game("g1", result="black")))
+    site.as_released()
+    site.redis.hset(site.key("realm"), "format", 2)
+    site.rate(game())
+    site.redis.flushall()
+    site.rate(game("later"))
+    assert [it.get("game_id") for it in site.changes()] == [None, "later", "later"]

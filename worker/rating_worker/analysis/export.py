@@ -5,7 +5,7 @@ Where an event has a field, the column has that field's name, so that `import` r
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -18,8 +18,10 @@ from rating_worker.ledger.changes import changes as changes_of
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.times import occurred_at
 from rating_worker.ledger.view import GameView, Stage
+from rating_worker.operations.rebuilding.placing import Placing
 from rating_worker.queries.items import Chain, opponent_of
 from rating_worker.queries.reader import Reader, no_such_player
+from rating_worker.queries.spans import Span
 from rating_worker.rules.match import Match
 from rating_worker.rules.models.base import expected_scores
 from rating_worker.rules.seasons import all_time_pool
@@ -73,6 +75,7 @@ class GameRow(msgspec.Struct, gc=False, rename={"game_class": "class"}):
     white_name: str | None = None
     black_name: str | None = None
     refunded: bool = False
+    tournament: str | None = None
 
 
 class ChangeRow(msgspec.Struct, gc=False):
@@ -139,15 +142,21 @@ def _sorted_ids(reader: Reader) -> Iterator[list[str]]:
         database.close()
 
 
-def games(reader: Reader, log: Iterable[list[Entry]], own: list[str] | None) -> Iterator[GameRow]:
+def games(
+    reader: Reader, log: Callable[[], Iterable[list[Entry]]], own: list[str] | None, span: Span
+) -> Iterator[GameRow]:
     """Of every class. A player's include those from which a correction has since removed them."""
-    entries = chain.from_iterable(log)
+    entries, backfilled = chain.from_iterable(log()), None
     entry = next(entries, None)
     for game in in_log_order(reader):
-        if own and not _seats(game, own):
+        if (own and not _seats(game, own)) or game.time not in span:
             continue
         record = game.latest.record
         log_id = record.sent_in or record.log_id
+        if record.sent_in and not record.replaces:
+            backfilled = backfilled or Placing.of(log())
+            yield _game_row(game, log_id, backfilled.game(log_id), own)
+            continue
         while entry and entry[0] != log_id and id_order(entry[0]) < id_order(log_id):
             entry = next(entries, None)
         sent = None
@@ -181,6 +190,7 @@ def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] 
         verdict.half_moves,
         log_id,
         refunded=bool(game.forfeits),
+        tournament=verdict.tournament,
     )
     brought = sent.brought if sent else ()
     names = []
@@ -224,7 +234,7 @@ def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] 
     return row
 
 
-def changes(reader: Reader, own: list[str] | None) -> Iterator[ChangeRow]:
+def changes(reader: Reader, own: list[str] | None, span: Span) -> Iterator[ChangeRow]:
     """Every move of an account's rating, oldest first."""
     numbers: Iterable[int] = range(1, reader.journal.length + 1)
     if own:
@@ -235,6 +245,8 @@ def changes(reader: Reader, own: list[str] | None) -> Iterator[ChangeRow]:
     for number in numbers:
         record = reader.journal[number]
         verdict, at = record.verdict, occurred_at(record)
+        if at not in span:
+            continue
         expected = _expected_scores(reader, number, record) if verdict else {}
         for change in changes_of(record, own):
             if (player_id := change.player_id) is None:

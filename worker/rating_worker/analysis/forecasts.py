@@ -61,7 +61,7 @@ class Forecaster:
     def fold(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> dict[int, Forecast]:
         """By the index of each entry whose game stands as rated, and has a pair to score."""
         if self._scratch:
-            changes = fold(self.state, entries, events, self.hindsight.for_batch(entries))
+            changes = fold(self.state, entries, events, self.hindsight.for_batch(entries, events))
             self._scratch.save_records(changes)
         else:
             changes = self.hindsight.learn(entries, events)

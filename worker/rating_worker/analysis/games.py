@@ -28,13 +28,13 @@ def every_game(reader: Reader, progress: Progress = unwatched) -> Iterator[GameV
 
 
 def in_log_order(reader: Reader) -> Iterator[GameView]:
-    """By the entry that brought each one's latest version, which a recompute may have moved."""
+    """By the entry that brought each one's latest version. A back-filled one keeps its place."""
     waiting: list[tuple[tuple[int, int], int]] = []
     for game in every_game(reader):
         record = game.latest.record
         while waiting and waiting[0][0] < id_order(record.log_id):
             yield reader.journal.game(heapq.heappop(waiting)[1])
-        if record.sent_in:
+        if record.sent_in and record.replaces:
             heapq.heappush(waiting, (id_order(record.sent_in), game.stages[-1].number))
         else:
             yield game

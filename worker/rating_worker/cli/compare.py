@@ -21,10 +21,12 @@ from rating_worker.cli.options import (
 )
 from rating_worker.cli.output import note, progress_bars, safe, say, show_json, show_table
 from rating_worker.errors import SettingError
+from rating_worker.operations.rebuilding.placing import in_time_order
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.history.handing_over import whole_history
 from rating_worker.wire.entries import Entry
+from rating_worker.wire.ids import START
 
 GamesFile = Annotated[Path | None, flag("file", "Take the games from here, with no Redis.", "FILE")]
 
@@ -89,7 +91,12 @@ def history_of(
         if history.surely_has_a_gap(live):
             note(f"{history.gap(None)} Going on with what is left.")
         log = realm.log.view(live.position)
-        yield lambda: copy(history).through(log.last_id), log.added
+        has_backfill = live.origin and live.origin.recomputed_through != START
+
+        def read() -> Iterator[list[Entry]]:
+            return copy(history).through(log.last_id)
+
+        yield in_time_order(read) if has_backfill else read, log.added
 
 
 def note_rejections(ruleset: str, rejected: int, first_error: str | None) -> None:

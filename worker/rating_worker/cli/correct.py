@@ -1,15 +1,17 @@
 """Commands that correct games and standings."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import typer
 
 from rating_worker.cli.lookup import GameId, PlayerId
 from rating_worker.cli.ops import ArchiveOption
-from rating_worker.cli.options import Where, field_values, flag, time_or_none
+from rating_worker.cli.options import Where, field_values, flag, span_of
 from rating_worker.cli.sending import EventId, Reason, Sending
 from rating_worker.errors import SettingError
 from rating_worker.operations import accounts, games
+from rating_worker.operations.sending import Effect, Sender
 
 
 def annul(
@@ -17,8 +19,10 @@ def annul(
     sending: Sending,
     game_ids: Annotated[list[str] | None, typer.Argument(metavar="[GAME_ID]...")] = None,
     player: Annotated[str | None, flag("player", "All rated games of this player.", "ID")] = None,
+    tournament: Annotated[str | None, flag("tournament", "All of this event.", "NAME")] = None,
     since: Annotated[str | None, flag("since", "That ended at or after this.", "TIME")] = None,
     until: Annotated[str | None, flag("until", "That ended before this.", "TIME")] = None,
+    quiet: Annotated[bool, flag("quiet", "Publish one ratings.rebuilt, and no changes.")] = False,
     reason: Reason = None,
 ) -> None:
     """Take back the points that games moved.
@@ -28,16 +32,24 @@ def annul(
     Examples:
       rating-worker annul g1 g2 --reason "server bug"
       rating-worker annul --player mal --since 2026-03-01 --until 2026-04-01 --dry-run
+      rating-worker annul --since 2026-03-25T16:00Z --until 2026-03-25T16:20Z --quiet
+      rating-worker annul --tournament "Spring Open"
     """
-    if bool(game_ids) == (player is not None) or (game_ids and (since or until)):
-        raise SettingError("Give game ids, or --player with --since and --until, but not both.")
-    start, end = time_or_none("--since", since), time_or_none("--until", until)
-    if start and end and start >= end:
-        raise SettingError("--since is not before --until, so no game lies between. Swap them.")
-    if player is None:
-        sending.run(where, lambda sender: games.annul(sender, game_ids or (), reason))
-    else:
-        sending.run(where, lambda it: games.annul_games_of(it, player, start, end, reason), player)
+    span = span_of(since, until)
+    if bool(game_ids) == bool(player or tournament or span):
+        raise SettingError(
+            "Give game ids, or any of --player, --tournament, --since and --until, but not both."
+        )
+    if span and not (player or tournament or (span.since and span.until)):
+        raise SettingError("To annul everybody's games, give both --since and --until.")
+
+    def annulling(sender: Sender) -> Iterable[Effect]:
+        sender.quiet = quiet
+        if game_ids:
+            return games.annul(sender, game_ids, reason)
+        return games.annul_where(sender, player, tournament, span, reason)
+
+    sending.run(where, annulling, player, in_brief=not (game_ids or player))
 
 
 def correct(

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from rating_schemas.fields import parse_id
-from rating_worker.cli.ops import ArchiveOption, make_whole
-from rating_worker.cli.options import DryRun, Json, Where, flag
+from rating_worker.cli.ops import make_whole
+from rating_worker.cli.options import DryRun, Json, Where, flag, setting
 from rating_worker.cli.output import note, progress_bars, say, show_json, when
 from rating_worker.errors import SettingError
 from rating_worker.operations.erase import command
@@ -26,10 +26,11 @@ def erase(
     file: Annotated[
         Path | None, flag("file", "More ids, one a line, in UTF-8. - is stdin.", "FILE")
     ] = None,
-    archive: ArchiveOption = None,
+    archive: Annotated[Path | None, setting("archive", "Rewrite this backup too.", "DIR")] = None,
     archive_lost: Annotated[
         bool, flag("archive-lost", "The realm's newest archive no longer exists.")
     ] = False,
+    notify: Annotated[bool, flag("notify", "Send player.erased also for ids not found.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
@@ -44,7 +45,7 @@ def erase(
     wanted = [_as_id(text, "An ID") for text in player_ids or ()] + (_ids_in(file) if file else [])
     if not wanted:
         raise SettingError("Give at least one id, as an argument or on a line of --file.")
-    request = command.Request(wanted, archive, archive_lost, dry_run)
+    request = command.Request(wanted, archive, archive_lost, dry_run, notify)
     with where.open() as realm, progress_bars() as progress:
         if not dry_run:
             make_whole(realm, None, False, progress)
@@ -53,6 +54,8 @@ def erase(
         show_json(result)
     else:
         _summarise(result, wanted, bool(archive))
+    if notify and result.not_found and not dry_run:
+        note(f"Consumers have been sent player.erased for {_some(result.not_found)}.")
     if kept := result.kept_entries:
         places = [f"{it.log_id} (game {it.game_id!r})" if it.game_id else it.log_id for it in kept]
         note(
@@ -78,6 +81,11 @@ def _summarise(result: command.Erased, wanted: list[str], with_archive: bool) ->
             "Ids are case-sensitive."
         )
     if not result.erased:
+        if result.archive_entries:
+            say(
+                f"Rewrote {counted(result.archive_entries, 'entry')} of the archive, after an "
+                "earlier erase."
+            )
         return
     places = [f"{counted(result.log_entries, 'entry')} of the log"]
     places += [f"{result.archive_entries:,} of the archive"] * with_archive

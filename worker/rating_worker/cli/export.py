@@ -14,8 +14,9 @@ import typer
 from rating_worker.analysis import export as rows_of
 from rating_worker.analysis.export import ChangeRow, GameRow, StandingRow
 from rating_worker.cli.ops import ArchiveOption
-from rating_worker.cli.options import Where, flag
+from rating_worker.cli.options import Where, flag, span_of
 from rating_worker.cli.output import note, safe_json
+from rating_worker.errors import SettingError
 from rating_worker.operations.erase.mentions import Mentions
 from rating_worker.queries.reader import Reader
 from rating_worker.store.history.handing_over import whole_history
@@ -23,6 +24,7 @@ from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.streams.dead import dead_letters
 from rating_worker.wire.csv_guard import guarded
+from rating_worker.wire.ids import START
 from rating_worker.words import counted
 
 _ROW_TYPES = {"standings": StandingRow, "games": GameRow, "changes": ChangeRow}
@@ -35,6 +37,8 @@ def export(
     where: Where,
     what: Annotated[Literal["standings", "games", "changes"], typer.Argument()],
     player: Annotated[str | None, flag("player", "Only this player's.", "ID")] = None,
+    since: Annotated[str | None, flag("since", "From this time on.", "TIME")] = None,
+    until: Annotated[str | None, flag("until", "Before this time.", "TIME")] = None,
     file_format: Annotated[Literal["csv", "jsonl"], flag("format", "How to write it.")] = "jsonl",
     archive: ArchiveOption = None,
 ) -> None:
@@ -45,8 +49,10 @@ def export(
     Examples:
       rating-worker export standings --format csv > standings.csv
       rating-worker export games --player ana > ana-games.jsonl
-      rating-worker export changes | gzip > changes.jsonl.gz
+      rating-worker export changes --since 2026-03-01 | gzip > changes.jsonl.gz
     """
+    if (span := span_of(since, until)) and what == "standings":
+        raise SettingError("Standings are today's. For a past board, use `leaderboard POOL --at`.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     with where.open() as realm:
@@ -54,12 +60,12 @@ def export(
         own = None if player is None else rows_of.ids_of_person(reader, player)
         rows: Iterator[msgspec.Struct]
         if what == "games":
-            log = whole_history(realm, archive).through(position)
-            rows = rows_of.games(reader, log, own)
+            history = whole_history(realm, archive)
+            rows = rows_of.games(reader, lambda: history.between(START, position), own, span)
         elif what == "standings":
             rows = rows_of.standings(reader, position, own)
         else:
-            rows = rows_of.changes(reader, own)
+            rows = rows_of.changes(reader, own, span)
         batch = list(islice(rows, BATCH))
         if file_format == "csv":
             csv.writer(sys.stdout).writerow(_ROW_TYPES[what].__struct_encode_fields__)

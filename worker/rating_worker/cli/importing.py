@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from rating_worker.cli import backfilling
 from rating_worker.cli.files import SkipInvalid, invalid_rows, report_reading
+from rating_worker.cli.ops import largest_moves, show_replay
 from rating_worker.cli.options import (
     RULESET,
     DryRun,
@@ -17,9 +19,9 @@ from rating_worker.cli.options import (
     ruleset_or_none,
     setting,
 )
-from rating_worker.cli.output import note, progress_bars, say, show_json
-from rating_worker.errors import Overtaken, RatingError, Unavailable
-from rating_worker.importers.foresight import Foreseen, foresee
+from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
+from rating_worker.errors import Overtaken, RatingError, SettingError, Unavailable
+from rating_worker.importers.foresight import Foreseen, Timing, foresee
 from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
@@ -31,6 +33,9 @@ from rating_worker.store.streams.appending import append_confirmed
 from rating_worker.wire.entries import Fields
 from rating_worker.words import counted
 
+_MOVES_SHOWN = 20
+_DIFFERENCE = ("player_id", "pool", "in_file", "in_realm", "difference")
+
 
 def import_file(
     where: Where,
@@ -41,6 +46,10 @@ def import_file(
         setting("ruleset", "What a new realm starts with, and rows are checked by.", RULESET),
     ] = None,
     quiet: Annotated[bool, flag("quiet", "Rate these, but announce nothing on changes.")] = False,
+    backfill: Annotated[
+        bool, flag("backfill", "Rate old games at their own time, and recompute all later ones.")
+    ] = False,
+    late: Annotated[bool, flag("late", "Rate old games now, after the newer ones.")] = False,
     skip_invalid: SkipInvalid = False,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -57,8 +66,13 @@ def import_file(
       rating-worker import league.csv --column white=host --column black=challenger
       rating-worker import doubles.csv --partners /
       rating-worker import ratings.csv --type rating.set --set pool=fast
+      rating-worker import old-games.csv --backfill --dry-run
       rating-worker import lichess.pgn.gz
     """
+    if backfill and late:
+        raise SettingError("Give --backfill or --late, not both.")
+    timing: Timing = "backfill" if backfill else "late" if late else "now"
+    replayed = None
     rules, options = ruleset_or_none(ruleset), reading.options()
     with where.open() as realm:
         try:
@@ -80,7 +94,7 @@ def import_file(
         screen = Screen([in_force] if in_force else [], has_standing if live.origin else None)
         with progress_bars() as progress:
             spool = read_file(file, options, screen, progress)
-        foreseen = _foreseen(realm, spool, screen.suited) if reachable else Foreseen()
+        foreseen = _foreseen(realm, spool, screen.suited, timing) if reachable else Foreseen()
         report_reading(spool, foreseen.other_players)
         if screen.doubt:
             note(
@@ -90,11 +104,21 @@ def import_file(
             )
         _report_foreseen(foreseen)
         refused = bool(spool.invalid) and not skip_invalid
+        if foreseen.late and not refused:
+            raise RatingError(
+                f"Line {spool.timeline.line_of(foreseen.late.entry_id)}: {foreseen.late.why}. "
+                "Nothing was appended. Give --backfill to rate these games at their own time and "
+                "recompute the later ones, or --late to rate them now, on top of today's ratings."
+            )
         appended = 0
         if not (refused or dry_run):
             if rules and not (live.origin or live.database):
                 realm.start(rules).check_ruleset(rules)
-            appended = _append(realm, spool, quiet)
+            appended = spool.valid if backfill else _append(realm, spool, quiet)
+        if backfill and spool.valid and not refused and (live.totals.entries or not dry_run):
+            replayed = backfilling.backfill(realm, spool, dry_run)
+    moves = largest_moves(replayed, _MOVES_SHOWN) if replayed else []
+    differences = _differences(foreseen) if dry_run else []
     if as_json:
         show_json(
             {
@@ -106,6 +130,9 @@ def import_file(
                 "conflicts": len(foreseen.conflicts),
                 "skipped_if_absent": foreseen.kept,
                 "errors": spool.listed,
+                "players_changed": replayed.players_changed if replayed else None,
+                "moves": moves,
+                "differences": [dict(zip(_DIFFERENCE, it, strict=True)) for it in differences],
             }
         )
     elif not refused:
@@ -113,18 +140,22 @@ def import_file(
         say(
             f"{'Would append' if dry_run else 'Appended'} {counted(spool.valid, 'event')}{skipped}."
         )
+        if replayed:
+            show_replay(replayed, moves, _MOVES_SHOWN)
+        if dry_run and any(held is not None for *_, held in foreseen.ratings):
+            _show_differences(foreseen, differences)
     if refused:
         raise invalid_rows(spool)
 
 
-def _foreseen(realm: Realm, spool: Spool, if_new: Ruleset) -> Foreseen:
+def _foreseen(realm: Realm, spool: Spool, if_new: Ruleset, timing: Timing) -> Foreseen:
     """Takes the rows that conflict with the realm out of the spool."""
     try:
         with progress_bars() as progress:
             try:
-                foreseen = foresee(realm, spool, if_new, progress)
+                foreseen = foresee(realm, spool, if_new, progress, timing)
             except Overtaken:
-                foreseen = foresee(realm, spool, if_new, progress)
+                foreseen = foresee(realm, spool, if_new, progress, timing)
     except Unavailable:
         raise
     except RatingError as error:
@@ -136,7 +167,7 @@ def _foreseen(realm: Realm, spool: Spool, if_new: Ruleset) -> Foreseen:
     for entry_id in foreseen.outdated:
         why = "since the realm has corrected or annulled the game"
         spool.notes.leave_out(why, spool.timeline.line_of(entry_id))
-    spool.withdraw([*foreseen.conflicts, *foreseen.outdated])
+    spool.withdraw([*foreseen.conflicts, *foreseen.outdated, *foreseen.known])
     return foreseen
 
 
@@ -158,6 +189,30 @@ def _report_foreseen(foreseen: Foreseen) -> None:
         note(f"The worker will reject {counted(foreseen.rejected, 'row')}, to `dead list`:")
     for row in foreseen.rejections:
         note(f"line {row.line}: {row.error}")
+
+
+def _differences(foreseen: Foreseen) -> list[tuple[str, str, int, int, int]]:
+    """Between the file's ratings and the realm's, the largest first."""
+    found = [
+        (player_id, pool, rating, held, rating - held)
+        for player_id, pool, rating, held in foreseen.ratings
+        if held is not None and held != rating
+    ]
+    return sorted(found, key=lambda row: -abs(row[-1]))
+
+
+def _show_differences(
+    foreseen: Foreseen, differences: list[tuple[str, str, int, int, int]]
+) -> None:
+    new = sum(held is None for *_, held in foreseen.ratings)
+    same = len(foreseen.ratings) - new - len(differences)
+    say(
+        f"Beside the realm's ratings: {same:,} the same, {len(differences):,} different, {new:,} "
+        "new."
+    )
+    if differences:
+        rows = ([*row[:-1], f"{row[-1]:+}"] for row in differences[:_MOVES_SHOWN])
+        show_table(["Player", "Pool", "File", "Realm", "Difference"], rows)
 
 
 def _append(realm: Realm, spool: Spool, quiet: bool) -> int:

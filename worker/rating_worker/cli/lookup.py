@@ -4,12 +4,15 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli.options import Json, Where, flag
-from rating_worker.cli.output import say, show_csv, show_json, show_table, when
+from rating_worker.cli.options import Json, Where, flag, time_or_none
+from rating_worker.cli.output import progress_bars, say, show_csv, show_json, show_table, when
 from rating_worker.errors import SettingError
-from rating_worker.queries import games, players
+from rating_worker.operations.past import board_at
+from rating_worker.queries import games, players, tournaments
 from rating_worker.queries.reader import look
-from rating_worker.queries.reports import Board, BoardRow
+from rating_worker.queries.reports import Board, BoardRow, TournamentRow
+from rating_worker.rules.models.base import signed
+from rating_worker.words import counted
 
 PlayerId = Annotated[str, typer.Argument(metavar="ID", help="The player's id.")]
 GameId = Annotated[str, typer.Argument(metavar="ID", help="The game's id.")]
@@ -71,6 +74,8 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
         seats = found.white or f"({found.white_kind})", found.black or f"({found.black_kind})"
         say(f"{game_id}: {seats[0]} against {seats[1]}, {when(found.occurred_at)} UTC")
         say(f"Result: {found.result or 'none'}. Termination: {found.termination}.")
+    if found.tournament:
+        say(f"Tournament: {found.tournament}")
     say(f"Class under {found.ruleset}: {found.class_} ({found.reason}). {found.explanation}")
     for change in found.changes:
         say()
@@ -94,6 +99,7 @@ def leaderboard(
     where: Where,
     pool: Annotated[str, typer.Argument(metavar="POOL", help="Such as overall or fast.")],
     limit: Limit = 20,
+    at: Annotated[str | None, flag("at", "As it was then. It reads the log.", "TIME")] = None,
     as_json: Json = False,
     as_csv: Csv = False,
 ) -> None:
@@ -102,16 +108,51 @@ def leaderboard(
     Examples:
       rating-worker leaderboard fast --limit 10
       rating-worker leaderboard overall --limit 100000 --csv > board.csv
+      rating-worker leaderboard fast --at 2026-03-25T16:00Z
     """
     one_format(as_json, as_csv)
     with where.open() as realm:
-        board = look(realm, lambda reader: players.leaderboard(reader, pool, limit, 0, None))
+        if time := time_or_none("--at", at):
+            with progress_bars() as progress:
+                board = board_at(realm, pool, time, limit, progress)
+        else:
+            board = look(realm, lambda reader: players.leaderboard(reader, pool, limit, 0, None))
     if as_json:
         show_json(board.rows)
     elif as_csv:
         show_csv(list(BoardRow.model_fields), board.rows)
     else:
         show_board(board)
+
+
+def tournament(
+    where: Where,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The games' `tournament`.")],
+    as_json: Json = False,
+    as_csv: Csv = False,
+) -> None:
+    """Show a tournament's table: scores, performances and rating changes.
+
+    It counts the rated games that stand.
+
+    Examples:
+      rating-worker tournament "Spring Open"
+    """
+    one_format(as_json, as_csv)
+    with where.open() as realm:
+        table = look(realm, lambda reader: tournaments.tournament(reader, name))
+    if as_json:
+        return show_json(table.rows)
+    if as_csv:
+        return show_csv(list(TournamentRow.model_fields), table.rows)
+    say(f"{name}: {counted(table.games, 'rated game')}")
+    return show_table(
+        ["Player", "Games", "Score", "Performance", "Change"],
+        (
+            [r.name, r.games, f"{round(r.score, 2):g}", r.performance, signed(r.delta)]
+            for r in table.rows
+        ),
+    )
 
 
 def show_board(board: Board) -> None:

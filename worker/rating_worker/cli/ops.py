@@ -10,7 +10,15 @@ import typer
 
 from rating_worker.cli.lookup import Limit
 from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
-from rating_worker.cli.output import note, progress_bars, say, show_json, show_table, when
+from rating_worker.cli.output import (
+    configure_logging,
+    note,
+    progress_bars,
+    say,
+    show_json,
+    show_table,
+    when,
+)
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.operations import replay as replaying
 from rating_worker.operations import restore as restoring
@@ -126,8 +134,7 @@ def replay(
         result = replaying.replay(realm, request, progress)
     result = replace(result, recovered=recovered or result.recovered)
     reversals = result.reversals
-    standings = (d for d in result.differences if d.what == "standing")
-    moves = heapq.nsmallest(limit, map(_move, standings), key=_largest_first)
+    moves = largest_moves(result, limit)
     if as_json:
         show_json(
             {
@@ -144,7 +151,7 @@ def replay(
             }
         )
     else:
-        _show_replay(result, moves, limit)
+        show_replay(result, moves, limit)
     if result.missing:
         note(f"{result.missing:,} entries that the realm had applied are missing from this result.")
     if lost := result.recovered:
@@ -170,6 +177,7 @@ def replay(
 def make_whole(
     realm: Realm, archive: Path | None, force: bool, progress: Progress
 ) -> Recovered | None:
+    configure_logging("warning")
     saved, recovered = recover(realm, archive, force, progress)
     if saved:
         finish_healing(realm, saved)
@@ -257,6 +265,11 @@ class _Move(msgspec.Struct):
     delta: int | None
 
 
+def largest_moves(result: replaying.Replayed, limit: int) -> list[_Move]:
+    standings = (d for d in result.differences if d.what == "standing")
+    return heapq.nsmallest(limit, map(_move, standings), key=_largest_first)
+
+
 def _move(difference: Difference) -> _Move:
     old, new = (
         s.rating if isinstance(s, Standing) else None for s in (difference.live, difference.rebuilt)
@@ -269,7 +282,7 @@ def _largest_first(move: _Move) -> tuple[int, int, str, str]:
     return -abs(move.delta or 0), -(move.new_rating or 0), move.player_id, move.pool
 
 
-def _show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> None:
+def show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> None:
     if listed := result.reversals.listed[:limit]:
         verdicts = (
             [r.log_id, r.game_id, f"rejected; {r.error}" if r.error else "accepted"] for r in listed
@@ -303,13 +316,14 @@ def _show_replay(result: replaying.Replayed, moves: list[_Move], limit: int) -> 
 def _both_values(difference: Difference) -> list[str]:
     live, rebuilt = difference.live, difference.rebuilt
     if isinstance(live, Standing) and isinstance(rebuilt, Standing):
-        names = [n for n in Standing.__struct_fields__ if getattr(live, n) != getattr(rebuilt, n)]
+        fields = dict.fromkeys(live.__struct_fields__ + rebuilt.__struct_fields__)
+        names = [n for n in fields if getattr(live, n, None) != getattr(rebuilt, n, None)]
     else:
         names = ["rating", "games"]
 
     def shown(value: Standing | float | str | None) -> str:
         if isinstance(value, Standing):
-            return " ".join(f"{name}={getattr(value, name)}" for name in names)
+            return " ".join(f"{name}={getattr(value, name, None)}" for name in names)
         if value is None:
             return "none"
         return repr(value).removesuffix(".0") if difference.pool else str(value)

@@ -16,6 +16,7 @@ from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.dates import DayAndMonth, to_rfc3339
 from rating_worker.importers.rows import DateOrder, Format, Options
 from rating_worker.importers.zones import zone_named
+from rating_worker.queries.spans import Span
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.connection.address import DEFAULT_URL
@@ -55,6 +56,10 @@ def time_or_none(option: str, text: str | None) -> datetime | None:
         raise SettingError(
             f"{option} got {text!r}. Write 2026-03-25 or 2026-03-25T16:00Z."
         ) from None
+
+
+def span_of(since: str | None, until: str | None) -> Span:
+    return Span(time_or_none("--since", since), time_or_none("--until", until))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What the commands that send a correction share: their options, and how they report."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,9 +9,10 @@ import typer
 from msgspec.structs import asdict
 
 from rating_worker.cli.options import DryRun, Json, Where, flag, setting
-from rating_worker.cli.output import note, say, show_json_list
-from rating_worker.operations.sending import Effect, Sender
+from rating_worker.cli.output import note, say, show_json_list, show_table
+from rating_worker.operations.sending import Effect, Sender, Summary
 from rating_worker.queries.reader import look
+from rating_worker.rules.models.base import signed
 from rating_worker.words import counted
 
 Reason = Annotated[str | None, flag("reason", "Shown in the players' history.", "TEXT")]
@@ -19,6 +20,7 @@ EventId = Annotated[
     str | None, flag("event-id", "Makes running this again safe: an id counts once.", "ID")
 ]
 
+_MOVES_SHOWN = 10
 _WORDS = {
     "applied": "applied",
     "foreseen": "would be applied",
@@ -41,38 +43,46 @@ class Sending:
         where: Where,
         operation: Callable[[Sender], Iterable[Effect]],
         about: str | None = None,
+        in_brief: bool = False,
     ) -> None:
-        """`about` is the player whom the summary sets apart from the others."""
+        """`about` is the player whom the summary sets apart from the others.
+
+        `in_brief` gives the largest moves in place of a line for each event.
+        """
         with where.open() as realm:
             if about:
                 about = look(realm, lambda reader: reader.state().holder(about or ""))
-            self._report(operation(Sender(realm, self.dry_run, self.wait, note)), about)
+            self._report(operation(Sender(realm, self.dry_run, self.wait, note)), about, in_brief)
 
-    def _report(self, effects: Iterable[Effect], about: str | None) -> None:
+    def _report(self, effects: Iterable[Effect], about: str | None, in_brief: bool) -> None:
         """Each as it comes, then a summary of several. Exits 1 if any was rejected."""
-        outcomes, gains, players = Counter[str](), Counter[str](), set[str]()
-
-        def counting() -> Iterator[Effect]:
-            for effect in effects:
-                outcomes[effect.outcome] += 1
-                for change in effect.changes:
-                    whose = about if change.player_id == about else "the others" if about else "all"
-                    gains[f"{whose} in {change.pool}"] += change.delta
-                    players.add(change.player_id)
-                yield effect
-
+        summary = Summary()
+        effects = map(summary.add, effects)
         if self.as_json:
-            show_json_list(map(_as_json, counting()))
-        else:
-            for effect in counting():
+            show_json_list(map(_as_json, effects))
+        for effect in effects:
+            if not in_brief or effect.outcome == "rejected":
                 _say(effect)
-        if outcomes.total() > 1:
+        if summary.outcomes.total() > (0 if in_brief else 1):
             tell = note if self.as_json else say
-            tell(f"In all: {', '.join(f'{n:,} {_WORDS[name]}' for name, n in outcomes.items())}.")
+            counts = (f"{n:,} {_WORDS[name]}" for name, n in summary.outcomes.items())
+            tell(f"In all: {', '.join(counts)}.")
+            gains = Counter[str]()
+            for move in summary.moves.values():
+                whose = about if move.player_id == about else "the others" if about else "all"
+                gains[f"{whose} in {move.pool}"] += move.delta
             if gains:
                 points = "; ".join(f"{whose} {gain:+,}" for whose, gain in gains.items())
-                tell(f"Ratings of {counted(len(players), 'player')}: {points}.")
-        if outcomes["rejected"]:
+                tell(f"Ratings of {counted(summary.players, 'player')}: {points}.")
+            if in_brief and gains and not self.as_json:
+                show_table(
+                    ["Largest moves", "Pool", "From", "To", "Change"],
+                    (
+                        [it.player_id, it.pool, it.rating - it.delta, it.rating, signed(it.delta)]
+                        for it in summary.largest(_MOVES_SHOWN)
+                    ),
+                )
+        if summary.outcomes["rejected"]:
             raise typer.Exit(1)
 
 

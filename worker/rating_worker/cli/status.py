@@ -32,7 +32,7 @@ def status(where: Where, as_json: Json = False) -> None:
     if found.running:
         say(f"Running   {found.running}")
     say(f"Position  {found.position}")
-    say(f"Lag       {found.lag:,} entries, {found.lag_seconds:,.1f} s")
+    say(f"Lag       {counted(found.lag, 'entry')}, {found.lag_seconds:,.1f} s")
     say(f"Lost      {found.lost:,}")
     say(f"Entries   {listing(found.counts)}")
     say(f"Players   {listing(all_time)}" + f"; {counted(seasons, 'season pool')}" * bool(seasons))

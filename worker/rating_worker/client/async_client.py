@@ -113,6 +113,7 @@ class AsyncClient:
     history = _in_thread(Client.history)
     leaderboard = _in_thread(Client.leaderboard)
     game = _in_thread(Client.game)
+    tournament = _in_thread(Client.tournament)
     preview = _in_thread(Client.preview)
     friends = _in_thread(Client.friends)
     nearby = _in_thread(Client.nearby)

@@ -24,10 +24,18 @@ from rating_worker.client.subscription import (
     not_awaited,
     refuse_idle_handler,
 )
-from rating_worker.queries import games, history, matchmaking, players
+from rating_worker.queries import games, history, matchmaking, players, tournaments
 from rating_worker.queries.preview import preview
 from rating_worker.queries.reader import look
-from rating_worker.queries.reports import Board, Game, History, Player, PoolSize, Preview
+from rating_worker.queries.reports import (
+    Board,
+    Game,
+    History,
+    Player,
+    PoolSize,
+    Preview,
+    Tournament,
+)
 from rating_worker.store.connection.address import DEFAULT_URL
 from rating_worker.store.database.url import VARIABLE
 from rating_worker.store.state.keys import DEFAULT_REALM
@@ -145,6 +153,10 @@ class Client:
 
     def game(self, game_id: str | int) -> Game:
         return look(self._realm, lambda reader: games.game(reader, text(game_id)))
+
+    def tournament(self, name: str | int) -> Tournament:
+        """The table of the rated games that have this label, best score first."""
+        return look(self._realm, lambda reader: tournaments.tournament(reader, text(name)))
 
     def preview(self, first: Side, second: Side, *more: Side, pool: str | None = None) -> Preview:
         """The expected scores, and what each result would move now.

@@ -29,7 +29,7 @@ Wanted = TypeVar("Wanted", bound=Change)
 log = logging.getLogger("rating_worker")
 
 # The group is gone, Redis cannot write to its disk, or it is full.
-_PASSING_REFUSALS = ("NOGROUP", "MISCONF", "out of memory")
+PASSING_REFUSALS = ("NOGROUP", "MISCONF", "out of memory")
 _task_numbers = itertools.count(1)
 
 
@@ -62,12 +62,13 @@ class Subscription(Generic[Wanted]):
         from_now: bool,
         reclaim_seconds: float,
         types: Iterable[type[Wanted]],
+        at_once: int = 20,
     ) -> None:
         self.delay = 0.0
         self._delays = backoff()
-        self._membership = Membership(realm, group, consumer, from_now, reclaim_seconds)
+        self._membership = Membership(realm, group, consumer, from_now, reclaim_seconds, at_once)
         self._fetched: deque[Delivery] = deque()
-        self._taken: bytes | None = None
+        self._taken: list[bytes] = []
         wanted = set(types) if isinstance(types, Iterable) else set()
         if not wanted or not wanted.issubset(ALL_TYPES):
             names = ", ".join(model.__name__ for model in ALL_TYPES)
@@ -83,11 +84,26 @@ class Subscription(Generic[Wanted]):
                 self._fetched.extend((yield from self._membership.fetch()))
             self.delay, self._delays = 0.0, backoff()
             if self._fetched:
-                self._taken, fields = self._fetched.popleft()
+                entry_id, fields = self._fetched.popleft()
+                self._taken = [entry_id]
                 return self._decode(fields)
         return None
 
-    def acknowledge(self) -> Steps[None]:
+    def take_all(self) -> Steps[list[Delivery]]:
+        """As they are in the stream, whatever their type. Give `acknowledge` those handled."""
+        with self._outlasting_outages():
+            yield from self._acknowledge()
+            fetched = yield from self._membership.fetch()
+            self.delay, self._delays = 0.0, backoff()
+            return fetched
+        return []
+
+    @property
+    def has_caught_up(self) -> bool:
+        return self._membership.has_caught_up and not (self._taken or self.delay)
+
+    def acknowledge(self, *entry_ids: bytes) -> Steps[None]:
+        self._taken += entry_ids
         with self._outlasting_outages():
             yield from self._acknowledge()
 
@@ -96,7 +112,7 @@ class Subscription(Generic[Wanted]):
         try:
             yield
         except RedisFailure as failure:
-            is_passing = any(words in str(failure) for words in _PASSING_REFUSALS)
+            is_passing = any(words in str(failure) for words in PASSING_REFUSALS)
             if not (is_passing or isinstance(failure, Unavailable)):
                 raise
             log.warning("%s", failure)
@@ -106,8 +122,8 @@ class Subscription(Generic[Wanted]):
 
     def _acknowledge(self) -> Steps[None]:
         if self._taken:
-            yield from self._membership.acknowledge(self._taken)
-            self._taken = None
+            yield from self._membership.acknowledge(*self._taken)
+            self._taken = []
 
     def _decode(self, fields: Fields | None) -> Wanted | None:
         """None for what is skipped: another type, an unknown cause, or an entry trimmed since."""

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from rating_schemas import RatingSet
+from rating_worker.importers.lateness import Late, Lateness
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.spool import Invalid, Spool
 from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.players import pool_of_set
 from rating_worker.ledger.shared_pools import shared_pool_warning
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.trial import Trial
 from rating_worker.progress import Progress
+from rating_worker.queries.reader import Reader
 from rating_worker.rules.match import Match
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.state.log import BATCH
@@ -19,6 +23,8 @@ from rating_worker.store.state.stored import StoredState
 from rating_worker.wire.entries import Entry, Parsed, parse_all
 
 _MOST_LISTED = 20
+# When a file's games are rated: now, now even though they are old, or at their own time.
+Timing = Literal["now", "late", "backfill"]
 
 
 @dataclass
@@ -37,13 +43,20 @@ class Foreseen:
     other_players: set[str] = field(default_factory=set)
     # If this file is what makes several games move one pool.
     shared_pool: str | None = None
+    late: Late | None = None
+    # Only for a back-fill: the entries of games that the realm has already.
+    known: list[str] = field(default_factory=list)
+    # For each rating in the file: the player, the pool, that rating, and the realm's if it has one.
+    ratings: list[tuple[str, str, int, int | None]] = field(default_factory=list)
 
 
-def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> Foreseen:
+def foresee(
+    realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress, timing: Timing
+) -> Foreseen:
     """Entries that still wait in the log count as applied. Raises `Overtaken` after a switch."""
     live, foreseen = realm.head(), Foreseen()
     trial = Trial(realm, live, if_new)
-    state, stored = trial.state, trial.stored
+    state, stored, lateness = trial.state, trial.stored, Lateness()
 
     def folded(entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
         events = parse_all(entries)
@@ -62,18 +75,48 @@ def foresee(realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress) -> 
     waiting, done = realm.log.view(live.position), 0
     total = waiting.lag(live.consumed) + spool.valid
     for entries in realm.log.batches(live.position, waiting.last_id):
-        folded(entries)
+        for _, _, outcome in folded(entries):
+            if outcome.record:
+                lateness.see_waiting(outcome.record)
         notice(state.changes.accounts)
         progress("Comparing with the realm", done := done + len(entries), total)
     was_shared = shared_pool_warning(state.totals, state.ruleset)
     for entries in spool.batches():
         for (entry_id, _), event, outcome in folded(entries):
+            if timing == "backfill":
+                _sort_out(foreseen, entry_id, event, outcome)
+            if isinstance(event, RatingSet) and not outcome.error and outcome.name != "duplicate":
+                foreseen.ratings.append(_beside_the_realms(state, event, entry_id, outcome))
             if outcome.record is None:
                 _tally(foreseen, state, spool, entry_id, event, outcome)
+            elif outcome.time and outcome.name == "rated" and timing == "now":
+                lateness.see_new(outcome.record, outcome.time)
         progress("Comparing with the realm", done := done + len(entries), total)
     if (is_shared := shared_pool_warning(state.totals, state.ruleset)) != was_shared:
         foreseen.shared_pool = is_shared
+    foreseen.late = lateness.find(Reader(realm) if live.origin else None, state)
     return foreseen
+
+
+def _sort_out(foreseen: Foreseen, entry_id: str, event: Parsed, outcome: Outcome) -> None:
+    """A back-fill appends only games that are sure to count."""
+    if type(event) is not Match or event.event_id:
+        foreseen.conflicts[entry_id] = "--backfill takes only games; import this row without it"
+    elif outcome.error:
+        foreseen.conflicts[entry_id] = outcome.error
+    elif outcome.name == "duplicate":
+        foreseen.known.append(entry_id)
+
+
+def _beside_the_realms(
+    state: WorkingState, event: RatingSet, entry_id: str, outcome: Outcome
+) -> tuple[str, str, int, int | None]:
+    pool = pool_of_set(state, event, entry_id)
+    if outcome.record:
+        held = outcome.steps[0].old if outcome.steps else None
+    else:
+        held = state.account(state.holder(event.player_id)).standings.get(pool)
+    return event.player_id, pool, event.rating, held.rating if held else None
 
 
 def _has_newcomers(stored: StoredState, player_ids: set[str]) -> bool:
@@ -96,10 +139,13 @@ def _tally(
             # One within the file is the producer's own, and becomes a dead letter as it would live.
             if not game.first.record.log_id.startswith(spool.timeline.id_start):
                 if len(game.stages) > 1:
+                    foreseen.conflicts.pop(entry_id, None)
                     foreseen.outdated.append(entry_id)
                 else:
                     foreseen.conflicts[entry_id] = _conflict(event.game_id, outcome.error)
                 return
+        if entry_id in foreseen.conflicts:
+            return
         foreseen.rejected += 1
         if foreseen.rejected <= _MOST_LISTED:
             foreseen.rejections.append(Invalid(spool.timeline.line_of(entry_id), outcome.error))

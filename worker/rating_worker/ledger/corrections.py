@@ -170,6 +170,8 @@ def _guests_steps(verdict: Verdict, model: Model, time: datetime) -> list[Step]:
 def _surprises(game: GameView, now: Verdict) -> list[str]:
     """A field that was left out of a correction can move its game without anybody meaning to."""
     then, found = game.verdict, []
+    if then.tournament != now.tournament:
+        found.append(f"Its tournament is now {now.tournament or 'none'}.")
     if game.annulled:
         found.append("The game is no longer annulled.")
     if then.game_class != now.game_class:

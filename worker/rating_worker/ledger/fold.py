@@ -18,7 +18,7 @@ from rating_worker.errors import Rejected
 from rating_worker.ledger import corrections, games, merges, players
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
-from rating_worker.ledger.state import Adoption, Changes, Rejection
+from rating_worker.ledger.state import HELD, Adoption, Changes, Rejection
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
@@ -35,7 +35,7 @@ def apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
     if state.ruleset.ignore_event_types and type_of(event) in state.ruleset.ignore_event_types:
         return Outcome("ignored")
     if type(event) is Match and event.event_id is None:
-        return games.end_game(state, event, log_id)
+        return Outcome(HELD) if event.is_backfill else games.end_game(state, event, log_id)
     if isinstance(event, Unreadable):
         raise Rejected(event.error)
     if isinstance(event, RulesetAdopted):

@@ -31,6 +31,7 @@ def end_game(
     log_id: str,
     bar: str | None = None,
     superseded_as: str | None = None,
+    later_rules: int | None = None,
 ) -> Outcome:
     """A recompute gives the bar that was decided, and says if the game is annulled or corrected."""
     if state.totals.merges:
@@ -41,13 +42,15 @@ def end_game(
             _refuse_conflict(state, game, match)
             return Outcome("duplicate", repeats=number)
         waiting = state.journal[number]
-    at = match.ended_at or state.entry_time(log_id)
-    time = at if at <= state.surely_past else game_time(at, log_id)
-    rules = state.ruleset
+    at = match.ended_at or state.entry_time(match.sent_in or log_id)
+    time = at if at <= state.surely_past else game_time(at, match.sent_in or log_id)
+    rules = state.ruleset if later_rules is None else state.rulesets[later_rules]
     if rules.games or rules.rate_around_computers:
         rules, match = as_seen_by(rules, match)
     verdict, pools = judge(state, match, time, rules, bar)
     record = Record("game", log_id, at, {}, verdict)
+    if match.sent_in:
+        record.sent_in, record.rules = match.sent_in, later_rules
     steps, learned = _rate(state, rules.model, match, verdict, pools, time, log_id)
     if pools and (waiting or superseded_as):
         set_aside(state, record, stakes_of(verdict), "annulled" if waiting else superseded_as)

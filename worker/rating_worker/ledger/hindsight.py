@@ -3,10 +3,14 @@
 A first fold of the log, without hindsight, makes the decisions, and `Deciding` notes them. A
 second fold applies each entry as it was ruled, with every annulment and correction moved to its
 game's entry. There only the last version is rated, so no later game rests on a wrong rating.
+
+A back-filled game comes to the second fold earlier than in the log. No class has been announced
+for it, so bans and limits judge it there.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -59,7 +63,14 @@ class Renamed(NamedTuple):
     replaced_names: tuple[str, ...]
 
 
-Ruling = Barred | Amended | Settled | Merged | Renamed
+class Backfilled(NamedTuple):
+    """The rules that were in force when the game was sent, unless those are the first."""
+
+    number: int
+    ruleset: Ruleset
+
+
+Ruling = Backfilled | Barred | Amended | Settled | Merged | Renamed
 
 
 class Deciding:
@@ -72,12 +83,33 @@ class Deciding:
 
     def apply(self, state: WorkingState, event: Parsed, log_id: str) -> Outcome:
         try:
+            if type(event) is Match and event.is_backfill:
+                return self._backfill(state, event, log_id)
             outcome = apply_once(state, event, log_id)
         except Rejected as rejection:
             self.rulings.append((log_id, Settled("rejected", str(rejection))))
             raise
         if outcome.name != "rated":
             self.rulings += self._rulings(state, event, log_id, outcome)
+        return outcome
+
+    def _backfill(self, state: WorkingState, match: Match, log_id: str) -> Outcome:
+        """It is rated late here, only so that later entries find it."""
+        accounts = [state.account(state.holder(it)) for it in match.accounts if it]
+        intervals = [(it, it.last_rated_at, it.last_rated_in) for it in accounts]
+        outcome = games.end_game(state, match, log_id, NO_BAR)
+        for account, rated_at, rated_in in intervals:
+            account.last_rated_at, account.last_rated_in = rated_at, rated_in
+        if outcome.record is None:
+            self.rulings.append((log_id, Settled(outcome.name)))
+            return outcome
+        self.has_amendments = True
+        if number := len(state.totals.adoptions):
+            self.rulings.append((log_id, Backfilled(number, state.ruleset)))
+        if (game := state.game(match.game_id)) and game.annulled:
+            annulment = game.stages[-1].record
+            self.rulings.append((log_id, Amended(annulment, None, None)))
+            self.rulings.append((annulment.sent_in or "", Settled("correction")))
         return outcome
 
     def _rulings(
@@ -115,9 +147,14 @@ class Redoing:
             return apply_once(state, event, log_id)
         state.limits_pools = False
         try:
-            return _redo(state, event, log_id, self._rulings.get(log_id, ()))
+            return _redo(state, event, log_id, self._rulings.get(sent_in(event, log_id), ()))
         finally:
             state.limits_pools = True
+
+
+def sent_in(event: Parsed, log_id: str) -> str:
+    """The event's own entry, which for a back-filled game is not the one that it is rated at."""
+    return event.sent_in or log_id if type(event) is Match else log_id
 
 
 def _amendment(state: WorkingState, event: Parsed, record: Record) -> tuple[str, Amended]:
@@ -177,11 +214,14 @@ def _redo_game(
     state: WorkingState, match: Match, log_id: str, rulings: Sequence[Ruling]
 ) -> Outcome:
     if not rulings:
-        return games.end_game(state, match, log_id, NO_BAR)
+        return games.end_game(state, match, log_id, None if match.sent_in else NO_BAR)
     bar = next((each.bar for each in rulings if isinstance(each, Barred)), NO_BAR)
     amendments = [each for each in rulings if isinstance(each, Amended)]
     fates = _fates(amendments)
-    games.end_game(state, match, log_id, bar, fates[0])
+    if match.sent_in:
+        _rate_backfilled(state, match, log_id, fates[0], rulings[0])
+    else:
+        games.end_game(state, match, log_id, bar, fates[0])
     for amendment, fate in zip(amendments, fates[1:], strict=True):
         _redo_amendment(state, amendment, log_id, fate)
     game = state.game(match.game_id)
@@ -189,6 +229,19 @@ def _redo_game(
     if game.stands_as_rated and game.time > latest_time(log_id):
         state.totals.postdated_through = max(game.time, state.totals.postdated_through or game.time)
     return Outcome(game.verdict.game_class, game.latest.record, time=game.time)
+
+
+def _rate_backfilled(
+    state: WorkingState, match: Match, log_id: str, fate: str | None, ruling: Ruling
+) -> Outcome:
+    """By the rules of its place, unless they would reject it, or lack its game's later table."""
+    if not isinstance(ruling, Backfilled):
+        return games.end_game(state, match, log_id, None, fate)
+    if match.game in state.ruleset.tables or match.game not in ruling.ruleset.tables:
+        with suppress(Rejected):
+            return games.end_game(state, match, log_id, None, fate)
+    state.rulesets.known.setdefault(ruling.number, ruling.ruleset)
+    return games.end_game(state, match, log_id, None, fate, ruling.number)
 
 
 def _fates(amendments: Sequence[Amended]) -> list[str | None]:
@@ -204,7 +257,7 @@ def _redo_amendment(state: WorkingState, amendment: Amended, log_id: str, fate: 
     decided, match, ruleset = amendment
     game = state.game(decided.game_id or "")
     assert game and decided.verdict
-    record = replace(decided, log_id=log_id, sent_in=decided.log_id, previous={})
+    record = replace(decided, log_id=log_id, sent_in=decided.sent_in or decided.log_id, previous={})
     if record.rules and ruleset:
         # These rules may be adopted only later in the log.
         state.rulesets.known.setdefault(record.rules, ruleset)

@@ -55,6 +55,7 @@ def judge(
         {},
         match.game,
         match.table,
+        match.tournament,
     )
     return verdict, pools
 

@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import astuple
 
 from rating_schemas.fields import GameClass, Termination
 from rating_worker.rules.contest import Contest, Learned
 from rating_worker.rules.seasons import all_time_pool
-from rating_worker.rules.standing import OwnPart, Standing, kinds, own_part
+from rating_worker.rules.standing import COMMON_FIELDS, OwnPart, Standing, kinds
 
 RecordKind = Literal[
     "game",
@@ -46,7 +47,7 @@ class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 def move_between(old: Standing, new: Standing) -> Move:
-    own = own_part(old) if old.tag else None
+    own = (old.tag, *astuple(old)[COMMON_FIELDS:]) if old.tag else None
     return Move(new.rating - old.rating, old.rating, old.games, old.peak, own)
 
 
@@ -68,6 +69,7 @@ class Verdict(msgspec.Struct, gc=False):
     game: str | None = None
     # The same, if it was judged by a table of its own.
     table: str | None = None
+    tournament: str | None = None
     # All-time pool -> what its model had learned before this game, if it is one that learns.
     learned: dict[str, Learned] | None = None
 

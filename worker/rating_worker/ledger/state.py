@@ -24,6 +24,8 @@ from rating_worker.wire.ids import START, id_order
 
 CLASSES: tuple[str, ...] = get_args(GameClass)
 OUTCOMES = (*CLASSES, "duplicate", "rejected", "correction", "ignored")
+# The outcome of a back-filled game until a recompute has given it its place.
+HELD = "held"
 # One for all accounts, since few ever need their own.
 _NOWHERE: Mapping[str, Any] = MappingProxyType({})
 

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from rating_worker.ledger.records import Record
+from rating_worker.rules.match import Match
+from rating_worker.wire.entries import Parsed
 from rating_worker.wire.ids import id_is_a_time, id_time
 
 # How far ahead of Redis's clock a game server's may be.
@@ -29,3 +31,10 @@ def arrival(record: Record) -> datetime:
     if record.is_version or record.sent_in:
         return record.received or id_time(record.sent_in or record.log_id)
     return record.at
+
+
+def time_of_entry(event: Parsed, log_id: str) -> datetime:
+    """What a back-fill and a past board go by: a game's time, or else the time in the id."""
+    if type(event) is Match and event.event_id is None and event.ended_at:
+        return game_time(event.ended_at, event.sent_in or log_id)
+    return id_time(log_id)

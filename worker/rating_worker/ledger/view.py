@@ -28,7 +28,7 @@ class GameView:
 
     def __init__(self, number: int, record: Record) -> None:
         assert record.verdict
-        self.time = game_time(record.at, record.log_id)
+        self.time = game_time(record.at, record.sent_in or record.log_id)
         self.first = Stage(number, record, record.verdict, self.time)
         # The latest version, which stands unless the game is annulled.
         self.latest = self.first

@@ -1,7 +1,7 @@
 """Annulling and correcting games."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from rating_worker.operations.waiting import unread_events, wait_until_applied
 from rating_worker.queries.games import known_game
 from rating_worker.queries.items import Chain
 from rating_worker.queries.reader import Reader, look
+from rating_worker.queries.spans import Span, records_since
+from rating_worker.queries.tournaments import games_of
 from rating_worker.rules.match import Match
 from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state.realm import Realm
@@ -36,29 +38,51 @@ def annul(sender: Sender, game_ids: Sequence[str], reason: str | None) -> Iterab
         Effect(by_id.pop(game_id), None, "rejected", error=NO_SUCH_GAME)
         for game_id in sorted(_unknown_games(sender.realm, by_id))
     ]
+    if sender.quiet:
+        games = look(sender.realm, lambda reader: list(reader.games(by_id).values()))
+        sender.players_at_stake = len({it for game in games for it in game.verdict.accounts if it})
     return chain(sender.send(by_id.values()), refusals)
 
 
-def annul_games_of(
-    sender: Sender,
-    player_id: str,
-    since: datetime | None,
-    until: datetime | None,
-    reason: str | None,
+def annul_where(
+    sender: Sender, player_id: str | None, tournament: str | None, span: Span, reason: str | None
 ) -> Iterable[Effect]:
-    require_read(sender.realm, player_id, sender.wait_seconds)
-    game_ids = look(
-        sender.realm,
-        lambda reader: [
-            game.verdict.game_id
-            for game in rated_games_of(reader, player_id)
-            if (since or game.time) <= game.time and (until is None or game.time < until)
-        ],
-    )
+    """The rated games that meet all that is given."""
+    realm, players = sender.realm, set[str | None]()
+
+    def is_meant(label: str | None, time: datetime) -> bool:
+        return tournament in (None, label) and time in span
+
+    def chosen(reader: Reader) -> Iterator[str]:
+        if player_id:
+            games: Iterable[GameView] = rated_games_of(reader, player_id)
+        elif tournament:
+            games = reversed(games_of(reader, tournament))
+        else:
+            games = reader.journal.games(records_since(reader, span.since))
+        for game in games:
+            if game.stands_as_rated and is_meant(game.verdict.tournament, game.time):
+                players.update(game.verdict.accounts)
+                yield game.verdict.game_id
+
+    if player_id:
+        require_read(realm, player_id, sender.wait_seconds)
+    elif unread := _unread_games(
+        realm,
+        sender.wait_seconds,
+        lambda it: is_meant(it.tournament, it.ended_at or datetime.now(UTC)),
+    ):
+        raise RatingError(
+            f"No game was annulled, since {counted(unread, 'game')} would be missed: unread in "
+            f"the log. {_LET_IT_BE_READ}"
+        )
+    # The latest first, so that each can restore the deviation that it found.
+    game_ids = look(realm, lambda reader: list(chosen(reader)))
     if not game_ids:
-        sender.remark("This player has no rated game to annul in that time.")
+        sender.remark("There is no rated game to annul there.")
+    sender.players_at_stake = len(players - {None})
     return sender.send(
-        new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in reversed(game_ids)
+        new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in game_ids
     )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import structlog
+
 from rating_worker.errors import DatabaseFailure, RatingError
 from rating_worker.ledger.state import Totals
 from rating_worker.operations.healing.heal import heal_with
@@ -17,6 +19,9 @@ from rating_worker.store.history.staging import Staging
 from rating_worker.store.state import watch
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.wire.ids import START, is_before
+from rating_worker.words import counted
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,12 @@ def recover(
         return None, None
     with Staging(realm, "replay") as staging:
         saved, recovered = take_in(realm, archive, force)
-        if force and why_behind(realm.head(), saved):
-            saved.set(missing=0)
+        if force and saved.head.missing and why_behind(realm.head(), saved):
+            what = f"{counted(saved.head.missing, 'entry')} that no store had were given up."
+            # The rest give other numbers without them, so nothing may be announced again.
+            saved.set(missing=0, revised_through=saved.head.last_id)
+            watch.record_healing(realm, what)
+            log.warning("healed", detail=what)
         heal_with(realm, saved, staging, progress, damage_too=False)
     if recovered:
         watch.forget_losses(realm, recovered.through)
@@ -56,7 +65,7 @@ def take_in(
         streams = archive.manifest.in_stream, archive.manifest.out_stream
         if realm.name == archive.manifest.realm and not any(realm.given_streams.values()):
             realm.take_streams(*streams)
-    saved = attach(realm, archived=archive.manifest if archive else None)
+    saved = attach(realm, archived=archive.manifest if archive else None, force=force)
     if not archive:
         return saved, None
     history, live = FullLog(realm, saved), realm.head()

@@ -1,6 +1,6 @@
 """Rebuilds all state from history beside a busy worker, then switches over in one step."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ import msgspec
 from rating_schemas import RatingsRebuilt, RulesetAdopted
 from rating_worker.errors import DatabaseFailure, Overtaken, RatingError, StateDamaged
 from rating_worker.ledger.journal import Journal
-from rating_worker.ledger.state import Changes, Origin
+from rating_worker.ledger.state import HELD, Changes, Origin
 from rating_worker.operations.rebuilding.differences import Difference
 from rating_worker.operations.rebuilding.rebuild import Rebuild
 from rating_worker.operations.rebuilding.refold import Destination
@@ -47,6 +47,8 @@ class Request:
     recompute: bool = False
     # Old pool -> new pool.
     pool_map: Mapping[str, str] = field(default_factory=dict)
+    # For a dry run: reads the games of a back-fill that has not been appended.
+    unsent: Callable[[], Iterable[list[Entry]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ class _Replay(Rebuild):
             known,
             request,
         )
-        super().__init__(realm, live, history, origin, destination, progress)
+        unsent = request.unsent() if request.unsent else None
+        super().__init__(realm, live, history, origin, destination, progress, unsent=unsent)
         # No adoption lies between the entry at which this began and this one.
         self._no_adoption_through = live.position
         self._reversals = Reversals(realm, live)
@@ -224,7 +227,7 @@ def _origin(realm: Realm, live: Head, origin: Origin | None, request: Request) -
         )
     if origin is None:
         raise realm.state_lost()
-    if request.recompute:
+    if request.recompute or live.totals.counts.get(HELD):
         merges = origin.merges_as_decided | _merges_since_recompute(realm, live)
         origin = amended(origin, recomputed_through=position, merges_as_decided=merges)
     if request.pool_map:

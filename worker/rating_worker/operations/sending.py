@@ -1,10 +1,12 @@
 """Sends corrections, or tries them out, and reports what the fold made of each."""
 
+import heapq
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -42,6 +44,30 @@ class Effect:
     also: Sequence[str] = ()
 
 
+class Summary:
+    """Of many effects, in memory that grows only with the players."""
+
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()
+        # By player and pool, all told.
+        self.moves: dict[tuple[str, str], Adjustment] = {}
+
+    def add(self, effect: Effect) -> Effect:
+        self.outcomes[effect.outcome] += 1
+        for change in effect.changes:
+            key = change.player_id, change.pool
+            before = self.moves[key].delta if key in self.moves else 0
+            self.moves[key] = Adjustment(*key, before + change.delta, change.rating)
+        return effect
+
+    @property
+    def players(self) -> int:
+        return len({player_id for player_id, _ in self.moves})
+
+    def largest(self, count: int) -> list[Adjustment]:
+        return heapq.nlargest(count, self.moves.values(), key=lambda move: abs(move.delta))
+
+
 # Appends entries to the log, and returns their ids.
 Append = Callable[[Sequence[Fields]], list[str]]
 
@@ -59,6 +85,8 @@ class Sender:
         """`remark` is told, in a sentence, of whatever may not be what was meant."""
         self.realm, self.dry_run, self.wait_seconds = realm, dry_run, wait_seconds
         self.remark = remark
+        # Whether to publish one `ratings.rebuilt`, for so many players, in place of the changes.
+        self.quiet, self.players_at_stake = False, 0
         self._trial: Trial | None = None
 
     def send(
@@ -81,8 +109,13 @@ class Sender:
     ) -> Iterator[Effect]:
         """A batch at a time. Once one has waited too long, the rest are only queued."""
         realm, receipts, patience = self.realm, Receipts(self.realm), self.wait_seconds
-        for some in _batches(events):
-            log_ids = append([asking_for_receipt(event, ids_are_given) for event in some])
+        for some, following in pairwise(chain(_batches(events), [[]])):
+            entries = [asking_for_receipt(event, ids_are_given) for event in some]
+            if self.quiet:
+                entries = [[*fields, b"quiet_import", b"1"] for fields in entries]
+                if not following:
+                    entries[-1] += b"then_rebuilt", b"%d" % max(self.players_at_stake, 1)
+            log_ids = append(entries)
             all_applied = wait_until_applied(realm, log_ids[-1], patience)
             patience = patience if all_applied else 0
             found = {each.log_id: each for each in receipts.new()}

@@ -121,7 +121,7 @@ def _as_every_format_has_it(record: Record) -> object:
     plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
     if record.replaces and record.verdict:
         plain.verdict = replace(record.verdict, moves={})
-    plain.verdict = plain.verdict and replace(plain.verdict, game=None)
+    plain.verdict = plain.verdict and replace(plain.verdict, game=None, tournament=None)
     return plain, moved
 
 

@@ -11,6 +11,7 @@ from rating_worker.store.history.full_log import saved_log_of
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.stored import StoredState
 from rating_worker.wire.ids import is_before
+from rating_worker.words import counted
 
 _HEALS = "A worker heals that by itself. If none is running, start one with `rating-worker run`."
 
@@ -19,8 +20,13 @@ def loss_in_redis(realm: Realm, live: Head, saved: SavedLog) -> Problem | None:
     """The head must have been read before the database was."""
     known = saved.head
     if live.origin is None or (known.entries and not live.database and not live.totals.entries):
-        entries = f"The {saved.database} has its {known.entries:,} entries."
-        return Problem("emptied", f"Redis has lost this realm. {entries} {_HEALS}")
+        entries = f"The {saved.database} has {counted(known.entries, 'entry')} of it."
+        cure = (
+            "That is not all: run `rating-worker replay --archive DIR`."
+            if known.missing
+            else _HEALS
+        )
+        return Problem("emptied", f"Redis has lost this realm. {entries} {cure}")
     lacks_entries = is_before(live.position, known.last_id) and not realm.log.entry(known.last_id)
     is_behind = lacks_entries or live.revision < known.revision
     if is_behind and (now := realm.head()).token == live.token and now.revision <= known.revision:

@@ -38,7 +38,8 @@ def game(reader: Reader, game_id: str) -> Game:
         termination=verdict.termination,
         half_moves=verdict.half_moves,
         occurred_at=view.time,
-        log_id=record.log_id,
+        log_id=record.log_id if record.replaces else record.sent_in or record.log_id,
+        tournament=verdict.tournament,
         changes=changes_of(ruleset, view.latest),
         corrections=[
             GameCorrection(kind=each.kind, note=each.note, log_id=each.sent_in or each.log_id)

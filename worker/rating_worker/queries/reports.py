@@ -1,6 +1,7 @@
 """The answers to look-ups. The client returns them, and `--json` and the web API serialise them."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -147,6 +148,33 @@ class Game(_Report):
     """Oldest first."""
     sides: list[GameSide] | None = None
     """Best first, for a game that was sent so. Then white, black and result are null."""
+    tournament: str | None = None
+
+
+class TournamentRow(_Report):
+    player_id: str
+    name: str
+    games: int
+    score: float
+    performance: int
+    """The rating at which these opponents would be expected to give up this score."""
+    delta: int
+    """What the games moved the all-time rating by."""
+
+
+class Tournament(_Report):
+    name: str
+    games: int
+    """The rated ones that stand. Only those are in the table."""
+    rows: list[TournamentRow]
+    """Best score first."""
+
+
+class ChangePage(_Report):
+    events: list[dict[str, Any]]
+    """Oldest first, each as in the stream `changes`. Drop repeats by `event_id`."""
+    next: str
+    """Give it as `after` to get those that follow."""
 
 
 class Stakes(_Report):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import get_args
 
 from rating_worker.ledger.shared_pools import shared_pool_warning
+from rating_worker.ledger.state import HELD
 from rating_worker.ledger.times import LEEWAY
 from rating_worker.rules.pools import MAX_POOLS
 from rating_worker.store.state import trim
 from rating_worker.store.state.claim import has_staged, holder_of
-from rating_worker.store.state.log import LogView
+from rating_worker.store.state.log import Log, LogView
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.watch import (
     Loss,
@@ -18,10 +19,18 @@ from rating_worker.store.state.watch import (
     read_watch,
 )
 from rating_worker.wire.ids import START, id_order, id_time
+from rating_worker.words import counted
 
 # Each stays until it is mended or acknowledged.
 LOSSES: tuple[str, ...] = (*get_args(LossKind), "entries_lost", "unarchived", "ids_ahead")
-LEFTOVERS: tuple[str, ...] = ("log_group", "changes_group", "staged_keys", "pools_full")
+LEFTOVERS: tuple[str, ...] = (
+    "log_group",
+    "changes_group",
+    "staged_keys",
+    "pools_full",
+    "backfill_unfinished",
+    "delivery",
+)
 
 _FORGOTTEN_AFTER_DAYS = 1 / 24
 _ACKNOWLEDGE = "then run `rating-worker acknowledge`"
@@ -78,14 +87,14 @@ def losses(realm: Realm, found: Survey) -> Iterator[Problem]:
     if (lost := found.lost - watch.acknowledged_lost) > 0:
         yield Problem(
             "entries_lost",
-            f"{lost:,} entries left the log unread. Remove any MAXLEN from the game server's "
-            f"XADD, have it resend them, {_ACKNOWLEDGE}.",
+            f"{counted(lost, 'entry')} left the log unread. Remove any MAXLEN from the game "
+            f"server's XADD, have it resend them, {_ACKNOWLEDGE}.",
         )
     if watch.unarchived > watch.acknowledged_unarchived:
         yield Problem(
             "unarchived",
-            f"{watch.unarchived:,} entries that this realm applied are in neither Redis nor its "
-            "database. Ratings are right, but cannot be verified, rebuilt or healed. Hand them "
+            f"Of the entries that this realm applied, {watch.unarchived:,} can be found in neither "
+            "Redis nor its database. So ratings cannot be verified, rebuilt or healed. Hand them "
             "over with `rating-worker verify --archive DIR`, or put a backup of the database in "
             "its place. If there is neither, run `rating-worker acknowledge`.",
         )
@@ -108,6 +117,12 @@ def _ids_ahead(realm: Realm, found: Survey) -> Iterator[Problem]:
 def describe(loss: Loss) -> str:
     since = f"since {_time(loss.after)}" if loss.after != START else "since the last archive"
     resend = f"ave the game server resend its games {since}, {_ACKNOWLEDGE}."
+    if loss.kind == "erasure_unannounced":
+        return (
+            "Redis lost changes that a consumer had not acknowledged, perhaps with a "
+            "player.erased. Nothing remembers the id, so that cannot be sent again unaided. Run "
+            f"`rating-worker erase ID --notify` for your latest requests, {_ACKNOWLEDGE}."
+        )
     if loss.kind == "log_recreated":
         return f"The log's stream was deleted, and whatever waited in it unread is gone. H{resend}"
     return (
@@ -126,6 +141,17 @@ def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
             "up memory. Ratings are unharmed. Run an erase again. Else the next "
             "`rating-worker replay`, `restore` or `archive` removes them.",
         )
+    if (held := found.live.totals.counts.get(HELD)) and not holder_of(realm):
+        yield Problem(
+            "backfill_unfinished",
+            f"A back-fill has not finished, so {counted(held, 'game')} of it move no rating yet. "
+            "If it has stopped, run the same `rating-worker import --backfill` again.",
+        )
+    for group, trouble in found.watch.deliveries.items():
+        if group in Log(realm.server, realm.changes, "").other_groups():
+            yield Problem(
+                "delivery", f"The webhook {group!r} is not getting its events: {trouble}."
+            )
     if len(found.live.totals.all_time_pools_in_use) >= MAX_POOLS:
         yield Problem(
             "pools_full",

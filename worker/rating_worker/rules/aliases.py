@@ -22,3 +22,7 @@ def is_alias(player_id: str | None) -> bool:
     if not player_id or not player_id.startswith(ALIAS_START):
         return False
     return player_id == alias_from(player_id[len(ALIAS_START) :][:RANDOM_DIGITS])
+
+
+def shown_name(player_id: str, name: str | None = None) -> str:
+    return FORMER_PLAYER if is_alias(player_id) else name or player_id

@@ -1,6 +1,7 @@
 """The shape of a game and how it ended: all that a model knows of it besides standings and time."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby
 from typing import Literal
@@ -100,9 +101,15 @@ def contest_of(
     return Contest(kinds, left, sides, places, has_first_seat, side_of, finishes, scores)
 
 
-@lru_cache(256)
-def parties(contest: Contest) -> list[tuple[int, list[tuple[int, float]], int]]:
+def parties(contest: Contest) -> Sequence[tuple[int, list[tuple[int, float]], int]]:
     """Each run of seats that is rated alike: its side, its `against`, and how many seats it has."""
+    if len(scores := contest.scores) == 2:
+        return (0, [(1, scores[0])], 1), (1, [(0, scores[1])], 1)
+    return _parties(msgspec.structs.replace(contest, learned=()) if contest.learned else contest)
+
+
+@lru_cache(256)
+def _parties(contest: Contest) -> list[tuple[int, list[tuple[int, float]], int]]:
     seats = range(len(contest.kinds))
     runs = groupby(seats, lambda seat: (contest.side_of[seat], contest.left[seat]))
     listed = [(side, list(run)) for (side, _), run in runs]

@@ -25,6 +25,7 @@ class Match(msgspec.Struct, gc=False):
     increment_seconds: float
     game: str
     ended_at: datetime | None
+    tournament: str | None = None
     # For each seat, or empty if no seat has one.
     names: tuple[str | None, ...] = ()
     # The same, for the rating and the count of games that a guest brings.
@@ -41,6 +42,9 @@ class Match(msgspec.Struct, gc=False):
     reason: str | None = None
     # The game's name again, once `as_seen_by` has found that the ruleset has a table for it.
     table: str | None = None
+    # It waits for a recompute to give it its place in time. That then notes the entry it came in.
+    is_backfill: bool = False
+    sent_in: str | None = None
 
 
 def without_computers(match: Match) -> Match:

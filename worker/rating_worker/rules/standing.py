@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 import msgspec
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict
 
 # A model's `tag`, then the fields that its kind of standing adds. None for a plain standing.
 OwnPart = tuple[Any, ...] | None
@@ -32,17 +32,13 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return asdict(self)
 
 
-_COMMON_FIELDS = len(Standing.__struct_fields__)
+COMMON_FIELDS = len(Standing.__struct_fields__)
 
 
 @cache
 def kinds() -> dict[str, type[Standing]]:
     """Those that models have derived, by tag."""
     return {kind.tag: kind for kind in Standing.__subclasses__()}
-
-
-def own_part(standing: Standing) -> OwnPart:
-    return (standing.tag, *astuple(standing)[_COMMON_FIELDS:]) if standing.tag else None
 
 
 def common_part(it: Standing) -> tuple[int, int, int, int, int, int, bool, str]:

@@ -8,10 +8,10 @@ from pydantic import BaseModel, StringConstraints
 from rating_schemas import Standing
 from rating_schemas.fields import MAX_ID_LENGTH
 from rating_worker.errors import SettingError
-from rating_worker.queries import players
+from rating_worker.queries import players, tournaments
 from rating_worker.queries.history import history as history_of
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Board, FoundPlayer, History, Player, Status
+from rating_worker.queries.reports import Board, FoundPlayer, History, Player, Status, Tournament
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
 from rating_worker.web.asking import ask, standings_together
@@ -98,6 +98,12 @@ async def history(
     return await ask(
         realm, lambda reader: history_of(reader, id, limit, cursor, opponent, all_classes)
     )
+
+
+@internal.get("/tournament")
+async def tournament(realm: ServedRealm, name: Id) -> Tournament:
+    """A tournament's table, best score first."""
+    return await ask(realm, lambda reader: tournaments.tournament(reader, name))
 
 
 @internal.get("/search")

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from rating_worker.store.state.realm import Realm
-from rating_worker.web import access, api, events, failures, game, matchmaking, pages
+from rating_worker.web import access, api, changes, events, failures, game, matchmaking, pages
 from rating_worker.web.access import NO_TOKENS, Tokens
 from rating_worker.web.api_page import add_api_page
 from rating_worker.web.headers import CommonHeaders, origins_of
@@ -31,7 +31,9 @@ def create_app(
     for router in (api.for_everyone, pages.for_everyone):
         app.include_router(router, **(access.FOR_EVERYONE if guarded else {}))
     for router in (
-        () if public else (api.internal, game.internal, matchmaking.internal, pages.internal)
+        ()
+        if public
+        else (api.internal, changes.internal, game.internal, matchmaking.internal, pages.internal)
     ):
         app.include_router(router, **(access.FOR_READERS if guarded else {}))
     if tokens.write and not public:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from rating_worker.errors import RatingError
+from rating_worker.queries import tournaments
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
@@ -16,6 +17,7 @@ from rating_worker.rules.examples import worked_examples
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.streams.dead import dead_letters
 from rating_worker.web.board_page import board_facts
+from rating_worker.web.failures import missing
 from rating_worker.web.game_page import game_facts
 from rating_worker.web.parameters import (
     Id,
@@ -26,7 +28,7 @@ from rating_worker.web.parameters import (
     SearchText,
     ServedRealm,
 )
-from rating_worker.web.player_page import View, player_facts
+from rating_worker.web.player_page import View, names, player_facts
 from rating_worker.web.rendering import render
 from rating_worker.wire.ids import START, id_time
 
@@ -116,6 +118,16 @@ async def player(
 @internal.get("/game")
 async def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
     return await _page(request, realm, "game.html", lambda reader: game_facts(reader, id))
+
+
+@internal.get("/tournament")
+async def tournament(request: Request, realm: ServedRealm, name: Id) -> HTMLResponse:
+    def facts(reader: Reader) -> dict[str, object]:
+        with missing("There is no tournament of this name."):
+            table = tournaments.tournament(reader, name)
+        return {"table": table, "names": names(reader, (row.player_id for row in table.rows))}
+
+    return await _page(request, realm, "tournament.html", facts)
 
 
 @internal.get("/status")

@@ -17,7 +17,9 @@ from rating_worker.wire.quick import game_from_flat_fields, game_from_json
 MAX_ENTRY_BYTES = 16 * 1024
 GAME_TYPES = ("game.ended", "game.corrected")
 # See wire/options.py.
-OPTION_FIELDS = (b"answer", b"traceparent", b"quiet_import", b"command_receipt")
+OPTION_FIELDS = (b"answer", b"traceparent", b"quiet_import", b"command_receipt", b"then_rebuilt")
+# Beside `data`, from `import --backfill`. Unlike an option, it decides ratings.
+BACKFILL = [b"import_backfill", b"1"]
 _SURELY_SMALL = MAX_ENTRY_BYTES // 2
 
 # Names and values in turn, as Redis holds them.
@@ -92,6 +94,10 @@ def parse(fields: Fields) -> Parsed:
         match fields:
             case [b"data", data] | [b"type", b"game.ended", b"data", data]:
                 found = game_from_json(data) if len(data) < _SURELY_SMALL else None
+            case [b"data", _, b"import_backfill", _]:
+                if type(game := parse(fields[:2])) is Match:
+                    game.is_backfill = game.event_id is None
+                return game
             case _ if len(b"".join(fields)) > MAX_ENTRY_BYTES:
                 pass
             case [b"data", data, option, _] if option in OPTION_FIELDS:

@@ -31,6 +31,7 @@ def match_of(game: GameFields) -> Match:
         game.increment_seconds,
         game.game,
         game.ended_at,
+        game.tournament,
     )
     if game.sides:
         _seat_sides(match, game.sides)

@@ -23,6 +23,8 @@ class EntryOptions(msgspec.Struct, gc=False):
     quiet: bool
     # A command waits to hear what it did. See store/streams/receipts.py.
     receipt: bytes | None
+    # It is the last of some quiet entries, which have changed this many players.
+    then_rebuilt: int
 
 
 class _InJson(msgspec.Struct, gc=False):
@@ -54,6 +56,7 @@ def _options(fields: Fields) -> EntryOptions:
         traceparent and parse_traceparent(traceparent),
         b"quiet_import" in flat and is_true(_text(flat[b"quiet_import"])),
         flat.get(b"command_receipt"),
+        _count(flat.get(b"then_rebuilt", b"")),
     )
 
 
@@ -66,3 +69,7 @@ def _in_json(data: bytes) -> _InJson:
 
 def _text(value: bytes | None) -> str | None:
     return None if value is None else value.decode(errors="replace")
+
+
+def _count(value: bytes) -> int:
+    return int(value[:12]) if value.isdigit() else 0

@@ -41,6 +41,7 @@ _USUAL: list[tuple[Any, Any]] = [
     # options.py reads these two, and no value of theirs is an error.
     (fields.TrueOrIgnored, Any),
     (fields.Traceparent, Any),
+    (fields.Label, Any),
     (Literal["game.ended"], Literal["game.ended"]),
     (Side.__annotations__["players"], Annotated[list[_Id], Meta(min_length=1)]),
 ]
@@ -168,6 +169,8 @@ def _checked(game: Any, ids_are_clean: bool) -> GameEnded | None:
         game.black_name = fields.parse_text(game.black_name or "")
     if game.game != "chess":
         game.game = fields.parse_game(game.game)
+    if game.tournament is not None:
+        game.tournament = fields.parse_label(game.tournament)
     if game.sides is not None:
         refuse_ambiguous_places(game.sides, game.termination, game.result)
         ids: list[str] = []

@@ -8,7 +8,7 @@ from rating_worker.ledger.working import WorkingState
 from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.writing import free_records, write_accounts, write_records
-from rating_worker.store.streams.announcements import announcements
+from rating_worker.store.streams.announcements import announcements, rebuilt_notices
 from rating_worker.store.streams.answers import answers, publish_briefly
 from rating_worker.store.streams.dead import write_dead_letters
 from rating_worker.store.streams.receipts import write_receipts
@@ -28,6 +28,8 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, options)):
             commit.publish(realm.changes, "rating.changed", bodies)
     if options:
+        if bodies := rebuilt_notices(entries, options):
+            commit.publish(realm.changes, "ratings.rebuilt", bodies)
         bodies = answers(state, entries, batch.events, options)
         publish_briefly(commit, keys.answers, "game.judged", bodies)
         write_receipts(commit, keys, entries, batch.events, changes.outcomes, options)

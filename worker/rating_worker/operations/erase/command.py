@@ -11,6 +11,7 @@ from pathlib import Path
 from rating_worker.errors import DatabaseFailure, RatingError
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.archive import bring_up_to_erasure
+from rating_worker.operations.erase.announcing import announce_erased
 from rating_worker.operations.erase.mentions import Mentions
 from rating_worker.operations.erase.rewriting import Rewriter, names_of
 from rating_worker.operations.erase.switch import Erasure
@@ -26,6 +27,7 @@ from rating_worker.store.history.ownership import drop_unused
 from rating_worker.store.history.segments import Archive
 from rating_worker.store.history.staging import Staging
 from rating_worker.store.state import watch
+from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.log import BATCH, LAST_POSSIBLE_ID
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.scratch import Scratch
@@ -41,6 +43,7 @@ class Request:
     archive_dir: Path | None = None
     archive_lost: bool = False
     dry_run: bool = False
+    notify: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ def erase(realm: Realm, request: Request, progress: Progress = unwatched) -> Era
             with suppress(RatingError):
                 _drop_old_logs(realm, staging, saved)
             raise
+        while request.notify and result.not_found and not _notify(realm, result.not_found):
+            pass
         # Also if nobody was found: an earlier run may have been killed just before this.
         if archive:
             result.archive_entries = bring_up_to_erasure(
@@ -101,6 +106,14 @@ def erase(realm: Realm, request: Request, progress: Progress = unwatched) -> Era
         _drop_old_logs(realm, staging, saved)
         saved.database.forget_dropped()
         return result
+
+
+def _notify(realm: Realm, player_ids: list[str]) -> bool:
+    """False if a worker's commit came between."""
+    head = realm.head()
+    commit = Commit(realm.keys.realm, head.token)
+    announce_erased(commit, realm, player_ids, secrets.token_hex(6), head.position)
+    return bool(commit.run(realm.server))
 
 
 def _drop_old_logs(realm: Realm, staging: Staging, saved: SavedLog) -> None:

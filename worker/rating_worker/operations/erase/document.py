@@ -11,9 +11,16 @@ from pydantic_core import from_json
 
 from rating_schemas import Side, SidePlayer
 from rating_schemas.fields import parse_id
-from rating_worker.wire.entries import MAX_ENTRY_BYTES, MODELS, OPTION_FIELDS, Fields, is_too_large
+from rating_worker.wire.entries import (
+    BACKFILL,
+    MAX_ENTRY_BYTES,
+    MODELS,
+    OPTION_FIELDS,
+    Fields,
+    is_too_large,
+)
 
-_BESIDE_DATA = ("type", "data", *(name.decode() for name in OPTION_FIELDS))
+_BESIDE_DATA = ("type", "data", *(name.decode() for name in (*OPTION_FIELDS, BACKFILL[0])))
 # Each field that holds a player's id -> the one that holds that player's name.
 _NAMED_BY = {
     "white": "white_name",

@@ -92,7 +92,8 @@ class Rewriter:
             holder[key] = self.aliases[player_id]
             if name_field:
                 holder.pop(name_field, None)
-        self._clean(document, bool(theirs), reads_sides=getattr(event, "sides", ()) is not None)
+        ignored = [name for name in ("sides", "tournament") if getattr(event, name, ()) is None]
+        self._clean(document, bool(theirs), ignored)
         if theirs and isinstance(event, PlayerRenamed):
             document.body["name"] = document.body["player_id"]
         if document.to_fields() == before and not self._is_shadowed(fields, before):
@@ -106,11 +107,11 @@ class Rewriter:
             return self._stub(entry, event.type)
         return new
 
-    def _clean(self, document: Document, is_theirs: bool, reads_sides: bool) -> None:
+    def _clean(self, document: Document, is_theirs: bool, ignored: list[str]) -> None:
         """All but the ids and names of the players."""
         for values, known in document.parts:
             for name, value in list(values.items()):
-                if name not in known or (name == "sides" and not reads_sides):
+                if name not in known or name in ignored:
                     if is_theirs or self._holds_id(name) or self._holds_id(value):
                         del values[name]
                 elif name == "reason" and is_theirs and "player_id" in known:

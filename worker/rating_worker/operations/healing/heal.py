@@ -45,6 +45,9 @@ def heal_with(
     if why and saved.head.missing:
         raise HistoryMissing(why, saved)
     progress("Healing", 0, None)
+    if why and saved.head.awaits_replay:
+        # This is that replay, and may give other numbers than those that were announced.
+        saved.set(revised_through=saved.head.last_id, awaits_replay=0)
     rebuilding = Rebuilding(realm, head, saved, restoring)
     saved.set(healed_through=saved.head.last_id)
     if harm.was_deleted:

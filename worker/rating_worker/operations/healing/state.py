@@ -126,12 +126,15 @@ class Rebuilding:
         ):
             return True
         was_replayed = self._head.revision + self._was_erased < known.revision
+        was_replayed |= (
+            self._head.totals.sets_are_unnoted and known.revised_through == known.last_id
+        )
         return (bool(self._head.origin) and was_replayed) or is_before(
             self._announced(), known.revised_through
         )
 
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
-        self._position = entries[-1][0]
+        self._position = entries[-1][0] if entries else self._position
         self._rejections += changes.rejections
 
     def _bring_dead_letters_back(self, commit: Commit) -> None:
@@ -149,6 +152,8 @@ class Rebuilding:
                 gone |= dict.fromkeys(set(some) - accounts)
         for key in (keys.answers, keys.receipts, keys.digests, *map(keys.ranks, head.totals.pools)):
             commit.write("UNLINK", key)
+        if not gone and self._bookmarks.groups and self._skips_changes():
+            watch.record_loss(realm, watch.Loss("erasure_unannounced", position))
         announce_erased(commit, realm, list(gone), self._saved.head.origin.last_erasure, position)
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from rating_worker.errors import Overtaken, RatingError, StateDamaged
@@ -38,6 +38,7 @@ class Rebuild(ABC):
         destination: Destination,
         progress: Progress,
         aliases: Mapping[str, str] = {},
+        unsent: Iterable[list[Entry]] | None = None,
     ) -> None:
         self._realm, self._live, self._history = realm, live, history
         self._progress = progress
@@ -45,7 +46,7 @@ class Rebuild(ABC):
             _require_healed(live, history.saved)
         if isinstance(destination, Staging):
             destination.follow_offloads(history.archive)
-        self._refold = Refold(history, origin, destination, progress, self._observe)
+        self._refold = Refold(history, origin, destination, progress, self._observe, unsent)
         self._differences = Differences(realm, self._refold, live, aliases=aliases)
         self._stored = StoredState(realm, live)
         # Accounts that changed since they were staged -> their name then. None at first.

@@ -1,8 +1,9 @@
 """Folds history again, silently, keeping up with the live position and never passing it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
+from datetime import datetime
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 from rating_worker.errors import Overtaken
 from rating_worker.ledger.fold import apply_once, fold
 from rating_worker.ledger.state import Changes, Origin, Source, Totals
+from rating_worker.ledger.times import time_of_entry
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.rebuilding.hindsight import Hindsight
+from rating_worker.operations.rebuilding.placing import Batch
 from rating_worker.progress import Progress
 from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state.realm import Head
-from rating_worker.wire.entries import Entry, parse_all
+from rating_worker.wire.entries import Entry, Parsed, parse_all
 from rating_worker.wire.ids import START, id_order
 
 
@@ -35,40 +38,47 @@ class Refold:
         destination: Destination,
         progress: Progress,
         observe: Callable[[list[Entry], Changes], None] | None = None,
+        unsent: Iterable[list[Entry]] | None = None,
     ) -> None:
+        """`observe` gets each batch's own entries, if any. `unsent` is a back-fill to try out."""
+        self._unsent = unsent
         self.state = WorkingState(origin, Totals(), destination.source)
         self._hindsight: Hindsight | None = None
         # Entries that the realm applied and that history no longer has.
         self.missing = 0
         self._history = history
         # For a first reading, if the origin needs one.
-        self._unread = copy(history) if origin.recomputed_through != START else None
+        self._unread = copy(history) if origin.recomputed_through != START or unsent else None
         self._destination = destination
         self._progress = progress
         self._observe = observe
         # The realm as it was at the point that this fold has come to.
         self.reached = Head()
 
-    def advance(self, live: Head) -> None:
+    def advance(self, live: Head, until: datetime | None = None) -> None:
+        """With `until`, it stops for good before the first entry whose time is later."""
         if id_order(live.position) < id_order(self.reached.position):
             raise Overtaken  # by a failover that rolled the realm back
         self.reached = live
         state, destination = self.state, self._destination
+        batches: Iterable[Batch] = (
+            (it, parse_all(it)) for it in self._history.through(live.position)
+        )
         if self._unread:
             self._hindsight, self._unread = self._look_ahead(self._unread, live), None
-        has_unsaved = False
-        for entries in self._history.through(live.position):
-            # Encoded first: Redis is still reading ahead, and would keep the look-up waiting.
+            if self._hindsight and self._hindsight.placing.has_games:
+                batches = self._hindsight.placing.merged(batches)
+        has_unsaved, hindsight = False, self._hindsight
+        for entries, events in _not_after(until, batches) if until else batches:
             saving = destination.saving_records(state) if has_unsaved else nullcontext()
-            events = parse_all(entries)
             state.open_batch(events)
-            apply = self._hindsight.for_batch(entries) if self._hindsight else apply_once
+            apply = hindsight.for_batch(entries, events) if hindsight else apply_once
             # Redis saves one batch while the next is folded.
             with saving:
                 fold(state, entries, events, apply)
             has_unsaved = True
             if self._observe:
-                self._observe(entries, state.changes)
+                self._observe(_own(entries, events) if hindsight else entries, state.changes)
             done = state.totals.entries
             self._progress("Folding the log", done, max(live.totals.entries, done))
         if has_unsaved:
@@ -86,8 +96,24 @@ class Refold:
             found.learn(entries, parse_all(entries))
             done = found.state.totals.entries
             self._progress("Finding corrections", done, max(live.totals.entries, done))
+        for entries in self._unsent or ():
+            found.learn(entries, parse_all(entries))
         needed = {
             id_: origin.merges_as_decided[id_] for id_ in sorted(found.state.merges_overruled)
         }
         self.state.origin = replace(origin, merges_as_decided=needed)
         return found if found.changes_anything else None
+
+
+def _own(entries: list[Entry], events: list[Parsed]) -> list[Entry]:
+    pairs = zip(entries, events, strict=True)
+    return [entry for entry, event in pairs if not getattr(event, "sent_in", None)]
+
+
+def _not_after(time: datetime, batches: Iterable[Batch]) -> Iterator[Batch]:
+    for entries, events in batches:
+        for count, (entry, event) in enumerate(zip(entries, events, strict=True)):
+            if time_of_entry(event, entry[0]) > time:
+                yield entries[:count], events[:count]
+                return
+        yield entries, events

@@ -42,7 +42,7 @@ class Reversals:
         return self.newly_rejected + self.newly_accepted
 
     def note(self, entries: Sequence[Entry], rejections: Sequence[Rejection]) -> None:
-        if not self._known:
+        if not (self._known and entries):
             return
         first, last = id_order(entries[0][0])[0], id_order(entries[-1][0])[0]
         if id_order(entries[-1][0]) <= id_order(self._clean_through):

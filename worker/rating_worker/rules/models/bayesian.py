@@ -11,7 +11,7 @@ from math import asinh, exp, fsum, pi, sqrt
 from typing import Annotated, Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from pydantic import Field
 
 from rating_schemas import RatingSet
@@ -116,6 +116,9 @@ class BayesianModel(Model):
         self._rules = rules
         advantage = (limits.first_side_advantage or 0) / POINTS_A_LOGIT
         self._unlearned = advantage, rules.advantage_deviation**2, 0.0, 0.0
+        self._start = float(limits.starting_rating)
+        self._form_variance = rules.form_deviation**2.0
+        self._drifts = rules.drift_per_year**2.0 / 365.0, rules.drift_per_game**2.0
 
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
@@ -127,13 +130,12 @@ class BayesianModel(Model):
     ) -> tuple[list[Standing], Learned]:
         beliefs, pool = self._beliefs(standings, time), self._pool(contest)
         self._update(beliefs, contest, pool)
-        after = list[Standing]()
+        after, rules = list[Standing](), self._rules
         for seat, belief in enumerate(beliefs):
             old, finish, left = standings[seat], contest.finishes[seat], contest.left[seat]
-            change = self._change(old, belief, contest, seat)
+            estimate = self._start + POINTS_A_LOGIT * belief.strength
+            change = _change(old, estimate, contest, seat)
             rating = int(self.settled(old.rating, change, left))
-            if left:
-                belief.strength -= self.limits.walkout_penalty / POINTS_A_LOGIT
             played_at = old.played_at if type(old) is BayesianStanding else None
             deviation = POINTS_A_LOGIT * sqrt(belief.variance)
             after.append(
@@ -144,22 +146,16 @@ class BayesianModel(Model):
                     old.draws + 1 if finish == "draw" else old.draws,
                     old.losses + 1 if finish == "loss" else old.losses,
                     rating if rating > old.peak else old.peak,
-                    self._is_unsure(deviation, belief.games),
+                    deviation >= rules.provisional_from_deviation
+                    and self._is_unsure(deviation, belief.games),
                     log_id,
-                    self._points(belief.strength),
+                    estimate - self.limits.walkout_penalty if left else estimate,
                     deviation,
-                    msgspec.structs.astuple(belief)[1:],
+                    astuple(belief)[1:],
                     played_at if played_at and played_at > time else time,
                 )
             )
-        return after, msgspec.structs.astuple(pool)
-
-    def _change(self, old: Standing, belief: _Belief, contest: Contest, seat: int) -> int:
-        """Holding the estimate itself to these two promises would spoil its predictions."""
-        change = whole(self._points(belief.strength)) - old.rating
-        if change < 0:
-            return 0 if contest.finishes[seat] == "win" else change
-        return 0 if _is_last(contest, seat) else change
+        return after, astuple(pool)
 
     def _beliefs(self, standings: Sequence[Standing], time: datetime) -> list[_Belief]:
         """As a game at this time finds them."""
@@ -175,17 +171,16 @@ class BayesianModel(Model):
                 belief.strength -= belief.form * (1.0 - kept)
                 belief.form *= kept
                 belief.covariance *= kept
-                faded = rules.form_deviation**2.0 * (1.0 - kept * kept)
+                faded = self._form_variance * (1.0 - kept * kept)
                 belief.form_variance = kept * kept * belief.form_variance + faded
-                drift = rules.drift_per_year**2.0 * days / 365.0 + rules.drift_per_game**2.0
-                belief.skill_variance += drift
+                belief.skill_variance += self._drifts[0] * days + self._drifts[1]
         return beliefs
 
     def _belief(self, standing: Standing) -> _Belief:
-        start, rules = self.limits.starting_rating, self._rules
+        start, rules = self._start, self._rules
         if type(standing) is BayesianStanding:
             return _Belief((standing.estimate - start) / POINTS_A_LOGIT, *standing.internals)
-        variances = rules.skill_deviation**2.0, rules.form_deviation**2.0
+        variances = rules.skill_deviation**2.0, self._form_variance
         return _Belief((standing.rating - start) / POINTS_A_LOGIT, 0.0, *variances, 0.0, 0.0)
 
     def _pool(self, contest: Contest) -> _Pool:
@@ -194,10 +189,10 @@ class BayesianModel(Model):
     def _update(self, beliefs: list[_Belief], contest: Contest, pool: _Pool) -> None:
         """Changes the beliefs and the pool to what they are after the game."""
         rules, sides = self._rules, _sides(beliefs, contest, pool)
-        shown_lead = self._lead_shown(contest, pool)
+        shown_lead = self._lead_shown(contest, pool) if contest.has_scores else None
         weight = (1.0 + rules.field_weight) / (len(sides) - 1.0 + rules.field_weight)
         seat = 0
-        for side, pairings, players in parties(replace(contest, learned=())):
+        for side, pairings, players in parties(contest):
             (strength, variance), surprises, informations = sides[side], [], []
             for other, score in pairings:
                 lead, both = strength - sides[other][0], variance + sides[other][1]
@@ -253,7 +248,7 @@ class BayesianModel(Model):
         return gain * half / ((half + games) * (half + games + 1.0))
 
     def _points(self, strength: float) -> float:
-        return self.limits.starting_rating + POINTS_A_LOGIT * strength
+        return self._start + POINTS_A_LOGIT * strength
 
     def predict(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
@@ -350,7 +345,7 @@ class BayesianModel(Model):
         common = common_part(
             replace(standing, provisional=self._is_unsure(deviation, belief.games))
         )
-        own = self._points(belief.strength), deviation, msgspec.structs.astuple(belief)[1:]
+        own = self._points(belief.strength), deviation, astuple(belief)[1:]
         return BayesianStanding(*common, *own, played_at)
 
     def tunables(self) -> list[Tunable]:
@@ -389,7 +384,7 @@ class BayesianModel(Model):
                 f"That moves the estimate by {signed(end - start - practice, '.1f')}, and the "
                 f"practice of one more game by {signed(practice, '.1f')}: to {end:.1f}."
             )
-            change = self._change(standing, new, contest, seat)
+            change = _change(standing, end, contest, seat)
             if standing.rating + change == whole(end):
                 steps.append(f"The rating follows the estimate, rounded: {signed(change)}.")
             elif whole(end) < standing.rating:
@@ -465,9 +460,15 @@ def _chance(lead: float, variance: float) -> tuple[float, float]:
     return 1.0 / (1.0 + exp(min(-trust * lead, 30.0))), trust
 
 
+def _change(old: Standing, estimate: float, contest: Contest, seat: int) -> int:
+    """Holding the estimate itself to these two promises would spoil its predictions."""
+    change, finish = whole(estimate) - old.rating, contest.finishes[seat]
+    if change < 0:
+        return 0 if finish == "win" else change
+    return 0 if finish == "loss" and _is_last(contest, seat) else change
+
+
 def _is_last(contest: Contest, seat: int) -> bool:
-    if contest.finishes[seat] != "loss":
-        return False
     return len(contest.sides) == 2 or all(score < 1 for _, score in contest.against(seat))
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 Values = Sequence[Any]
+# Our own transactions are far shorter. A longer wait is for another program, and is reported.
+LOCK_SECONDS = 8
 
 
 class Connection(Protocol):

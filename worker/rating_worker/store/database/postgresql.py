@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from rating_worker.store.database.driver import Values
+from rating_worker.store.database.driver import LOCK_SECONDS, Values
 from rating_worker.store.database.url import unusable
 
 # Short, since a worker asks between two heartbeats. Every read is of a few rows, by their keys.
@@ -17,6 +17,7 @@ _SETTINGS = (
     # few hundred ids to match most rows, and would plan to read them all.
     "SET enable_seqscan = off",
     "SET jit = off",
+    f"SET lock_timeout = '{LOCK_SECONDS}s'",
     "SET max_parallel_workers_per_gather = 0",
     # A worker that freezes in the middle of an append must not hold up the one that takes over.
     "SET idle_in_transaction_session_timeout = '2s'",
@@ -28,7 +29,10 @@ _SETTINGS = (
 
 class Postgresql:
     errors: tuple[type[Exception], ...] = (psycopg.Error,)
-    cure = "Check that it is up and has room, and this role's password and rights"
+    cure = (
+        "Check that it is up and has room, this role's password and rights, and that no other "
+        "program keeps a transaction open"
+    )
 
     def __init__(self, url: str) -> None:
         try:

@@ -54,6 +54,10 @@ class SavedHead(msgspec.Struct, frozen=True, kw_only=True):
     # life.
     redis: str = ""
     beat: int = 0
+    # The URL of the database to which the realm has moved on, with no password.
+    moved_to: str = ""
+    # 1 while Redis has numbers of an earlier version that this log might no longer give.
+    awaits_replay: int = 0
 
     @property
     def origin(self) -> Origin:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rating_worker.store.database.driver import Values
+from rating_worker.store.database.driver import LOCK_SECONDS, Values
 
 # SQLite's own wait for a lock is deaf to signals, so it is kept short and repeated.
 _WAIT_SECONDS = 0.25
@@ -16,7 +16,10 @@ _PATIENCE_SECONDS = 3
 
 class Sqlite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
-    cure = "Check its path, permissions and free space, and that no other program holds it"
+    cure = (
+        "Check its path, permissions and free space, and that no other program holds it. If the "
+        "file is damaged, put a backup in its place, or move it away"
+    )
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -95,7 +98,7 @@ class _Connection:
                 self._patiently(patience_seconds, f"PRAGMA {setting}")
             self.run("PRAGMA cache_size = -32768")
             self._is_set_up = True
-        self._patiently(patience_seconds, "BEGIN IMMEDIATE")
+        self._patiently(min(patience_seconds, LOCK_SECONDS), "BEGIN IMMEDIATE")
 
     def forget_dropped(self) -> bool:
         """What was dropped has been zeroed, but so far only in the write-ahead log."""

@@ -62,6 +62,7 @@ class VerdictRow(format_2.VerdictRow):
     moves: dict[str, list[MoveRow]]  # type: ignore[assignment]
     game: str | None = None
     table: str | None = None
+    tournament: str | None = None
     learned: dict[str, Learned] | None = None
     has_scores: bool = False
 
@@ -216,9 +217,9 @@ def _row(record: Record) -> RecordRow | tuple[Any, ...]:
             neutral,
             verdict.game,
         )
-        if verdict.table or verdict.learned:
-            judged += verdict.table, verdict.learned, verdict.contest.has_scores
-    if record.kind == "game" and record.stakes is None:
+        if verdict.table or verdict.tournament or verdict.learned:
+            judged += verdict.table, verdict.tournament, verdict.learned, verdict.contest.has_scores
+    if record.kind == "game" and record.stakes is None and record.sent_in is None:
         return "game", record.log_id, record.at, record.previous, judged, (), 0, None
     return RecordRow(
         kind=record.kind,
@@ -295,6 +296,7 @@ def _verdict(row: VerdictRow) -> Verdict:
         {pool: tuple(map(_move, moves)) for pool, moves in row.moves.items()},
         row.game,
         row.table,
+        row.tournament,
         row.learned,
     )
 

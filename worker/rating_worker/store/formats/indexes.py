@@ -17,6 +17,8 @@ from rating_worker.ledger.records import Record
 LANDMARK_TAG, OTHER_GAME_TAG = b"l", b"o"
 # A member of the other games, if they are listed from the journal's first page on. No id is empty.
 COMPLETE = b"\0"
+# The versions of a tournament's games are among the other games, under this and its name.
+TOURNAMENT = "\n"
 _PAGES_APART = 4
 RECORDS_APART = _PAGES_APART * PAGE_RECORDS
 
@@ -46,6 +48,8 @@ def other_games_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
     for page, records in pages.items():
         for number, record in enumerate(records, page * PAGE_RECORDS + 1):
             verdict = record.verdict
+            if verdict and verdict.tournament and record.is_version:
+                members.append(member(TOURNAMENT + verdict.tournament, number))
             if verdict and not verdict.moves and not verdict.in_history:
                 for player_id in verdict.accounts:
                     if player_id is not None and player_id not in record.previous:

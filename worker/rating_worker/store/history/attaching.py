@@ -8,7 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from rating_worker.errors import DatabaseFailure, RatingError, SettingError, WrongDatabase
+from rating_worker.errors import (
+    DatabaseFailure,
+    Overtaken,
+    RatingError,
+    SettingError,
+    WrongDatabase,
+)
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import formats
 from rating_worker.store.database.choice import DatabaseNote
@@ -44,6 +50,7 @@ def attach(
     if_new: Ruleset | None = None,
     archived: Manifest | None = None,
     on_open: Callable[[str], None] = _nobody,
+    force: bool = False,
 ) -> SavedLog:
     """Afterwards the database has all that Redis has applied, or counts what it lacks.
 
@@ -51,7 +58,10 @@ def attach(
     """
     head = realm.head()
     database, is_lost = _choose(realm, head)
-    if saved := SavedLog.open(database):
+    saved = SavedLog.open(database)
+    while saved and not force and (later := _successor(realm, head, saved)):
+        saved, database, is_lost = later, later.database, True
+    if saved:
         require_own(realm, head, saved)
         if not (head.totals.entries or head.database or archived):
             require_abandoned(realm, saved)
@@ -82,6 +92,10 @@ def attach(
     if head.origin and (head.totals.entries or head.database or not saved.head.entries):
         _follow_redis(realm, head, saved, is_upgrade)
     _remember(realm, head, saved, is_worker=on_open is not _nobody)
+    saved.set(moved_to="")
+    if former:
+        with suppress(DatabaseFailure, Overtaken):
+            former.set(moved_to=saved.database.location.without_password)
     if former and former.database.location.file == realm.databases.default_file:
         # Nobody knows of this copy, so no `erase` would reach it.
         former.database.remove_file()
@@ -99,8 +113,28 @@ def _choose(realm: Realm, head: Head) -> tuple[Database, bool]:
         return choice.open(location), False
     is_here = file == choice.default_file or (note.is_named and file.parent.is_dir())
     if is_here and note.host == socket.gethostname() and not os.path.lexists(file):
-        return choice.open(location), True
+        # A Redis that was rolled back remembers the default file, which a move has deleted.
+        return choice.open(choice.without_redis if file == choice.default_file else location), True
     return choice.open(choice.without_redis), False
+
+
+def _successor(realm: Realm, head: Head, saved: SavedLog) -> SavedLog | None:
+    """Where the realm has moved to from this database, if Redis has forgotten that."""
+    redis_knows_better = head.database and head.database.id != saved.head.id
+    if not saved.head.moved_to or redis_knows_better:
+        return None
+    place, later = parse_url(saved.head.moved_to), None
+    with suppress(DatabaseFailure, SettingError):
+        later = SavedLog.open(realm.databases.open(place))
+        if not (later and later.head.realm == realm.name):
+            return None
+    if later is None or realm.databases.given:
+        raise WrongDatabase(
+            f"This realm has moved on from the {saved.database} to the {place}. Give that with "
+            "--database. If it is gone for good, `rating-worker replay --force` goes back to the "
+            "old one, without the later games and erasures."
+        )
+    return later
 
 
 def _former(realm: Realm, note: DatabaseNote) -> SavedLog | None:
@@ -198,6 +232,9 @@ def _follow_redis(realm: Realm, head: Head, saved: SavedLog, is_upgrade: bool) -
             revision=head.revision,
             revised_through=latest(known.revised_through, position if is_revised else START),
         )
+    if is_upgrade or is_new or not head.totals.sets_are_unnoted:
+        may_differ = head.totals.sets_are_unnoted and head.totals.counts.get("correction")
+        saved.set(awaits_replay=int(bool(may_differ)))
     if is_before(known.last_id, position):
         if not realm.log.view(position).was_made_again(position, head.consumed):
             _append(saved, realm.log.batches(known.last_id, position))
@@ -222,7 +259,7 @@ def _from_before_erasure(saved: SavedLog) -> WrongDatabase:
 def _remember(realm: Realm, head: Head, saved: SavedLog, is_worker: bool) -> None:
     choice, known, location = realm.databases, saved.head, saved.database.location
     url, bound = location.without_password, head.database
-    if not (choice.given or location.file == choice.default_file) or choice.default_file.exists():
+    if not choice.given or choice.default_file.exists() or choice.signpost.exists():
         _leave_signpost(realm, url if location.file != choice.default_file else None)
     is_bound = bound is not None and bound.id == known.id
     note = DatabaseNote(known.id, url, socket.gethostname(), choice.is_named(location))
@@ -247,6 +284,8 @@ def _leave_signpost(realm: Realm, url: str | None) -> None:
     signpost = realm.databases.signpost
     # Where there is no room for it, no default file can be made by mistake either.
     with suppress(OSError):
-        if url and not (signpost.exists() and signpost.read_text() == url):
+        if url is None:
+            signpost.unlink()
+        elif not (signpost.exists() and signpost.read_text() == url):
             signpost.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             signpost.write_text(url)

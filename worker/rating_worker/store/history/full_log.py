@@ -32,7 +32,12 @@ def started(realm: Realm, directory: Path | None = None) -> tuple[Head, Origin]:
     try:
         return realm.started()
     except NotFound:
-        if directory is None or not (directory / MANIFEST).exists() or saved_log_of(realm):
+        if saved_log_of(realm):
+            raise NotFound(
+                "Redis has lost this realm, and its database has it. Start a worker with "
+                "`rating-worker run`, which heals it, then run this again."
+            ) from None
+        if directory is None or not (directory / MANIFEST).exists():
             raise
         raise NotFound(
             f"This realm has no ratings, though {directory} holds an archive. Check --realm and "

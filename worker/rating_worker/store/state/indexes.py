@@ -8,6 +8,7 @@ from rating_worker.store.formats.indexes import (
     COMPLETE,
     LANDMARK_TAG,
     OTHER_GAME_TAG,
+    TOURNAMENT,
     member,
     numbers_in,
 )
@@ -77,6 +78,10 @@ class OtherGames(RecordIndex):
         """A record from which `through` gets back to this one in a single read."""
         later = self._between(player_id, number, NEWEST, most=_AT_ONCE - 1)
         return later[-1] if len(later) == _AT_ONCE - 1 else None
+
+    def of_tournament(self, name: str) -> list[int]:
+        """Each version of a game that has had this label, oldest first."""
+        return self._between(TOURNAMENT + name, 0, NEWEST)
 
     def through(self, player_id: str, number: int) -> Iterator[int]:
         """The numbers of their records, from this one down."""

@@ -81,8 +81,18 @@ class Keys(StateKeys):
         """Hash: player id -> the rank that was last announced."""
         return f"{self.prefix}ranks:{pool}"
 
+    def lease(self, group: str) -> str:
+        """Names the one `deliver` that serves this consumer group. It expires by itself."""
+        return f"{self.prefix}deliver:{group}"
+
     def is_reserved(self, key: str) -> bool:
         own = {self.realm, self.dead, self.ruleset, self.pause, self.restoring, *self.tables([])}
         own |= {self.claim, self.watch, self.answers, self.receipts, self.digests}
-        prefixes = self.ratings(""), self.board(""), self.ranks(""), self.staged.prefix
+        prefixes = (
+            self.ratings(""),
+            self.board(""),
+            self.ranks(""),
+            self.lease(""),
+            self.staged.prefix,
+        )
         return key in own or key.startswith(prefixes)

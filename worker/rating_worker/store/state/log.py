@@ -68,9 +68,9 @@ class Log:
         self._server = server
         self._group = group
 
-    def view(self, position: str) -> LogView:
-        """With only the next entry. Not in MULTI, where a full Redis refuses even reads."""
-        return _as_view(self._server.call(*self._viewing(position, 1)))
+    def view(self, position: str, count: int = 1) -> LogView:
+        """With the next entries. Not in MULTI, where a full Redis refuses even reads."""
+        return _as_view(self._server.call(*self._viewing(position, count)))
 
     def read(self, position: str, count: int, wait_seconds: float = 0) -> LogView:
         """With the next entries, which are fewer than `count` if they are large.

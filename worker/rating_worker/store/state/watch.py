@@ -24,7 +24,7 @@ _PRESUMED_DEAD_MILLISECONDS = 5000
 
 _MOST_HEALINGS_KEPT = 5
 
-LossKind = Literal["emptied", "rolled_back", "log_recreated"]
+LossKind = Literal["emptied", "rolled_back", "log_recreated", "erasure_unannounced"]
 
 
 class Loss(msgspec.Struct, frozen=True):
@@ -62,6 +62,8 @@ class Watch:
     dead_workers: list[str] = field(default_factory=list)
     # Why a worker gave up, unless one has rated since.
     last_words: str | None = None
+    # By consumer group: what keeps `deliver` from handing its events over.
+    deliveries: dict[str, str] = field(default_factory=dict)
     archived: ArchiveMark | None = None
     losses: dict[LossKind, Loss] = field(default_factory=dict)
     healings: list[Healing] = field(default_factory=list)
@@ -101,6 +103,8 @@ def read_watch(realm: Realm) -> Watch:
                 case ["loss", _]:
                     loss = msgspec.json.decode(value, type=Loss)
                     watch.losses[loss.kind] = loss
+                case ["delivery", group]:
+                    watch.deliveries[group] = msgspec.json.decode(value, type=str)
                 case ["last_words"]:
                     watch.last_words = value.decode()
                 case [_] if name in _JSON_FIELDS:

@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rating_schemas import RatingChanged
+from rating_schemas import RatingChanged, RatingsRebuilt
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.rules.contest import Contest
 from rating_worker.rules.match import Match, seated_as
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import seat_labels, seat_name
-from rating_worker.wire.entries import Parsed
+from rating_worker.wire.entries import Entry, Parsed
+from rating_worker.wire.ids import id_time
 from rating_worker.wire.options import EntryOptions
 from rating_worker.wire.structs import writing_struct
 
@@ -27,6 +28,22 @@ def announcements(
 ) -> bytes:
     """The JSON of each, a line each, in log order."""
     return _encode_lines(_announced(events, outcomes, options))
+
+
+def rebuilt_notices(entries: Iterable[Entry], options: Mapping[str, EntryOptions]) -> bytes:
+    """In place of the changes of quiet corrections."""
+    return b"\n".join(
+        RatingsRebuilt(
+            event_id=f"rebuilt:{log_id}",
+            log_id=log_id,
+            players_changed=players,
+            occurred_at=id_time(log_id),
+        )
+        .model_dump_json()
+        .encode()
+        for log_id, _ in entries
+        if (players := options[log_id].then_rebuilt)
+    )
 
 
 def _announced(

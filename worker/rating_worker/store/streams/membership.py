@@ -10,19 +10,26 @@ from rating_worker.wire.entries import Fields
 # An entry that was trimmed while it was pending has no fields.
 Delivery = tuple[bytes, Fields | None]
 
-_COUNT = 20
 _WAIT_MILLISECONDS = 250
 
 
 class Membership:
     def __init__(
-        self, realm: Realm, group: str, consumer: str, from_now: bool, reclaim_seconds: float
+        self,
+        realm: Realm,
+        group: str,
+        consumer: str,
+        from_now: bool,
+        reclaim_seconds: float,
+        count: int,
     ) -> None:
-        self._realm = realm
+        self._realm, self._count = realm, count
         self._group = group
         self._consumer = consumer
         self._start = "$" if from_now else "0"
         self._reclaim_seconds = reclaim_seconds
+        # Whether the last fetch found nothing new.
+        self.has_caught_up = False
         self._joined = False
         self._own_pending_read = False
         self._reclaim_at = 0.0
@@ -32,14 +39,15 @@ class Membership:
         """After a failure: the group may be gone, and a lost reply may have delivered entries."""
         self._joined = self._own_pending_read = False
 
-    def acknowledge(self, entry_id: bytes) -> Steps[None]:
+    def acknowledge(self, *entry_ids: bytes) -> Steps[None]:
         stream = yield from self._find_stream()
-        yield [("XACK", stream, self._group, entry_id)]
+        yield [("XACK", stream, self._group, *entry_ids)]
 
     def fetch(self) -> Steps[list[Delivery]]:
         """This consumer's own unacknowledged entries first, then abandoned ones, then new ones."""
         stream = yield from self._find_stream()
         entries: list[Delivery]
+        self.has_caught_up = False
         if not self._joined:
             try:
                 yield [("XGROUP", "CREATE", stream, self._group, self._start, "MKSTREAM")]
@@ -48,7 +56,7 @@ class Membership:
                 if not any(words in str(failure) for words in ("BUSYGROUP", "out of memory")):
                     raise
             self._joined = True
-        read = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", _COUNT)
+        read = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", self._count)
         if not self._own_pending_read:
             (reply,) = yield [(*read, "STREAMS", stream, "0")]
             entries = reply[0][1]
@@ -58,13 +66,14 @@ class Membership:
         elif time.monotonic() >= self._reclaim_at:
             idle = int(self._reclaim_seconds * 1000)
             claim = ("XAUTOCLAIM", stream, self._group, self._consumer, idle, self._reclaim_cursor)
-            (reply,) = yield [(*claim, "COUNT", _COUNT)]
+            (reply,) = yield [(*claim, "COUNT", self._count)]
             self._reclaim_cursor, entries = reply[:2]
             if self._reclaim_cursor == b"0-0":
                 self._reclaim_at = time.monotonic() + max(self._reclaim_seconds / 2, 0.1)
         else:
             (reply,) = yield [(*read, "BLOCK", _WAIT_MILLISECONDS, "STREAMS", stream, ">")]
             entries = reply[0][1] if reply else []
+            self.has_caught_up = not entries
         return list(entries)
 
     def _find_stream(self) -> Steps[str]:
