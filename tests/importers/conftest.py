@@ -3,8 +3,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from rating_worker.cli.files import read_checked
+from rating_worker.cli.files import read_watched, report_reading
 from rating_worker.cli.options import Reading
+from rating_worker.importers.screening import Screen
 from rating_worker.rules.loading import load_ruleset
 
 
@@ -28,6 +29,8 @@ class Read:
     events: list
     # All that the command would say.
     said: str
+    # The first games, in words.
+    games: list
 
     def column(self, *names):
         values = [tuple(event.get(name) for name in names) for event in self.events]
@@ -38,11 +41,14 @@ class Read:
 def read(tmp_path, capsys):
     """Reads text as a file under `elo`, with no Redis. ` / ` stands for a line break."""
 
-    def reading(text, name="a.csv", invalid=0, **options):
-        (tmp_path / name).write_text(text.replace(" / ", "\n"))
-        spool = read_checked(tmp_path / name, Reading(**options), [load_ruleset("elo")], True)
-        said = capsys.readouterr().err
-        assert spool.invalid == invalid, said
-        return Read([json.loads(entry[1]) for batch in spool.batches() for _, entry in batch], said)
+    def reading(text, name="a.csv", invalid=0, refused=False, **options):
+        content = text if isinstance(text, bytes) else text.replace(" / ", "\n").encode()
+        (tmp_path / name).write_bytes(content)
+        spool = read_watched(tmp_path / name, Reading(**options), Screen([load_ruleset("elo")]))
+        report_reading(spool, show_games=False)
+        said = capsys.readouterr().err + " ".join(spool.notes.refusals)
+        assert (spool.invalid, bool(spool.notes.refusals)) == (invalid, refused), said
+        events = [json.loads(entry[1]) for batch in spool.batches() for _, entry in batch]
+        return Read(events, said, [words for _, words in spool.first_games])
 
     return reading

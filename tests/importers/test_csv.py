@@ -38,7 +38,7 @@ def test_a_file_as_people_save_it_is_the_clean_one_ids_and_all(load, text):
     [
         ("white,black,result,date\na,b,1-0,03/04/2026\n", "--date-order"),
         ("white,black,result,date\na,b,1-0,13/04/2026\na,b,1-0,04/13/2026\n", "disagree"),
-        ("white,black,result,date\na,b,1-0,25.03.26\n", "four-digit year"),
+        ("white,black,result,date\na,b,1-0,26-03-25\n", "--date-order ymd"),
         ("us,them,result\na,b,1-0\n", "--column white=HEADING"),
         ("white,black,black,result\na,b,c,1-0\n", "two columns"),
         ("white,black,result\nDoe, J,b,1-0\n", "line 2: more cells"),

@@ -40,7 +40,6 @@ def test_files_that_are_something_else(site, load):
     assert "--encoding" in load("a.jsonl", lines(game()).encode("utf-16"), status=1)
     assert "characters long" in load("a.jsonl", "x" * 2_000_000, status=1)
     assert "--format csv" in load("a.txt", "white,black\n", status=1)
-    assert "one JSON list" in load("a.jsonl", json.dumps([game()], indent=1), status=1)
     assert "No such file" in site.cli("import", "absent.csv", status=1).err
 
 

@@ -17,7 +17,8 @@ def test_a_lichess_export_gives_the_same_games_oldest_first(load, data):
         known = {event["game_id"]: GameEnded(**event) for event in map(json.loads, file)}
     read = [GameEnded(**e) for e in load("a.pgn", (data / "arena-sample.pgn").read_bytes())]
     assert len(read) == 400
-    assert read == [known[game.game_id] for game in read]
+    label = {"tournament": "Daily Blitz Arena"}
+    assert read == [known[game.game_id].model_copy(update=label) for game in read]
     assert read == sorted(read, key=lambda game: game.ended_at)
 
 

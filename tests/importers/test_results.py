@@ -148,8 +148,10 @@ def test_a_winner_column(read):
     assert "neither player" in read("p1,p2,winner / 7,8,7 / 7,8,2", invalid=1).said
 
 
-def test_the_winner_stands_where_the_lower_score_wins(read):
-    got = read("white,black,white_score,black_score,winner / a,b,70,72,a")
+def test_a_winner_column_that_is_named_has_the_last_word_over_scores(read):
+    text = "white,black,white_score,black_score,winner / a,b,70,72,a"
+    assert "--column winner=winner" in read(text, invalid=1).said
+    got = read(text, column=["winner=winner"])
     assert got.column(*RESULT) == [("white", None, None)]
     assert "scores disagree" in got.said
 
@@ -211,8 +213,7 @@ def test_assumed_scores_follow_the_players_that_were_named(read):
 def test_a_game_listed_by_both_players_is_refused(read):
     text = "date,player,opponent,result / 2026-03-01,a,b,W"
     assert read(text).column("result", "neutral") == [("white", True)]
-    with pytest.raises(RatingError, match="listed twice"):
-        read(f"{text} / 2026-03-01,b,a,L")
+    assert "listed twice" in read(f"{text} / 2026-03-01,b,a,L", refused=True).said
 
 
 def test_no_header_row(read):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rating_worker.cli.interrupts import Tally
 from rating_worker.cli.ops import make_whole
 from rating_worker.cli.output import progress_bars
 from rating_worker.errors import RatingError
@@ -10,13 +11,12 @@ from rating_worker.operations.replay import Replayed, Request, replay
 from rating_worker.store.history.attaching import attach
 from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state.realm import Realm
-from rating_worker.store.streams.appending import append_confirmed
 from rating_worker.wire.entries import BACKFILL, Entry
 from rating_worker.wire.ids import START
 from rating_worker.worker.catching_up import apply_through
 
 
-def backfill(realm: Realm, spool: Spool, dry_run: bool) -> Replayed:
+def backfill(realm: Realm, spool: Spool, dry_run: bool, tally: Tally) -> Replayed:
     """The games move nothing until the recompute switches, so this can be killed at any point."""
 
     def marked() -> Iterator[list[Entry]]:
@@ -32,7 +32,9 @@ def backfill(realm: Realm, spool: Spool, dry_run: bool) -> Replayed:
         saved = attach(realm)
         if (history := FullLog(realm, saved)).surely_has_a_gap(realm.head()):
             raise history.gap()
-        append_confirmed(realm, ([fields for _, fields in batch] for batch in marked()))
+        tally.rest = "Back-filled games count only once their recompute has finished. "
+        batches = ([fields for _, fields in batch] for batch in marked())
+        tally.append(realm, batches, spool.valid, progress)
         apply_through(realm, saved, realm.log.view(START).last_id)
         result = replay(realm, Request(recompute=True), progress)
     if not result.switched:

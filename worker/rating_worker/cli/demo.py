@@ -1,4 +1,4 @@
-"""The real worker on a private, temporary Redis."""
+"""The commands that run the real worker on a private, temporary Redis."""
 
 import tempfile
 import threading
@@ -11,18 +11,21 @@ from typing import Annotated
 import typer
 
 from rating_schemas import RatingChanged
-from rating_worker.cli.files import report_reading
+from rating_worker.cli.files import (
+    FILE_HELP,
+    SkipInvalid,
+    read_checked,
+)
 from rating_worker.cli.lookup import show_board
 from rating_worker.cli.options import RULESET, Reading, Where, flag, setting
-from rating_worker.cli.output import configure_logging, progress_bars, say, show_table
+from rating_worker.cli.output import configure_logging, note, say, show_table
 from rating_worker.cli.run import Host, Port, serve_realm
 from rating_worker.cli.sample import club_games, one_of_each, three_games
 from rating_worker.client.client import Client
 from rating_worker.client.subscription import Change
 from rating_worker.errors import RatingError
-from rating_worker.importers.reading import read_file
-from rating_worker.importers.screening import Screen
 from rating_worker.rules.loading import default_preset, load_ruleset
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.connection.embedded import embedded_server, reserve_port, server_program
 from rating_worker.store.state.live import stream_length
 from rating_worker.store.state.realm import Realm
@@ -35,6 +38,7 @@ from rating_worker.worker.settings import Settings
 _CLUB_GAMES = 300
 _VERDICTS_SHOWN = 12
 _CHANGES_SHOWN = 6
+_DEMO_ROWS, _LADDER_ROWS = 5, 20
 _SECONDS_BETWEEN_LIVE_GAMES = 1.0
 
 
@@ -61,15 +65,50 @@ def demo(
     club = club_games(of_three_kinds=not is_own)
     batches = iter([one_of_each(), list(islice(club, _CLUB_GAMES * (1 if is_own else 3)))])
     if file:
-        with progress_bars() as progress:
-            spool = read_file(file, reading.options(), Screen([rules]), progress)
-        report_reading(spool)
-        if not spool.valid:
-            raise RatingError(
-                f"{file} has no game that {rules.name} accepts. See above, or try --ruleset "
-                "bayesian."
-            )
-        batches = ([fields for _, fields in batch] for batch in spool.batches())
+        batches = _entries_in(file, reading, rules, skip_invalid=True)
+    with _rated(batches, rules) as (url, realm, client):
+        _show_verdicts(realm, client)
+        _show_changes(realm, client)
+        _show_boards(realm, client, rules, _DEMO_ROWS)
+        if serve:
+            _serve(url, realm, iter(()) if file else club, host, port)
+
+
+def ladder(
+    reading: Reading,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP)],
+    ruleset: Annotated[str, setting("ruleset", "The rules to use.", RULESET)] = "elo",
+    skip_invalid: SkipInvalid = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Rate a club's spreadsheet, and serve its ladder as web pages.
+
+    It keeps nothing, so the file stays the only record. After an edit, run it again.
+
+    Examples:
+      rating-worker ladder club.xlsx
+      rating-worker ladder doubles.csv --partners / --ruleset bayesian
+    """
+    configure_logging("error")
+    rules = load_ruleset(ruleset)
+    with _rated(_entries_in(file, reading, rules, skip_invalid), rules) as (url, realm, client):
+        for letter in islice(dead_letters(realm), _VERDICTS_SHOWN):
+            note(f"Rejected: {letter.error}")
+        _show_boards(realm, client, rules, _LADDER_ROWS)
+        _serve(url, realm, iter(()), host, port)
+
+
+def _entries_in(
+    file: Path, reading: Reading, rules: Ruleset, skip_invalid: bool
+) -> Iterator[list[Fields]]:
+    spool = read_checked(file, reading, [rules], skip_invalid, show=True)
+    return ([fields for _, fields in batch] for batch in spool.batches())
+
+
+@contextmanager
+def _rated(batches: Iterator[list[Fields]], rules: Ruleset) -> Iterator[tuple[str, Realm, Client]]:
+    """A temporary realm that has rated these entries, with the address of its Redis."""
     with (
         tempfile.TemporaryDirectory() as folder,
         _temporary_redis() as url,
@@ -81,16 +120,20 @@ def demo(
         counts = realm.head().totals.counts
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count)
         say(f"Sent {sent:,} entries. Under {rules.name}: {tally}.")
-        _show_verdicts(realm, client)
-        _show_changes(realm, client)
-        for pool in realm.head().totals.pools_in_use:
-            say()
-            model = f", rated by {rules.for_pool(pool).model_key}" if rules.tables else ""
-            say(f"Leaderboard: {pool}{model}")
-            show_board(client.leaderboard(pool, limit=5))
-        if serve:
-            with _games_arriving(realm, iter(()) if file else club):
-                serve_realm(Where(url), host, port, public=False)
+        yield url, realm, client
+
+
+def _show_boards(realm: Realm, client: Client, rules: Ruleset, rows: int) -> None:
+    for pool in realm.head().totals.pools_in_use:
+        say()
+        model = f", rated by {rules.for_pool(pool).model_key}" if rules.tables else ""
+        say(f"Leaderboard: {pool}{model}")
+        show_board(client.leaderboard(pool, limit=rows))
+
+
+def _serve(url: str, realm: Realm, games: Iterator[Fields], host: str, port: int) -> None:
+    with _games_arriving(realm, games):
+        serve_realm(Where(url), host, port, public=False)
 
 
 @contextmanager
@@ -105,7 +148,7 @@ def _temporary_redis() -> Iterator[str]:
         from fakeredis import TcpFakeServer
     except ModuleNotFoundError:
         raise RatingError(
-            "The demo needs redis-server or valkey-server on PATH, or else fakeredis. "
+            "This needs redis-server or valkey-server on PATH, or else fakeredis. "
             'Install a server, or in the checkout run: pip install ".[demo]"'
         ) from None
     with TcpFakeServer(("127.0.0.1", 0)) as fake:

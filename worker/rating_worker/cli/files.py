@@ -13,26 +13,38 @@ from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.words import counted
 
 SkipInvalid = Annotated[bool, flag("skip-invalid", "Leave invalid rows out, and take the rest.")]
+
+FILE_HELP = "CSV, a workbook, JSON or PGN, also as .gz or .zst; - is stdin."
 
 _MOST_ALIKE = 20
 _MOST_SHOWN = 200
 
 
 def read_checked(
-    file: Path, reading: Reading, rulesets: list[Ruleset], skip_invalid: bool
+    file: Path, reading: Reading, rulesets: list[Ruleset], skip_invalid: bool, show: bool = False
 ) -> Spool:
     """For a command that needs no realm. A row is invalid if all of the rulesets reject it."""
-    with progress_bars() as progress:
-        spool = read_file(file, reading.options(), Screen(rulesets), progress)
-    report_reading(spool)
-    if spool.invalid and not skip_invalid:
-        raise invalid_rows(spool)
+    spool = read_watched(file, reading, Screen(rulesets))
+    refusal = refusal_of(spool, skip_invalid) or emptiness_of(spool, file)
+    report_reading(spool, show_games=show or bool(refusal))
+    if refusal:
+        raise refusal
     return spool
 
 
-def report_reading(spool: Spool, players_in_realm: Iterable[str] = ()) -> None:
+def read_watched(file: Path, reading: Reading, screen: Screen) -> Spool:
+    with progress_bars() as progress:
+        return read_file(file, reading.options(), screen, progress)
+
+
+def report_reading(spool: Spool, show_games: bool, players_in_realm: Iterable[str] = ()) -> None:
+    if show_games and spool.first_games:
+        note("The first games, as read:")
+        for line, words in spool.first_games:
+            note(f"  {words}  (line {line})")
     for text in (*spool.notes, *describe_lookalikes(spool.screen.accounts, players_in_realm)):
         note(text)
     alike: Counter[str] = Counter()
@@ -51,8 +63,27 @@ def report_reading(spool: Spool, players_in_realm: Iterable[str] = ()) -> None:
         note(f"and {spool.invalid - rows:,} more rows")
 
 
-def invalid_rows(spool: Spool) -> RatingError:
+def refusal_of(spool: Spool, skip_invalid: bool) -> RatingError | None:
+    """Why none of the file can be taken, if so."""
+    if spool.notes.refusals:
+        return RatingError(" ".join([*spool.notes.refusals, "Nothing was taken."]))
+    if spool.invalid and not skip_invalid:
+        rows = counted(spool.invalid + spool.valid, "row")
+        cure = ", or leave them out with --skip-invalid" if spool.valid else ""
+        return RatingError(
+            f"{spool.invalid:,} of {rows} {'is' if spool.invalid == 1 else 'are'} invalid, so "
+            f"none was taken. Mend them{cure}."
+        )
+    return None
+
+
+def emptiness_of(spool: Spool, file: Path) -> RatingError | None:
+    """Ask before any row is withdrawn: a file that the realm has already is not empty."""
+    if spool.valid:
+        return None
+    if spool.invalid:
+        return RatingError(f"{file} has no valid row, so nothing was taken. Mend the rows above.")
     return RatingError(
-        f"{spool.invalid:,} of {spool.invalid + spool.valid:,} rows are invalid, so none was "
-        "taken. Mend them, or leave them out with --skip-invalid."
+        f"{file} has no events in it. Check that it is the right file, and that its games have "
+        "results."
     )

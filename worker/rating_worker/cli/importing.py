@@ -1,13 +1,20 @@
 """The command that appends a file to the log."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rating_worker.cli import backfilling
-from rating_worker.cli.files import SkipInvalid, invalid_rows, report_reading
+from rating_worker.cli.files import (
+    FILE_HELP,
+    SkipInvalid,
+    emptiness_of,
+    read_watched,
+    refusal_of,
+    report_reading,
+)
+from rating_worker.cli.interrupts import Tally
 from rating_worker.cli.ops import largest_moves, show_replay
 from rating_worker.cli.options import (
     RULESET,
@@ -22,15 +29,10 @@ from rating_worker.cli.options import (
 from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
 from rating_worker.errors import Overtaken, RatingError, SettingError, Unavailable
 from rating_worker.importers.foresight import Foreseen, Timing, foresee
-from rating_worker.importers.reading import read_file
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
-from rating_worker.progress import Progress
 from rating_worker.queries.reader import look
-from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.streams.appending import append_confirmed
-from rating_worker.wire.entries import Fields
 from rating_worker.words import counted
 
 _MOVES_SHOWN = 20
@@ -40,7 +42,7 @@ _DIFFERENCE = ("player_id", "pool", "in_file", "in_realm", "difference")
 def import_file(
     where: Where,
     reading: Reading,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Plain or .gz; - is stdin.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP)],
     ruleset: Annotated[
         str | None,
         setting("ruleset", "What a new realm starts with, and rows are checked by.", RULESET),
@@ -50,31 +52,35 @@ def import_file(
         bool, flag("backfill", "Rate old games at their own time, and recompute all later ones.")
     ] = False,
     late: Annotated[bool, flag("late", "Rate old games now, after the newer ones.")] = False,
+    correct: Annotated[
+        bool, flag("correct", "Correct the imported games whose result the file has changed.")
+    ] = False,
     skip_invalid: SkipInvalid = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Append a file of JSON Lines, CSV or PGN to the log.
+    """Append a spreadsheet, or a file of JSON or PGN, to the log.
 
     If any row is invalid, or conflicts with the realm, nothing is appended. Importing a file twice
-    counts each game once.
+    counts each game once. --dry-run shows how the file is read.
 
     Examples:
       rating-worker import games.jsonl
       rating-worker import results.csv --ruleset bayesian --quiet
       rating-worker import club.csv --set clock_seconds=600 --set half_moves=40 --dry-run
       rating-worker import league.csv --column white=host --column black=challenger
+      rating-worker import club.xlsx --sheet Results --correct
       rating-worker import doubles.csv --partners /
       rating-worker import ratings.csv --type rating.set --set pool=fast
       rating-worker import old-games.csv --backfill --dry-run
-      rating-worker import lichess.pgn.gz
+      rating-worker import lichess.pgn.zst
     """
     if backfill and late:
         raise SettingError("Give --backfill or --late, not both.")
     timing: Timing = "backfill" if backfill else "late" if late else "now"
     replayed = None
-    rules, options = ruleset_or_none(ruleset), reading.options()
-    with where.open() as realm:
+    rules = ruleset_or_none(ruleset)
+    with Tally().told_if_interrupted() as tally, where.open() as realm:
         try:
             live, reachable = realm.head(), True
         except Unavailable:
@@ -92,10 +98,12 @@ def import_file(
             return any(pool in account.standings for account in found.values())
 
         screen = Screen([in_force] if in_force else [], has_standing if live.origin else None)
-        with progress_bars() as progress:
-            spool = read_file(file, options, screen, progress)
-        foreseen = _foreseen(realm, spool, screen.suited, timing) if reachable else Foreseen()
-        report_reading(spool, foreseen.other_players)
+        spool = read_watched(file, reading, screen)
+        emptiness = emptiness_of(spool, file)
+        is_read = reachable and not spool.notes.refusals
+        foreseen = _foreseen(realm, spool, timing, correct) if is_read else Foreseen()
+        refusal = refusal_of(spool, skip_invalid) or emptiness or _too_late(spool, foreseen)
+        report_reading(spool, dry_run or bool(refusal), foreseen.other_players)
         if screen.doubt:
             note(
                 f"This realm has no ruleset yet, and the default would reject rows "
@@ -103,72 +111,96 @@ def import_file(
                 "or --ruleset elo, which need only results."
             )
         _report_foreseen(foreseen)
-        refused = bool(spool.invalid) and not skip_invalid
-        if foreseen.late and not refused:
-            raise RatingError(
-                f"Line {spool.timeline.line_of(foreseen.late.entry_id)}: {foreseen.late.why}. "
-                "Nothing was appended. Give --backfill to rate these games at their own time and "
-                "recompute the later ones, or --late to rate them now, on top of today's ratings."
-            )
-        appended = 0
-        if not (refused or dry_run):
+        if not (refusal or dry_run):
             if rules and not (live.origin or live.database):
                 realm.start(rules).check_ruleset(rules)
-            appended = spool.valid if backfill else _append(realm, spool, quiet)
-        if backfill and spool.valid and not refused and (live.totals.entries or not dry_run):
-            replayed = backfilling.backfill(realm, spool, dry_run)
+            if not backfill:
+                _append(realm, spool, quiet, tally)
+        if backfill and spool.valid and not refusal and (live.totals.entries or not dry_run):
+            replayed = backfilling.backfill(realm, spool, dry_run, tally)
     moves = largest_moves(replayed, _MOVES_SHOWN) if replayed else []
     differences = _differences(foreseen) if dry_run else []
     if as_json:
         show_json(
             {
-                "appended": appended,
+                "appended": tally.appended,
                 "invalid": spool.invalid,
                 "valid": spool.valid,
                 "left_out": spool.notes.left_out,
                 "repeats": foreseen.repeats,
+                "corrected": len(foreseen.edits.new) if correct and not refusal else 0,
                 "conflicts": len(foreseen.conflicts),
                 "skipped_if_absent": foreseen.kept,
                 "errors": spool.listed,
+                "first_games": [words for _, words in spool.first_games],
                 "players_changed": replayed.players_changed if replayed else None,
                 "moves": moves,
                 "differences": [dict(zip(_DIFFERENCE, it, strict=True)) for it in differences],
             }
         )
-    elif not refused:
+    elif not refusal:
         skipped = f", leaving out {counted(spool.invalid, 'invalid row')}" if spool.invalid else ""
         say(
             f"{'Would append' if dry_run else 'Appended'} {counted(spool.valid, 'event')}{skipped}."
         )
+        if correct and (edits := len(foreseen.edits.new)):
+            say(f"{'Would correct' if dry_run else 'Corrected'} {counted(edits, 'game')}.")
         if replayed:
             show_replay(replayed, moves, _MOVES_SHOWN)
         if dry_run and any(held is not None for *_, held in foreseen.ratings):
             _show_differences(foreseen, differences)
-    if refused:
-        raise invalid_rows(spool)
+    if refusal:
+        raise refusal
 
 
-def _foreseen(realm: Realm, spool: Spool, if_new: Ruleset, timing: Timing) -> Foreseen:
-    """Takes the rows that conflict with the realm out of the spool."""
+def _foreseen(realm: Realm, spool: Spool, timing: Timing, correct: bool) -> Foreseen:
+    """Takes the rows that conflict with the realm out of the spool, and settles the edited ones."""
     try:
         with progress_bars() as progress:
             try:
-                foreseen = foresee(realm, spool, if_new, progress, timing)
+                foreseen = foresee(realm, spool, progress, timing, correct)
             except Overtaken:
-                foreseen = foresee(realm, spool, if_new, progress, timing)
+                foreseen = foresee(realm, spool, progress, timing, correct)
     except Unavailable:
         raise
     except RatingError as error:
+        if correct:
+            raise
         # A user who may only append, or a damaged state, must not keep games out of the log.
-        note(f"Repeats and conflicts cannot be foreseen, so look at `dead list` later. {error}")
+        note(
+            "Repeats, conflicts and edited rows cannot be foreseen, so look at `dead list` later. "
+            f"{error}"
+        )
         return Foreseen()
+    edits = foreseen.edits
+    for edit in edits.new:
+        if correct:
+            spool.timeline.rewrite(edit.entry_id, edit.applied_to)
+        else:
+            foreseen.conflicts[edit.entry_id] = (
+                f"result: the imported game {edit.game_id!r} differs from this row only in its "
+                "result or scores; give --correct if the row has been edited; to add it as another "
+                "game, keep the earlier row in the file too, or give this one a time, a round or a "
+                "game_id of its own"
+            )
     for entry_id, why in foreseen.conflicts.items():
         spool.refuse(spool.timeline.line_of(entry_id), why)
-    for entry_id in foreseen.outdated:
+    for entry_id in (outdated := [*foreseen.outdated, *edits.outdated]):
         why = "since the realm has corrected or annulled the game"
         spool.notes.leave_out(why, spool.timeline.line_of(entry_id))
-    spool.withdraw([*foreseen.conflicts, *foreseen.outdated, *foreseen.known])
+    foreseen.repeats += len(edits.made)
+    spool.withdraw([*foreseen.conflicts, *outdated, *foreseen.known, *edits.made])
     return foreseen
+
+
+def _too_late(spool: Spool, foreseen: Foreseen) -> RatingError | None:
+    if foreseen.late is None:
+        return None
+    return RatingError(
+        f"Line {spool.timeline.line_of(foreseen.late.entry_id)}: {foreseen.late.why}. "
+        "Nothing was appended. Give --backfill to rate these games at their own time and "
+        "recompute the later ones, or --late to rate them now, on top of today's ratings."
+    )
 
 
 def _report_foreseen(foreseen: Foreseen) -> None:
@@ -215,15 +247,9 @@ def _show_differences(
         show_table(["Player", "Pool", "File", "Realm", "Difference"], rows)
 
 
-def _append(realm: Realm, spool: Spool, quiet: bool) -> int:
+def _append(realm: Realm, spool: Spool, quiet: bool, tally: Tally) -> None:
     realm.remember_streams()
     mark = [b"quiet_import", b"1"] if quiet else []
-
-    def batches(progress: Progress) -> Iterator[list[Fields]]:
-        done = 0
-        for batch in spool.batches():
-            yield [fields + mark for _, fields in batch]
-            progress("Appending", done := done + len(batch), spool.valid)
-
     with progress_bars() as progress:
-        return append_confirmed(realm, batches(progress))
+        batches = ([fields + mark for _, fields in batch] for batch in spool.batches())
+        tally.append(realm, batches, spool.valid, progress)

@@ -1,22 +1,29 @@
 """What the realm will make of a file, found by running the fold on top of it and saving nothing."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 from rating_schemas import RatingSet
+from rating_worker.importers.edits import Edits, find_edits
 from rating_worker.importers.lateness import Late, Lateness
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.spool import Invalid, Spool
+from rating_worker.importers.tournaments import Days, day_of
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.players import pool_of_set
+from rating_worker.ledger.records import Record
 from rating_worker.ledger.shared_pools import shared_pool_warning
+from rating_worker.ledger.times import occurred_at
 from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.trial import Trial
 from rating_worker.progress import Progress
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.match import Match
-from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.history.full_log import FullLog
+from rating_worker.store.state.indexes import OtherGames
 from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.stored import StoredState
@@ -30,6 +37,7 @@ Timing = Literal["now", "late", "backfill"]
 @dataclass
 class Foreseen:
     repeats: int = 0
+    edits: Edits = field(default_factory=Edits)
     # Ratings that `if_absent` will skip, and the first few as (player, theirs, the realm's).
     kept: int = 0
     kept_examples: list[tuple[str, int, int]] = field(default_factory=list)
@@ -51,11 +59,14 @@ class Foreseen:
 
 
 def foresee(
-    realm: Realm, spool: Spool, if_new: Ruleset, progress: Progress, timing: Timing
+    realm: Realm, spool: Spool, progress: Progress, timing: Timing, correct: bool
 ) -> Foreseen:
-    """Entries that still wait in the log count as applied. Raises `Overtaken` after a switch."""
+    """Entries that still wait in the log count as applied. Raises `Overtaken` after a switch.
+
+    It also settles the labels of the spool's tournaments, which depend on the realm's.
+    """
     live, foreseen = realm.head(), Foreseen()
-    trial = Trial(realm, live, if_new)
+    trial = Trial(realm, live, spool.screen.suited)
     state, stored, lateness = trial.state, trial.stored, Lateness()
 
     def folded(entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
@@ -74,16 +85,37 @@ def foresee(
             notice(player_ids)
     waiting, done = realm.log.view(live.position), 0
     total = waiting.lag(live.consumed) + spool.valid
+    labels = _LabelsInUse(trial, is_started=bool(live.origin))
     for entries in realm.log.batches(live.position, waiting.last_id):
         for _, _, outcome in folded(entries):
             if outcome.record:
                 lateness.see_waiting(outcome.record)
+                labels.see_waiting(outcome.record)
         notice(state.changes.accounts)
         progress("Comparing with the realm", done := done + len(entries), total)
+    if state.totals.entries:
+        spool.timeline.tournaments.settle(labels.days_of)
+        if spool.derived_games or correct:
+            entry_of = cache(lambda: FullLog(realm))
+            foreseen.edits = find_edits(spool, state, lambda id_: entry_of().entry(id_), correct)
+    edits = foreseen.edits
+    corrections = {edit.entry_id: edit for edit in edits.new}
+    passed_over = {*edits.made, *edits.outdated, *(() if correct else corrections)}
     was_shared = shared_pool_warning(state.totals, state.ruleset)
     for entries in spool.batches():
+        if passed_over or corrections:
+            entries = [
+                (
+                    id_,
+                    [b"data", corrections[id_].applied_to(fields[1])]
+                    if id_ in corrections
+                    else fields,
+                )
+                for id_, fields in entries
+                if id_ not in passed_over
+            ]
         for (entry_id, _), event, outcome in folded(entries):
-            if timing == "backfill":
+            if timing == "backfill" and entry_id not in corrections:
                 _sort_out(foreseen, entry_id, event, outcome)
             if isinstance(event, RatingSet) and not outcome.error and outcome.name != "duplicate":
                 foreseen.ratings.append(_beside_the_realms(state, event, entry_id, outcome))
@@ -96,6 +128,27 @@ def foresee(
         foreseen.shared_pool = is_shared
     foreseen.late = lateness.find(Reader(realm) if live.origin else None, state)
     return foreseen
+
+
+class _LabelsInUse:
+    def __init__(self, trial: Trial, is_started: bool) -> None:
+        self._journal = trial.state.journal
+        self._index = OtherGames(trial.stored) if is_started else None
+        self._waiting: defaultdict[str, set[int]] = defaultdict(set)
+
+    def see_waiting(self, record: Record) -> None:
+        if record.verdict and record.verdict.tournament and record.is_version:
+            self._waiting[record.verdict.tournament].add(_day(record))
+
+    def days_of(self, label: str) -> Days | None:
+        numbers = self._index.of_tournament(label) if self._index else []
+        days = {_day(self._journal[n]) for n in (*numbers[:1], *numbers[-1:])}
+        days |= self._waiting.get(label, set())
+        return (min(days), max(days)) if days else None
+
+
+def _day(record: Record) -> int:
+    return day_of(occurred_at(record).timestamp())
 
 
 def _sort_out(foreseen: Foreseen, entry_id: str, event: Parsed, outcome: Outcome) -> None:
@@ -160,5 +213,6 @@ def _conflict(game_id: str, error: str) -> str:
     difference = error.partition("; ")[2].rpartition("; ")[0]
     return (
         f"game_id: conflict with the realm's game {game_id!r}; {difference}; "
-        "change it with `correct` or `annul`, or give another game its own id"
+        "give --correct if only its result has been edited, or else change it with `correct` or "
+        "`annul`, or give another game its own id"
     )

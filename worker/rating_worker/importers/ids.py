@@ -8,22 +8,20 @@ Readers hand that to the spool as `Row.in_id` and `Row.marks`.
 import hashlib
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from rating_schemas import InboundEvent
+from rating_schemas import GameEnded, InboundEvent
 from rating_worker.errors import Rejected
-from rating_worker.importers.dates import order_of, to_rfc3339
+from rating_worker.importers.dates import as_text, order_of, spelled_out, to_rfc3339
 from rating_worker.importers.results import Told
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.zones import zoned_rfc3339
 from rating_worker.rules.problems import quoted
 from rating_worker.store.state.scratch import temporary_database
 
-GAME_IDENTITY = ("white", "black", "result", "ended_at", "game")
 _IDENTITIES = {
-    "game.ended": " ".join(GAME_IDENTITY),
     "game.corrected": "game_id white black result rated termination mode half_moves clock_seconds "
     "increment_seconds game ended_at white_kind black_kind white_name black_name white_rating "
     "white_games black_rating black_games event_id reason",
@@ -33,68 +31,108 @@ _IDENTITIES = {
 }
 
 _UTC_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?(UTC|GMT)?([+-]\d\d:?\d\d)?)")
+_DIGITS = 24
+_DERIVED = re.compile(rf"[0-9a-f]{{{_DIGITS}}}(?:-\d+)?")
+_as_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 class Ids:
+    """Those of one file."""
+
     def __init__(self) -> None:
-        self.undated_games = 0
         self._database = temporary_database(
             """
             CREATE TABLE derived (digest TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
-            CREATE TABLE given (id TEXT PRIMARY KEY, content TEXT) WITHOUT ROWID;
+            CREATE TABLE given (id TEXT PRIMARY KEY, content INTEGER) WITHOUT ROWID;
             """
         )
+        self._execute = self._database.cursor().execute
 
     def __del__(self) -> None:
         self._database.close()
 
-    def derive(self, event: InboundEvent, marks: tuple[str, ...]) -> str:
-        content = _identity(event)
-        self.undated_games += event.type == "game.ended" and content["ended_at"] is None
-        text = json.dumps([event.type, content, list(filter(None, marks))], sort_keys=True)
-        digest = hashlib.sha256(text.encode()).hexdigest()[:24]
+    def derive(self, identity: str) -> str:
+        digest = digest_of(identity)
+        if self._execute("INSERT OR IGNORE INTO derived VALUES (?, 1)", (digest,)).rowcount:
+            return digest
         # Two real games can be alike in everything, so the second is told by being the second.
-        (times,) = self._database.execute(
-            "INSERT INTO derived VALUES (?, 1) "
-            "ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times",
-            [digest],
-        ).fetchone()
-        return digest if times == 1 else f"{digest}-{times}"
+        query = "UPDATE derived SET times = times + 1 WHERE digest = ? RETURNING times"
+        return f"{digest}-{self._execute(query, (digest,)).fetchone()[0]}"
 
-    def refuse_reuse(self, game_id: str, game: InboundEvent) -> None:
-        content = json.dumps(_identity(game))
-        (first,) = self._database.execute(
-            "INSERT INTO given VALUES (?, ?) ON CONFLICT DO UPDATE SET id = id RETURNING content",
-            [game_id, content],
-        ).fetchone()
-        if first != content:
+    def refuse_reuse(self, game: GameEnded) -> None:
+        sides = game.sides and str(_sides_of(game))
+        row = (
+            game.game_id,
+            hash((game.white, game.black, game.result, game.ended_at, game.game, sides)),
+        )
+        if self._execute("INSERT OR IGNORE INTO given VALUES (?, ?)", row).rowcount:
+            return
+        if not self._execute("SELECT 1 FROM given WHERE id = ? AND content = ?", row).fetchone():
             raise Rejected(
-                f"game_id: an earlier, different game has the id {quoted(game_id)} too; give "
-                "each its own, or in CSV have ids made from the content with --column game_id="
+                f"game_id: an earlier, different game has the id {quoted(game.game_id)} too; give "
+                "each its own, or in a table have ids made from the content with --column game_id="
             )
 
-
-def _identity(event: InboundEvent) -> dict[str, Any]:
-    given = event.model_dump(mode="json", exclude_defaults=True)
-    if event.type not in _IDENTITIES:
-        return given
-    names = _IDENTITIES[event.type].split()
-    content = {n: given.get(n) for n in names if n in given or event.type == "game.ended"}
-    if sides := given.get("sides"):
-        content["sides"] = _standings_of(sides)
-    return content
+    def has(self, game_id: str) -> bool:
+        """For an id that `is_derived`."""
+        digest, _, twin = game_id.partition("-")
+        query = """SELECT 1 FROM derived WHERE digest = ? AND times >= CAST(? AS INTEGER)
+                   UNION ALL SELECT 1 FROM given WHERE id = ?"""
+        return bool(self._execute(query, (digest, twin or 1, game_id)).fetchone())
 
 
-def _standings_of(sides: list[dict[str, Any]]) -> list[tuple[int, list[str]]]:
-    """The same whatever the order of sides and players, and the gaps between places."""
-    places = sorted({side.get("place") or 0 for side in sides})
-    return sorted(
-        (
-            places.index(side.get("place") or 0),
-            sorted(p if isinstance(p, str) else p.get("id") or "" for p in side["players"]),
-        )
-        for side in sides
+def is_derived(game_id: str) -> bool:
+    return bool(_DERIVED.fullmatch(game_id))
+
+
+def digest_of(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:_DIGITS]
+
+
+def identity_of(event: InboundEvent, marks: Iterable[str]) -> str:
+    """The text that a row's id is the digest of."""
+    content: dict[str, Any]
+    if event.type == "game.ended":
+        content = {
+            "white": event.white,
+            "black": event.black,
+            "result": event.result,
+            "ended_at": event.ended_at and as_text(event.ended_at),
+            "game": None if event.game == "chess" else event.game,
+        }
+    else:
+        content = event.model_dump(mode="json", exclude_defaults=True)
+        if names := _IDENTITIES.get(event.type):
+            content = {name: content[name] for name in names.split() if name in content}
+    if getattr(event, "sides", None):
+        content["sides"] = _sides_of(event)
+    return _as_json([event.type, content, list(filter(None, marks))])
+
+
+def identity_if(identity: str, score: str, outcome: dict[str, Any], other_score: str) -> str:
+    """That of the same row, if it had these fields and another score in place of its own."""
+    event_type, content, marks = json.loads(identity)
+    marks = [*(marks[:-1] if score else marks), other_score]
+    return _as_json([event_type, content | outcome, list(filter(None, marks))])
+
+
+def _sides_of(game: Any) -> list[tuple[int, list[str]]]:
+    return standings_of(
+        [
+            (side.place or 0, [it if isinstance(it, str) else it.id or "" for it in side.players])
+            for side in game.sides
+        ]
     )
+
+
+def standings_of(sides: Sequence[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """The same whatever the order of sides and players, and the gaps between places."""
+    places = sorted({place for place, _ in sides})
+    return sorted([(places.index(place), sorted(players)) for place, players in sides])
+
+
+def score_text(scores: Sequence[float]) -> str:
+    return "{:g}-{:g}".format(*scores)
 
 
 def of_pgn(
@@ -122,15 +160,21 @@ def _time_of_pgn(tags: Mapping[str, str], order: DateOrder | None) -> str | None
 class TableIds:
     """What the ids of one table's rows take from them."""
 
-    def __init__(self, assumed: Collection[str], players_are_named: bool, options: Options) -> None:
+    def __init__(
+        self,
+        assumed: Collection[str],
+        players_are_named: bool,
+        options: Options,
+        marks: Iterable[str] = (),
+    ) -> None:
         """`assumed` are the fields whose column has another heading than the field's own name."""
+        self._marks = [name for name in marks if name not in assumed]
         self._assumed, self._options = assumed, options
         # Where --column names the players, ids leave out all that was only assumed.
         self._left_out = assumed if players_are_named else ()
 
-    def marks(self, cells: Mapping[str, str], names: Sequence[str], score: str) -> tuple[str, ...]:
-        own = (cells.get(name, "").casefold() for name in names if name not in self._assumed)
-        return *own, cells.get("match", ""), score
+    def marks(self, cells: Mapping[str, str]) -> tuple[str, ...]:
+        return *[cells.get(name, "").casefold() for name in self._marks], cells.get("match", "")
 
     def written_time(self, date: str, time: str) -> str:
         date = self._options.constants.get("ended_at", "") if "ended_at" in self._left_out else date
@@ -141,14 +185,19 @@ class TableIds:
         """Without --time-zone, wherever it can be read without that."""
         zoned = zoned_rfc3339(written, order, self._options.time_zone) if written else None
         with suppress(ValueError):
-            return to_rfc3339(written, order)
+            return to_rfc3339(spelled_out(written, order), order)
         return zoned
 
     @staticmethod
     def result(told: Told, is_from_score_columns: bool) -> tuple[str | None, str]:
         """And the score as a mark. In one cell, 1-0 is a result and no score."""
         is_score = told.scores and (is_from_score_columns or sum(told.scores) != 1)
-        return told.result, "{:g}-{:g}".format(*told.scores) if told.scores and is_score else ""
+        return told.result, score_text(told.scores) if told.scores and is_score else ""
+
+    def without_tags(self, fields: Mapping[str, Any], cells: Mapping[str, str]) -> dict[str, Any]:
+        """For the fields that PGN's tags give a table's row."""
+        names = [it for it in ("game", "white_kind", "black_kind") if it in fields]
+        return {it: self._options.constants.get(it) for it in names if it not in cells}
 
     def of_correction(self, cells: Mapping[str, str]) -> dict[str, Any]:
         names = ("termination", "clock_seconds", "increment_seconds", "white_name", "black_name")

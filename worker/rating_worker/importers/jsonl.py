@@ -16,8 +16,6 @@ def read_jsonl(lines: Iterator[str], options: Options, notes: Notes) -> Iterator
     for number, line in enumerate(lines, 1):
         # Files joined with cat have a byte-order mark in the middle.
         text = line.strip().removeprefix("\ufeff")
-        if number == 1 and (text == "[" or text.startswith("[{")):
-            notes.say("This is one JSON list. Write an object a line, as `jq -c '.[]'` does.")
         # Most lines are our own games, which need not be parsed here as well.
         if (not defaults and '"game_id"' in text) or (event := _object(text)) is None:
             if text:

@@ -17,16 +17,18 @@ class _Tally:
 class Notes:
     def __init__(self) -> None:
         self.left_out = 0
+        # Why the file as a whole cannot be taken. Leaving rows out would not help.
+        self.refusals: list[str] = []
         self._notes: dict[str, _Tally | None] = {}
 
     def say(self, sentence: str) -> None:
         self._notes.setdefault(sentence)
 
-    def count(self, what: str, line: int, advice: str = "") -> None:
+    def count(self, what: str, line: int, advice: str = "", rows: int = 1) -> None:
         if what not in self._notes and len(self._notes) >= _MOST_KINDS:
             what, advice = "With further doubts like these", ""
         tally = self._notes.get(what) or _Tally(line, advice)
-        tally.rows += 1
+        tally.rows += rows
         tally.first_line = min(tally.first_line, line)
         self._notes[what] = tally
 

@@ -1,59 +1,74 @@
 """Opens a file, picks its reader, and spools what it reads."""
 
-import gzip
 import io
 import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TextIO
 
 from rating_worker.errors import RatingError, SettingError
-from rating_worker.importers.jsonl import read_jsonl
+from rating_worker.importers.json_files import read_json
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Format, Options, Row, bounded_lines
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
-from rating_worker.importers.table.records import read_csv
+from rating_worker.importers.table.grids import CsvGrid
+from rating_worker.importers.table.records import read_table
+from rating_worker.importers.unpacking import PACKED_ENDINGS, unpacked
 from rating_worker.progress import Progress, unwatched
 from rating_worker.wire.entries import MODELS
 
-_FORMATS: dict[str, Format] = {".csv": "csv", ".tsv": "csv", ".tab": "csv", ".pgn": "pgn"}
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "workbook"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    ".pgn": "pgn",
+}
+# A zip archive, and the older files of Microsoft Office.
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_KINDS = "CSV, workbooks (.xlsx, .xls, .ods), PGN, JSON Lines and JSON lists"
 
 
 def read_file(
     path: Path, options: Options, screen: Screen, progress: Progress = unwatched
 ) -> Spool:
     """`-` is stdin."""
-    name = path.name.lower()
-    file_format = options.format or _FORMATS.get(Path(name.removesuffix(".gz")).suffix, "jsonl")
-    _check(options, file_format)
-    reader, spool = _reader(file_format), Spool(screen)
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as raw:
+    name = Path(path.name.lower())
+    ending = Path(name.stem).suffix if name.suffix in PACKED_ENDINGS else name.suffix
+    known_format = options.format or _FORMATS.get(ending)
+    _check(options)
+    spool = Spool(screen)
+    with (
+        nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as raw,
+        unpacked(raw, str(path)) as source,
+    ):
         size = path.stat().st_size if str(path) != "-" and raw.seekable() else None
+        file_format = known_format or "jsonl"
+        if source.peek(4).startswith(_WORKBOOK_STARTS):
+            file_format = known_format = "workbook"
+        # A table has been read to its end before its first row comes.
+        size = size if file_format in ("jsonl", "pgn") else None
+        text = io.TextIOWrapper(source, options.encoding, errors="surrogateescape")
         try:
-            source = gzip.GzipFile(fileobj=raw) if name.endswith(".gz") else raw
-            text = io.TextIOWrapper(source, options.encoding, errors="surrogateescape")
-            for count, row in enumerate(reader(bounded_lines(text), options, spool.notes)):
+            for count, row in enumerate(_rows(text, file_format, options, spool.notes)):
                 spool.add(row)
                 if count % 500 == 0:
-                    streaming = size and file_format != "csv"
-                    progress("Checking", *((raw.tell(), size) if streaming else (count, None)))
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise RatingError(
-                f"{path} is not a whole gzip file ({error}). Fetch it again."
-            ) from None
+                    progress("Checking", *((raw.tell(), size) if size else (count, None)))
         except UnicodeError:
             raise RatingError(
                 f"{path} is not in {options.encoding}. Give the right --encoding."
             ) from None
-    if file_format == "jsonl" and spool.invalid and not spool.valid and not options.format:
-        spool.notes.say("Read as JSON Lines, one object a line. Else give --format csv or pgn.")
     spool.close()
+    if not (known_format or spool.valid or spool.first_games):
+        spool.notes.refusals.append(
+            f"{path} has no events in JSON. These can be read: {_KINDS}. If it is one of them, "
+            "give its name the usual ending, or say which, as in --format csv."
+        )
     return spool
 
 
-def _check(options: Options, file_format: Format) -> None:
+def _check(options: Options) -> None:
     try:
         "".encode(options.encoding)
     except LookupError:
@@ -68,25 +83,32 @@ def _check(options: Options, file_format: Format) -> None:
     fields = [name for name in model.model_fields if name != "type"]
     if unknown := sorted(set(options.constants) - set(fields)):
         raise SettingError(f"--set: no field {unknown[0]!r}. Use one of {', '.join(fields)}.")
-    for name, value in (
-        ("column", options.columns),
-        ("header", options.header),
-        ("result", options.results),
-        ("partners", options.partners),
-    ):
-        if value and file_format != "csv":
-            raise SettingError(f"--{name} is for CSV files. Leave it out, or give --format csv.")
-    if file_format == "pgn" and options.event_type not in (None, "game.ended"):
+    for name, headings in options.columns.items():
+        if len(headings) > 1 and name not in ("white", "black", "result"):
+            raise SettingError(
+                f"--column {name} is given more than once, and one column holds it. Only white "
+                "and black (for a team) and result (for sets) can be repeated."
+            )
+
+
+def _rows(text: TextIO, file_format: Format, options: Options, notes: Notes) -> Iterator[Row]:
+    if file_format == "workbook":
+        from rating_worker.importers.table.workbooks import sheet_with_games
+
+        return read_table(sheet_with_games(text.buffer, options, notes), options, notes)
+    if options.sheet:
+        raise SettingError("--sheet is for workbooks, and this file is none. Leave it out.")
+    if file_format == "csv":
+        return read_table(CsvGrid(bounded_lines(text)), options, notes)
+    if file_format == "jsonl":
+        return read_json(text, options, notes)
+    options.refuse_those_for_tables()
+    if options.event_type not in (None, "game.ended"):
         raise SettingError("A PGN file holds only games. Leave --type out.")
-
-
-def _reader(file_format: Format) -> Callable[[Iterator[str], Options, Notes], Iterator[Row]]:
-    if file_format != "pgn":
-        return read_csv if file_format == "csv" else read_jsonl
     try:
         from rating_worker.importers.pgn.games import read_pgn
     except ModuleNotFoundError:
         raise RatingError(
             'Reading PGN needs the extra "pgn". In the checkout, run: pip install ".[pgn]"'
         ) from None
-    return read_pgn
+    return read_pgn(bounded_lines(text), options, notes)

@@ -28,6 +28,11 @@ def rank(name: str, others: Container[str] = ()) -> tuple[int, ...] | None:
     return _rank(name)
 
 
+def stage_of(place: tuple[int, ...]) -> tuple[int, ...]:
+    """Of a `rank`, without what counts boards or groups, which are played side by side."""
+    return place[:1] if place[0] == GROUPS else place[:2]
+
+
 @lru_cache(1024)
 def _rank(name: str) -> tuple[int, ...] | None:
     numbers = [int(number) for number in re.findall(r"\d{1,9}", name)]

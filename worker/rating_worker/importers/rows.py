@@ -1,14 +1,16 @@
 """What every reader is told, and what it yields."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import partial
+from itertools import chain
 from typing import Any, Literal, TextIO
 
-from rating_worker.errors import RatingError
+from rating_worker.errors import RatingError, SettingError
 
-Format = Literal["jsonl", "csv", "pgn"]
-DateOrder = Literal["dmy", "mdy"]
+Format = Literal["jsonl", "csv", "workbook", "pgn"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 MAX_LINE_CHARACTERS = 1_000_000
 
@@ -18,19 +20,38 @@ class Options:
     format: Format | None = None
     encoding: str = "utf-8-sig"
     event_type: str | None = None
-    # Field -> the CSV column that holds it.
-    columns: dict[str, str] = field(default_factory=dict)
+    # Field -> the headings of the columns that hold it. An empty heading says that none does.
+    columns: dict[str, list[str]] = field(default_factory=dict)
     # Field -> its value in rows that have none.
     constants: dict[str, str] = field(default_factory=dict)
     date_order: DateOrder | None = None
     # Of times that name no zone, or one that we do not know.
     time_zone: tzinfo | None = None
-    # The headings of a CSV file that has none.
+    # The headings of a table that has none.
     header: str | None = None
     # A result as the file writes it -> white, black, draw or unplayed.
     results: dict[str, str] = field(default_factory=dict)
     # What stands between the players of a side in one cell.
     partners: str | None = None
+    lowest_wins: bool = False
+    sheet: str | None = None
+    # The headings of columns that say nothing about the games, whatever they look like.
+    unused: list[str] = field(default_factory=list)
+
+    def refuse_those_for_tables(self) -> None:
+        given = {
+            "column": self.columns,
+            "header": self.header,
+            "result": self.results,
+            "partners": self.partners,
+            "lowest-wins": self.lowest_wins,
+            "unused": self.unused,
+        }
+        for name in filter(given.get, given):
+            raise SettingError(
+                f"--{name} is for tables, and this file is not read as one. Leave it out, or if "
+                "the file is CSV, give --format csv."
+            )
 
 
 @dataclass(slots=True)
@@ -38,20 +59,25 @@ class Row:
     line: int
     # Text is a JSON object, to go into the log as it was written.
     content: dict[str, Any] | str = ""
-    # What tells this row from a like one, beyond its event: the round, the score, the moves.
+    # What tells this row from a like one, beyond its event: the round, the board, the moves.
     marks: tuple[str, ...] = ()
+    # The score as a derived id takes it, after the marks.
+    score_in_id: str = ""
     # Fields that a derived id takes in place of the content's. None leaves one out. See ids.py.
     in_id: dict[str, Any] = field(default_factory=dict)
     # What orders the games of one day.
     tournament: str = ""
     round: str = ""
+    # The tournament's name, and the id or season that tells it from others of that name.
+    label: tuple[str, str] | None = None
+    # Of two sides, the winner's first. An event with `sides` has no field for them.
+    scores: tuple[float, float] | None = None
     error: str | None = None
 
 
-def bounded_lines(text: TextIO) -> Iterator[str]:
-    number = 0
-    while line := text.readline(MAX_LINE_CHARACTERS + 1):
-        number += 1
+def bounded_lines(text: TextIO, read_already: Iterable[str] = ()) -> Iterator[str]:
+    rest = iter(partial(text.readline, MAX_LINE_CHARACTERS + 1), "")
+    for number, line in enumerate(chain(read_already, rest), 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise RatingError(
                 f"Line {number} is over {MAX_LINE_CHARACTERS:,} characters long, and nothing was "
@@ -60,6 +86,7 @@ def bounded_lines(text: TextIO) -> Iterator[str]:
         if "\0" in line:
             raise RatingError(
                 f"Line {number} is not text in this encoding, and nothing was imported. Save the "
-                "file as UTF-8 text, give --encoding (such as utf-16), or end a gzip's name in .gz."
+                "file as UTF-8 text, give --encoding (such as utf-16), or end a packed file's "
+                "name in .gz or .zst."
             )
         yield line

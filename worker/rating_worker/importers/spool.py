@@ -7,15 +7,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+from pydantic import BaseModel
+
 from rating_schemas import GameEnded, InboundEvent, RatingSet
 from rating_worker.errors import Rejected
-from rating_worker.importers.ids import Ids
+from rating_worker.importers.ids import Ids, identity_of
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Row
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.timeline import Timeline
+from rating_worker.importers.words import in_words
 from rating_worker.rules.match import Match
 from rating_worker.wire.entries import (
+    MAX_ENTRY_BYTES,
     MODELS,
     Entry,
     Parsed,
@@ -23,14 +28,26 @@ from rating_worker.wire.entries import (
     as_parsed,
     parse,
     read_event,
-    to_fields,
 )
+from rating_worker.wire.matches import match_of
+from rating_worker.wire.quick import game_from_flat_fields
 
+# Beside the event's fields, the score that went into a derived id if they do not show it. An
+# edited row is known by it.
+SCORE_IN_ID = "imported_score"
+_GAMES_SHOWN = 3
 _MOST_LISTED = 1000
 _BYE = re.compile(r"\W*(bye|spielfrei|freilos)\W*", re.IGNORECASE)
 _LACKING = re.compile(r"(rated|half_moves|clock_seconds|ended_at|pool|games|result): required")
 # What an exported standing says of its player, and `rating.set` cannot.
 _PLAYER_FLAGS = [flag for flag in ("hidden", "banned") if f"player.{flag}" in MODELS]
+# By type of event: the id that a row must have, or else be given.
+_NEEDED_ID = {
+    name: field if model.model_fields[field].is_required() else None
+    for name, model in MODELS.items()
+    for field in ("game_id", "event_id")
+    if field in model.model_fields
+}
 
 
 @dataclass(frozen=True)
@@ -46,24 +63,36 @@ class Spool:
         self.listed: list[Invalid] = []
         # The errors that are about the file more than about a row, with their counts.
         self.lacking: Counter[str] = Counter()
+        # The line of each of the file's first games, and that game in words.
+        self.first_games: list[tuple[int, str]] = []
+        self.derived_games = 0
         self.notes = Notes()
         self.screen = screen
         self.timeline = Timeline(self.notes)
-        self._ids = Ids()
+        self.ids = Ids()
+        self._undated_games = 0
 
     def add(self, row: Row) -> None:
+        content, identity = row.content, None
         try:
-            data, event = self._checked(row)
+            if row.error:
+                raise Rejected(row.error)
+            if isinstance(content, str):
+                data = content.encode(errors="surrogateescape")
+                event = parse([b"data", data])
+            else:
+                data, event, identity = self._written(row, content)
+            if len(self.first_games) < _GAMES_SHOWN and type(event) is Match:
+                self.first_games.append((row.line, in_words(event, row.scores)))
+            self.screen.check(event)
         except Rejected as rejection:
             self.refuse(row.line, str(rejection))
             return
         self.valid += 1
         # Events go in as they were written, in that order too.
-        if isinstance(event, Match) and not isinstance(row.content, str):
-            self.timeline.add(row, data, event.ended_at, event.player_ids)
-        else:
-            self.timeline.add(row, data, None, ())
-        if isinstance(event, RatingSet) and event.exported:
+        is_sorted = type(event) is Match and type(content) is dict
+        self.timeline.add(row, data, event if is_sorted else None, identity)  # type: ignore[arg-type]
+        if type(event) is RatingSet and event.exported:
             self._add_player_flags(row, event)
 
     def refuse(self, line: int, problem: str) -> None:
@@ -80,50 +109,49 @@ class Spool:
 
     def close(self) -> None:
         self.timeline.close()
-        if undated := self._ids.undated_games:
+        if undated := self._undated_games:
             self.notes.say(
                 f"Games with neither id nor date: {undated:,}. One in another file with the same "
-                "players and result would be taken for a repeat. If a column has their dates, "
-                "name it with --column ended_at=HEADING."
+                "players would be taken for the same game. If a column has their dates, name it "
+                "with --column ended_at=HEADING."
             )
 
     def batches(self) -> Iterator[list[Entry]]:
         return self.timeline.batches()
 
-    def _checked(self, row: Row) -> tuple[bytes, Parsed]:
-        if row.error:
-            raise Rejected(row.error)
-        if isinstance(row.content, str):
-            data = row.content.encode(errors="surrogateescape")
-            parsed = parse([b"data", data])
-        else:
-            event = self._event(row, row.content)
-            data, parsed = to_fields(event)[1], as_parsed(event)
-        self.screen.check(parsed)
-        return data, parsed
-
-    def _event(self, row: Row, fields: dict[str, Any]) -> InboundEvent:
-        model = MODELS[fields.get("type", "game.ended")]
-        id_field = "event_id" if "event_id" in model.model_fields else "game_id"
-        needs_id = id_field not in fields and model.model_fields[id_field].is_required()
-        fields = {id_field: "-" * needs_id, **fields}
+    def _written(self, row: Row, fields: dict[str, Any]) -> tuple[bytes, Parsed, str | None]:
+        """The row as JSON and as its event, and the identity of a game whose id is derived."""
+        event_type = fields.get("type", "game.ended")
+        id_field = _NEEDED_ID.get(event_type)
+        lacks_id = id_field if id_field not in fields else None
+        fields = {lacks_id: "-", **fields} if lacks_id else fields
         event = _read(fields)
         if isinstance(event, Unreadable):
             raise Rejected(event.error)
         if event.type == "game.ended":
-            self._check_game(event, row.line, needs_id)
-        if not needs_id:
-            return event
-        identified = event
-        if any(fields.get(name) != value for name, value in row.in_id.items()):
-            other = _read(fields | row.in_id)
-            identified = event if isinstance(other, Unreadable) else other
-        return event.model_copy(update={id_field: self._ids.derive(identified, row.marks)})
+            self._check_game(event, row.line, bool(lacks_id))
+        values = {
+            name: value
+            for name, given in fields.items()
+            if given is not None and (value := getattr(event, name, None)) is not None
+        }
+        values["type"], identity = event_type, None
+        if lacks_id:
+            identity = identity_of(_identified(event, fields, row), (*row.marks, row.score_in_id))
+            values[lacks_id] = self.ids.derive(identity)
+        if event.type != "game.ended":
+            return _encode(values), as_parsed(event), None
+        if lacks_id:
+            self.derived_games += 1
+            self._undated_games += event.ended_at is None
+            if row.score_in_id and event.white_score is None:
+                values[SCORE_IN_ID] = row.score_in_id
+        return _encode(values), match_of(event), identity
 
-    def _check_game(self, game: GameEnded, line: int, needs_id: bool) -> None:
-        has_bye = any(_BYE.fullmatch(player or "") for player in (game.white, game.black))
-        if not needs_id:
-            self._ids.refuse_reuse(game.game_id, game)
+    def _check_game(self, game: GameEnded, line: int, lacks_id: bool) -> None:
+        has_bye = _BYE.fullmatch(game.white or "") or _BYE.fullmatch(game.black or "")
+        if not lacks_id:
+            self.ids.refuse_reuse(game)
             if has_bye:
                 self.notes.count("Taken as a game, though a player is called Bye", line)
         elif has_bye:
@@ -139,8 +167,28 @@ class Spool:
 
 
 def _read(fields: dict[str, Any]) -> InboundEvent | Unreadable:
-    given = (pair for pair in fields.items() if pair[1] is not None)
-    return read_event([str(part).encode(errors="surrogateescape") for p in given for part in p])
+    """As the worker would read these fields in a flat entry."""
+    flat: list[bytes] = []
+    for name, value in fields.items():
+        if value is not None:
+            flat += name.encode(), str(value).encode("utf-8", "surrogateescape")
+    is_small = len(b"".join(flat)) <= MAX_ENTRY_BYTES
+    return (game_from_flat_fields(flat) if is_small else None) or read_event(flat)
+
+
+def _identified(event: InboundEvent, fields: dict[str, Any], row: Row) -> InboundEvent:
+    """The event as its id takes it."""
+    if row.in_id and any(fields.get(name) != value for name, value in row.in_id.items()):
+        other = _read(fields | row.in_id)
+        return event if isinstance(other, Unreadable) else other
+    return event
+
+
+def _as_plain(model: BaseModel) -> dict[str, Any]:
+    return model.model_dump(mode="json", exclude_none=True)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_as_plain).encode
 
 
 def _with_cure(error: str) -> str:
@@ -148,7 +196,7 @@ def _with_cure(error: str) -> str:
         return f"{error}. The file is not UTF-8: save it so, or give --encoding, such as cp1252"
     if match := _LACKING.match(error):
         if match[1] == "result":
-            return f"{error}. In CSV, name its column with --column result=HEADING"
+            return f"{error}. In a table, name its column with --column result=HEADING"
         error = f"{error}. For all rows that lack it: --set {match[1]}=VALUE"
         if match[1] in ("half_moves", "clock_seconds", "ended_at"):
             return (

@@ -1,22 +1,47 @@
 """Keeps a file's events on disk, and gives them back in the order in which they were played."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+import msgspec
 
 from rating_worker.importers.notes import Notes
-from rating_worker.importers.rounds import GROUPS, rank
+from rating_worker.importers.rounds import GROUPS, rank, stage_of
 from rating_worker.importers.rows import Row
+from rating_worker.importers.tournaments import Tournaments, day_of
+from rating_worker.rules.match import Match
 from rating_worker.rules.problems import quoted
 from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.scratch import temporary_database
 from rating_worker.wire.entries import Entry
+
+_SCHEMA = """
+CREATE TABLE events (
+    line INTEGER, data BLOB, time REAL, tournament, round TEXT, series INTEGER,
+    identity TEXT, score TEXT
+);
+-- The games that name their round. `players` is a JSON list, and `time` the game's own, if any.
+CREATE TABLE paired (
+    event INTEGER PRIMARY KEY, stretch INTEGER, series INTEGER, time REAL, round TEXT, players TEXT
+);
+CREATE TABLE ranks (round TEXT PRIMARY KEY, rank TEXT);
+"""
+
+
+class _Paired(NamedTuple):
+    place: tuple[int, ...]
+    time: float | None
+    event: int
+    players: str
 
 
 class Timeline:
     def __init__(self, notes: Notes) -> None:
         # As if the events had just been appended, since a game's time is judged by its entry's.
         self.id_start = f"{time.time_ns() // 1_000_000}-"
+        self.tournaments = Tournaments()
         self._notes = notes
         self._time: float | None = None
         # Steps forward in time from row to row, less the steps back.
@@ -25,82 +50,153 @@ class Timeline:
         # Counts the stretches of rows that belong to one tournament.
         self._stretch = 0
         self._round: str | None = None
-        self._short_rounds: set[str] = set()
-        self._has_rounds = False
-        self._database = temporary_database(
-            """
-            CREATE TABLE events (line INTEGER, data BLOB, time REAL, tournament, round TEXT);
-            CREATE TABLE undated (stretch INTEGER, round TEXT, player TEXT, game TEXT);
-            """
-        )
-        self._database.create_function("round_rank", 1, _ranker(self._short_rounds))
+        self._rounds: set[str] = set()
+        self._count = 0
+        self._unsaved: list[tuple[Any, ...]] = []
+        self._database = temporary_database(_SCHEMA)
 
     def __del__(self) -> None:
         self._database.close()
 
-    def add(
-        self, row: Row, data: bytes, ended_at: datetime | None, players: Sequence[str | None]
-    ) -> None:
-        """A row without a time, or without a round, keeps its place beside the row before it."""
-        if ended_at:
-            now, last = ended_at.timestamp(), self._time
+    def add(self, row: Row, data: bytes, game: Match | None, identity: str | None) -> None:
+        """A row without a time, or without a round, keeps its place beside the row before it.
+
+        `identity` is that of a game whose id is derived.
+        """
+        self._count += 1
+        now = game.ended_at.timestamp() if game and game.ended_at else None
+        if now is not None:
+            last, self._time = self._time, now
             self._trend += 0 if last is None else (now > last) - (now < last)
-            self._time = now
         if row.tournament != self._tournament:
             self._tournament, self._round = row.tournament, None
             self._stretch += 1
-        if row.round:
-            self._take_round(row, () if ended_at else players)
-        tournament = ascii(row.tournament) if ended_at and self._round else self._stretch
-        values = row.line, data, self._time, tournament, self._round
-        self._database.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", values)
+        series = self.tournaments.see(row.label, now) if row.label else None
+        if game and row.round and self._take_round(row):
+            players = msgspec.json.encode(sorted(map(str, game.player_ids))).decode()
+            paired = self._count, self._stretch, series, now, self._round, players
+            self._database.execute("INSERT INTO paired VALUES (?, ?, ?, ?, ?, ?)", paired)
+        tournament = ascii(row.tournament) if now is not None and self._round else self._stretch
+        self._unsaved.append(
+            (row.line, data, self._time, tournament, self._round, series, identity, row.score_in_id)
+        )
+        if len(self._unsaved) == BATCH:
+            self._save()
 
-    def _take_round(self, row: Row, undated_players: Sequence[str | None]) -> None:
+    def _save(self) -> None:
+        self._database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", self._unsaved)
+        self._unsaved.clear()
+
+    def _take_round(self, row: Row) -> bool:
         name = " ".join(row.round.lower().split())[:100].encode(errors="replace").decode()
-        if (place := rank(name)) is None:
-            what = f"Left in the file's order, since the round {quoted(row.round)} is unknown"
-            self._notes.count(what, row.line)
-            return
-        self._round, self._has_rounds = name, True
-        if name.startswith("r") and len(name) <= 6:
-            self._short_rounds.add(name)
-        if undated_players and place[0] != GROUPS:
-            game = str(sorted(map(str, undated_players)))
-            seats = [(self._stretch, name, player, game) for player in undated_players]
-            self._database.executemany("INSERT INTO undated VALUES (?, ?, ?, ?)", seats)
+        if rank(name) is None:
+            if name.strip("?-"):
+                what = f"Not ordered by round, since the round {quoted(row.round)} is unknown"
+                self._notes.count(what, row.line)
+            return False
+        self._round = name
+        self._rounds.add(name)
+        return True
 
     def close(self) -> None:
-        """With no dates, only a player with two opponents in a round shows that rounds restart."""
-        restarting = """SELECT stretch FROM undated GROUP BY stretch, round, player
-                        HAVING count(DISTINCT game) > 1"""
-        self._database.execute(f"UPDATE events SET round = NULL WHERE tournament IN ({restarting})")
+        self._save()
+        self.tournaments.settle()
+        places = {name: rank(name, self._rounds) or () for name in self._rounds}
+        # As text that sorts as they do.
+        ranks = ((name, "".join(f"{n + 10**9:011}" for n in it)) for name, it in places.items())
+        self._database.executemany("INSERT INTO ranks VALUES (?, ?)", ranks)
+
+        def paired(group: str, condition: str) -> Iterator[tuple[int, _Paired]]:
+            query = f"""SELECT {group}, round, time, event, players FROM paired WHERE {condition}
+                        ORDER BY {group}, time"""
+            for key, name, *rest in self._database.execute(query):
+                yield key, _Paired(places[name], *rest)
+
+        undated = groupby(paired("stretch", "time IS NULL"), key=lambda it: it[0])
+        restarting = [key for key, games in undated if _rounds_restart(it for _, it in games)]
+        self._database.execute(
+            "UPDATE events SET round = NULL WHERE tournament IN (SELECT value FROM json_each(?))",
+            [str(restarting)],
+        )
+        dated = paired("series", "time NOT NULL AND series NOT NULL")
+        for label, games in groupby(dated, lambda it: self.tournaments.label(it[0], it[1].time)):
+            self._let_rounds_win(label, [game for _, game in games])
+
+    def _let_rounds_win(self, label: str, by_time: list[_Paired]) -> None:
+        """The games trade places among themselves, so other tournaments stay where they are."""
+        by_time.sort(key=lambda game: (game.time, game.place))
+        in_order = all(stage_of(a.place) <= stage_of(b.place) for a, b in pairwise(by_time))
+        if in_order or _rounds_restart(by_time, stages=True):
+            return
+        by_round = sorted(by_time, key=lambda it: (GROUPS,) if it.place[0] == GROUPS else it.place)
+        moves = [(old.time, new.event) for old, new in zip(by_time, by_round, strict=True)]
+        self._database.executemany("UPDATE events SET time = ? WHERE rowid = ?", moves)
+        self._notes.count(
+            f"Ordered by round in {quoted(label)}, whose times contradict its rounds",
+            self.line_of(f"{self.id_start}{by_round[0].event}"),
+            rows=len(moves),
+        )
 
     def batches(self) -> Iterator[list[Entry]]:
         """Oldest first, then by round. In a file that runs newest first, so does all else."""
         turned = " DESC" if self._trend < 0 else ""
         keys = [] if self._time is None else ["time"]
-        if self._has_rounds:
+        if self._rounds:
             keys += [
                 f"min(rowid) OVER (PARTITION BY time, tournament){turned}",
-                "round_rank(round)",
+                "(SELECT rank FROM ranks WHERE ranks.round = events.round)",
             ]
         order = ", ".join([*keys, f"rowid{turned}"])
-        cursor = self._database.execute(f"SELECT rowid, data FROM events ORDER BY {order}")
+        query = f"SELECT ? || rowid, data, series, time FROM events ORDER BY {order}"
+        cursor = self._database.execute(query, [self.id_start])
         while rows := cursor.fetchmany(BATCH):
-            yield [(f"{self.id_start}{number}", [b"data", data]) for number, data in rows]
+            yield [
+                (entry_id, [b"data", data if series is None else self._labelled(data, series, at)])
+                for entry_id, data, series, at in rows
+            ]
+
+    def _labelled(self, data: bytes, series: int, timestamp: float | None) -> bytes:
+        """Only now, since a label depends on the whole file and on the realm."""
+        label = self.tournaments.label(series, timestamp).encode(errors="replace").decode()
+        return b'%b,"tournament":%b}' % (data[:-1], msgspec.json.encode(label))
 
     def line_of(self, entry_id: str) -> int:
-        query = "SELECT line FROM events WHERE rowid = ?"
-        return int(self._database.execute(query, [self._number(entry_id)]).fetchone()[0])
+        return int(self._column("line", entry_id))
+
+    def identity_of(self, entry_id: str) -> tuple[str | None, str]:
+        """And the score in it."""
+        return self._column("identity", entry_id), self._column("score", entry_id)
+
+    def rewrite(self, entry_id: str, change: Callable[[bytes], bytes]) -> None:
+        values = change(self._column("data", entry_id)), self._number(entry_id)
+        self._database.execute("UPDATE events SET data = ? WHERE rowid = ?", values)
 
     def remove(self, entry_ids: Iterable[str]) -> None:
         numbers = ([self._number(entry_id)] for entry_id in entry_ids)
         self._database.executemany("DELETE FROM events WHERE rowid = ?", numbers)
 
+    def _column(self, name: str, entry_id: str) -> Any:
+        query = f"SELECT {name} FROM events WHERE rowid = ?"
+        return self._database.execute(query, [self._number(entry_id)]).fetchone()[0]
+
     def _number(self, entry_id: str) -> int:
         return int(entry_id.removeprefix(self.id_start))
 
 
-def _ranker(others: set[str]) -> Callable[[str | None], str]:
-    """Ranks as text that sorts as they do."""
-    return lambda name: "".join(f"{part + 10**9:011}" for part in rank(name or "", others) or ())
+def _rounds_restart(games: Iterable[_Paired], stages: bool = False) -> bool:
+    """A player with two opponents in a round, or with one round on two days, shows that they do.
+
+    With `stages`, 2.1 and 2.2 are one round as far as opponents go.
+    """
+    opponents: dict[tuple[tuple[int, ...], str], str] = {}
+    days: dict[tuple[tuple[int, ...], str], int] = {}
+    for game in games:
+        if game.place[0] == GROUPS:
+            continue
+        place, day = stage_of(game.place) if stages else game.place, day_of(game.time or 0)
+        if days.setdefault((game.place, game.players), day) != day:
+            return True
+        for player in msgspec.json.decode(game.players):
+            if opponents.setdefault((place, player), game.players) != game.players:
+                return True
+    return False

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from rating_worker.importers.dates import has_local_clock, to_rfc3339
+from rating_worker.importers.dates import as_text, has_local_clock, spelled_out, to_rfc3339
 from rating_worker.importers.rows import DateOrder
 from rating_worker.rules.problems import quoted
 
@@ -75,8 +75,10 @@ def with_colon(clock: str) -> str:
     return f"{match[1]}:{match[2] or '00'}{match[3] or ''}" if match else clock
 
 
+@lru_cache(256)
 def zoned_rfc3339(written: str, order: DateOrder, local: tzinfo | None) -> str:
     """`local` is for a time that names no zone, or one that we do not know."""
+    written = spelled_out(written, order)
     try:
         moment = to_rfc3339(written, order)
         zone = local if local and has_local_clock(written) else None
@@ -88,4 +90,4 @@ def zoned_rfc3339(written: str, order: DateOrder, local: tzinfo | None) -> str:
         name = name[1:-1] if name.startswith(("(", "[")) else name
         if not (zone := zone_named(name) or local):
             raise UnknownZone(name) from None
-    return datetime.fromisoformat(moment).replace(tzinfo=zone).isoformat() if zone else moment
+    return as_text(datetime.fromisoformat(moment).replace(tzinfo=zone)) if zone else moment

@@ -10,7 +10,7 @@ import chess.pgn
 from rating_worker.importers import ids
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.pgn.layout import GameText, game_texts
-from rating_worker.importers.pgn.tags import Moves, game_fields
+from rating_worker.importers.pgn.tags import Moves, game_fields, is_stated, label_in
 from rating_worker.importers.rows import Options, Row
 
 # A result as a word processor sets it.
@@ -27,7 +27,7 @@ class _Game(chess.pgn.BaseVisitor["_Game"]):
 
     def visit_header(self, tagname: str, tagvalue: str) -> None:
         name, value = tagname.lower(), tagvalue.strip()
-        if value.strip("?.: ") and (value != "-" or name == "timecontrol"):
+        if is_stated(name, value):
             self.tags[name] = value
 
     def visit_board(self, board: chess.Board) -> None:
@@ -91,7 +91,8 @@ def _row(text: GameText, options: Options, notes: Notes) -> Row | None:
     marks, in_id = ids.of_pgn(tags, game.moves, "game_id" in fields, options)
     tournament = f"{tags.get('event')} {'' if 'ended_at' in fields else tags.get('date')}"
     content = {"rated": True, **options.constants, **fields}
-    return Row(text.line, content, marks, in_id, tournament, tags.get("round", ""))
+    label = None if "tournament" in content else label_in(tags, "ended_at" in fields)
+    return Row(text.line, content, marks, "", in_id, tournament, tags.get("round", ""), label)
 
 
 def _parsed(tags: list[str], moves: list[str]) -> _Game:

@@ -10,9 +10,15 @@ from rating_worker.importers.notes import Notes
 from rating_worker.importers.pgn.times import ended_at
 from rating_worker.importers.results import Told, read_result
 from rating_worker.importers.rows import Options
+from rating_worker.importers.tournaments import label_of
 from rating_worker.rules.problems import quoted
 
 _SEATS = ("white", "black")
+# What `circumstances` and `half_moves_of` read, besides Event, Site and TimeControl.
+TAGS = (
+    *("white", "black", "termination", "link", "variant"),
+    *(seat + fact for seat in _SEATS for fact in ("title", "type", "iscomp", "elo", "ratingdiff")),
+)
 _LICHESS_LINK = re.compile(r"lichess\.org/(\w+)(?:/white|/black)?/?(?:[?#]|$)")
 _CHESS_COM_LINK = re.compile(r"chess\.com/(?:analysis/)?(?:(\w+)/)?game/(?:([a-z]+)/)?(\d+)")
 _ENGINE_NAME = re.compile(r"lichess AI level \d+|Stockfish level \d+", re.IGNORECASE)
@@ -26,60 +32,103 @@ class Moves(NamedTuple):
     last_comment: str
 
 
+def is_stated(tag: str, value: str) -> bool:
+    return bool(value.strip("?.: ")) and (value != "-" or tag == "timecontrol")
+
+
+class Source(NamedTuple):
+    """Who wrote a game's tags, as far as they show it."""
+
+    game_id: str | None
+    lichess: bool
+    online: bool
+    # A program that runs matches between engines keeps to the standard.
+    by_program: bool
+
+
+def source_of(tags: dict[str, str]) -> Source:
+    site = tags.get("site", "").lower()
+    linked_id = _linked_id(tags.get("link") or tags.get("site", ""))
+    return Source(
+        tags.get("gameid") or linked_id,
+        "lichess" in site,
+        bool(linked_id) or "chess.com" in site,
+        "gameendtime" in tags or "gamestarttime" in tags,
+    )
+
+
 def game_fields(
     tags: dict[str, str], moves: Moves, options: Options, notes: Notes, line: int
 ) -> dict[str, Any]:
     """Empty for a game that is still being played: importing it would use up its id."""
-    site = tags.get("site", "").lower()
-    linked_id = _linked_id(tags.get("link") or tags.get("site", ""))
-    game_id = tags.get("gameid") or linked_id
-    lichess = "lichess" in site
-    online = bool(linked_id) or "chess.com" in site
-    # A program that runs matches between engines keeps to the standard.
-    by_program = "gameendtime" in tags or "gamestarttime" in tags
-
-    told, words = _result(tags, moves), tags.get("termination", "")
+    source, told, words = source_of(tags), _result(tags, moves), tags.get("termination", "")
     players = [tags.get(seat, "") for seat in _SEATS]
     if told.unplayed or (not moves.number and _says_unplayed(moves.last_comment)):
         termination = unplayed(notes, line)
     elif told.result is None and NOT_YET.fullmatch(words):
         termination = "normal"
     else:
-        won = told.result in _SEATS
-        termination = termination_of(words, players, won, lichess or by_program, notes, line)
+        won, can_be_left = told.result in _SEATS, source.lichess or source.by_program
+        termination = termination_of(words, players, won, can_be_left, notes, line)
     if told.result is None and termination not in ("abandoned", "aborted"):
         notes.leave_out("with no result yet (*)", line)
         return {}
     if moves.number and termination == "normal" and "forfeit" in moves.last_comment.lower():
         notes.count("Taken as played out, though a comment speaks of a forfeit", line)
-
-    half_moves = moves.number or tags.get("plycount")
-    if half_moves is None and termination in ("walkout", "abandoned", "aborted"):
-        half_moves = 0
-    # Elsewhere, a file of results alone has no moves, which does not mean that none were played.
-    elif half_moves is None and online and words and termination not in _NEEDS_MOVES:
-        half_moves = options.constants.get("half_moves", 0)
-        if half_moves == 0:
-            advice = "If the export left the moves out, give --set half_moves=NUMBER."
-            notes.count("Online games with no moves, so 0 half-moves", line, advice)
-
-    kinds = _kinds(tags, lichess, game_id or "")
-    surely_seconds = bool(game_id) or online or by_program
     fields = {
-        "game_id": game_id,
+        "game_id": source.game_id,
         "white": tags.get("white"),
         "black": tags.get("black"),
-        "white_kind": kinds[0],
-        "black_kind": kinds[1],
         "result": told.result,
-        "rated": False if _is_casual(tags, lichess and bool(linked_id), notes, line) else None,
         "termination": termination,
-        "half_moves": half_moves,
-        **clock_fields(tags.get("timecontrol", ""), surely_seconds, notes, line),
-        "game": game_of_variant(tags.get("variant", "")),
-        "ended_at": ended_at(tags, online, options, notes, line),
+        "half_moves": half_moves_of(tags, moves.number, termination, source, options, notes, line),
+        **circumstances(tags, source, notes, line),
+        "ended_at": ended_at(tags, source.online, options, notes, line),
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def circumstances(tags: dict[str, str], source: Source, notes: Notes, line: int) -> dict[str, Any]:
+    """Who is no account, whether it was casual, the clock and the variant, where the tags say."""
+    kinds = _kinds(tags, source.lichess, source.game_id or "")
+    surely_seconds = bool(source.game_id) or source.online or source.by_program
+    fields = {
+        "white_kind": kinds[0],
+        "black_kind": kinds[1],
+        "rated": False if _is_casual(tags, source.lichess and source.online, notes, line) else None,
+        **clock_fields(tags.get("timecontrol", ""), surely_seconds, notes, line),
+        "game": game_of_variant(tags.get("variant", "")),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def half_moves_of(
+    tags: dict[str, str],
+    counted: int,
+    termination: str,
+    source: Source,
+    options: Options,
+    notes: Notes,
+    line: int,
+) -> int | str | None:
+    if half_moves := counted or tags.get("plycount"):
+        return half_moves
+    if termination in ("walkout", "abandoned", "aborted"):
+        return 0
+    # Elsewhere, a file of results alone has no moves, which does not mean that none were played.
+    if not (source.online and "termination" in tags) or termination in _NEEDS_MOVES:
+        return None
+    if "half_moves" not in options.constants:
+        advice = "If the export left the moves out, give --set half_moves=NUMBER."
+        notes.count("Online games with no moves, so 0 half-moves", line, advice)
+    return options.constants.get("half_moves", 0)
+
+
+def label_in(tags: dict[str, str], is_dated: bool) -> tuple[str, str] | None:
+    """chess.com has a tournament's address in a tag of its own. 1999.??.?? still tells the year."""
+    year = "" if is_dated else tags.get("date", "")[:4]
+    label = label_of(tags.get("event", ""), year if year.isdecimal() else "")
+    return label or label_of(tags.get("tournament", ""))
 
 
 def _result(tags: dict[str, str], moves: Moves) -> Told:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from rating_worker.importers.dates import order_of
+from rating_worker.importers.dates import as_text, order_of
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.zones import UnknownZone, with_colon, zone_named, zoned_rfc3339
@@ -26,6 +26,9 @@ _TIMES = (
     ("time", "utcdate"),
     ("timestamp", "date"),
 )
+# Each of these shows that a table has PGN's times, and not somebody's own Date and Time.
+TELLING_TAGS = ("utcdate", "utctime", "enddate", "gameendtime", "gamestarttime")
+TIME_TAGS = (*dict.fromkeys(tag for pair in _TIMES for tag in pair), "timezone")
 _HAS_DATE = re.compile(r"\d{4}[./-]\d|\d[./ -]\d{4}\b|^\d{9,}$")
 
 
@@ -78,5 +81,5 @@ def _passed_midnight(tags: dict[str, str]) -> bool:
 
 def _day_after(moment: str) -> str:
     with suppress(OverflowError, ValueError):
-        return (datetime.fromisoformat(moment) + timedelta(days=1)).isoformat()
+        return as_text(datetime.fromisoformat(moment) + timedelta(days=1))
     return moment

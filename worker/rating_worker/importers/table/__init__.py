@@ -1,1 +1,1 @@
-"""CSV, as spreadsheets and people write it."""
+"""Tables as spreadsheets and people write them, in CSV, a workbook or a JSON list."""

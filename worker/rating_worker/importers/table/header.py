@@ -1,14 +1,15 @@
-"""Finds a CSV file's header: which line it is, and its separator."""
+"""Finds a table's header: which line it is, and in CSV its separator."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.notes import Notes
+from rating_worker.importers.results import read_result
 from rating_worker.importers.rows import Options
+from rating_worker.importers.table.grids import SEPARATORS, Split
 from rating_worker.importers.table.headings import (
     Columns,
     assume_the_rest,
@@ -16,97 +17,138 @@ from rating_worker.importers.table.headings import (
     named_columns,
     plain,
 )
+from rating_worker.importers.table.values import Sample, is_name
 from rating_worker.rules.problems import quoted
 
-LINES_SEARCHED = 50
-_SEPARATORS = ",;\t|"
 # For guessing at headings, which is tried on many lines.
 _MOST_COLUMNS = 400
 # A number, a date or a score.
 _VALUE = re.compile(r"[\d½][\d½\s.,:/TZ+\u2013-]*")
+_DATE = re.compile(r"\d+[./-]\d+[./-]\d+.*")
 
 
 @dataclass(frozen=True)
 class Header:
-    # 0 if the headings came from --header.
-    line: int
-    separator: str
-    cells: list[str]
+    split: Split
     columns: Columns
 
+    @property
+    def line(self) -> int:
+        return self.split.line
 
-def find_header(lines: Sequence[str], event_type: str, options: Options) -> Header:
+    def title(self, column: int) -> str:
+        cell = self.split.cells[column].strip()
+        return cell if plain(cell) else f"column {column + 1}"
+
+
+def find_header(top: Sequence[Split], options: Options) -> Header:
+    event_type = options.event_type or "game.ended"
     fields = nameable(event_type)
     if unknown := sorted(set(options.columns) - set(fields)):
         raise SettingError(f"--column: no field {unknown[0]!r}. Use one of {', '.join(fields)}.")
-    splits = list(_splits(lines))
-    if not splits:
-        raise RatingError("The file is empty. Give a CSV file with a header and one game a row.")
+    if not top:
+        raise RatingError("The file is empty. Give a table with a header and one game a row.")
+    splits = top
     if options.header is not None:
-        headings = [heading.strip() for heading in re.split(f"[{_SEPARATORS}]", options.header)]
-        fitting = [separator for _, separator, cells in splits if len(cells) >= len(headings)]
-        splits = [(0, max(_SEPARATORS, key=fitting.count), headings)]
-    headers = [Header(*split, named_columns(split[2], event_type, options)) for split in splits]
+        headings = [heading.strip() for heading in re.split(f"[{SEPARATORS}]", options.header)]
+        fitting = [split.separator for split in top if len(split.cells) >= len(headings)]
+        splits = [Split(0, max(SEPARATORS, key=fitting.count), headings)]
+    headers = [Header(split, named_columns(split.cells, event_type, options)) for split in splits]
     # A line whose headings name the fields beats one above it that only seems to.
     for header in sorted(headers, key=lambda header: not header.columns.named):
-        if len(header.cells) <= _MOST_COLUMNS or header.columns.named:
-            assume_the_rest(header.columns, event_type, options)
-        if header.columns.index and not header.columns.missing:
+        cells, columns = header.split.cells, header.columns
+        if len(cells) <= _MOST_COLUMNS or columns.named:
+            assume_the_rest(columns, cells, partial(_below, header.split, top), event_type, options)
+        if columns.index and not columns.missing:
             _refuse_twins(header)
+            titles = [plain(header.title(column)) for column in range(len(cells))]
+            for heading in (it for it in options.unused if plain(it) not in titles):
+                raise SettingError(
+                    f"--unused: no column is headed {heading!r}. Check its spelling."
+                )
             return header
-    raise _no_header(headers, fields)
+    raise _no_header(headers, fields, options)
 
 
-def _splits(lines: Sequence[str]) -> Iterator[tuple[int, str, list[str]]]:
-    for number, line in enumerate(lines, 1):
-        for separator in _SEPARATORS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                if any(map(str.strip, cells)):
-                    yield number, separator, cells
+def _below(header: Split, top: Sequence[Split]) -> Sample:
+    width = len(header.cells)
+    rows = (it.cells for it in top if it.line > header.line and it.separator == header.separator)
+    return [[*map(str.strip, row), *[""] * width][:width] for row in rows if len(row) > 1]
 
 
-def _no_header(headers: list[Header], fields: list[str]) -> RatingError:
-    best = max(headers, key=lambda h: (len(h.columns.index), sum(map(bool, h.cells)), -h.line))
-    missing, shown = best.columns.missing or fields, ", ".join(map(quoted, best.cells[:20]))
-    if best.line == 0:
+def _no_header(headers: list[Header], fields: list[str], options: Options) -> RatingError:
+    best = max(
+        headers, key=lambda h: (len(h.columns.index), sum(map(bool, h.split.cells)), -h.line)
+    )
+    cells = [cell.strip() for cell in best.split.cells]
+    missing, shown = best.columns.missing or fields, ", ".join(map(quoted, cells[:20]))
+    if options.header is not None:
         return SettingError(f"--header names no column for {' or '.join(missing)}. Add that.")
-    if any(_VALUE.fullmatch(cell.strip()) for cell in best.cells):
-        example = "date,white,black,result" if "white" in fields else ",".join(missing)
+    if best.line and any(map(_VALUE.fullmatch, cells)):
+        example = _example_header(cells) if "white" in fields else None
         return RatingError(
             f"The file seems to have no header row: line {best.line} holds {shown}. Add one, or "
-            f"name the columns in their order, as in --header {example}."
+            "name the columns in their order, "
+            f"{f'as in --header {example}' if example else 'with --header'}."
         )
+    where = f"Line {best.line} looks like the header, with" if best.line else "The keys are"
+    repeated = ", once for each player of a team" if missing[0] in ("white", "black") else ""
     return RatingError(
-        f"No column holds {' or '.join(missing)}. Line {best.line} looks like the header, with "
-        f"{shown}. Name the column, as in --column {missing[0]}=HEADING. If the file has no "
-        "header row, name all columns in their order with --header."
+        f"No column holds {' or '.join(missing)}. {where} {shown}. Name the column, as in "
+        f"--column {missing[0]}=HEADING{repeated}. If the file has no header row, name all columns "
+        "in their order with --header."
     )
+
+
+def _example_header(cells: list[str]) -> str | None:
+    """Only for a row of two players, one result and perhaps a date, where it cannot mislead."""
+    seats, headings = iter(("white", "black")), []
+    for cell in cells:
+        if _DATE.fullmatch(cell):
+            headings.append("date")
+        elif is_name(cell):
+            headings.append(next(seats, ""))
+        else:
+            headings.append("result" if _VALUE.fullmatch(cell) or read_result(cell) else "")
+    is_plain = sorted(headings) in (
+        ["black", "result", "white"],
+        ["black", "date", "result", "white"],
+    )
+    return ",".join(headings) if is_plain else None
 
 
 def _refuse_twins(header: Header) -> None:
     columns = header.columns
     for name, index in columns.index.items():
-        twins = {
-            i for i, heading in enumerate(columns.headings) if heading == plain(header.cells[index])
-        }
+        twins = {i for i, it in enumerate(columns.headings) if it == columns.headings[index]}
         may_go_unused = columns.named and (name in columns.assumed or name in ("neutral", "sides"))
         if twins - columns.used() and not may_go_unused:
             raise RatingError(
-                f"Line {header.line} has two columns headed {quoted(header.cells[index])}. "
+                f"Line {header.line} has two columns headed {quoted(header.title(index))}. "
                 "Rename or remove one."
             )
 
 
 def describe_columns(header: Header, notes: Notes) -> None:
-    columns, used = header.columns, header.columns.used()
+    columns = header.columns
     assumed = [
-        f"{quoted(header.cells[index].strip())} as {name}"
+        f"{quoted(header.title(index))} as {name}"
         for name, index in columns.index.items()
         if name in columns.assumed and plain(name) != columns.headings[index]
     ]
     if assumed:
         notes.say(f"Assumed: {', '.join(assumed[:20])}. Else give --column FIELD=HEADING.")
-    if unused := [cell for index, cell in enumerate(header.cells) if cell and index not in used]:
-        more = f", and {len(unused) - 20} more" if len(unused) > 20 else ""
-        notes.say(f"Columns not used: {', '.join(map(quoted, unused[:20]))}{more}.")
+    if sets := columns.joined.get("sets"):
+        notes.say(f"Read as sets: {', '.join(quoted(header.title(index)) for index in sets)}.")
+
+
+def name_unused_columns(header: Header, sample: Sample, notes: Notes) -> None:
+    """One with neither a heading nor a value is no column."""
+    unused = [
+        quoted(header.title(index))
+        for index in header.columns.free()
+        if header.split.cells[index].strip() or any(row[index] for row in sample)
+    ]
+    if unused:
+        more = f", and {len(unused) - _MOST_COLUMNS:,} more" if unused[_MOST_COLUMNS:] else ""
+        notes.say(f"Columns not used: {', '.join(unused[:_MOST_COLUMNS])}{more}.")

@@ -1,17 +1,28 @@
-"""What the headings of a CSV file mean: those that name a field, and those that we assume."""
+"""What the headings of a table mean: those that name a field, and those that we assume."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from rating_worker.importers.pgn.tags import TAGS
+from rating_worker.importers.pgn.times import TELLING_TAGS, TIME_TAGS
 from rating_worker.importers.rows import Options
+from rating_worker.importers.table import values
+from rating_worker.importers.table.values import Sample
 from rating_worker.wire.entries import MODELS
 
 SEATS = ("white", "black")
 SCORES = ("white_score", "black_score")
 # No part of an event, but they tell apart the games of one pair on one day.
 MARKS = ("round", "board", "event", "tournament")
+# With a row for each player and no game_id, the rows of one game are those that agree in these.
+GAME_KEY = ("ended_at", "time", "game", "match", *MARKS, "tournament_id")
+# Where a winner column calls the sides by a start number or a team's name.
+KEYS = ("white_key", "black_key")
+# Before the name of a PGN tag, among a row's cells.
+TAG, MOVES = "tag ", "moves"
 
 # These count as the field's own name. Derived ids depend on that, so add only to the guesses.
 _ALIASES = {
@@ -28,7 +39,8 @@ _GAME_GUESSES = {
     "winner": "winner winnerid winnername winningteam winningplayer wonby victor sieger",
     "score": "score finalscore scores sets setscores ft",
     "round": "roundnumber roundno rnd rd matchday stage runde",
-    "tournament": "tourneyid tournamentid tourneyname tournamentname eventname competition",
+    "tournament": "tourneyname tournamentname eventname competition turnier",
+    "tournament_id": "tourneyid tournamentid eventid",
     "time_control": "timecontrol",
     "season": "season year",
     "site": "site link url",
@@ -45,6 +57,7 @@ _PLAYER_ROW_GUESSES = {
     "team": "team side teamid teamname",
     "match": "matchid gameno gamenumber match race raceid session table",
     "name": "name playername",
+    "winner": "winner iswinner won win wins victory",
     "kind": "kind",
     "left": "left",
 }
@@ -86,6 +99,7 @@ _SEAT_IN_SIDE = re.compile(
 )
 _LONE_PLAYER = re.compile(r"(?:player|p|seat)(\d{1,3}|[a-f])(?:id|name)?")
 _PLACINGS = ("first|1st|winner", "second|2nd|runnerup", "third|3rd", "fourth|4th", "fifth|5th")
+_RESULT_FIELDS = {"result", "winner", "score", "sets", SCORES[0], "sides", "side 1 place"}
 _SIDE_WORDS = {"white": "1", "home": "1", "red": "1", "winner": "1"}
 
 Shape = Literal["pairs", "sides", "placings", "players", "other"]
@@ -109,6 +123,7 @@ def nameable(event_type: str) -> list[str]:
     """What --column can name."""
     fields = fields_of(event_type)
     more = ["winner", "loser", "score", "time_control", "player", "place", "team"]
+    more += ["tournament_id"]
     return fields + more if "white" in fields else fields
 
 
@@ -128,10 +143,52 @@ class Columns:
     sides: list[list[str]] = field(default_factory=list)
     # Field -> the columns whose cells it joins.
     joined: dict[str, list[int]] = field(default_factory=dict)
+    # `TAG` and a PGN tag's name -> its column, which may hold a field as well.
+    tags: dict[str, int] = field(default_factory=dict)
+    # What the headings of each of two teams begin with, where that is no word that we know.
+    stems: list[str] = field(default_factory=list)
+    # By --unused, or by --column FIELD= where the heading is that field's.
+    dismissed: set[int] = field(default_factory=set)
     missing: list[str] = field(default_factory=list)
 
     def used(self) -> set[int]:
-        return {*self.index.values(), *(i for indexes in self.joined.values() for i in indexes)}
+        joined = (index for indexes in self.joined.values() for index in indexes)
+        return {*self.index.values(), *self.tags.values(), *joined}
+
+    def free(self) -> list[int]:
+        return sorted(set(range(len(self.headings))) - self.used())
+
+    @property
+    def seats(self) -> list[list[int]]:
+        """For each side, its players' columns. Empty with a row for each player."""
+        sides = self.sides or [[seat] for seat in SEATS if seat in self.index]
+        return [[self.index[name] for name in side] for side in sides]
+
+    @property
+    def results(self) -> set[str]:
+        """The fields that tell how a game ended."""
+        return _RESULT_FIELDS & {*self.index, *self.joined}
+
+    @property
+    def knows_the_winner(self) -> bool:
+        """By a heading that says so, or by two columns that are held against each other."""
+        is_said = "winner" in self.index or self.pairing.startswith("winners")
+        return is_said or self.shape == "placings" or len(self.results) > 1
+
+    @property
+    def can_hold_events(self) -> bool:
+        """A roster, a table of standings and a list of fixtures cannot."""
+        if self.shape == "players":
+            return not self.index.keys().isdisjoint(("game_id", *GAME_KEY))
+        has_scores = "side 1 score" in self.index
+        return self.shape == "other" or self.knows_the_winner or has_scores or bool(self.results)
+
+    def seat(self, sides: Sequence[Sequence[int]]) -> None:
+        self.shape = "sides"
+        for number, indexes in enumerate(sides, 1):
+            seats = {f"side {number} player {n}": index for n, index in enumerate(indexes, 1)}
+            self.index |= seats
+            self.sides.append(list(seats))
 
     def find(self, spellings: list[str]) -> int | None:
         used = self.index.values()
@@ -148,8 +205,15 @@ class Columns:
 
 
 def named_columns(cells: list[str], event_type: str, options: Options) -> Columns:
-    columns, mapped = Columns([plain(cell) for cell in cells]), options.columns
-    taken = {plain(heading) for heading in mapped.values()}
+    # A column with no heading goes by its number, as `Header.title` shows it.
+    columns = Columns([plain(cell) or f"column{n}" for n, cell in enumerate(cells, 1)])
+    mapped = {name: headings[0] for name, headings in options.columns.items()}
+    denied = {plain(name) for name, heading in mapped.items() if not heading}
+    for index, heading in enumerate(columns.headings):
+        if heading in denied or heading in map(plain, options.unused):
+            columns.dismissed.add(index)
+            columns.headings[index] = heading if heading in denied else ""
+    taken = {plain(heading) for headings in options.columns.values() for heading in headings}
     for name in dict.fromkeys([*fields_of(event_type), *mapped]):
         own = [s for s in map(plain, (name, *_ALIASES.get(name, ()))) if s not in taken]
         for spelling in [plain(mapped[name])] if name in mapped else own:
@@ -162,10 +226,63 @@ def named_columns(cells: list[str], event_type: str, options: Options) -> Column
     wanted += [name for name, heading in mapped.items() if heading and name not in wanted]
     columns.missing = [name for name in wanted if name not in columns.index]
     columns.named = bool(columns.index) and not columns.missing
+    _take_repeated(columns, options)
     return columns
 
 
-def assume_the_rest(columns: Columns, event_type: str, options: Options) -> None:
+def _take_repeated(columns: Columns, options: Options) -> None:
+    several: dict[str, list[int]] = {}
+    for name, headings in options.columns.items():
+        if len(headings) > 1:
+            # Each column once, so that two with one heading can both be named.
+            left = columns.headings.copy()
+            for heading in map(plain, headings):
+                if heading and heading in left:
+                    several.setdefault(name, []).append(left.index(heading))
+                    left[left.index(heading)] = ""
+            if len(several.get(name, ())) < len(headings):
+                columns.index.pop(name, None)
+                columns.missing = [*dict.fromkeys([*columns.missing, name])]
+    if columns.missing:
+        return
+    if "result" in several:
+        columns.joined["sets"] = several["result"]
+        del columns.index["result"]
+    if several.keys() & set(SEATS) and columns.index.keys() >= set(SEATS):
+        firsts = [columns.index.pop(seat) for seat in SEATS]
+        teams = [several.get(seat, [first]) for seat, first in zip(SEATS, firsts, strict=True)]
+        stems = [_common_start([columns.headings[index] for index in team]) for team in teams]
+        _seat_teams(columns, teams, [re.sub(r"(?<=.)(player|p)$", "", it) for it in stems])
+        # So that the ids are those of the same teams under headings that we know.
+        columns.named = False
+
+
+def _common_start(headings: list[str]) -> str:
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*headings, strict=False))
+    return "".join(letters[0] for letters in shared)
+
+
+def _seat_teams(columns: Columns, teams: list[list[int]], stems: list[str]) -> None:
+    for pair in _PAIRS:
+        if pair.kind in ("winners", "home"):
+            is_pair = stems[0] in pair.first.split() and stems[1] in pair.second.split()
+            is_turned = stems[1] in pair.first.split() and stems[0] in pair.second.split()
+            if is_turned and pair.kind == "winners":
+                teams, stems, is_pair = teams[::-1], stems[::-1], True
+            columns.pairing = pair.kind if is_pair else columns.pairing
+    columns.seat(teams)
+    columns.stems = stems
+
+
+def assume_the_rest(
+    columns: Columns,
+    cells: list[str],
+    below: Callable[[], Sample],
+    event_type: str,
+    options: Options,
+) -> None:
+    """By the headings, and where those do not tell, by the values in the rows `below`."""
+
     def guess(guesses: dict[str, str]) -> None:
         for name, spellings in guesses.items():
             if name not in options.columns:
@@ -178,22 +295,66 @@ def assume_the_rest(columns: Columns, event_type: str, options: Options) -> None
     elif "white" in MODELS[event_type].model_fields:
         # Beside Home and Away, columns such as 1st, P3 and Home 2 hold the scores of periods.
         by_name = [pair for pair in _PAIRS if pair.kind not in ("numbered", "lettered")]
-        found = _find_pair(columns, by_name) or _find_sides(columns) or _find_pair(columns, _PAIRS)
+        found = bool(columns.sides) or _find_pair(columns, by_name) or _find_sides(columns)
+        found = found or _find_pair(columns, _PAIRS) or _find_teams(columns, cells, below)
         if not (found or "sides" in columns.index):
             guess(_PLAYER_ROW_GUESSES)
-            if "player" in columns.index and columns.index.keys() & {"place", "points"}:
+            if "player" in columns.index and columns.index.keys() & {"place", "points", "winner"}:
                 columns.shape = "players"
         elif columns.shape == "other":
             columns.shape = "pairs"
         guess(_GAME_GUESSES)
         if columns.shape != "other":
-            columns.missing = [name for name in columns.missing if name not in SEATS]
+            named_seats = [seat for seat in SEATS if any(options.columns.get(seat, ()))]
+            columns.missing = [it for it in columns.missing if it not in SEATS or it in named_seats]
         _find_scores(columns, options)
         for name, pattern in (("remark", _REMARKS), ("forfeit", _FORFEITS), ("sets", r"set\d")):
             fitting = [i for i, h in enumerate(columns.headings) if re.fullmatch(pattern, h)]
             if free := [index for index in fitting if index not in columns.used()]:
-                columns.joined[name] = free
+                columns.joined.setdefault(name, free)
+        if len(columns.seats) == 2:
+            _go_by_values(columns, below())
     columns.missing = [name for name in columns.missing if name not in columns.index]
+
+
+def _find_teams(columns: Columns, cells: list[str], below: Callable[[], Sample]) -> bool:
+    has_player = columns.find(_PLAYER_ROW_GUESSES["player"].split()) is not None
+    if has_player or columns.index.keys() & {"player", "sides", *SEATS}:
+        return False
+    free = [index for index in columns.free() if index not in columns.dismissed]
+    if teams := values.teams_among(cells, free, below()):
+        _seat_teams(columns, list(teams.values()), list(teams))
+        columns.assumed.update(seat for side in columns.sides for seat in side)
+    return bool(teams)
+
+
+def _go_by_values(columns: Columns, sample: Sample) -> None:
+    index, free = columns.index, [it for it in columns.free() if it not in columns.dismissed]
+    if not columns.results and (sets := values.sets_among(columns.headings, free, sample)):
+        columns.joined["sets"] = sets
+    if "winner" in index:
+        players = [column for side in columns.seats for column in side]
+        winners = [(row[index["winner"]], row) for row in sample if row[index["winner"]]]
+        if not any(winner == row[column] for winner, row in winners for column in players):
+            keys = values.keys_for(index["winner"], columns.seats, free, sample)
+            for name, column in zip(KEYS, keys or (), strict=False):
+                columns.assume(name, column)
+    if [columns.headings[side[0]] for side in columns.seats] == list(SEATS):
+        _find_tags(columns, sample)
+
+
+def _find_tags(columns: Columns, sample: Sample) -> None:
+    tags = [tag for tag in TAGS if "site" in columns.index or not tag.endswith(("elo", "diff"))]
+    tags += TIME_TAGS if set(TELLING_TAGS).intersection(columns.headings) else ()
+    found = {tag: columns.headings.index(tag) for tag in tags if tag in columns.headings}
+    for heading in {"moves", "an", "pgn", "movetext"}.intersection(columns.headings):
+        column = columns.headings.index(heading)
+        # Moves may be a count too, which does not say whether it is of half-moves.
+        if any(re.search("[a-h][1-8]", text) for text in values.filled(sample, column)):
+            found[MOVES] = min(column, found.get(MOVES, column))
+    # Every table of chess games has these.
+    if found.keys() - {*SEATS, "termination"} or "site" in columns.index:
+        columns.tags = {TAG + tag: column for tag, column in found.items()}
 
 
 def _spellings(words: str, forms: str) -> list[str]:
@@ -244,18 +405,17 @@ def _find_sides(columns: Columns) -> bool:
                 placed.setdefault(str(place), {"": index})
     in_order = placed.keys() == set(map(str, range(1, len(placed) + 1)))
     if len(teams) > 1:
-        found, columns.shape = teams, "sides"
+        found = teams
     elif len(lone) > 2:
-        found, columns.shape = lone, "sides"
+        found = lone
     elif len(placed) > 1 and in_order and not lone and "result" not in columns.index:
-        found, columns.shape = placed, "placings"
+        found = placed
     else:
         return False
-    for number, side in enumerate(sorted(found, key=_counting), 1):
-        indexes = (found[side][seat] for seat in sorted(found[side], key=_counting))
-        seats = {f"side {number} player {n}": index for n, index in enumerate(indexes, 1)}
-        columns.index |= seats
-        columns.sides.append(list(seats))
+    labels = sorted(found, key=_counting)
+    columns.seat([[found[it][seat] for seat in sorted(found[it], key=_counting)] for it in labels])
+    columns.shape = "placings" if found is placed else "sides"
+    for number, side in enumerate(labels, 1):
         words = " ".join(
             f"{word}{side}" for word in ("team", "side", "pair", "t", "player", "p", "")
         )
@@ -273,7 +433,10 @@ def _counting(label: str) -> tuple[int, str]:
 
 def _find_scores(columns: Columns, options: Options) -> None:
     index = columns.index
-    if columns.shape == "sides" and len(columns.sides) == 2:
+    if columns.stems:
+        candidates = [_Pair("stems", *columns.stems)]
+        candidates += [_NUMBERED] if columns.seats[0] < columns.seats[1] else []
+    elif columns.shape == "sides" and len(columns.sides) == 2:
         candidates = [pair for pair in _PAIRS if pair.kind != "opponents"]
     elif all(seat in index for seat in SEATS):
         white, black = (columns.headings[index[seat]] for seat in SEATS)
@@ -296,7 +459,8 @@ def _find_scores(columns: Columns, options: Options) -> None:
     # As in Home, Score, Away, Score.
     for twin in ("score", "goals") if has_result else ("score", "goals", "points"):
         twins: list[int | None] = [i for i, h in enumerate(columns.headings) if h == twin]
-        pairs.append(twins[::-1] if index.get("black", 1) < index.get("white", 0) else twins)
+        is_turned = columns.seats[1] < columns.seats[0] and (columns.stems or not columns.sides)
+        pairs.append(twins[::-1] if is_turned else twins)
     for found in pairs:
         if len(found) == 2 and None not in found:
             if index.get("score") in found:

@@ -1,94 +1,98 @@
-"""Reads a CSV file's rows as cells by field, and hands each to the reader for the file's shape."""
+"""Reads a table's rows as cells by field, and hands each to the reader for the table's shape."""
 
-import csv
-import json
+import pickle
 import tempfile
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
+from typing import IO
 
 from rating_worker.importers.ids import TableIds
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Options, Row
-from rating_worker.importers.table.cells import Cells, typed_cells
+from rating_worker.importers.table.cells import Record, Typing
+from rating_worker.importers.table.doubts import ROWS_EXAMINED, Doubts
 from rating_worker.importers.table.games import GameReader
+from rating_worker.importers.table.grids import Grid
 from rating_worker.importers.table.header import (
-    LINES_SEARCHED,
     Header,
     describe_columns,
     find_header,
+    name_unused_columns,
 )
 from rating_worker.importers.table.player_rows import games_of_player_rows
 from rating_worker.importers.table.summaries import Summaries
 
-_Record = tuple[int, Cells, str]
+_SAVED_AT_ONCE = 500
 
 
-def read_csv(lines: Iterator[str], options: Options, notes: Notes) -> Iterator[Row]:
+def read_table(grid: Grid, options: Options, notes: Notes) -> Iterator[Row]:
     event_type = options.event_type or "game.ended"
-    top = list(islice(lines, LINES_SEARCHED))
-    header = find_header(top, event_type, options)
+    header = find_header(grid.top(), options)
+    columns, doubts = header.columns, Doubts(header, options, notes)
     describe_columns(header, notes)
-    columns = header.columns
-    records = _records(chain(top[header.line :], lines), header, event_type, notes)
+    records = _records(grid, header, event_type, notes, doubts.rows)
     if columns.shape == "other":
         in_id = TableIds(columns.assumed, columns.named, options).of_other_event()
         for line, cells, error in records:
             content = {"type": event_type, **options.constants, **cells}
             yield Row(line, content, in_id=in_id, error=error or None)
+        name_unused_columns(header, list(doubts.rows.values()), notes)
         return
 
     # The last row may be the one that settles how dates and results are meant, so see all first.
-    reader = GameReader(columns, event_type, options, notes)
-    with tempfile.TemporaryFile("w+") as spool:
-        for line, cells, error in records:
-            reader.see(line, cells)
-            spool.write(json.dumps([line, cells, error]) + "\n")
+    reader = GameReader(header, event_type, options, notes, doubts)
+    with tempfile.TemporaryFile() as saved:
+        while some := list(islice(records, _SAVED_AT_ONCE)):
+            for line, cells, _ in some:
+                reader.see(line, cells)
+            pickle.dump(some, saved)
+        name_unused_columns(header, list(doubts.rows.values()), notes)
         reader.settle()
-        spool.seek(0)
-        again: Iterator[_Record] = map(json.loads, spool)
         if columns.shape == "players":
-            yield from games_of_player_rows(again, "game_id" in columns.index, reader)
-            return
-        for line, cells, error in again:
-            try:
-                if row := Row(line, error=error) if error else reader.row(line, cells):
-                    yield row
-            except ValueError as problem:
-                yield Row(line, error=str(problem))
+            yield from games_of_player_rows(_again(saved), "game_id" in columns.index, reader)
+        else:
+            for line, cells, error in _again(saved):
+                try:
+                    if row := Row(line, error=error) if error else reader.row(line, cells):
+                        yield row
+                except ValueError as problem:
+                    yield Row(line, error=str(problem))
+    doubts.settle()
+
+
+def _again(saved: IO[bytes]) -> Iterator[Record]:
+    end = saved.tell()
+    saved.seek(0)
+    while saved.tell() < end:
+        yield from pickle.load(saved)
 
 
 def _records(
-    lines: Iterator[str], header: Header, event_type: str, notes: Notes
-) -> Iterator[_Record]:
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
-    headings = [cell.strip() for cell in header.cells]
-    columns, summaries = header.columns, Summaries(header.columns, notes)
-    while True:
-        line, error = header.line + reader.line_num + 1, ""
-        try:
-            row = [cell.strip() for cell in next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as problem:
-            yield line, {}, f"not CSV ({problem}); look for a quote that is never closed"
+    grid: Grid, header: Header, event_type: str, notes: Notes, first_rows: dict[int, list[str]]
+) -> Iterator[Record]:
+    """It fills `first_rows` as it goes."""
+    headings, columns = [cell.strip() for cell in header.split.cells], header.columns
+    summaries, typed = Summaries(columns, notes), Typing(columns.index, event_type).typed
+    indexes = [*columns.index.items(), *columns.tags.items()]
+    for line, row, error in grid.rows_below(header.split):
+        if not any(row):
+            if error:
+                yield line, {}, error
             continue
         # Files joined with cat repeat their header, after a byte-order mark.
-        if not any(row) or [row[0].removeprefix("\ufeff"), *row[1:]] == headings:
+        if row[-1] == headings[-1] and [row[0].removeprefix("\ufeff"), *row[1:]] == headings:
             continue
-        if row == ["```"]:  # copied from a chat or a README, with its fence
-            continue
-        if any(row[len(headings) :]):
-            error = f"more cells than headings; quote any value with {header.separator!r} in it"
-        elif any(cell.count(header.separator) >= len(headings) - 1 for cell in row if "\n" in cell):
-            error = "a quoted cell swallows the rows after it; close its quote"
-        row += [""] * (len(headings) - len(row))
-        cells = {name: row[index] for name, index in columns.index.items() if row[index]}
-        for name, indexes in columns.joined.items():
-            if joined := " ".join(filter(None, (row[index] for index in indexes))):
+        if len(row) < len(headings):
+            row += [""] * (len(headings) - len(row))
+        if len(first_rows) < ROWS_EXAMINED:
+            first_rows[line] = row
+        cells = {name: row[index] for name, index in indexes if row[index]}
+        for name, several in columns.joined.items():
+            if joined := " ".join(filter(None, (row[index] for index in several))):
                 cells[name] = joined
         if not error and summaries.leaves_out(line, row, cells):
             continue
         try:
-            yield line, typed_cells(cells, event_type), error
+            yield line, typed(cells), error
         except ValueError as problem:
             yield line, cells, error or str(problem)

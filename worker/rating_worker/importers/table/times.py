@@ -2,6 +2,7 @@
 
 import re
 
+from rating_worker.errors import RatingError
 from rating_worker.importers.dates import DayAndMonth
 from rating_worker.importers.ids import TableIds
 from rating_worker.importers.notes import Notes
@@ -11,6 +12,8 @@ from rating_worker.importers.zones import with_colon, zoned_rfc3339
 
 # What a spreadsheet writes after a date that has no time.
 _MIDNIGHT = re.compile(r"[T ](?:0?0:00(?::00)?|12:00(?::00)? AM)$")
+_BARE_TIME = re.compile(r"(?:[01]?\d|2[0-3])[0-5]\d")
+_UNKNOWN_DATE = re.compile(r"[\d?./-]+")
 _HAS_DATE = re.compile(r"\d{4}[./-]\d|\d[./ -]\d{4}\b|^\d{9,}(\.\d+)?$")
 
 
@@ -22,32 +25,45 @@ class Times:
         self._ids = ids
         self._dates = DayAndMonth()
         self._dates.see(self._constant, 0)
-        self._order: DateOrder = "dmy"
+        self.order: DateOrder = "dmy"
+        # A time column of bare numbers holds times of day if all can be, and some have four digits.
+        self._bare_times: set[int | None] = set()
 
     def see(self, line: int, cells: Cells) -> None:
+        if (time := cells.get("time", "")).isdecimal():
+            self._bare_times.add(len(time) if _BARE_TIME.fullmatch(time) else None)
         self._dates.see(cells.get("ended_at") or cells.get("time", ""), line)
 
     def settle(self) -> None:
-        self._order = self._options.date_order or self._dates.settle()
+        try:
+            self.order = self._options.date_order or self._dates.settle()
+        except RatingError as problem:
+            self._notes.refusals.append(str(problem))
 
     def read(self, line: int, cells: Cells) -> tuple[str | None, str | None]:
         """The time, and the time that a derived id takes."""
-        date, time = cells.get("ended_at", self._constant), with_colon(cells.get("time", ""))
+        date, time = (
+            cells.get("ended_at", self._constant),
+            with_colon(cells["time"]) if "time" in cells else "",
+        )
+        # As PGN has it for a date that is not known.
+        date = "" if "?" in date and _UNKNOWN_DATE.fullmatch(date) else date
         firm = self._ids.written_time(date, time)
+        if time.isdecimal() and 4 in self._bare_times and None not in self._bare_times:
+            time = f"{time[:-2]}:{time[-2:]}"
         written, zone = self._joined(line, date, time), self._options.time_zone
         if written == firm.strip() and zone is None:
-            moment = zoned_rfc3339(written, self._order, None) if written else None
+            moment = zoned_rfc3339(written, self.order, None) if written else None
             return moment, moment
-        in_id = self._ids.time(firm, self._order)
+        in_id = self._ids.time(firm, self.order)
         try:
-            return zoned_rfc3339(written, self._order, zone), in_id
+            return zoned_rfc3339(written, self.order, zone), in_id
         except ValueError as problem:
             self._notes.count("With a date or time that is not used", line, f"{problem}.")
             return in_id, in_id
 
     def _joined(self, line: int, date: str, time: str) -> str:
-        day = _MIDNIGHT.sub("", date) if time else date
-        if not time or (":" in day and time in day):
+        if not time or (":" in (day := _MIDNIGHT.sub("", date)) and time in day):
             return date
         if ":" not in day and _HAS_DATE.search(time):
             return time

@@ -1,0 +1,347 @@
+"""Holds a table's reading against its values, and refuses one that they speak against."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from rating_worker.importers.notes import Notes
+from rating_worker.importers.results import Scores, by_scores, read_result
+from rating_worker.importers.rows import Options
+from rating_worker.importers.table import values
+from rating_worker.importers.table.header import Header
+from rating_worker.importers.table.headings import SCORES, SEATS
+from rating_worker.importers.table.outcomes import side_called
+from rating_worker.importers.table.values import filled, flag_of, nearly_all, scores_in
+from rating_worker.importers.words import listed
+from rating_worker.rules.problems import quoted
+
+ROWS_EXAMINED = 1000
+_TOO_MANY_FOR_ONE_SIDE = 20
+_PARTNER = re.compile(r"partner|mate")
+
+
+class _Game(NamedTuple):
+    """As it was read."""
+
+    line: int
+    # One, or one for each player.
+    rows: list[list[str]]
+    sides: list[list[str]]
+    # Empty if it has no result.
+    places: Sequence[int]
+    scores: Scores | None
+
+    def is_best(self, side: int | None) -> bool:
+        return side is not None and self.places[side] == min(self.places)
+
+
+class Doubts:
+    def __init__(self, header: Header, options: Options, notes: Notes) -> None:
+        self._header, self._columns = header, header.columns
+        self._options, self._notes = options, notes
+        # By line, the first rows.
+        self.rows: dict[int, list[str]] = {}
+        self._games: list[_Game] = []
+        self._places: Counter[Sequence[int]] = Counter()
+
+    def see(
+        self,
+        lines: Sequence[int],
+        sides: list[list[str]],
+        places: tuple[int, ...],
+        scores: Scores | None = None,
+    ) -> None:
+        self._places[places] += 1
+        if lines[-1] in self.rows:
+            rows = [self.rows[line] for line in lines]
+            self._games.append(_Game(lines[0], rows, sides, places, scores))
+
+    def settle(self) -> None:
+        sample = [row for game in self._games for row in game.rows]
+        dismissed = self._columns.dismissed
+        unused = [it for it in self._columns.free() if it not in dismissed and filled(sample, it)]
+        if self._columns.shape == "players":
+            doubts = [*self._of_player_rows(unused), *self._winners(unused)]
+        else:
+            doubts = [*self._players(unused), *self._winners(unused), *self._scores(unused)]
+        if not any(self._places):
+            # No row has a result, so each is invalid already, and these may show the cure.
+            for doubt in doubts:
+                self._notes.say(doubt)
+        else:
+            self._notes.refusals += doubts or self._one_sided()
+
+    def _one_sided(self) -> list[str]:
+        columns, options = self._columns, self._options
+        first, second, drawn = (self._places[places] for places in ((1, 2), (2, 1), (1, 1)))
+        side = SEATS[first < second]
+        is_said = "winner" in columns.index or columns.pairing.startswith("winners")
+        is_given = "result" in options.constants or side in options.results.values()
+        if min(first, second) or first + second < _TOO_MANY_FOR_ONE_SIDE or is_said or is_given:
+            return []
+        if (
+            len(columns.seats) != 2
+            or columns.shape == "placings"
+            or "side 1 place" in columns.index
+        ):
+            return []
+        winners, losers = columns.seats[:: 1 if first else -1]
+        if drawn:
+            self._notes.say(f"{self._named(winners)} never loses. Check how results are written.")
+            return []
+        truly = f"--set result={side}"
+        if first and not columns.sides:
+            truly = f"{self._option('winner', winners)} {self._option('loser', losers)}"
+        return [
+            f"The side in {self._named(winners)} wins every one of {first + second:,} games, as "
+            "happens where scores are written winner first. Name the column that says who won with "
+            f"--column winner=HEADING. Only if that side truly is always the winner, give {truly}."
+        ]
+
+    def _players(self, unused: list[int]) -> Iterator[str]:
+        """Partners that the reading has left out."""
+        everybody = {name for game in self._games for side in game.sides for name in side}
+        headings, seats = self._columns.headings, self._columns.seats
+        stems = {values.series_of(headings[column]) for side in seats for column in side} - {None}
+
+        def holds_players(column: int) -> bool:
+            names = [(game.rows[0][column], game) for game in self._games if game.rows[0][column]]
+            if any(name in side for name, game in names for side in game.sides):
+                return False
+            by_values = [name in everybody and values.is_name(name) for name, _ in names]
+            if _PARTNER.search(headings[column]) or values.series_of(headings[column]) in stems:
+                return nearly_all(values.is_name(it) or it.isdecimal() for it, _ in names)
+            return 2 * sum(by_values) >= len(names) > 0
+
+        if found := list(filter(holds_players, unused)):
+            cure = "--column white=HEADING for each player of one side, and likewise black"
+            if teams := self._with_partners(found):
+                cure = " ".join(map(self._option, SEATS, teams))
+            yield self._doubt(found, "like more players", f"If they played in teams, give {cure}")
+
+    def _with_partners(self, partners: list[int]) -> list[list[int]] | None:
+        """Each goes to the side with a like heading. None unless that makes even sides."""
+        seats, headings = self._columns.seats, self._columns.headings
+        if len(seats) != 2:
+            return None
+        teams = [list(side) for side in seats]
+        for column in partners:
+            likeness = [
+                SequenceMatcher(None, headings[it[0]], headings[column]).ratio() for it in seats
+            ]
+            if likeness[0] == likeness[1]:
+                return None
+            teams[likeness[1] > likeness[0]].append(column)
+        return teams if len(teams[0]) == len(teams[1]) else None
+
+    def _winners(self, unused: list[int]) -> Iterator[str]:
+        """A column that picks a side in each game may be the toss, or may be who really won."""
+        if self._columns.knows_the_winner:
+            return
+        for column in unused:
+            picks = self._picks(column, unused)
+            against = [game for game, side in picks if not (game.places and game.is_best(side))]
+            # A host's country is the first side nearly always.
+            sides = Counter(side for _, side in picks)
+            is_steady = nearly_all(side == max(sides, key=sides.__getitem__) for _, side in picks)
+            if not against or "loser" in self._columns.headings[column]:
+                continue
+            if against[0].places and is_steady and (sides[0] > sides[1] or len(picks) > 4):
+                continue
+            how = "like the winner, since it picks one side in each game"
+            if against[0].places:
+                how += f", and on line {against[0].line} not the one that won as read"
+            yield self._doubt([column], how, f"If it is, give {self._option('winner', [column])}")
+        yield from self._flag_pairs(unused)
+
+    def _picks(self, column: int, unused: list[int]) -> list[tuple[_Game, int]]:
+        """The side that it names in each game, if it does that throughout."""
+        games = [game for game in self._games if game.rows[0][column].strip("-")]
+        seats, named = self._columns.seats, []
+        for game in games:
+            text = game.rows[0][column]
+            is_shared = all(row[column] in (text, "") for row in game.rows)
+            named.append(side_called(text, game.sides) if is_shared else None)
+        if not nearly_all(
+            it is not None or _is_tie(game, column) for game, it in zip(games, named, strict=True)
+        ):
+            sample = [game.rows[0] for game in games]
+            keys = len(seats) == 2 and values.keys_for(column, seats, unused, sample)
+            named = [
+                side_called(row[column], [[row[key]] for key in keys]) if keys else None
+                for row in sample
+            ]
+        return [(game, side) for game, side in zip(games, named, strict=True) if side is not None]
+
+    def _flag_pairs(self, unused: list[int]) -> Iterator[str]:
+        """Two columns, such as won1 and won2, of which one is true in each game."""
+        games = [game for game in self._games if len(game.places) == 2 and len(game.rows) == 1]
+        flags = {it: [flag_of(game.rows[0][it]) for game in games] for it in unused}
+        flags = {column: said for column, said in flags.items() if None not in said and any(said)}
+        seats = self._columns.seats
+        for own in flags if len(seats) == 2 and len(games) > 2 else ():
+            for other in {own + 1, own + seats[1][0] - seats[0][0]}.intersection(flags):
+                said = list(zip(games, flags[own], flags[other], strict=True))
+                against = [game for game, first, _ in said if not game.is_best(0 if first else 1)]
+                if against and all(first != second for _, first, second in said):
+                    how = f"like a result that differs on line {against[0].line}"
+                    yield self._doubt(
+                        [own, other], how, "If so, add a column with the winner's name"
+                    )
+
+    def _of_player_rows(self, unused: list[int]) -> Iterator[str]:
+        player = self._columns.index["player"]
+        games = [game for game in self._games if len(game.sides) > 1]
+        for column in unused:
+            # For each game and side, what its players have in this column.
+            said = [
+                [{row[column] for row in game.rows if row[player] in side} for side in game.sides]
+                for game in games
+            ]
+            if not games or any(len(texts) != 1 for sides in said for texts in sides):
+                continue
+            by_side = [
+                (game, [it.pop() for it in sides]) for game, sides in zip(games, said, strict=True)
+            ]
+            if (
+                doubt := self._flag(column, by_side)
+                or self._ranks(column, by_side)
+                or self._teams(column, by_side)
+            ):
+                yield doubt
+
+    def _flag(self, column: int, said: list[tuple[_Game, list[str]]]) -> str | None:
+        flags = [(game, list(map(flag_of, texts))) for game, texts in said]
+        once = [
+            (game, it.index(True))
+            for game, it in flags
+            if None not in it and sum(map(bool, it)) == 1
+        ]
+        against = [game for game, side in once if not (game.places and game.is_best(side))]
+        is_once = nearly_all(index < len(once) for index in range(len(flags)))
+        if not (against and is_once) or self._columns.knows_the_winner:
+            return None
+        how = (
+            "like the winner, since it is true once in each game, and in that of line "
+            f"{against[0].line} not for the one who won as read"
+        )
+        return self._doubt([column], how, f"If it is, give {self._option('winner', [column])}")
+
+    def _ranks(self, column: int, said: list[tuple[_Game, list[str]]]) -> str | None:
+        def is_reversed(game: _Game, texts: list[str]) -> bool:
+            ranks = [str(1 + sum(other > place for other in game.places)) for place in game.places]
+            return len(set(texts)) > 1 and texts == ranks
+
+        if "place" in self._columns.index or not nearly_all(is_reversed(*it) for it in said):
+            return None
+        how = "like places, in the opposite order to the scores"
+        return self._doubt([column], how, f"If it is, give {self._option('place', [column])}")
+
+    def _teams(self, column: int, said: list[tuple[_Game, list[str]]]) -> str | None:
+        def groups_them(game: _Game, texts: list[str]) -> bool:
+            teams = set(zip(texts, game.places, strict=False))
+            return 1 < len(teams) == len(set(texts)) <= len(texts) / 2 and all(
+                map(values.is_name, texts)
+            )
+
+        if "team" in self._columns.index or not nearly_all(groups_them(*it) for it in said):
+            return None
+        how = "like teams, since those who share a value share their place"
+        return self._doubt([column], how, f"If it is, give {self._option('team', [column])}")
+
+    def _scores(self, unused: list[int]) -> Iterator[str]:
+        """Another set, the final score where a part of it was read, or a second result."""
+        columns, sample = self._columns, [game.rows[0] for game in self._games]
+        if len(columns.seats) != 2 or columns.knows_the_winner:
+            return
+        used = [columns.index[it] for it in ("result", "score") if it in columns.index]
+        used += columns.joined.get("sets", [])
+        stems = {values.series_of(columns.headings[it]) for it in used} - {None}
+        akin = [it for it in unused if values.series_of(columns.headings[it]) in stems]
+        found = [it for it in unused if values.holds_scores(sample, it, it in akin)]
+        if not (set(akin) & set(found) or self._contradict(found)):
+            yield from self._paired_sets(unused)
+            return
+        every = sorted([*used, *found])
+        wholes = [it for it in found if all(_is_part(sample, other, it) for other in every)]
+        cure = "Name the column with the whole result with --column result=HEADING"
+        if wholes and not (akin and values.can_be_sets(sample, every)):
+            cure = f"If that is the result, give {self._option('result', wholes[:1])}"
+        elif len(every) > 1 and values.can_be_sets(sample, every):
+            cure = f"If each holds one set, give {self._option('result', every)}"
+        yield self._doubt(found, "like a result, or another set", cure)
+
+    def _contradict(self, found: list[int]) -> bool:
+        """Not if they are the sets behind the result, or a part of its score, as at half time."""
+        games = [game for game in self._games if any(game.rows[0][it] for it in found)]
+        if not any(game.places for game in games):
+            return bool(games)
+
+        def agrees(game: _Game, columns: Iterable[int]) -> bool:
+            text = " ".join(game.rows[0][column] for column in columns)
+            told = read_result(text)
+            return not (told and told.result and game.places) or told.result == by_scores(
+                *game.places[::-1]
+            )
+
+        def is_within(game: _Game, column: int) -> bool:
+            part = scores_in(game.rows[0][column])
+            if part is None or game.scores is None:
+                # Beside a bare result, only another bare result can be held against it.
+                return part is None or sum(part) != 1
+            return part[0] <= game.scores[0] and part[1] <= game.scores[1]
+
+        def is_harmless(column: int) -> bool:
+            has_goals = any(sum(scores_in(game.rows[0][column]) or (1,)) != 1 for game in games)
+            if has_goals and not any(game.scores for game in games):
+                return True
+            return all(agrees(game, [column]) for game in games) or nearly_all(
+                is_within(game, column) for game in games
+            )
+
+        return not (all(agrees(game, found) for game in games) or all(map(is_harmless, found)))
+
+    def _paired_sets(self, unused: list[int]) -> Iterator[str]:
+        """As in set1_home and set1_away, where the first pair was named as the scores."""
+        columns = self._columns
+        used = [columns.index[it] for it in SCORES if it in columns.index]
+        stems = [values.series_of(columns.headings[column]) for column in used]
+        found = [it for it in unused if values.series_of(columns.headings[it]) in stems]
+        if found and None not in stems and len(set(stems)) == 2:
+            cure = "Write each set in one cell, as in 6-4, or add a column with the winner's name"
+            yield self._doubt(found, "like another set", cure)
+
+    def _doubt(self, found: Sequence[int], how: str, cure: str) -> str:
+        one = len(found) == 1
+        dismissal = " ".join(f"--unused {self._typed(column)}" for column in found)
+        return (
+            f"The column{'' if one else 's'} {self._named(found)} {'is' if one else 'are'} not "
+            f"used, but look{'s' if one else ''} {how}. {cure}. Only if "
+            f"{'it has' if one else 'they have'} nothing to do with who played or won, give "
+            f"{dismissal}."
+        )
+
+    def _named(self, columns: Sequence[int]) -> str:
+        return listed([quoted(self._header.title(column)) for column in columns])
+
+    def _option(self, field: str, columns: Sequence[int]) -> str:
+        return " ".join(f"--column {field}={self._typed(column)}" for column in columns)
+
+    def _typed(self, column: int) -> str:
+        return shlex.quote(self._header.title(column))
+
+
+def _is_tie(game: _Game, column: int) -> bool:
+    """Or that there is no winner for another reason."""
+    text = game.rows[0][column]
+    told = read_result(text)
+    is_drawn = len(set(game.places)) == 1
+    return text == "0" or is_drawn or bool(told and told.result not in SEATS)
+
+
+def _is_part(sample: values.Sample, column: int, whole: int) -> bool:
+    pairs = ((scores_in(row[column]), scores_in(row[whole])) for row in sample)
+    return all(a[0] <= b[0] and a[1] <= b[1] for a, b in pairs if a and b)
