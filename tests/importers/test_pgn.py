@@ -155,5 +155,5 @@ def test_a_later_export_adds_only_what_is_new(site, load):
 
 def test_a_game_cut_short_or_at_odds_with_itself_is_named(load):
     assert "cut short" in load("a.pgn", pgn()[:-9], status=1)
-    assert "--date-order" in load("a.pgn", pgn(Date="03.04.2020"), status=1)
+    assert "--date-order" in load("a.pgn", pgn(Date="03/04/2020"), status=1)
     assert "make them agree" in load("a.pgn", pgn(Result="0-1"), status=1)

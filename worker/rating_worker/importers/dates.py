@@ -22,6 +22,7 @@ _CLOCK = re.compile(
     r"(?:t|,?(?<!\s)\s+(?:at\s+)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap])?(?:\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*([+-]\d\d(?::?\d\d)?)?$"
 )
+_SHORTEST_DATE = len("1.1.2026")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(
     r"(?:[^\W\d]+[.,]?\s+)?(\d\d?)([./-]) ?(\d\d?)[./-] ?(\d{4}|\d\d)(?!\d)"
@@ -105,7 +106,7 @@ def spelled_out(written: str, order: DateOrder) -> str:
 def to_rfc3339(written: str, order: DateOrder) -> str:
     """Derived ids depend on what this cannot read, so teach new forms to `spelled_out`."""
     text = written.strip().lower()
-    clock = _CLOCK.search(text)
+    clock = _CLOCK.search(text, _SHORTEST_DATE)
     if clock is None and _UNIX_TIME.fullmatch(text):
         return text
     try:

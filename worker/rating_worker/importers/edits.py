@@ -38,13 +38,13 @@ class Edit:
     entry_id: str
     # Of the game that the row is a new version of.
     game_id: str
-    reason: str
+    row_id: str
     # Not derived, since a row can be edited there and back, and there again.
     event_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def applied_to(self, data: bytes) -> bytes:
         """Makes the row's `game.ended` a correction."""
-        own = {"game_id": self.game_id, "event_id": self.event_id, "reason": self.reason}
+        own = {"game_id": self.game_id, "event_id": self.event_id, "reason": _REASON + self.row_id}
         return msgspec.json.encode(msgspec.json.decode(data) | own | {"type": "game.corrected"})
 
 
@@ -86,7 +86,7 @@ def find_edits(
         gone: defaultdict[str, list[GameView]] = defaultdict(list)
         for game in state.journal.games(_records_of(state, players, since)):
             first, game_id = game.first.record, game.verdict.game_id
-            if ids.is_derived(game_id) and not spool.ids.has(game_id):
+            if ids.is_derived(game_id) and not spool.timeline.has(game_id):
                 time = None if first.at == arrival(first) else first.at
                 key = _key(holders(state, game.first.verdict.accounts), time)
                 if key in gone or rows_with(key):
@@ -121,7 +121,7 @@ def _compare_with_its_game(
         or has_other_scores
         or (was_edited and note != _REASON + row.game_id)
     ):
-        edits.new.append(Edit(entry_id, row.game_id, _REASON + row.game_id))
+        edits.new.append(Edit(entry_id, row.game_id, row.game_id))
     elif was_edited:
         edits.made.append(entry_id)
 
@@ -195,7 +195,7 @@ def _pair_up(
                 if is_by_staff and not _differs(state, game.verdict, as_merged(state, row)):
                     edits.made.append(entry_id)
                 else:
-                    edits.new.append(Edit(entry_id, game.verdict.game_id, _REASON + row.game_id))
+                    edits.new.append(Edit(entry_id, game.verdict.game_id, row.game_id))
                 del left[game]
                 break
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from rating_schemas import RatingSet
 from rating_worker.importers.edits import Edits, find_edits
-from rating_worker.importers.lateness import Late, Lateness
+from rating_worker.importers.lateness import Late, Lateness, could_be_late_before
 from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.spool import Invalid, Spool
 from rating_worker.importers.tournaments import Days, day_of
@@ -46,6 +46,8 @@ class Foreseen:
     # Entries whose game differs from the realm's first version, which has been put right since.
     outdated: list[str] = field(default_factory=list)
     rejected: int = 0
+    # For another reason than a conflict.
+    any_rejected: bool = False
     rejections: list[Invalid] = field(default_factory=list)
     # The realm's players whose ids look like one in the file.
     other_players: set[str] = field(default_factory=set)
@@ -65,6 +67,18 @@ def foresee(
 
     It also settles the labels of the spool's tournaments, which depend on the realm's.
     """
+    # A new game only moves ratings, and none of those is foreseen. So in a file of games, it is
+    # enough to fold those that may be repeats or late, and one of each kind, unless that fails.
+    if spool.has_only_games:
+        foreseen = _foresee(realm, spool, progress, timing, correct, every_entry=False)
+        if not foreseen.any_rejected:
+            return foreseen
+    return _foresee(realm, spool, progress, timing, correct, every_entry=True)
+
+
+def _foresee(
+    realm: Realm, spool: Spool, progress: Progress, timing: Timing, correct: bool, every_entry: bool
+) -> Foreseen:
     live, foreseen = realm.head(), Foreseen()
     trial = Trial(realm, live, spool.screen.suited)
     state, stored, lateness = trial.state, trial.stored, Lateness()
@@ -92,17 +106,25 @@ def foresee(
                 lateness.see_waiting(outcome.record)
                 labels.see_waiting(outcome.record)
         notice(state.changes.accounts)
+        spool.timeline.single_out(state.changes.games)
         progress("Comparing with the realm", done := done + len(entries), total)
+    for game_ids in spool.timeline.game_ids() if live.origin and not every_entry else ():
+        with stored.finding_games(game_ids) as known:
+            pass
+        spool.timeline.single_out(known)
     if state.totals.entries:
+        if timing == "now":
+            spool.timeline.single_out_before(could_be_late_before())
         spool.timeline.tournaments.settle(labels.days_of)
         if spool.derived_games or correct:
             entry_of = cache(lambda: FullLog(realm))
             foreseen.edits = find_edits(spool, state, lambda id_: entry_of().entry(id_), correct)
     edits = foreseen.edits
     corrections = {edit.entry_id: edit for edit in edits.new}
+    spool.timeline.single_out(edit.row_id for edit in edits.new)
     passed_over = {*edits.made, *edits.outdated, *(() if correct else corrections)}
     was_shared = shared_pool_warning(state.totals, state.ruleset)
-    for entries in spool.batches():
+    for entries in spool.timeline.batches(only_singled_out=not every_entry):
         if passed_over or corrections:
             entries = [
                 (
@@ -115,6 +137,7 @@ def foresee(
                 if id_ not in passed_over
             ]
         for (entry_id, _), event, outcome in folded(entries):
+            foreseen.any_rejected |= bool(outcome.error) and not _is_conflict(outcome)
             if timing == "backfill" and entry_id not in corrections:
                 _sort_out(foreseen, entry_id, event, outcome)
             if isinstance(event, RatingSet) and not outcome.error and outcome.name != "duplicate":
@@ -187,7 +210,7 @@ def _tally(
     if outcome.name == "duplicate":
         foreseen.repeats += 1
     elif outcome.error:
-        if isinstance(event, Match) and outcome.error.startswith("game_id: conflict"):
+        if isinstance(event, Match) and _is_conflict(outcome):
             game = state.journal.game(state.games[event.game_id])
             # One within the file is the producer's own, and becomes a dead letter as it would live.
             if not game.first.record.log_id.startswith(spool.timeline.id_start):
@@ -207,6 +230,10 @@ def _tally(
         standing = state.account(event.player_id).standings.get(event.pool)
         if standing and len(foreseen.kept_examples) < 3:
             foreseen.kept_examples.append((event.player_id, event.rating, standing.rating))
+
+
+def _is_conflict(outcome: Outcome) -> bool:
+    return (outcome.error or "").startswith("game_id: conflict")
 
 
 def _conflict(game_id: str, error: str) -> str:

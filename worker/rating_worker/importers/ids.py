@@ -10,16 +10,14 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
-from rating_schemas import GameEnded, InboundEvent
-from rating_worker.errors import Rejected
+from rating_schemas import InboundEvent
 from rating_worker.importers.dates import as_text, order_of, spelled_out, to_rfc3339
 from rating_worker.importers.results import Told
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.zones import zoned_rfc3339
-from rating_worker.rules.problems import quoted
-from rating_worker.store.state.scratch import temporary_database
 
 _IDENTITIES = {
     "game.corrected": "game_id white black result rated termination mode half_moves clock_seconds "
@@ -33,52 +31,6 @@ _IDENTITIES = {
 _UTC_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?(UTC|GMT)?([+-]\d\d:?\d\d)?)")
 _DIGITS = 24
 _DERIVED = re.compile(rf"[0-9a-f]{{{_DIGITS}}}(?:-\d+)?")
-_as_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
-
-
-class Ids:
-    """Those of one file."""
-
-    def __init__(self) -> None:
-        self._database = temporary_database(
-            """
-            CREATE TABLE derived (digest TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
-            CREATE TABLE given (id TEXT PRIMARY KEY, content INTEGER) WITHOUT ROWID;
-            """
-        )
-        self._execute = self._database.cursor().execute
-
-    def __del__(self) -> None:
-        self._database.close()
-
-    def derive(self, identity: str) -> str:
-        digest = digest_of(identity)
-        if self._execute("INSERT OR IGNORE INTO derived VALUES (?, 1)", (digest,)).rowcount:
-            return digest
-        # Two real games can be alike in everything, so the second is told by being the second.
-        query = "UPDATE derived SET times = times + 1 WHERE digest = ? RETURNING times"
-        return f"{digest}-{self._execute(query, (digest,)).fetchone()[0]}"
-
-    def refuse_reuse(self, game: GameEnded) -> None:
-        sides = game.sides and str(_sides_of(game))
-        row = (
-            game.game_id,
-            hash((game.white, game.black, game.result, game.ended_at, game.game, sides)),
-        )
-        if self._execute("INSERT OR IGNORE INTO given VALUES (?, ?)", row).rowcount:
-            return
-        if not self._execute("SELECT 1 FROM given WHERE id = ? AND content = ?", row).fetchone():
-            raise Rejected(
-                f"game_id: an earlier, different game has the id {quoted(game.game_id)} too; give "
-                "each its own, or in a table have ids made from the content with --column game_id="
-            )
-
-    def has(self, game_id: str) -> bool:
-        """For an id that `is_derived`."""
-        digest, _, twin = game_id.partition("-")
-        query = """SELECT 1 FROM derived WHERE digest = ? AND times >= CAST(? AS INTEGER)
-                   UNION ALL SELECT 1 FROM given WHERE id = ?"""
-        return bool(self._execute(query, (digest, twin or 1, game_id)).fetchone())
 
 
 def is_derived(game_id: str) -> bool:
@@ -89,31 +41,58 @@ def digest_of(identity: str) -> str:
     return hashlib.sha256(identity.encode()).hexdigest()[:_DIGITS]
 
 
+def nth_twin(digest: str, number: int) -> str:
+    """Two real games can be alike in everything, so the second is told by being the second."""
+    return f"{digest}-{number}"
+
+
 def identity_of(event: InboundEvent, marks: Iterable[str]) -> str:
     """The text that a row's id is the digest of."""
-    content: dict[str, Any]
+    sides = _sides_of(event) if getattr(event, "sides", None) else None
     if event.type == "game.ended":
-        content = {
-            "white": event.white,
-            "black": event.black,
-            "result": event.result,
-            "ended_at": event.ended_at and as_text(event.ended_at),
-            "game": None if event.game == "chess" else event.game,
-        }
-    else:
-        content = event.model_dump(mode="json", exclude_defaults=True)
-        if names := _IDENTITIES.get(event.type):
-            content = {name: content[name] for name in names.split() if name in content}
-    if getattr(event, "sides", None):
-        content["sides"] = _sides_of(event)
-    return _as_json([event.type, content, list(filter(None, marks))])
+        end, game = as_text(event.ended_at) if event.ended_at else None, event.game
+        return _of_game(
+            marks,
+            event.white,
+            event.black,
+            event.result,
+            end,
+            None if game == "chess" else game,
+            sides,
+        )
+    content = event.model_dump(mode="json", exclude_defaults=True)
+    if names := _IDENTITIES.get(event.type):
+        content = {name: content[name] for name in names.split() if name in content}
+    content |= {"sides": sides} if sides else {}
+    return json.dumps([event.type, content, list(filter(None, marks))], sort_keys=True)
 
 
 def identity_if(identity: str, score: str, outcome: dict[str, Any], other_score: str) -> str:
-    """That of the same row, if it had these fields and another score in place of its own."""
-    event_type, content, marks = json.loads(identity)
-    marks = [*(marks[:-1] if score else marks), other_score]
-    return _as_json([event_type, content | outcome, list(filter(None, marks))])
+    """That of the same game, if it had these fields and another score in place of its own."""
+    _, content, marks = json.loads(identity)
+    return _of_game([*(marks[:-1] if score else marks), other_score], **(content | outcome))
+
+
+def _of_game(
+    marks: Iterable[str],
+    white: str | None,
+    black: str | None,
+    result: str | None,
+    ended_at: str | None,
+    game: str | None,
+    sides: object = None,
+) -> str:
+    """As `json.dumps` writes it with sorted keys, in a third of the time."""
+    teams = f'"sides": {json.dumps(sides)}, ' if sides else ""
+    return (
+        f'["game.ended", {{"black": {_text(black)}, "ended_at": {_text(ended_at)}, '
+        f'"game": {_text(game)}, "result": {_text(result)}, {teams}"white": {_text(white)}}}, '
+        f"[{', '.join(map(_text, filter(None, marks)))}]]"
+    )
+
+
+def _text(value: str | None) -> str:
+    return "null" if value is None else encode_basestring_ascii(value)
 
 
 def _sides_of(game: Any) -> list[tuple[int, list[str]]]:

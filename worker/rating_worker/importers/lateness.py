@@ -1,16 +1,21 @@
 """Notices games that would be rated long after later ones, and so give other ratings."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from rating_worker.ledger.records import Record
-from rating_worker.ledger.times import occurred_at
+from rating_worker.ledger.times import LEEWAY, occurred_at
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.spans import records_since
 
 _MOST_DAYS_LATE = 30
 _MOST_LATE = timedelta(days=_MOST_DAYS_LATE)
+
+
+def could_be_late_before() -> datetime:
+    """The realm can have no game from so far ahead that a later one would be late."""
+    return datetime.now(UTC) + LEEWAY - _MOST_LATE
 
 
 @dataclass(frozen=True)

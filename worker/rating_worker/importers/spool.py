@@ -12,13 +12,14 @@ from pydantic import BaseModel
 
 from rating_schemas import GameEnded, InboundEvent, RatingSet
 from rating_worker.errors import Rejected
-from rating_worker.importers.ids import Ids, identity_of
+from rating_worker.importers.ids import digest_of, identity_of
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Row
 from rating_worker.importers.screening import Screen
-from rating_worker.importers.timeline import Timeline
+from rating_worker.importers.timeline import Derived, Timeline
 from rating_worker.importers.words import in_words
 from rating_worker.rules.match import Match
+from rating_worker.rules.problems import quoted
 from rating_worker.wire.entries import (
     MAX_ENTRY_BYTES,
     MODELS,
@@ -66,14 +67,15 @@ class Spool:
         # The line of each of the file's first games, and that game in words.
         self.first_games: list[tuple[int, str]] = []
         self.derived_games = 0
+        self.has_only_games = True
         self.notes = Notes()
         self.screen = screen
         self.timeline = Timeline(self.notes)
-        self.ids = Ids()
+        self._has_rows_with_ids = False
         self._undated_games = 0
 
     def add(self, row: Row) -> None:
-        content, identity = row.content, None
+        content, derived = row.content, None
         try:
             if row.error:
                 raise Rejected(row.error)
@@ -81,17 +83,19 @@ class Spool:
                 data = content.encode(errors="surrogateescape")
                 event = parse([b"data", data])
             else:
-                data, event, identity = self._written(row, content)
+                data, event, derived = self._written(row, content)
             if len(self.first_games) < _GAMES_SHOWN and type(event) is Match:
                 self.first_games.append((row.line, in_words(event, row.scores)))
-            self.screen.check(event)
+            is_first_of_its_kind = self.screen.check(event)
         except Rejected as rejection:
             self.refuse(row.line, str(rejection))
+            if derived:
+                self.timeline.add_invalid(derived)
             return
         self.valid += 1
-        # Events go in as they were written, in that order too.
-        is_sorted = type(event) is Match and type(content) is dict
-        self.timeline.add(row, data, event if is_sorted else None, identity)  # type: ignore[arg-type]
+        game = event if type(event) is Match else None
+        self.has_only_games &= game is not None and game.event_id is None
+        self.timeline.add(row, data, game, derived, is_first_of_its_kind)
         if type(event) is RatingSet and event.exported:
             self._add_player_flags(row, event)
 
@@ -109,6 +113,8 @@ class Spool:
 
     def close(self) -> None:
         self.timeline.close()
+        if self._has_rows_with_ids:
+            self._refuse_reused_ids()
         if undated := self._undated_games:
             self.notes.say(
                 f"Games with neither id nor date: {undated:,}. One in another file with the same "
@@ -119,8 +125,8 @@ class Spool:
     def batches(self) -> Iterator[list[Entry]]:
         return self.timeline.batches()
 
-    def _written(self, row: Row, fields: dict[str, Any]) -> tuple[bytes, Parsed, str | None]:
-        """The row as JSON and as its event, and the identity of a game whose id is derived."""
+    def _written(self, row: Row, fields: dict[str, Any]) -> tuple[bytes, Parsed, Derived | None]:
+        """The row as JSON and as its event, and its id if it had none."""
         event_type = fields.get("type", "game.ended")
         id_field = _NEEDED_ID.get(event_type)
         lacks_id = id_field if id_field not in fields else None
@@ -135,27 +141,46 @@ class Spool:
             for name, given in fields.items()
             if given is not None and (value := getattr(event, name, None)) is not None
         }
-        values["type"], identity = event_type, None
+        values["type"], derived = event_type, None
         if lacks_id:
             identity = identity_of(_identified(event, fields, row), (*row.marks, row.score_in_id))
-            values[lacks_id] = self.ids.derive(identity)
+            derived = digest_of(identity), identity
+            values[lacks_id] = derived[0]
         if event.type != "game.ended":
-            return _encode(values), as_parsed(event), None
-        if lacks_id:
-            self.derived_games += 1
-            self._undated_games += event.ended_at is None
-            if row.score_in_id and event.white_score is None:
-                values[SCORE_IN_ID] = row.score_in_id
-        return _encode(values), match_of(event), identity
+            own_id = {lacks_id: values[lacks_id]} if lacks_id else {}
+            return _encode(values), as_parsed(event.model_copy(update=own_id)), derived
+        if lacks_id and row.score_in_id and event.white_score is None:
+            values[SCORE_IN_ID] = row.score_in_id
+        return _encode(values), match_of(event), derived
 
     def _check_game(self, game: GameEnded, line: int, lacks_id: bool) -> None:
         has_bye = _BYE.fullmatch(game.white or "") or _BYE.fullmatch(game.black or "")
         if not lacks_id:
-            self.ids.refuse_reuse(game)
+            self._has_rows_with_ids = True
             if has_bye:
                 self.notes.count("Taken as a game, though a player is called Bye", line)
         elif has_bye:
             raise Rejected("a bye is no game; remove it, or give --skip-invalid")
+        else:
+            self.derived_games += 1
+            self._undated_games += game.ended_at is None
+
+    def _refuse_reused_ids(self) -> None:
+        reused = []
+        for rows in self.timeline.sharing_an_id():
+            first = None
+            for entry_id, data in rows:
+                if isinstance(game := read_event([b"data", data]), GameEnded):
+                    first = first or identity_of(game, ())
+                    if identity_of(game, ()) != first:
+                        reused.append((entry_id, quoted(game.game_id)))
+        for entry_id, game_id in reused:
+            self.refuse(
+                self.timeline.line_of(entry_id),
+                f"game_id: an earlier, different game has the id {game_id} too; give each its "
+                "own, or in a table have ids made from the content with --column game_id=",
+            )
+        self.withdraw([entry_id for entry_id, _ in reused])
 
     def _add_player_flags(self, row: Row, standing: RatingSet) -> None:
         fields = json.loads(row.content) if isinstance(row.content, str) else row.content

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 
+from rating_worker.importers.ids import nth_twin
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rounds import GROUPS, rank, stage_of
 from rating_worker.importers.rows import Row
@@ -18,9 +20,10 @@ from rating_worker.store.state.scratch import temporary_database
 from rating_worker.wire.entries import Entry
 
 _SCHEMA = """
+-- `id` is a game's, or a derived one. Rows are sorted by `time`. Invalid rows lack `data`.
 CREATE TABLE events (
-    line INTEGER, data BLOB, time REAL, tournament, round TEXT, series INTEGER,
-    identity TEXT, score TEXT
+    line INTEGER, data BLOB, id TEXT, identity TEXT, score TEXT, ended_at REAL,
+    time REAL, tournament, round TEXT, series INTEGER, singled_out INTEGER
 );
 -- The games that name their round. `players` is a JSON list, and `time` the game's own, if any.
 CREATE TABLE paired (
@@ -28,6 +31,20 @@ CREATE TABLE paired (
 );
 CREATE TABLE ranks (round TEXT PRIMARY KEY, rank TEXT);
 """
+_ONCE_FILLED = """
+CREATE INDEX by_id ON events (id);
+CREATE TABLE repeated AS SELECT id FROM events GROUP BY id HAVING count(*) > 1;
+UPDATE events SET singled_out = 1 WHERE id IN repeated;
+CREATE TABLE twins AS
+    SELECT rowid AS event, row_number() OVER (PARTITION BY id ORDER BY rowid) AS number
+    FROM events WHERE id IN repeated AND identity NOT NULL;
+"""
+# Python's sqlite3 is several times slower to pass None, bytes and bool than other values.
+_ABSENT = ""
+_INSERT = "INSERT INTO events VALUES ({})".format(", ".join(["NULLIF(?, '')"] * 11))
+
+# An id that a row has been given, and the identity that it is the digest of.
+Derived = tuple[str, str]
 
 
 class _Paired(NamedTuple):
@@ -58,13 +75,13 @@ class Timeline:
     def __del__(self) -> None:
         self._database.close()
 
-    def add(self, row: Row, data: bytes, game: Match | None, identity: str | None) -> None:
-        """A row without a time, or without a round, keeps its place beside the row before it.
-
-        `identity` is that of a game whose id is derived.
-        """
-        self._count += 1
-        now = game.ended_at.timestamp() if game and game.ended_at else None
+    def add(
+        self, row: Row, data: bytes, game: Match | None, derived: Derived | None, singled_out: bool
+    ) -> None:
+        """A row without a time, or without a round, keeps its place beside the row before it."""
+        ended_at = game.ended_at.timestamp() if game and game.ended_at else None
+        # Events that go in as they were written keep their order too.
+        now = None if type(row.content) is str else ended_at
         if now is not None:
             last, self._time = self._time, now
             self._trend += 0 if last is None else (now > last) - (now < last)
@@ -74,17 +91,37 @@ class Timeline:
         series = self.tournaments.see(row.label, now) if row.label else None
         if game and row.round and self._take_round(row):
             players = msgspec.json.encode(sorted(map(str, game.player_ids))).decode()
-            paired = self._count, self._stretch, series, now, self._round, players
+            paired = self._count + 1, self._stretch, series, now, self._round, players
             self._database.execute("INSERT INTO paired VALUES (?, ?, ?, ?, ?, ?)", paired)
-        tournament = ascii(row.tournament) if now is not None and self._round else self._stretch
-        self._unsaved.append(
-            (row.line, data, self._time, tournament, self._round, series, identity, row.score_in_id)
+        own_id, identity = derived or (game.game_id if game else _ABSENT, _ABSENT)
+        self._append(
+            (
+                row.line,
+                bytearray(data),
+                own_id,
+                identity,
+                row.score_in_id,
+                _ABSENT if ended_at is None else ended_at,
+                _ABSENT if self._time is None else self._time,
+                ascii(row.tournament) if now is not None and self._round else self._stretch,
+                self._round or _ABSENT,
+                _ABSENT if series is None else series,
+                int(singled_out),
+            )
         )
+
+    def add_invalid(self, derived: Derived) -> None:
+        """It counts among its twins, so that their ids stay the same once it has been mended."""
+        self._append((_ABSENT, _ABSENT, *derived, *[_ABSENT] * 7))
+
+    def _append(self, values: tuple[Any, ...]) -> None:
+        self._count += 1
+        self._unsaved.append(values)
         if len(self._unsaved) == BATCH:
             self._save()
 
     def _save(self) -> None:
-        self._database.executemany("INSERT INTO events VALUES (?,?,?,?,?,?,?,?)", self._unsaved)
+        self._database.executemany(_INSERT, self._unsaved)
         self._unsaved.clear()
 
     def _take_round(self, row: Row) -> bool:
@@ -100,7 +137,31 @@ class Timeline:
 
     def close(self) -> None:
         self._save()
+        self._database.executescript(_ONCE_FILLED)
+        self._number_twins()
         self.tournaments.settle()
+        self._order_rounds()
+
+    def _number_twins(self) -> None:
+        query = """SELECT event, number, id, data FROM twins CROSS JOIN events
+                   WHERE events.rowid = event AND number > 1"""
+        for event, number, digest, data in self._database.execute(query):
+            own_id = nth_twin(digest, number)
+            values = own_id, data and data.replace(digest.encode(), own_id.encode(), 1), event
+            self._database.execute("UPDATE events SET id = ?, data = ? WHERE rowid = ?", values)
+
+    def sharing_an_id(self) -> Iterator[Iterator[tuple[str, bytes]]]:
+        """For each id that several games have, their entries' ids and their JSON."""
+        query = """SELECT id, ? || rowid, data FROM events WHERE id IN repeated AND data NOT NULL
+                   ORDER BY id, rowid"""
+        for _, rows in groupby(self._database.execute(query, [self.id_start]), lambda row: row[0]):
+            yield (row[1:] for row in rows)
+
+    def has(self, game_id: str) -> bool:
+        query = "SELECT 1 FROM events WHERE id = ?"
+        return bool(self._database.execute(query, [game_id]).fetchone())
+
+    def _order_rounds(self) -> None:
         places = {name: rank(name, self._rounds) or () for name in self._rounds}
         # As text that sorts as they do.
         ranks = ((name, "".join(f"{n + 10**9:011}" for n in it)) for name, it in places.items())
@@ -137,7 +198,22 @@ class Timeline:
             rows=len(moves),
         )
 
-    def batches(self) -> Iterator[list[Entry]]:
+    def game_ids(self) -> Iterator[list[str]]:
+        last = ""
+        query = "SELECT DISTINCT id FROM events WHERE id > ? ORDER BY id LIMIT ?"
+        while some := [id_ for (id_,) in self._database.execute(query, [last, BATCH])]:
+            yield some
+            last = some[-1]
+
+    def single_out(self, game_ids: Iterable[str]) -> None:
+        query = "UPDATE events SET singled_out = 1 WHERE id = ?"
+        self._database.executemany(query, zip(game_ids, strict=True))
+
+    def single_out_before(self, moment: datetime) -> None:
+        query = "UPDATE events SET singled_out = 1 WHERE ended_at < ?"
+        self._database.execute(query, [moment.timestamp()])
+
+    def batches(self, only_singled_out: bool = False) -> Iterator[list[Entry]]:
         """Oldest first, then by round. In a file that runs newest first, so does all else."""
         turned = " DESC" if self._trend < 0 else ""
         keys = [] if self._time is None else ["time"]
@@ -147,7 +223,8 @@ class Timeline:
                 "(SELECT rank FROM ranks WHERE ranks.round = events.round)",
             ]
         order = ", ".join([*keys, f"rowid{turned}"])
-        query = f"SELECT ? || rowid, data, series, time FROM events ORDER BY {order}"
+        where = "WHERE data NOT NULL" + " AND singled_out" * only_singled_out
+        query = f"SELECT ? || rowid, data, series, time FROM events {where} ORDER BY {order}"
         cursor = self._database.execute(query, [self.id_start])
         while rows := cursor.fetchmany(BATCH):
             yield [
@@ -165,7 +242,7 @@ class Timeline:
 
     def identity_of(self, entry_id: str) -> tuple[str | None, str]:
         """And the score in it."""
-        return self._column("identity", entry_id), self._column("score", entry_id)
+        return self._column("identity", entry_id), self._column("score", entry_id) or ""
 
     def rewrite(self, entry_id: str, change: Callable[[bytes], bytes]) -> None:
         values = change(self._column("data", entry_id)), self._number(entry_id)

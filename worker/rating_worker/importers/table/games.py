@@ -39,7 +39,7 @@ _UNRATED = {
     "white_kind": ("computer",),
     "black_kind": ("computer",),
 }
-_BETWEEN_PARTNERS = re.compile(r"\w ?([&/+]) ?\w")
+_BETWEEN_PARTNERS = re.compile(r"([&/+])(?:(?<=\w.)|(?<=\w .)) ?\w")
 # A forfeit's short marks mean other things in a remark: FT is also full time.
 _SHORT_MARKS = ("f", "ft", "def", "def.")
 
@@ -210,8 +210,8 @@ class GameReader:
         ]
 
     def _is_fixture(self, cells: Cells, told: Told) -> bool:
-        if NOT_YET.fullmatch(cells.get("termination", "")) or NOT_YET.fullmatch(
-            cells.get("remark", "")
+        if any(
+            map(NOT_YET.fullmatch, filter(None, (cells.get("termination"), cells.get("remark"))))
         ):
             # Such a file often has 0 and 0 for the scores to come.
             return told.result is None or (told.result == "draw" and not any(told.scores or [1]))
