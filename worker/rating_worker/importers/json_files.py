@@ -33,7 +33,7 @@ def read_json(text: TextIO, options: Options, notes: Notes) -> Iterator[Row]:
         return read_jsonl(bounded_lines(text, chain(start, [line])), options, notes)
     items = _list_in("".join([*start, line, text.read(MAX_LIST_CHARACTERS + 1)]))
     notes.say("Read as one JSON list, whose first item counts as line 1.")
-    if any(_is_no_row(item, options) for item in items):
+    if not items or any(_is_no_row(item, options) for item in items):
         options.refuse_those_for_tables()
         return read_jsonl(map(json.dumps, items), options, notes)
     rows = [dict(_cells(item)) for item in items]
@@ -46,7 +46,7 @@ def read_json(text: TextIO, options: Options, notes: Notes) -> Iterator[Row]:
 
 def _begins_a_list(line: str) -> bool:
     if line.startswith("["):
-        return line[1:].lstrip()[:1] in ("", "{", "]")
+        return line[1:].lstrip()[:1] in ("", "{", "[", "]")
     if not line.startswith("{"):
         return False
     with suppress(ValueError, RecursionError):

@@ -288,18 +288,14 @@ class Doubts:
             )
 
         def is_within(game: _Game, column: int) -> bool:
-            part = scores_in(game.rows[0][column])
-            if part is None or game.scores is None:
-                # Beside a bare result, only another bare result can be held against it.
-                return part is None or sum(part) != 1
-            return part[0] <= game.scores[0] and part[1] <= game.scores[1]
+            part, whole = scores_in(game.rows[0][column]), game.scores
+            return not part or bool(whole and part[0] <= whole[0] and part[1] <= whole[1])
 
         def is_harmless(column: int) -> bool:
-            has_goals = any(sum(scores_in(game.rows[0][column]) or (1,)) != 1 for game in games)
-            if has_goals and not any(game.scores for game in games):
-                return True
-            return all(agrees(game, [column]) for game in games) or nearly_all(
-                is_within(game, column) for game in games
+            return (
+                values.is_period(self._columns.headings[column])
+                or all(agrees(game, [column]) for game in games)
+                or nearly_all(is_within(game, column) for game in games)
             )
 
         return not (all(agrees(game, found) for game in games) or all(map(is_harmless, found)))

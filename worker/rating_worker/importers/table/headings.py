@@ -243,7 +243,7 @@ def _take_repeated(columns: Columns, options: Options) -> None:
             if len(several.get(name, ())) < len(headings):
                 columns.index.pop(name, None)
                 columns.missing = [*dict.fromkeys([*columns.missing, name])]
-    if columns.missing:
+    if not several.keys().isdisjoint(columns.missing):
         return
     if "result" in several:
         columns.joined["sets"] = several["result"]
@@ -305,7 +305,8 @@ def assume_the_rest(
             columns.shape = "pairs"
         guess(_GAME_GUESSES)
         if columns.shape != "other":
-            named_seats = [seat for seat in SEATS if any(options.columns.get(seat, ()))]
+            # Once one side has been named, no guess may stand in for either.
+            named_seats = SEATS if any(any(options.columns.get(it, ())) for it in SEATS) else ()
             columns.missing = [it for it in columns.missing if it not in SEATS or it in named_seats]
         _find_scores(columns, options)
         for name, pattern in (("remark", _REMARKS), ("forfeit", _FORFEITS), ("sets", r"set\d")):

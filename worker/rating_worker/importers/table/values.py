@@ -16,7 +16,9 @@ _WORDS = re.compile(r"[A-Z][a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|\d+")
 _SEAT = re.compile(r"(?:player|p)?(?:\d+|[a-d])")
 _CLOCK_OR_SEASON = re.compile(r"\d\d?:[0-5]\d(?::\d\d)?|(?:19|20)\d\d[-/]\d+")
 # The parts of a game whose scores are added up.
-_PERIODS = re.compile(r"half|halb|period|quart|viertel|drittel|inning|^(?:h|hz|p|q|ot)$")
+_PERIODS = re.compile(
+    r"half|halb|period|quart|viertel|drittel|inning|^(?:h|ht|hz|p|q|ot)\d*(?:score|result)?$"
+)
 _TRUE = frozenset(("true", "1", "1.0", "yes", "y", "x", "w", "win", "won", "winner", "✓", "✔", "*"))
 _FALSE = frozenset(("", "false", "0", "0.0", "no", "n", "l", "loss", "lost", "lose", "loser", "-"))
 
@@ -60,6 +62,10 @@ def series_of(heading: str) -> str | None:
     return stem if stem != heading else None
 
 
+def is_period(heading: str) -> bool:
+    return bool(_PERIODS.search(heading))
+
+
 def can_be_sets(sample: Sample, columns: Sequence[int]) -> bool:
     """No set is tied, and no game."""
     games = ([it for column in columns if (it := scores_in(row[column]))] for row in sample)
@@ -74,7 +80,7 @@ def sets_among(headings: Sequence[str], free: Iterable[int], sample: Sample) -> 
     """The one series of numbered columns that holds sets, if there is one."""
     series = defaultdict(list)
     for column in free:
-        if (stem := series_of(headings[column])) and not _PERIODS.search(stem):
+        if (stem := series_of(headings[column])) and not is_period(stem):
             series[stem].append(column)
     found = [
         columns

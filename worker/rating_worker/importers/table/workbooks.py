@@ -32,8 +32,10 @@ MAX_MEGABYTES = 200
 MAX_CELLS = 20_000_000
 _MAX_BYTES = MAX_MEGABYTES * 1_000_000
 _SAVE_AS_CSV = "Save the sheet with the games as CSV, which may be of any size."
-_COLUMN = re.compile(rb"""\sr=["']([A-Z]{1,3})\d""")
-_ROW = re.compile(rb"""\sr=["'][A-Z]{0,3}(\d{1,9})""")
+_XLSX_COLUMN = re.compile(rb"""r=["']([A-Z]{1,3})\d""")
+_XLSX_ROW = re.compile(rb"""r=["'][A-Z]{0,3}(\d{1,9})""")
+_ODS_PART = re.compile(rb"<table:(?:covered-)?table(|-row|-cell)(\s[^<>]*)?>")
+_ODS_REPEATS = re.compile(rb"""-repeated=["'](\d{1,12})""")
 
 # A cell's row and column.
 _Place = tuple[int, int]
@@ -68,15 +70,38 @@ def _check_size(content: bytes) -> None:
         for part in archive.infolist():
             # Reading fails if a part is larger than it says.
             with archive.open(part) as file:
-                rows = columns = 0
-                while piece := file.read(1 << 20):
-                    rows = max([rows, *map(int, set(_ROW.findall(piece)))])
-                    columns = max([columns, *map(_column_number, set(_COLUMN.findall(piece)))])
+                xml = file.read(_MAX_BYTES)
+            rows, columns = (
+                _ods_extent(xml) if part.filename == "content.xml" else _xlsx_extent(xml)
+            )
             if rows * columns > MAX_CELLS:
                 raise RatingError(
                     f"A sheet reaches to row {rows:,} and column {columns:,}, which is over "
                     f"{MAX_CELLS:,} cells. Delete the rows and columns beyond the games."
                 )
+
+
+def _xlsx_extent(xml: bytes) -> _Place:
+    rows = max((int(match[1]) for match in _XLSX_ROW.finditer(xml)), default=0)
+    return rows, max(map(_column_number, set(_XLSX_COLUMN.findall(xml))), default=0)
+
+
+def _ods_extent(xml: bytes) -> _Place:
+    """Of the cells that have a value.
+
+    The library reads all sheets at once, so their rows add up.
+    """
+    row = column = last_row = last_column = 0
+    for match in _ODS_PART.finditer(xml):
+        kind, attributes = match[1], match[2] or b""
+        repeats = int(found[1]) if (found := _ODS_REPEATS.search(attributes)) else 1
+        if kind == b"-cell":
+            column += repeats
+            if b"value" in attributes or b"formula" in attributes:
+                last_row, last_column = row, max(last_column, column)
+        else:
+            row, column = row + repeats if kind else last_row, 0
+    return last_row, last_column
 
 
 def _column_number(letters: bytes) -> int:
