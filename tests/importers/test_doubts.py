@@ -38,6 +38,22 @@ def suggested(said):
             [],
             ["bo beat al, 3-1", "al beat cy, 3-0"],
         ),
+        (
+            "p1,p2,score,Vinner / Al Moe,Bo Ek,3-1,Ek / Al Moe,Cy Li,3-0,Moe",
+            [],
+            ["Bo Ek beat Al Moe, 3-1", "Al Moe beat Cy Li, 3-0"],
+        ),
+        (
+            "p1,p2,score,Vinner / al,bo,3-1,2 / al,cy,3-0,1 / bo,cy,3-2,2",
+            [],
+            ["bo beat al, 3-1", "al beat cy, 3-0", "cy beat bo, 3-2"],
+        ),
+        (
+            "t1p1,t1p2,t2p1,t2p2,score,Vinner / al,bo,cy,di,10-6,al/bo / al,cy,bo,di,10-4,bo & di",
+            [],
+            TEAMS_READ,
+        ),
+        ("game_id,player,score,Sieg / 1,al,21,nein / 1,bo,16,ja", [], ["bo beat al"]),
         (SETS, ["result=satz1"], SETS_READ),
         (
             "p1,p2,eins,zwei,drei / Edda,Falk,6-4,2-6,5-10 / Falk,Gero,6-1,6-2,",
@@ -124,6 +140,19 @@ def test_columns_that_only_resemble_a_result_or_a_player(read, text):
     [
         (SETS, {}, SETS_READ),
         (TEAMS, {}, TEAMS_READ),
+        (TEAMS.replace("red", "Blue").replace("green", "White"), {}, TEAMS_READ),
+        (TEAMS.replace("red", "Team Rot").replace("green", "Team Grün"), {}, TEAMS_READ),
+        (
+            "rot,gelb,gelb score,rot score / al,bo,1,3",
+            {"column": ["white=rot", "black=gelb"]},
+            ["al beat bo, 3-1"],
+        ),
+        (
+            "game_id,player,strokes / 1,al,72 / 1,bo,70",
+            {"column": ["score=strokes"], "lowest_wins": True},
+            ["bo beat al"],
+        ),
+        ("p1,p2,result,site / al,bo,1-0,https://lichess.org/abcd1234", {}, ["al beat bo"]),
         (TEAMS.replace("_1", " attack").replace("_2", " defence"), {}, TEAMS_READ),
         (
             TEAMS,
@@ -222,7 +251,7 @@ def test_level_scores_agree_with_any_winner(read):
 
 
 def test_a_winner_column_that_is_not_understood_is_never_passed_over_in_silence(read):
-    assert "neither player" in read("p1,p2,score,winner / Al Moe,Bo Ek,3-1,Bo", invalid=1).said
+    assert "neither player" in read("p1,p2,score,winner / Al Moe,Bo Ek,3-1,BE", invalid=1).said
     assert "names neither side" in read("white,black,result,winner / al,bo,1-0,Reds").said
 
 

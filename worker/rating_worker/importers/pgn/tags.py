@@ -14,9 +14,9 @@ from rating_worker.importers.tournaments import label_of
 from rating_worker.rules.problems import quoted
 
 _SEATS = ("white", "black")
-# What `circumstances` and `half_moves_of` read, besides Event, Site and TimeControl.
+# What `circumstances` and `half_moves_of` read, besides the seats, Event, Site and TimeControl.
 TAGS = (
-    *("white", "black", "termination", "link", "variant"),
+    *("termination", "link", "variant"),
     *(seat + fact for seat in _SEATS for fact in ("title", "type", "iscomp", "elo", "ratingdiff")),
 )
 _LICHESS_LINK = re.compile(r"lichess\.org/(\w+)(?:/white|/black)?/?(?:[?#]|$)")

@@ -9,7 +9,7 @@ from rating_worker.importers.pgn import tags as rules
 from rating_worker.importers.pgn.times import TELLING_TAGS, ended_at
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.table.cells import Cells
-from rating_worker.importers.table.headings import MOVES, TAG, Columns
+from rating_worker.importers.table.headings import MOVES, SEATS, TAG, Columns
 
 # Fields of any table that are tags too.
 _ALSO_TAGS = {"event": "event", "site": "site", "time_control": "timecontrol"}
@@ -30,8 +30,12 @@ class ChessTags:
         self._has_moves = TAG + MOVES in columns.tags
         self._has_times = any(TAG + tag in columns.tags for tag in TELLING_TAGS)
         self.are_there = bool(self._tags)
+        self._tags |= {seat: seat for seat in SEATS}
 
-    def fields(self, line: int, cells: Cells, termination: str, order: DateOrder) -> dict[str, Any]:
+    def fields(
+        self, line: int, cells: Cells, more: dict[str, Any], order: DateOrder
+    ) -> dict[str, Any]:
+        """`more` are the fields that the row has given so far."""
         tags = {
             tag: cells[name]
             for name, tag in self._tags.items()
@@ -40,12 +44,21 @@ class ChessTags:
         source = rules.source_of(tags)
         source = source._replace(online=source.online or is_online(cells))
         fields = rules.circumstances(tags, source, self._notes, line)
+        if "sides" in more:
+            # Those say for themselves who is no account.
+            fields |= {"white_kind": None, "black_kind": None}
         if "rated" in self._options.constants:
             fields.pop("rated", None)
         if self._has_moves and "half_moves" not in cells:
             counted = _count(tags.get(MOVES, ""))
             fields["half_moves"] = rules.half_moves_of(
-                tags, counted, termination, source, self._options, self._notes, line
+                tags,
+                counted,
+                more.get("termination", "normal"),
+                source,
+                self._options,
+                self._notes,
+                line,
             )
         if self._has_times:
             options = replace(self._options, date_order=order)

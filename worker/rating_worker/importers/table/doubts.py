@@ -13,13 +13,15 @@ from rating_worker.importers.rows import Options
 from rating_worker.importers.table import values
 from rating_worker.importers.table.header import Header
 from rating_worker.importers.table.headings import SCORES, SEATS
-from rating_worker.importers.table.outcomes import side_called
+from rating_worker.importers.table.outcomes import side_called, side_hinted_at
 from rating_worker.importers.table.values import filled, flag_of, nearly_all, scores_in
 from rating_worker.importers.words import listed
 from rating_worker.rules.problems import quoted
 
 ROWS_EXAMINED = 1000
 _TOO_MANY_FOR_ONE_SIDE = 20
+_WON_AND_LOST = [("w", "l"), ("win", "loss"), ("won", "lost")]
+_SIDE_WORDS = [("1", "2"), ("a", "b"), ("h", "a"), ("home", "away"), ("white", "black")]
 _PARTNER = re.compile(r"partner|mate")
 
 
@@ -45,6 +47,7 @@ class Doubts:
         # By line, the first rows.
         self.rows: dict[int, list[str]] = {}
         self._games: list[_Game] = []
+        # How often each outcome occurred, as far as its first three sides tell.
         self._places: Counter[Sequence[int]] = Counter()
 
     def see(
@@ -54,7 +57,7 @@ class Doubts:
         places: tuple[int, ...],
         scores: Scores | None = None,
     ) -> None:
-        self._places[places] += 1
+        self._places[places[:3]] += 1
         if lines[-1] in self.rows:
             rows = [self.rows[line] for line in lines]
             self._games.append(_Game(lines[0], rows, sides, places, scores))
@@ -164,7 +167,9 @@ class Doubts:
         for game in games:
             text = game.rows[0][column]
             is_shared = all(row[column] in (text, "") for row in game.rows)
-            named.append(side_called(text, game.sides) if is_shared else None)
+            side = side_called(text, game.sides)
+            side = side_hinted_at(text, game.sides) if side is None else side
+            named.append(side if is_shared else None)
         if not nearly_all(
             it is not None or _is_tie(game, column) for game, it in zip(games, named, strict=True)
         ):
@@ -174,7 +179,22 @@ class Doubts:
                 side_called(row[column], [[row[key]] for key in keys]) if keys else None
                 for row in sample
             ]
-        return [(game, side) for game, side in zip(games, named, strict=True) if side is not None]
+        picks = [(game, side) for game, side in zip(games, named, strict=True) if side is not None]
+        return picks or self._picks_by_word(column, games)
+
+    def _picks_by_word(self, column: int, games: list[_Game]) -> list[tuple[_Game, int]]:
+        """Won and lost are results. 1 and 2 are mostly not, unless one side has all the scores."""
+        words = {game.rows[0][column].lower() for game in games if not _is_tie(game, column)}
+        is_one_sided = len(games) > 2 and all(
+            it.scores and it.places == games[0].places for it in games
+        )
+        pairs = [*_WON_AND_LOST, *(_SIDE_WORDS if is_one_sided else ())]
+        if len(self._columns.seats) != 2 or not (
+            pair := next((it for it in pairs if words == set(it)), None)
+        ):
+            return []
+        texts = (game.rows[0][column].lower() for game in games)
+        return [(game, pair.index(it)) for game, it in zip(games, texts, strict=True) if it in pair]
 
     def _flag_pairs(self, unused: list[int]) -> Iterator[str]:
         """Two columns, such as won1 and won2, of which one is true in each game."""
@@ -221,7 +241,8 @@ class Doubts:
             if None not in it and sum(map(bool, it)) == 1
         ]
         against = [game for game, side in once if not (game.places and game.is_best(side))]
-        is_once = nearly_all(index < len(once) for index in range(len(flags)))
+        # Some games are shared.
+        is_once = 2 * len(once) >= len(flags) and nearly_all(None not in it for _, it in flags)
         if not (against and is_once) or self._columns.knows_the_winner:
             return None
         how = (

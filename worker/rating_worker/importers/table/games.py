@@ -178,8 +178,7 @@ class GameReader:
         fields["ended_at"], time_in_id = self._times.read(line, cells)
         in_id: dict[str, Any] = {}
         if self._tags.are_there:
-            termination = more.get("termination", "normal")
-            fields |= self._tags.fields(line, cells, termination, self._times.order)
+            fields |= self._tags.fields(line, cells, more, self._times.order)
             in_id = self._ids.without_tags(fields, cells)
         for name in self._fields:
             if name in cells:

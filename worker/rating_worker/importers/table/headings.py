@@ -57,7 +57,7 @@ _PLAYER_ROW_GUESSES = {
     "team": "team side teamid teamname",
     "match": "matchid gameno gamenumber match race raceid session table",
     "name": "name playername",
-    "winner": "winner iswinner won win wins victory",
+    "winner": "winner iswinner won win victory",
     "kind": "kind",
     "left": "left",
 }
@@ -251,15 +251,18 @@ def _take_repeated(columns: Columns, options: Options) -> None:
     if several.keys() & set(SEATS) and columns.index.keys() >= set(SEATS):
         firsts = [columns.index.pop(seat) for seat in SEATS]
         teams = [several.get(seat, [first]) for seat, first in zip(SEATS, firsts, strict=True)]
-        stems = [_common_start([columns.headings[index] for index in team]) for team in teams]
-        _seat_teams(columns, teams, [re.sub(r"(?<=.)(player|p)$", "", it) for it in stems])
+        _seat_teams(columns, teams, _stems_of(columns, teams))
         # So that the ids are those of the same teams under headings that we know.
         columns.named = False
 
 
-def _common_start(headings: list[str]) -> str:
-    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*headings, strict=False))
-    return "".join(letters[0] for letters in shared)
+def _stems_of(columns: Columns, teams: list[list[int]]) -> list[str]:
+    stems = []
+    for team in teams:
+        letters = zip(*(columns.headings[index] for index in team), strict=False)
+        shared = "".join(it[0] for it in takewhile(lambda it: len(set(it)) == 1, letters))
+        stems.append(re.sub(r"(?<=.)(player|p)$", "", shared))
+    return stems
 
 
 def _seat_teams(columns: Columns, teams: list[list[int]], stems: list[str]) -> None:
@@ -298,7 +301,11 @@ def assume_the_rest(
         found = bool(columns.sides) or _find_pair(columns, by_name) or _find_sides(columns)
         found = found or _find_pair(columns, _PAIRS) or _find_teams(columns, cells, below)
         if not (found or "sides" in columns.index):
+            if "score" in columns.index:
+                columns.index["points"] = columns.index.pop("score")
             guess(_PLAYER_ROW_GUESSES)
+            if "score" in options.columns and "points" in columns.assumed:
+                del columns.index["points"]
             if "player" in columns.index and columns.index.keys() & {"place", "points", "winner"}:
                 columns.shape = "players"
         elif columns.shape == "other":
@@ -315,7 +322,8 @@ def assume_the_rest(
                 columns.joined.setdefault(name, free)
         if len(columns.seats) == 2:
             _go_by_values(columns, below())
-    columns.missing = [name for name in columns.missing if name not in columns.index]
+    has = {*columns.index, *(["score"] if "points" in columns.index else [])}
+    columns.missing = [name for name in columns.missing if name not in has]
 
 
 def _find_teams(columns: Columns, cells: list[str], below: Callable[[], Sample]) -> bool:
@@ -353,8 +361,8 @@ def _find_tags(columns: Columns, sample: Sample) -> None:
         # Moves may be a count too, which does not say whether it is of half-moves.
         if any(re.search("[a-h][1-8]", text) for text in values.filled(sample, column)):
             found[MOVES] = min(column, found.get(MOVES, column))
-    # Every table of chess games has these.
-    if found.keys() - {*SEATS, "termination"} or "site" in columns.index:
+    # Any table may have that one.
+    if found.keys() - {"termination"} or "site" in columns.index:
         columns.tags = {TAG + tag: column for tag, column in found.items()}
 
 
@@ -432,13 +440,26 @@ def _counting(label: str) -> tuple[int, str]:
     return len(label), label
 
 
+def _by_stems(stems: Sequence[str]) -> _Pair:
+    first, second = (f"{stem} team{stem}" if stem else "" for stem in stems)
+    return _Pair("stems", first, second)
+
+
 def _find_scores(columns: Columns, options: Options) -> None:
     index = columns.index
+    if len(columns.sides) == 2 and options.columns.keys().isdisjoint(SCORES):
+        # Where blue plays white, white_score is a team's, whichever side that is.
+        stems = columns.stems or _stems_of(columns, columns.seats)
+        if set(stems) & set(SEATS) and stems != list(SEATS):
+            columns.stems = stems
+            for name in SCORES:
+                index.pop(name, None)
     if columns.stems:
-        candidates = [_Pair("stems", *columns.stems)]
+        candidates = [_by_stems(columns.stems)]
         candidates += [_NUMBERED] if columns.seats[0] < columns.seats[1] else []
     elif columns.shape == "sides" and len(columns.sides) == 2:
         candidates = [pair for pair in _PAIRS if pair.kind != "opponents"]
+        candidates += [] if columns.results else [_by_stems(_stems_of(columns, columns.seats))]
     elif all(seat in index for seat in SEATS):
         white, black = (columns.headings[index[seat]] for seat in SEATS)
         candidates = [
@@ -450,6 +471,7 @@ def _find_scores(columns: Columns, options: Options) -> None:
         ]
         columns.pairing = columns.pairing or (candidates[0].kind if candidates else "")
         candidates += [_NUMBERED] if index["white"] < index["black"] else []
+        candidates += [] if columns.results or columns.pairing else [_by_stems([white, black])]
     else:
         return
     if any(name in index or name in options.columns for name in SCORES):

@@ -17,6 +17,7 @@ from rating_worker.importers.table.cells import Cells, score
 from rating_worker.importers.table.header import Header
 from rating_worker.importers.table.headings import KEYS, SCORES, SEATS
 from rating_worker.importers.table.notation import Notation
+from rating_worker.importers.table.values import is_name, words_in
 from rating_worker.rules.problems import quoted
 
 # For each of two sides, all that the row calls it.
@@ -46,7 +47,7 @@ class _Named:
 
     # None for a number that is neither of two players' ids.
     side: str | None
-    # By a start number or the team's name, which no derived id knows of.
+    # By a start number, the team's name or a part of a name, which no derived id knows of.
     by_key: bool = False
 
 
@@ -119,7 +120,8 @@ class Outcomes:
             return written
         stems = self._header.columns.stems or ("", "")
         keys = [[cells.get(key, ""), stem] for key, stem in zip(KEYS, stems, strict=True)]
-        if (number := side_called(written, keys)) is not None:
+        number = side_called(written, keys)
+        if (number := side_hinted_at(written, names) if number is None else number) is not None:
             return _Named(SEATS[number], by_key=True)
         ids = [side[0] for side in (*names, *keys) if side]
         is_no_draw = written != "0" or not any(key for key, _ in keys)
@@ -321,6 +323,15 @@ def side_called(written: str, names: Names) -> int | None:
         if len(sides) == 1:
             return sides[0]
     return None
+
+
+def side_hinted_at(written: str, names: Names) -> int | None:
+    """By a part of a name, or by all of a team's names in one cell."""
+    words = set(words_in(written)) if len(written) > 1 and is_name(written) else None
+    sides = [
+        n for n, side in enumerate(names) if words and words <= {"and", *words_in(" ".join(side))}
+    ]
+    return sides[0] if len(sides) == 1 else None
 
 
 @lru_cache(4096)

@@ -12,15 +12,18 @@ Sample = Sequence[Sequence[str]]
 
 # A few cells of any column are notes or slips.
 _NEARLY_ALL = 0.9
-_WORDS = re.compile(r"[A-Z][a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|\d+")
-_SEAT = re.compile(r"(?:player|p)?(?:\d+|[a-d])")
+_WORDS = re.compile(r"[^\W\d_]+|\d+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SEAT = re.compile(r"(?:team)?(?:player|p)?(?:\d+|[a-d])")
 _CLOCK_OR_SEASON = re.compile(r"\d\d?:[0-5]\d(?::\d\d)?|(?:19|20)\d\d[-/]\d+")
 # The parts of a game whose scores are added up.
 _PERIODS = re.compile(
     r"half|halb|period|quart|viertel|drittel|inning|^(?:h|ht|hz|p|q|ot)\d*(?:score|result)?$"
 )
-_TRUE = frozenset(("true", "1", "1.0", "yes", "y", "x", "w", "win", "won", "winner", "✓", "✔", "*"))
-_FALSE = frozenset(("", "false", "0", "0.0", "no", "n", "l", "loss", "lost", "lose", "loser", "-"))
+_YES = re.compile(r"t(?:rue)?|1(?:\.0)?|y(?:es)?|[x*✓✔]|w(?:in|on|inner)?|ja|oui|s[ií]m?|wahr|vrai")
+_NO = re.compile(
+    r"|f(?:alse)?|0(?:\.0)?|non?|n|-|l(?:oss|ost|ose|oser)?|ne(?:in|e|i|j)|n[aã]o|falsch|faux"
+)
 
 
 def nearly_all(facts: Iterable[object]) -> bool:
@@ -33,13 +36,17 @@ def filled(sample: Sample, column: int) -> list[str]:
     return [row[column] for row in sample if row[column].strip("-")]
 
 
+def words_in(text: str) -> list[str]:
+    return _WORDS.findall(text.casefold())
+
+
 def is_name(text: str) -> bool:
     return any(map(str.isalpha, text)) and (len(text) == 1 or read_result(text) is None)
 
 
 def flag_of(text: str) -> bool | None:
     """Whether it says yes or won. None if it says neither that nor the opposite."""
-    return True if text.lower() in _TRUE else False if text.lower() in _FALSE else None
+    return True if _YES.fullmatch(text.lower()) else False if _NO.fullmatch(text.lower()) else None
 
 
 def scores_in(text: str) -> Scores | None:
@@ -67,7 +74,10 @@ def is_period(heading: str) -> bool:
 
 
 def can_be_sets(sample: Sample, columns: Sequence[int]) -> bool:
-    """No set is tied, and no game."""
+    """No set is tied, and no game. A column of 1-0 and 0-1 holds results, and no sets."""
+    for column in columns:
+        if (texts := filled(sample, column)) and all(sum(scores_in(it) or ()) <= 1 for it in texts):
+            return False
     games = ([it for column in columns if (it := scores_in(row[column]))] for row in sample)
     return nearly_all(
         all(a != b for a, b in sets) and sum(1 if a > b else -1 for a, b in sets)
@@ -92,26 +102,37 @@ def sets_among(headings: Sequence[str], free: Iterable[int], sample: Sample) -> 
     return found[0] if len(found) == 1 else []
 
 
-def teams_among(cells: Sequence[str], free: Iterable[int], sample: Sample) -> dict[str, list[int]]:
+def teams_among(cells: Sequence[str], free: Sequence[int], sample: Sample) -> dict[str, list[int]]:
     """Two teams by what their headings share, as in red_1, red_2, green_1 and green_2."""
     words = {
-        column: [word.casefold() for word in _WORDS.findall(cells[column])]
+        column: words_in(_CAMEL_HUMP.sub(" ", cells[column]))
         for column in free
         if nearly_all(map(is_name, filled(sample, column)))
     }
-    for step in (1, -1):
+    found = []
+    # The team's word may be anywhere, as in `red attack`, `attack red` and `team red 1`.
+    for position in range(3):
         teams: defaultdict[str, dict[str, int]] = defaultdict(dict)
         for column, heading in words.items():
-            if len(heading) > 1 and heading[::step][0].isalpha():
-                teams[heading[::step][0]]["".join(heading[::step][1:][::step])] = column
+            if len(heading) > max(position, 1) and heading[position].isalpha():
+                seat = "".join([*heading[:position], *heading[position + 1 :]])
+                teams[heading[position]][seat] = column
         alike = [
             pair
             for pair in combinations(teams, 2)
             if len(teams[pair[0]]) > 1 and teams[pair[0]].keys() == teams[pair[1]].keys()
         ]
         if len(alike) == 1 and _are_seats([teams[team] for team in alike[0]], sample):
-            return {team: list(teams[team].values()) for team in alike[0]}
-    return {}
+            found.append({team: list(teams[team].values()) for team in alike[0]})
+    # `red attack` is of the team red or of the team attack. Only teams have scores.
+    others = {
+        word
+        for column in free
+        if column not in words
+        for word in words_in(_CAMEL_HUMP.sub(" ", cells[column]))
+    }
+    scored = [pair for pair in found if others >= pair.keys()]
+    return (scored or found)[0] if len(scored or found) == 1 else {}
 
 
 def _are_seats(teams: list[dict[str, int]], sample: Sample) -> bool:

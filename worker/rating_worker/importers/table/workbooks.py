@@ -31,6 +31,7 @@ MAX_MEGABYTES = 200
 # The library holds every cell between the first and the last, also the empty ones.
 MAX_CELLS = 20_000_000
 _MAX_BYTES = MAX_MEGABYTES * 1_000_000
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _SAVE_AS_CSV = "Save the sheet with the games as CSV, which may be of any size."
 _XLSX_COLUMN = re.compile(rb"""r=["']([A-Z]{1,3})\d""")
 _XLSX_ROW = re.compile(rb"""r=["'][A-Z]{0,3}(\d{1,9})""")
@@ -50,7 +51,10 @@ def sheet_with_games(source: IO[bytes], options: Options, notes: Notes) -> CellG
         if len(workbook.sheet_names) > 1:
             notes.say(f"Read the sheet {quoted(name)}.")
         return _grid(workbook, name)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except BaseException as error:
+        # The library panics at some damaged files, with a class that cannot be imported.
+        if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
+            raise
         raise RatingError(
             f"The workbook cannot be read ({error}). Open it, and save it again as .xlsx or as "
             "CSV, without a password."
