@@ -180,7 +180,9 @@ class Doubts:
                 for row in sample
             ]
         picks = [(game, side) for game, side in zip(games, named, strict=True) if side is not None]
-        return picks or self._picks_by_word(column, games)
+        # A column of mostly nothing, such as red cards, may hit a player's number by chance.
+        decided = sum(len(set(game.places)) != 1 for game in self._games)
+        return picks if picks and 2 * len(picks) >= decided else self._picks_by_word(column, games)
 
     def _picks_by_word(self, column: int, games: list[_Game]) -> list[tuple[_Game, int]]:
         """Won and lost are results. 1 and 2 are mostly not, unless one side has all the scores."""
