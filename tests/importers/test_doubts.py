@@ -235,6 +235,7 @@ def test_scores_that_have_the_winners_first_beside_a_winner_column(read):
         "white,black,result,winner / al,bo,1-0,al / al,bo,draw,bo",
         "white,black,result,white_score,black_score / al,bo,white,2,1 / al,bo,white,1,2",
         "p1,p2,score,winner / al,bo,1-3,bo / al,bo,3-1,bo",
+        "p1,p2,score,winner / al,bo,3-1,bo" + " / al,bo,3-1,al" * 9,
         "winner,loser,score / al,bo,6-4 6-4 / al,bo,4-6 4-6",
         "winner,loser,result / al,bo,1-0 / al,bo,0-1",
         "p1,p2,p3,score1,score2,score3,winner / al,bo,cy,3,2,1,al / al,bo,cy,3,2,1,bo",

@@ -89,9 +89,7 @@ class DayAndMonth:
 
 def spelled_out(written: str, order: DateOrder) -> str:
     """With a four-digit year and a colon in the time, as `to_rfc3339` needs it."""
-    text = written.strip()
-    if weekday := _WEEKDAY.match(text):
-        text = text[weekday.end() :]
+    text = bare = _WEEKDAY.sub("", written.strip())
     if match := _SHORT_YEAR.match(text):
         parts = list(match.groups())
         year = 0 if order == "ymd" and match[1].isdecimal() else 2
@@ -100,7 +98,7 @@ def spelled_out(written: str, order: DateOrder) -> str:
             text = " ".join(parts) + text[match.end() :]
     if ":" not in text and (match := _CLOCK_WITHOUT_COLON.match(text)):
         text = f"{match[1]} {':'.join(filter(None, match.groups()[1:]))}{text[match.end() :]}"
-    return text
+    return written if text == bare else text
 
 
 def to_rfc3339(written: str, order: DateOrder) -> str:

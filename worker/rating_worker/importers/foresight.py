@@ -70,87 +70,96 @@ def foresee(
     # A new game only moves ratings, and none of those is foreseen. So in a file of games, it is
     # enough to fold those that may be repeats or late, and one of each kind, unless that fails.
     if spool.has_only_games:
-        foreseen = _foresee(realm, spool, progress, timing, correct, every_entry=False)
+        foreseen = _Foresight(realm, spool, progress, timing).look(correct, every_entry=False)
         if not foreseen.any_rejected:
             return foreseen
-    return _foresee(realm, spool, progress, timing, correct, every_entry=True)
+    return _Foresight(realm, spool, progress, timing).look(correct, every_entry=True)
 
 
-def _foresee(
-    realm: Realm, spool: Spool, progress: Progress, timing: Timing, correct: bool, every_entry: bool
-) -> Foreseen:
-    live, foreseen = realm.head(), Foreseen()
-    trial = Trial(realm, live, spool.screen.suited)
-    state, stored, lateness = trial.state, trial.stored, Lateness()
+class _Foresight:
+    def __init__(self, realm: Realm, spool: Spool, progress: Progress, timing: Timing) -> None:
+        self._realm, self._spool, self._progress, self._timing = realm, spool, progress, timing
+        self._live = realm.head()
+        self._trial = Trial(realm, self._live, spool.screen.suited)
+        self._waiting = realm.log.view(self._live.position)
+        self._labels = _LabelsInUse(self._trial, is_started=bool(self._live.origin))
+        self._looks = set(map(appearance, spool.screen.accounts))
+        self._lateness, self._foreseen, self._done = Lateness(), Foreseen(), 0
 
-    def folded(entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
-        events = parse_all(entries)
-        return zip(entries, events, trial.fold(entries, events), strict=True)
+    def look(self, correct: bool, every_entry: bool) -> Foreseen:
+        spool, foreseen, state = self._spool, self._foreseen, self._trial.state
+        # Only a new player can be an old one, spelled another way.
+        if self._live.origin and _has_newcomers(self._trial.stored, spool.screen.accounts):
+            for player_ids in self._trial.stored.account_ids(BATCH):
+                self._notice_lookalikes(player_ids)
+        self._fold_what_waits()
+        if state.totals.entries:
+            spool.timeline.tournaments.settle(self._labels.days_of)
+            if spool.derived_games or correct:
+                log = cache(lambda: FullLog(self._realm))
+                foreseen.edits = find_edits(spool, state, lambda id_: log().entry(id_), correct)
+            if not every_entry:
+                self._single_out_what_history_bears_on()
+        was_shared = shared_pool_warning(state.totals, state.ruleset)
+        self._fold_the_file(correct, every_entry)
+        if (is_shared := shared_pool_warning(state.totals, state.ruleset)) != was_shared:
+            foreseen.shared_pool = is_shared
+        reader = Reader(self._realm) if self._live.origin else None
+        foreseen.late = self._lateness.find(reader, state)
+        return foreseen
 
-    looks = set(map(appearance, spool.screen.accounts))
+    def _fold_what_waits(self) -> None:
+        state = self._trial.state
+        for entries in self._realm.log.batches(self._live.position, self._waiting.last_id):
+            for _, _, outcome in self._folded(entries):
+                if outcome.record:
+                    self._lateness.see_waiting(outcome.record)
+                    self._labels.see_waiting(outcome.record)
+            self._notice_lookalikes(state.changes.accounts)
+            self._spool.timeline.single_out(state.changes.games)
 
-    def notice(player_ids: Iterable[str]) -> None:
-        others = (player for player in player_ids if player not in spool.screen.accounts)
-        foreseen.other_players.update(other for other in others if appearance(other) in looks)
+    def _single_out_what_history_bears_on(self) -> None:
+        timeline = self._spool.timeline
+        for game_ids in timeline.game_ids() if self._live.origin else ():
+            with self._trial.stored.finding_games(game_ids) as known:
+                pass
+            timeline.single_out(known)
+        timeline.single_out(edit.row_id for edit in self._foreseen.edits.new)
+        if self._timing == "now":
+            timeline.single_out_before(could_be_late_before())
 
-    # Only a new player can be an old one, spelled another way.
-    if live.origin and _has_newcomers(stored, spool.screen.accounts):
-        for player_ids in stored.account_ids(BATCH):
-            notice(player_ids)
-    waiting, done = realm.log.view(live.position), 0
-    total = waiting.lag(live.consumed) + spool.valid
-    labels = _LabelsInUse(trial, is_started=bool(live.origin))
-    for entries in realm.log.batches(live.position, waiting.last_id):
-        for _, _, outcome in folded(entries):
-            if outcome.record:
-                lateness.see_waiting(outcome.record)
-                labels.see_waiting(outcome.record)
-        notice(state.changes.accounts)
-        spool.timeline.single_out(state.changes.games)
-        progress("Comparing with the realm", done := done + len(entries), total)
-    for game_ids in spool.timeline.game_ids() if live.origin and not every_entry else ():
-        with stored.finding_games(game_ids) as known:
-            pass
-        spool.timeline.single_out(known)
-    if state.totals.entries:
-        if timing == "now":
-            spool.timeline.single_out_before(could_be_late_before())
-        spool.timeline.tournaments.settle(labels.days_of)
-        if spool.derived_games or correct:
-            entry_of = cache(lambda: FullLog(realm))
-            foreseen.edits = find_edits(spool, state, lambda id_: entry_of().entry(id_), correct)
-    edits = foreseen.edits
-    corrections = {edit.entry_id: edit for edit in edits.new}
-    spool.timeline.single_out(edit.row_id for edit in edits.new)
-    passed_over = {*edits.made, *edits.outdated, *(() if correct else corrections)}
-    was_shared = shared_pool_warning(state.totals, state.ruleset)
-    for entries in spool.timeline.batches(only_singled_out=not every_entry):
-        if passed_over or corrections:
+    def _fold_the_file(self, correct: bool, every_entry: bool) -> None:
+        foreseen, state, edits = self._foreseen, self._trial.state, self._foreseen.edits
+        corrections = {edit.entry_id: edit.applied_to for edit in edits.new}
+        passed_over = {*edits.made, *edits.outdated, *(() if correct else corrections)}
+        for batch in self._spool.timeline.batches(only_singled_out=not every_entry):
             entries = [
-                (
-                    id_,
-                    [b"data", corrections[id_].applied_to(fields[1])]
-                    if id_ in corrections
-                    else fields,
-                )
-                for id_, fields in entries
+                (id_, [name, corrections[id_](data) if id_ in corrections else data])
+                for id_, (name, data) in batch
                 if id_ not in passed_over
             ]
-        for (entry_id, _), event, outcome in folded(entries):
-            foreseen.any_rejected |= bool(outcome.error) and not _is_conflict(outcome)
-            if timing == "backfill" and entry_id not in corrections:
-                _sort_out(foreseen, entry_id, event, outcome)
-            if isinstance(event, RatingSet) and not outcome.error and outcome.name != "duplicate":
-                foreseen.ratings.append(_beside_the_realms(state, event, entry_id, outcome))
-            if outcome.record is None:
-                _tally(foreseen, state, spool, entry_id, event, outcome)
-            elif outcome.time and outcome.name == "rated" and timing == "now":
-                lateness.see_new(outcome.record, outcome.time)
-        progress("Comparing with the realm", done := done + len(entries), total)
-    if (is_shared := shared_pool_warning(state.totals, state.ruleset)) != was_shared:
-        foreseen.shared_pool = is_shared
-    foreseen.late = lateness.find(Reader(realm) if live.origin else None, state)
-    return foreseen
+            for (entry_id, _), event, outcome in self._folded(entries):
+                foreseen.any_rejected |= bool(outcome.error) and not _is_conflict(outcome)
+                if self._timing == "backfill" and entry_id not in corrections:
+                    _sort_out(foreseen, entry_id, event, outcome)
+                if type(event) is RatingSet and not outcome.error and outcome.name != "duplicate":
+                    foreseen.ratings.append(_beside_the_realms(state, event, entry_id, outcome))
+                if outcome.record is None:
+                    _tally(foreseen, state, self._spool, entry_id, event, outcome)
+                elif outcome.time and outcome.name == "rated" and self._timing == "now":
+                    self._lateness.see_new(outcome.record, outcome.time)
+
+    def _folded(self, entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
+        events = parse_all(entries)
+        outcomes = self._trial.fold(entries, events)
+        self._done += len(entries)
+        total = self._waiting.lag(self._live.consumed) + self._spool.valid
+        self._progress("Comparing with the realm", self._done, total)
+        return zip(entries, events, outcomes, strict=True)
+
+    def _notice_lookalikes(self, player_ids: Iterable[str]) -> None:
+        others = (player for player in player_ids if player not in self._spool.screen.accounts)
+        self._foreseen.other_players.update(it for it in others if appearance(it) in self._looks)
 
 
 class _LabelsInUse:

@@ -130,17 +130,13 @@ class Spool:
         event_type = fields.get("type", "game.ended")
         id_field = _NEEDED_ID.get(event_type)
         lacks_id = id_field if id_field not in fields else None
-        fields = {lacks_id: "-", **fields} if lacks_id else fields
+        fields = _given({lacks_id: "-", **fields} if lacks_id else fields)
         event = _read(fields)
         if isinstance(event, Unreadable):
             raise Rejected(event.error)
         if event.type == "game.ended":
             self._check_game(event, row.line, bool(lacks_id))
-        values = {
-            name: value
-            for name, given in fields.items()
-            if given is not None and (value := getattr(event, name, None)) is not None
-        }
+        values = {name: it for name in fields if (it := getattr(event, name, None)) is not None}
         values["type"], derived = event_type, None
         if lacks_id:
             identity = identity_of(_identified(event, fields, row), (*row.marks, row.score_in_id))
@@ -193,18 +189,22 @@ class Spool:
 
 def _read(fields: dict[str, Any]) -> InboundEvent | Unreadable:
     """As the worker would read these fields in a flat entry."""
-    flat: list[bytes] = []
+    flat = []
     for name, value in fields.items():
-        if value is not None:
-            flat += name.encode(), str(value).encode("utf-8", "surrogateescape")
+        flat.append(name.encode())
+        flat.append(f"{value}".encode("utf-8", "surrogateescape"))
     is_small = len(b"".join(flat)) <= MAX_ENTRY_BYTES
     return (game_from_flat_fields(flat) if is_small else None) or read_event(flat)
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _identified(event: InboundEvent, fields: dict[str, Any], row: Row) -> InboundEvent:
     """The event as its id takes it."""
     if row.in_id and any(fields.get(name) != value for name, value in row.in_id.items()):
-        other = _read(fields | row.in_id)
+        other = _read(_given(fields | row.in_id))
         return event if isinstance(other, Unreadable) else other
     return event
 

@@ -1,6 +1,7 @@
 """Gives each tournament of a file a label that no other tournament has, there or in the realm."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -33,7 +34,7 @@ def day_of(timestamp: float) -> int:
 @lru_cache(1024)
 def label_of(written: str, edition: str = "") -> tuple[str, str] | None:
     """A `Row.label`. None for what sites write where a game was in no tournament."""
-    name = " ".join(written.split())
+    name = " ".join(unicodedata.normalize("NFC", written).split())
     if _NO_TOURNAMENT.fullmatch(name):
         return None
     # Lichess calls every arena "Rated Blitz tournament", and adds its address.

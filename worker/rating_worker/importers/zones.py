@@ -78,11 +78,12 @@ def with_colon(clock: str) -> str:
 @lru_cache(256)
 def zoned_rfc3339(written: str, order: DateOrder, local: tzinfo | None) -> str:
     """`local` is for a time that names no zone, or one that we do not know."""
-    written = spelled_out(written, order)
     try:
         moment = to_rfc3339(written, order)
         zone = local if local and has_local_clock(written) else None
     except ValueError:
+        if (in_full := spelled_out(written, order)) != written:
+            return zoned_rfc3339(in_full, order, local)
         if not (match := _ZONE_AFTER_CLOCK.search(written)):
             raise
         moment = to_rfc3339(written[: match.start(1)], order)

@@ -9,7 +9,7 @@ from rating_worker.importers.pgn import tags as rules
 from rating_worker.importers.pgn.times import TELLING_TAGS, ended_at
 from rating_worker.importers.rows import DateOrder, Options
 from rating_worker.importers.table.cells import Cells
-from rating_worker.importers.table.headings import MOVES, SEATS, TAG, Columns
+from rating_worker.importers.table.columns import MOVES, SEATS, TAG, Columns
 
 # Fields of any table that are tags too.
 _ALSO_TAGS = {"event": "event", "site": "site", "time_control": "timecontrol"}

@@ -11,8 +11,8 @@ from rating_worker.importers.notes import Notes
 from rating_worker.importers.results import Scores, by_scores, read_result
 from rating_worker.importers.rows import Options
 from rating_worker.importers.table import values
+from rating_worker.importers.table.columns import SCORES, SEATS
 from rating_worker.importers.table.header import Header
-from rating_worker.importers.table.headings import SCORES, SEATS
 from rating_worker.importers.table.outcomes import side_called, side_hinted_at
 from rating_worker.importers.table.values import filled, flag_of, nearly_all, scores_in
 from rating_worker.importers.words import listed

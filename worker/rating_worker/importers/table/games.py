@@ -12,9 +12,9 @@ from rating_worker.importers.results import Told
 from rating_worker.importers.rows import Options, Row
 from rating_worker.importers.table.cells import Cells, is_true
 from rating_worker.importers.table.chess_tags import ChessTags, is_online
+from rating_worker.importers.table.columns import MARKS, SCORES, SEATS
 from rating_worker.importers.table.doubts import Doubts
 from rating_worker.importers.table.header import Header
-from rating_worker.importers.table.headings import MARKS, SCORES, SEATS
 from rating_worker.importers.table.outcomes import Outcome, Outcomes
 from rating_worker.importers.table.sides import (
     Side,

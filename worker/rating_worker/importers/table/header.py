@@ -9,13 +9,12 @@ from rating_worker.errors import RatingError, SettingError
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.results import read_result
 from rating_worker.importers.rows import Options
+from rating_worker.importers.table.columns import Columns, plain
 from rating_worker.importers.table.grids import SEPARATORS, Split
 from rating_worker.importers.table.headings import (
-    Columns,
     assume_the_rest,
     nameable,
     named_columns,
-    plain,
 )
 from rating_worker.importers.table.values import Sample, is_name
 from rating_worker.rules.problems import quoted

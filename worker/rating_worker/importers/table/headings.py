@@ -2,27 +2,25 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rating_worker.importers.pgn.tags import TAGS
 from rating_worker.importers.pgn.times import TELLING_TAGS, TIME_TAGS
 from rating_worker.importers.rows import Options
 from rating_worker.importers.table import values
+from rating_worker.importers.table.columns import (
+    KEYS,
+    MARKS,
+    MOVES,
+    SCORES,
+    SEATS,
+    TAG,
+    Columns,
+    plain,
+)
 from rating_worker.importers.table.values import Sample
 from rating_worker.wire.entries import MODELS
-
-SEATS = ("white", "black")
-SCORES = ("white_score", "black_score")
-# No part of an event, but they tell apart the games of one pair on one day.
-MARKS = ("round", "board", "event", "tournament")
-# With a row for each player and no game_id, the rows of one game are those that agree in these.
-GAME_KEY = ("ended_at", "time", "game", "match", *MARKS, "tournament_id")
-# Where a winner column calls the sides by a start number or a team's name.
-KEYS = ("white_key", "black_key")
-# Before the name of a PGN tag, among a row's cells.
-TAG, MOVES = "tag ", "moves"
 
 # These count as the field's own name. Derived ids depend on that, so add only to the guesses.
 _ALIASES = {
@@ -99,15 +97,7 @@ _SEAT_IN_SIDE = re.compile(
 )
 _LONE_PLAYER = re.compile(r"(?:player|p|seat)(\d{1,3}|[a-f])(?:id|name)?")
 _PLACINGS = ("first|1st|winner", "second|2nd|runnerup", "third|3rd", "fourth|4th", "fifth|5th")
-_RESULT_FIELDS = {"result", "winner", "score", "sets", SCORES[0], "sides", "side 1 place"}
 _SIDE_WORDS = {"white": "1", "home": "1", "red": "1", "winner": "1"}
-
-Shape = Literal["pairs", "sides", "placings", "players", "other"]
-
-
-def plain(heading: str) -> str:
-    """`Game ID`, `game_id` and `gameId` are one heading."""
-    return re.sub(r"[\W_]+", "", heading.casefold())
 
 
 def fields_of(event_type: str) -> list[str]:
@@ -125,83 +115,6 @@ def nameable(event_type: str) -> list[str]:
     more = ["winner", "loser", "score", "time_control", "player", "place", "team"]
     more += ["tournament_id"]
     return fields + more if "white" in fields else fields
-
-
-@dataclass
-class Columns:
-    headings: list[str]
-    shape: Shape = "other"
-    # Field -> the index of its column.
-    index: dict[str, int] = field(default_factory=dict)
-    assumed: set[str] = field(default_factory=set)
-    # Whether the players' columns were named, by the file or by --column. Then no assumed column
-    # goes into a derived id: the file could be imported before we knew that heading.
-    named: bool = False
-    # The kind of `_Pair` that heads the two sides.
-    pairing: str = ""
-    # For each side, the fields that hold its players.
-    sides: list[list[str]] = field(default_factory=list)
-    # Field -> the columns whose cells it joins.
-    joined: dict[str, list[int]] = field(default_factory=dict)
-    # `TAG` and a PGN tag's name -> its column, which may hold a field as well.
-    tags: dict[str, int] = field(default_factory=dict)
-    # What the headings of each of two teams begin with, where that is no word that we know.
-    stems: list[str] = field(default_factory=list)
-    # By --unused, or by --column FIELD= where the heading is that field's.
-    dismissed: set[int] = field(default_factory=set)
-    missing: list[str] = field(default_factory=list)
-
-    def used(self) -> set[int]:
-        joined = (index for indexes in self.joined.values() for index in indexes)
-        return {*self.index.values(), *self.tags.values(), *joined}
-
-    def free(self) -> list[int]:
-        return sorted(set(range(len(self.headings))) - self.used())
-
-    @property
-    def seats(self) -> list[list[int]]:
-        """For each side, its players' columns. Empty with a row for each player."""
-        sides = self.sides or [[seat] for seat in SEATS if seat in self.index]
-        return [[self.index[name] for name in side] for side in sides]
-
-    @property
-    def results(self) -> set[str]:
-        """The fields that tell how a game ended."""
-        return _RESULT_FIELDS & {*self.index, *self.joined}
-
-    @property
-    def knows_the_winner(self) -> bool:
-        """By a heading that says so, or by two columns that are held against each other."""
-        is_said = "winner" in self.index or self.pairing.startswith("winners")
-        return is_said or self.shape == "placings" or len(self.results) > 1
-
-    @property
-    def can_hold_events(self) -> bool:
-        """A roster, a table of standings and a list of fixtures cannot."""
-        if self.shape == "players":
-            return not self.index.keys().isdisjoint(("game_id", *GAME_KEY))
-        has_scores = "side 1 score" in self.index
-        return self.shape == "other" or self.knows_the_winner or has_scores or bool(self.results)
-
-    def seat(self, sides: Sequence[Sequence[int]]) -> None:
-        self.shape = "sides"
-        for number, indexes in enumerate(sides, 1):
-            seats = {f"side {number} player {n}": index for n, index in enumerate(indexes, 1)}
-            self.index |= seats
-            self.sides.append(list(seats))
-
-    def find(self, spellings: list[str]) -> int | None:
-        used = self.index.values()
-        for spelling in filter(self.headings.__contains__, spellings):
-            for index, heading in enumerate(self.headings):
-                if heading == spelling and index not in used:
-                    return index
-        return None
-
-    def assume(self, name: str, index: int | None) -> None:
-        if index is not None and name not in self.index:
-            self.index[name] = index
-            self.assumed.add(name)
 
 
 def named_columns(cells: list[str], event_type: str, options: Options) -> Columns:

@@ -14,8 +14,8 @@ from rating_worker.importers.notes import Notes
 from rating_worker.importers.results import Scores, Told, by_scores, read_result
 from rating_worker.importers.rows import Options
 from rating_worker.importers.table.cells import Cells, score
+from rating_worker.importers.table.columns import KEYS, SCORES, SEATS
 from rating_worker.importers.table.header import Header
-from rating_worker.importers.table.headings import KEYS, SCORES, SEATS
 from rating_worker.importers.table.notation import Notation
 from rating_worker.importers.table.values import is_name, words_in
 from rating_worker.rules.problems import quoted
@@ -75,6 +75,8 @@ class Outcomes:
         self._has_low_scores = False
         # A column of scores and a side -> how many of those scores favour that side.
         self._favoured: Counter[tuple[str, str]] = Counter()
+        # How often a column names the second side as the winner.
+        self._second_named = 0
         white, black = (columns.index.get(seat, 0) for seat in SEATS)
         self._black_first = black < white and "black" in columns.index and not self._winners_first
         # Some write the visitors first and their score first too, and others do not.
@@ -84,7 +86,12 @@ class Outcomes:
 
     def see(self, cells: Cells) -> None:
         for name, notation in self._notations.items():
-            if name in cells and type(written := self._cell(name, cells)) is str:
+            if name not in cells:
+                continue
+            if isinstance(written := self._cell(name, cells), _Named):
+                self._second_named += written.side == "black"
+            elif written:
+                self._second_named += name == "winner" and _may_mean_black(written)
                 notation.see(written)
                 if "winner" in cells and (told := read_result(written)) and told.scores:
                     self._favoured[name, by_scores(*told.scores)] += 1
@@ -193,8 +200,9 @@ class Outcomes:
             return told
         first, second = (self._favoured[name, seat] for seat in SEATS)
         usual, rare = (second, first) if self._lowest_wins else (first, second)
-        is_plenty = usual >= _ENOUGH_FOR_WINNER_FIRST or self._winner_decides
-        if winner == "black" and is_plenty and usual > 20 * rare:
+        # One row may be a slip.
+        is_plenty = usual >= _ENOUGH_FOR_WINNER_FIRST and self._second_named > 1
+        if winner == "black" and (is_plenty or self._winner_decides) and usual > 20 * rare:
             remarks.append("With the score turned round, since scores have the winner's first")
             scores = scores[::-1]
         return replace(told, result=self._by_scores(scores), scores=scores)
@@ -332,6 +340,10 @@ def side_hinted_at(written: str, names: Names) -> int | None:
         n for n, side in enumerate(names) if words and words <= {"and", *words_in(" ".join(side))}
     ]
     return sides[0] if len(sides) == 1 else None
+
+
+def _may_mean_black(winner: str) -> bool:
+    return winner == "2" or read_result(winner) == Told("black")
 
 
 @lru_cache(4096)

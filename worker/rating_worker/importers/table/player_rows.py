@@ -10,8 +10,8 @@ from rating_worker.importers.lookalikes import appearance
 from rating_worker.importers.results import read_result
 from rating_worker.importers.rows import Row
 from rating_worker.importers.table.cells import Cells, Record, is_true, score
+from rating_worker.importers.table.columns import GAME_KEY
 from rating_worker.importers.table.games import GameReader
-from rating_worker.importers.table.headings import GAME_KEY
 from rating_worker.importers.table.sides import Side, best_place, place_by_points, place_of
 from rating_worker.importers.table.values import flag_of
 from rating_worker.rules.problems import quoted

@@ -9,7 +9,7 @@ from typing import Any
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.rows import Options
 from rating_worker.importers.table.cells import Cells, score
-from rating_worker.importers.table.headings import SEATS, Columns
+from rating_worker.importers.table.columns import SEATS, Columns
 from rating_worker.importers.table.outcomes import side_called
 from rating_worker.rules.problems import quoted
 

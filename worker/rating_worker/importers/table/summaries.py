@@ -4,7 +4,7 @@ import re
 
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.table.cells import Cells
-from rating_worker.importers.table.headings import Columns
+from rating_worker.importers.table.columns import Columns
 from rating_worker.rules.problems import quoted
 
 _LABEL = re.compile(

@@ -14,6 +14,7 @@ Sample = Sequence[Sequence[str]]
 _NEARLY_ALL = 0.9
 _WORDS = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_EXPONENT = re.compile(r"[\d.,+-]+[eE][+-]?\d+")
 _SEAT = re.compile(r"(?:team)?(?:player|p)?(?:\d+|[a-d])")
 _CLOCK_OR_SEASON = re.compile(r"\d\d?:[0-5]\d(?::\d\d)?|(?:19|20)\d\d[-/]\d+")
 # The parts of a game whose scores are added up.
@@ -41,6 +42,8 @@ def words_in(text: str) -> list[str]:
 
 
 def is_name(text: str) -> bool:
+    if _EXPONENT.fullmatch(text):
+        return False
     return any(map(str.isalpha, text)) and (len(text) == 1 or read_result(text) is None)
 
 
