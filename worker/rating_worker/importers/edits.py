@@ -3,13 +3,12 @@
 A derived id takes the result, so an edited row has a new id, and would count as a second game.
 """
 
-import heapq
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -17,10 +16,11 @@ from msgspec.structs import replace
 
 from rating_worker.errors import Rejected
 from rating_worker.importers import ids
+from rating_worker.importers.histories import records_of
 from rating_worker.importers.spool import SCORE_IN_ID, Spool
 from rating_worker.ledger.holders import as_merged, holders
 from rating_worker.ledger.records import Verdict
-from rating_worker.ledger.times import arrival, latest_time
+from rating_worker.ledger.times import arrival
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import as_seen_by
@@ -61,7 +61,7 @@ def find_edits(
     spool: Spool, state: WorkingState, entry_of: Callable[[str], Fields | None], own_ids_too: bool
 ) -> Edits:
     """`state` is the realm's, without the file. `entry_of` reads an entry of its log."""
-    edits, players, since = Edits(), set[str](), datetime.max
+    edits, players, since = Edits(), set[str](), datetime.max.replace(tzinfo=UTC)
     schema = "CREATE TABLE new (key TEXT, entry TEXT, data BLOB); CREATE INDEX by_key ON new (key);"
     with closing(temporary_database(schema)) as database:
         for entries in spool.batches():
@@ -76,7 +76,7 @@ def find_edits(
                     values = _key(row.accounts, row.ended_at), entry_id, fields[1]
                     database.execute("INSERT INTO new VALUES (?, ?, ?)", values)
                     players.add(min(filter(None, row.accounts)))
-                    since = min(since, (row.ended_at or datetime.min).replace(tzinfo=None))
+                    since = min(since, row.ended_at or datetime.min.replace(tzinfo=UTC))
             state.close_batch()
 
         def rows_with(key: str) -> list[tuple[str, bytes]]:
@@ -84,7 +84,7 @@ def find_edits(
 
         # Imported games that the file no longer has, among the same players at the same time.
         gone: defaultdict[str, list[GameView]] = defaultdict(list)
-        for game in state.journal.games(_records_of(state, players, since)):
+        for game in state.journal.games(records_of(state, players, since)):
             first, game_id = game.first.record, game.verdict.game_id
             if ids.is_derived(game_id) and not spool.timeline.has(game_id):
                 time = None if first.at == arrival(first) else first.at
@@ -146,21 +146,6 @@ def _all_are_known(state: WorkingState, row: Match) -> bool:
 
 def _key(accounts: Iterable[str | None], time: datetime | None) -> str:
     return ascii((sorted(filter(None, accounts)), time and time.timestamp()))
-
-
-def _records_of(state: WorkingState, players: set[str], since: datetime) -> Iterator[int]:
-    """Their numbers, newest first and each once, as far back as any can be from that time on."""
-    accounts = state.peek(list(players))
-    accounts |= state.peek([id_ for account in accounts.values() for id_ in account.absorbed])
-    heads, last = sorted((-it.latest_record, id_) for id_, it in accounts.items()), 0
-    while heads and heads[0][0]:
-        number, player_id = -heads[0][0], heads[0][1]
-        record = state.journal[number]
-        if latest_time(record.log_id).replace(tzinfo=None) < since:
-            return
-        if number != last:
-            yield (last := number)
-        heapq.heapreplace(heads, (-record.previous[player_id], player_id))
 
 
 def _pair_up(

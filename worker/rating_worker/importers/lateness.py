@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from rating_worker.importers.histories import records_of
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.times import LEEWAY, occurred_at
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.spans import records_since
 
 _MOST_DAYS_LATE = 30
 _MOST_LATE = timedelta(days=_MOST_DAYS_LATE)
@@ -43,15 +43,16 @@ class Lateness:
                 self._waiting[player_id] = max(found, self._waiting.get(player_id, found))
 
     def find(self, reader: Reader | None, state: WorkingState) -> Late | None:
-        """It reads the realm's history backwards, only as far as can matter."""
+        """It reads the players' history backwards, only as far as can matter."""
         for player_id, (time, kind) in self._waiting.items():
             if late := self._against(state.holder(player_id), time, kind):
                 return late
         if reader is None or not (known := reader.stored.accounts(self._oldest)):
             return None
-        journal, seen = reader.journal, set()
+        stored = reader.state()
+        journal, seen = stored.journal, set()
         since = min(self._oldest[player_id][0] for player_id in known) + _MOST_LATE
-        for number in records_since(reader, since):
+        for number in records_of(stored, known, since):
             record, players = journal[number], []
             time = record.at
             if record.kind == "set":
