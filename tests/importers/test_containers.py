@@ -130,6 +130,8 @@ def test_a_list_with_objects_and_lists_inside_its_items(read):
     assert read(json.dumps(items), "a.json").games == ["b beat a, 2-1"]
     items = [{"team1": ["a", "b"], "team2": ["c", "d"], "score": "10-6", "note": None}]
     assert read(json.dumps(items), "a.json").games == ["a and b beat c and d, 10-6"]
+    items = [{"players": ["a", "b"], "winner": "b"}]
+    assert read(json.dumps(items), "a.json").games == ["b beat a"]
     sides = [{"players": ["a"], "place": 2}, {"players": ["b"], "place": 1}]
     assert read(json.dumps([{"game_id": 1, "sides": sides}]), "a.json").games == ["b beat a"]
 

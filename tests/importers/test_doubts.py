@@ -106,6 +106,8 @@ def test_a_column_that_speaks_against_the_reading(read, text, given, games):
     [
         ("white,black,result,Arbiter / al,bo,1-0,cy / cy,al,0-1,bo", "Arbiter"),
         ("white,black,result,Toss / al,bo,1-0,bo / cy,al,1-0,cy", "Toss"),
+        ("p1,p2,score,Loser / al,bo,3-1,al / al,cy,3-0,cy", "Loser"),
+        ("p1,p2,score,Vinner" + " / al,bo,3-1,al" * 12 + " / al,bo,3-0,bo", "Vinner"),
         ("white,black,result,Second / al,bo,1-0,0-1 / cy,al,0-1,0-1", "Second"),
         ("p1,p2,score,Won1,Won2 / al,bo,3-1,no,yes / cy,al,3-0,yes,no / bo,cy,3-2,no,yes", "Won1"),
     ],

@@ -22,6 +22,7 @@ ROWS_EXAMINED = 1000
 _TOO_MANY_FOR_ONE_SIDE = 20
 _WON_AND_LOST = [("w", "l"), ("win", "loss"), ("won", "lost")]
 _SIDE_WORDS = [("1", "2"), ("a", "b"), ("h", "a"), ("home", "away"), ("white", "black")]
+_ADD_WINNER = "If so, add a column with the winner's name"
 _PARTNER = re.compile(r"partner|mate")
 
 
@@ -146,17 +147,23 @@ class Doubts:
             return
         for column in unused:
             picks = self._picks(column, unused)
-            against = [game for game, side in picks if not (game.places and game.is_best(side))]
-            # A host's country is the first side nearly always.
-            sides = Counter(side for _, side in picks)
-            is_steady = nearly_all(side == max(sides, key=sides.__getitem__) for _, side in picks)
-            if not against or "loser" in self._columns.headings[column]:
+            if "loser" in self._columns.headings[column]:
+                lines = [
+                    it.line
+                    for it, side in picks
+                    if it.places and it.is_best(side) and len(set(it.places)) > 1
+                ]
+                how = (
+                    f"like the loser, and on line {min(lines, default=0)} names the winner as read"
+                )
+                yield from [self._doubt([column], how, _ADD_WINNER)] if lines else []
                 continue
-            if against[0].places and is_steady and (sides[0] > sides[1] or len(picks) > 4):
+            against = [(it, side) for it, side in picks if not (it.places and it.is_best(side))]
+            if not against or (against[0][0].places and _is_steady(picks, against)):
                 continue
             how = "like the winner, since it picks one side in each game"
-            if against[0].places:
-                how += f", and on line {against[0].line} not the one that won as read"
+            if (game := against[0][0]).places:
+                how += f", and on line {game.line} not the one that won as read"
             yield self._doubt([column], how, f"If it is, give {self._option('winner', [column])}")
         yield from self._flag_pairs(unused)
 
@@ -210,9 +217,7 @@ class Doubts:
                 against = [game for game, first, _ in said if not game.is_best(0 if first else 1)]
                 if against and all(first != second for _, first, second in said):
                     how = f"like a result that differs on line {against[0].line}"
-                    yield self._doubt(
-                        [own, other], how, "If so, add a column with the winner's name"
-                    )
+                    yield self._doubt([own, other], how, _ADD_WINNER)
 
     def _of_player_rows(self, unused: list[int]) -> Iterator[str]:
         player = self._columns.index["player"]
@@ -351,6 +356,14 @@ class Doubts:
 
     def _typed(self, column: int) -> str:
         return shlex.quote(self._header.title(column))
+
+
+def _is_steady(picks: list[tuple[_Game, int]], against: list[tuple[_Game, int]]) -> bool:
+    """It picks one side nearly always, win or lose, as the country does that hosts a match."""
+    ((usual, _),) = Counter(side for _, side in picks).most_common(1)
+    is_no_chance = usual == 0 or len(picks) > 4
+    is_usual = nearly_all(side == usual for _, side in picks)
+    return is_usual and is_no_chance and any(side == usual for _, side in against)
 
 
 def _is_tie(game: _Game, column: int) -> bool:

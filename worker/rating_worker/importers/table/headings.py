@@ -70,7 +70,9 @@ class _Pair(NamedTuple):
 
 
 _NUMBERED = _Pair(
-    "numbered", "player1 p1 team1 t1 side1 1 playerone", "player2 p2 team2 t2 side2 2 playertwo"
+    "numbered",
+    "player1 players1 p1 team1 t1 side1 1 playerone",
+    "player2 players2 p2 team2 t2 side2 2 playertwo",
 )
 _PAIRS = (
     _Pair("colours", "white weiss w", "black schwarz b"),
@@ -95,7 +97,7 @@ _SEAT_IN_SIDE = re.compile(
     r"|(?P<word>white|black|home|away|red|blue|winner|loser)s?(?:player|p)?)"
     r"(?P<seat>\d{1,3}|[a-d])(?:id|name)?"
 )
-_LONE_PLAYER = re.compile(r"(?:player|p|seat)(\d{1,3}|[a-f])(?:id|name)?")
+_LONE_PLAYER = re.compile(r"(?:players?|p|seat)(\d{1,3}|[a-f])(?:id|name)?")
 _PLACINGS = ("first|1st|winner", "second|2nd|runnerup", "third|3rd", "fourth|4th", "fifth|5th")
 _SIDE_WORDS = {"white": "1", "home": "1", "red": "1", "winner": "1"}
 
@@ -398,7 +400,7 @@ def _find_scores(columns: Columns, options: Options) -> None:
         is_turned = columns.seats[1] < columns.seats[0] and (columns.stems or not columns.sides)
         pairs.append(twins[::-1] if is_turned else twins)
     for found in pairs:
-        if len(found) == 2 and None not in found:
+        if len(set(found)) == len(found) == 2 and None not in found:
             if index.get("score") in found:
                 del index["score"]
             for name, column in zip(SCORES, found, strict=True):
