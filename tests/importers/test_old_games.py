@@ -28,6 +28,12 @@ def test_a_game_over_30_days_older_than_a_rated_one_is_refused(site, live, load)
     assert len(load("a.csv", OLD.format("2026-05-01"))) == 2
 
 
+def test_one_late_game_is_found_among_many_like_it(live, load):
+    live(game(white="ana", black="ben", ended_at="2026-06-01T00:00:00Z"))
+    text = "date,white,black,result\n2020-01-01,x,y,1-0\n2020-01-01,ana,y,1-0\n"
+    assert "Line 3: a game of 2020-01-01" in load("a.csv", text, status=1)
+
+
 def test_a_game_older_than_a_rating_that_was_set_is_refused(live, load):
     standing = {"player_id": "ana", "pool": "overall", "rating": 1590, "games": 11}
     live({"type": "rating.set", "event_id": "e", **standing})
