@@ -25,6 +25,12 @@ import pytest
             "2026-04-18,7,Cup,a,b,c,d,6-10",
             "4c6fcd780fef995bfa288cfd",
         ),
+        (
+            "a.csv",
+            "white,black,winner,Variant,Site,termination / "
+            "Zoë,Ben,Zoë,Atomic,lichess.org,Abandoned",
+            "00491c103c4c0e2ad44e2975",
+        ),
     ],
 )
 def test_a_better_reading_changes_no_id(read, name, text, released):

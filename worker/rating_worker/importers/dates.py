@@ -19,7 +19,7 @@ _MONTH_NUMBERS = {
     for spelling in (name, name[:3], name[:4])
 }
 _CLOCK = re.compile(
-    r"(?:t|,?(?<!\s)\s+(?:at\s+)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap])?(?:\.?m\.?)?"
+    r"(?=[t,\s])(?:t|,?(?<!\s)\s+(?:at\s+)?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap])?(?:\.?m\.?)?"
     r"\s*(?:z|utc|gmt)?\s*([+-]\d\d(?::?\d\d)?)?$"
 )
 _SHORTEST_DATE = len("1.1.2026")

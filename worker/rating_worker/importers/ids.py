@@ -153,7 +153,7 @@ class TableIds:
         self._left_out = assumed if players_are_named else ()
 
     def marks(self, cells: Mapping[str, str]) -> tuple[str, ...]:
-        return *[cells.get(name, "").casefold() for name in self._marks], cells.get("match", "")
+        return *map(str.casefold, filter(None, map(cells.get, self._marks))), cells.get("match", "")
 
     def written_time(self, date: str, time: str) -> str:
         date = self._options.constants.get("ended_at", "") if "ended_at" in self._left_out else date

@@ -198,14 +198,19 @@ def _read(fields: dict[str, Any]) -> InboundEvent | Unreadable:
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    if None not in fields.values():
+        return fields
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def _identified(event: InboundEvent, fields: dict[str, Any], row: Row) -> InboundEvent:
     """The event as its id takes it."""
     if row.in_id and any(fields.get(name) != value for name, value in row.in_id.items()):
-        other = _read(_given(fields | row.in_id))
-        return event if isinstance(other, Unreadable) else other
+        # Without its result a walkout is no event. Its id then has the result and time as read.
+        own = {name: it for name, it in row.in_id.items() if name not in ("result", "ended_at")}
+        for in_id in (row.in_id, own):
+            if not isinstance(other := _read(_given(fields | in_id)), Unreadable):
+                return other
     return event
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -49,7 +49,7 @@ class Doubts:
         self.rows: dict[int, list[str]] = {}
         self._games: list[_Game] = []
         # How often each outcome occurred, as far as its first three sides tell.
-        self._places: Counter[Sequence[int]] = Counter()
+        self._places: defaultdict[Sequence[int], int] = defaultdict(int)
 
     def see(
         self,
@@ -80,7 +80,7 @@ class Doubts:
 
     def _one_sided(self) -> list[str]:
         columns, options = self._columns, self._options
-        first, second, drawn = (self._places[places] for places in ((1, 2), (2, 1), (1, 1)))
+        first, second, drawn = (self._places.get(places, 0) for places in ((1, 2), (2, 1), (1, 1)))
         side = SEATS[first < second]
         is_said = "winner" in columns.index or columns.pairing.startswith("winners")
         is_given = "result" in options.constants or side in options.results.values()

@@ -140,9 +140,9 @@ class GameReader:
         outcome: Outcome,
         more: dict[str, Any],
     ) -> Row:
-        for seat, team in zip(SEATS, teams, strict=True):
-            if team:
-                more[seat] = team[0]
+        white, black = teams
+        more["white"] = white[0] if white else self._defaults.get("white")
+        more["black"] = black[0] if black else self._defaults.get("black")
         if scores := outcome.told.scores:
             more["white_score"], more["black_score"] = scores
         neutral = cells.get("neutral", "").lower()
