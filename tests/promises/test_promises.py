@@ -22,7 +22,7 @@ IMPORTS = {
     "both.csv": [],
     "games.pgn": [],
     "assumed.csv": [],
-    "reread.csv": [],
+    "reread.csv": ["--column", "winner=winner"],
     "loose.pgn": [],
     "ratings.csv": ["--type", "rating.set", "--set", "pool=overall"],
     "corrections.csv": ["--type", "game.corrected"],

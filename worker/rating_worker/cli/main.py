@@ -45,6 +45,7 @@ _Commands = dict[str, Callable[..., None]]
 _SECTIONS: dict[str, _Commands] = {
     "Getting started": {
         "demo": demo.demo,
+        "ladder": demo.ladder,
         "run": run.run,
         "serve": run.serve,
         "import": importing.import_file,

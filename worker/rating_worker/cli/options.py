@@ -90,8 +90,18 @@ class Reading:
         Format | None, flag("format", "Else by the file's ending, and jsonl for stdin.")
     ] = None
     column: Annotated[
-        list[str] | None, flag("column", "The CSV column that holds a field.", "FIELD=HEADING")
+        list[str] | None,
+        flag(
+            "column",
+            "The column that holds a field. Repeat it for a team or sets.",
+            "FIELD=HEADING",
+        ),
     ] = None
+    unused: Annotated[
+        list[str] | None, flag("unused", "A column that says nothing about the games.", "HEADING")
+    ] = None
+    lowest_wins: Annotated[bool, flag("lowest-wins", "The lower score is the better.")] = False
+    sheet: Annotated[str | None, flag("sheet", "The workbook's sheet to read.", "NAME")] = None
     constants: Annotated[
         list[str] | None, flag("set", "A field's value in rows that have none.", "FIELD=VALUE")
     ] = None
@@ -105,7 +115,7 @@ class Reading:
         str | None, flag("time-zone", "Of times that name none, such as Europe/Berlin.", "ZONE")
     ] = None
     header: Annotated[
-        str | None, flag("header", "The headings of a CSV file that has none.", "HEADING,...")
+        str | None, flag("header", "The headings of a table that has none.", "HEADING,...")
     ] = None
     results: Annotated[
         list[str] | None,
@@ -120,10 +130,11 @@ class Reading:
 
     def options(self) -> Options:
         event_type = self.event_type.strip().lower() if self.event_type else None
-        columns, constants = (
-            field_values("--column", self.column),
-            field_values("--set", self.constants),
-        )
+        constants = field_values("--set", self.constants)
+        columns: dict[str, list[str]] = {}
+        for text in self.column or ():
+            ((name, heading),) = field_values("--column", [text]).items()
+            columns.setdefault(name, []).append(heading)
         zone = zone_named(self.time_zone.strip()) if self.time_zone else None
         if self.time_zone and zone is None:
             raise SettingError(
@@ -140,6 +151,9 @@ class Reading:
             self.header,
             dict(map(_result_meaning, self.results or ())),
             self.partners,
+            self.lowest_wins,
+            self.sheet,
+            self.unused or [],
         )
 
 
