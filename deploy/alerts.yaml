@@ -52,7 +52,7 @@ groups:
 
       - alert: RatingBackfillUnfinished
         expr: max by (realm) (rating_problem{kind="backfill_unfinished"}) > 0
-        for: 1h
+        for: 20m
         labels: {severity: ticket}
         annotations:
           summary: Old games of {{ $labels.realm }} wait for their place.

@@ -75,7 +75,8 @@ def test_every_figure_for_sides_is_what_such_a_game_then_moves(preset, teams):
             ]
             changes = after_some_games().record(sides=sides)
             moved = {change.player_id: change.delta for change in changes if change.pool == pool}
-            assert moved[each.player_id] == getattr(each, name)
+            # Under some presets, uneven sides make a casual game.
+            assert moved.get(each.player_id, 0) == getattr(each, name)
 
 
 def test_the_first_seat_has_the_advantage_and_sides_have_none(site):

@@ -5,6 +5,7 @@ import json
 import tempfile
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -31,11 +32,12 @@ from rating_worker.store.history.segments import Archive
 from rating_worker.store.state.log import LAST_POSSIBLE_ID
 from rating_worker.worker.consume import Worker
 from rating_worker.worker.settings import Settings
-from tests.support.events import comparable, moves_in
+from tests.support.events import NOON, comparable, game, moves_in
 from tests.support.reference import Reference
-from tests.support.stories import RULESETS, Story
+from tests.support.stories import DAY, RULESETS, Story
 
 RECOMPUTE = None
+OPPONENTS = st.sampled_from(["ana", "ben", "eve"])
 
 
 class Operations(RuleBasedStateMachine):
@@ -48,7 +50,7 @@ class Operations(RuleBasedStateMachine):
         # Each is a log id and an event. `applied` also has the place of the last recompute.
         self.applied, self.waiting = [], []
         self.due, self.heard, self.overridden = [], {}, set()
-        self.snapshot = {}
+        self.snapshot, self.backfills = {}, set()
         # One of the story's players, under an id that is easy to look for, and who has been erased.
         self.leaver, self.erased = "leaver-0", []
 
@@ -59,6 +61,7 @@ class Operations(RuleBasedStateMachine):
     def start(self, rules, seed):
         self.rules = rules
         self.reference, self.story = Reference(rules), Story(seed, rules)
+        self.reference.backfills = self.backfills
         self.realm.start(rules)
         self.send(20, work=True)
 
@@ -97,6 +100,27 @@ class Operations(RuleBasedStateMachine):
             assert self.site.standings() == before
         self.note_rebuild(before, result)
 
+    @rule(days=st.sampled_from([-45, -10, 10]), players=st.lists(OPPONENTS, min_size=1, max_size=3))
+    def backfill(self, days, players):
+        """Each game has a newcomer and an hour of its own, so that no limit bars it."""
+        self.work()
+        file, before = Path(self.folder.name) / "old.jsonl", self.site.standings()
+        old = [
+            game(f"old-{n}", f"old-{n}", player, ended_at=NOON + days * DAY + 3600 * n)
+            for n, player in enumerate(players, len(self.backfills))
+        ]
+        file.write_text("\n".join(map(json.dumps, old)))
+        after = [*filter(None, self.applied)][-1][0]
+        result = self.site.cli("import", file, "--backfill", "--json").json
+        for entries in FullLog(self.realm).between(after, LAST_POSSIBLE_ID):
+            for log_id, fields in entries:
+                self.backfills |= {log_id} if b"import_backfill" in fields else set()
+                self.applied.append((log_id, json.loads(fields[1])))
+                self.reference.apply(*self.applied[-1])
+        self.reference.recompute()
+        self.applied = [*filter(None, self.applied), RECOMPUTE]
+        self.note_rebuild(before, SimpleNamespace(switched=True, **result))
+
     @rule(rules=st.sampled_from(RULESETS))
     def replay_under_other_rules(self, rules):
         before, request = (
@@ -114,6 +138,7 @@ class Operations(RuleBasedStateMachine):
 
     def renew_reference(self):
         self.reference = reference = Reference(self.rules)
+        reference.backfills = self.backfills
         for entry in self.applied:
             reference.follows_adoptions = not entry or entry[0] not in self.overridden
             reference.apply(*entry) if entry else reference.recompute()
@@ -218,6 +243,11 @@ class Operations(RuleBasedStateMachine):
         reference = self.reference
         assert moves_in(self.export("changes")) == sorted(reference.moves, key=str)
         rows = self.export("games")
+        for label in {row["tournament"] for row in rows} - {None}:
+            own = [
+                it for it in reference.games.values() if it.versions[-1].event.tournament == label
+            ]
+            assert self.site.client.tournament(label).games == sum(it.stands for it in own)
         assert sorted(row["game_id"] for row in rows) == sorted(reference.games)
         for row in rows:
             game = reference.games[row["game_id"]]

@@ -23,6 +23,9 @@ ALERT_OF_PROBLEM = {
     "staged_keys": "RatingStagedKeysLeft",
     "ids_ahead": "RatingIdsAhead",
     "pools_full": "RatingPoolsFull",
+    "erasure_unannounced": "RatingErasureUnannounced",
+    "delivery": "RatingWebhookFailing",
+    "backfill_unfinished": "RatingBackfillUnfinished",
 }
 # A series, its value at each minute up to the 30th, and the alert that fires then.
 CASES = [

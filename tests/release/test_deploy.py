@@ -17,6 +17,7 @@ from tests.operations.offload.history import send_at
 from tests.support.databases import PASSWORD, PostgresServer, program
 from tests.support.events import game, games
 from tests.support.ports import unused_port
+from tests.support.receiver import SECRET, Receiver
 from tests.support.servers import COMMAND, ROOT, RedisServer, documented_users, until
 from tests.support.site import Site, cli
 
@@ -84,6 +85,20 @@ def test_kubernetes(on_postgres):
     send_at(site, 40, games(100))
     with service(site, [*COMMAND, *worker["args"]], *probes):
         until(lambda: site.status()["offloaded"] == 96)
+
+
+def test_webhooks_under_compose_and_kubernetes(site, monkeypatch):
+    file = DEPLOY / "kubernetes-deliver.yaml"
+    assert check(BIN / "kubernetes-validate", "--strict", file).count("INFO")
+    (pod,) = yaml.safe_load(file.read_text())["spec"]["template"]["spec"]["containers"]
+    composed = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["deliver"]
+    monkeypatch.setenv("RATING_WEBHOOK_SECRET", SECRET)
+    for arguments in pod["args"], composed["command"]:
+        with Receiver() as receiver:
+            monkeypatch.setenv("RATING_WEBHOOK_URL", receiver.url)
+            site.rate(game())
+            site.cli(*arguments, "--drain")
+        assert len(receiver.taken) == 2
 
 
 def test_an_admin_who_is_no_superuser_makes_roles_that_do_their_jobs(tmp_path):

@@ -7,9 +7,12 @@ import subprocess
 
 import pytest
 
+from rating_worker.client.webhook import Line, Receiver
 from tests.schemas.test_generated import VARIANTS, fits
 from tests.support.docs import blocks
 from tests.support.events import adopted, game, rating_set
+from tests.support.ports import unused_port
+from tests.support.receiver import SECRET
 from tests.support.servers import ROOT, RedisServer, documented_users, until
 from tests.support.site import Site
 
@@ -81,3 +84,20 @@ def test_the_manuals_script_shows_the_change(site, tmp_path, monkeypatch):
         url = server.stderr.readline().split()[1]
         (tmp_path / "game.mjs").write_text(script.replace("http://127.0.0.1:8000/", url))
         assert run(tmp_path, "node", "game.mjs") == "+20\n"
+
+
+def test_the_receiver_takes_each_signed_change_once(site, monkeypatch):
+    monkeypatch.setenv("RATING_WEBHOOK_SECRET", SECRET)
+    monkeypatch.setenv("PORT", port := str(unused_port()))
+    url, script = f"http://127.0.0.1:{port}/", ROOT / "docs/examples/node/receiver.mjs"
+    site.rate(game(white="é"))
+    with subprocess.Popen(["node", script], stdout=subprocess.PIPE, text=True) as node:
+        try:
+            node.stdout.readline()
+            forged = Line(Receiver(url, "Zm9yZ2Vk")).post("1", b"{}")
+            site.cli("deliver", url, "--drain")
+            site.cli("deliver", url, "--drain", "--group", "again")
+        finally:
+            node.kill()
+        assert sorted(node.stdout) == ["ben is now at 1180\n", "é is now at 1220\n"]
+    assert forged == "the receiver answered 401"

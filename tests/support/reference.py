@@ -99,6 +99,8 @@ class Reference:
         self.clock, self.place = None, 0
         # What was decided, for a recompute to do again: each entry's place, and a function.
         self.decided = []
+        # Each entry's place and time, and the ids of the entries that are back-fills.
+        self.times, self.backfills = [], set()
         self._start()
 
     def _start(self):
@@ -114,7 +116,12 @@ class Reference:
         try:
             event = MODELS[sent.get("type", "game.ended")].model_validate(sent)
         except (KeyError, ValueError):
+            self.times.append((self.place, self.now))
             return []
+        if log_id in self.backfills:
+            return self.backfill(event)
+        is_game = event.type == "game.ended"
+        self.times.append((self.place, (is_game and self.credible(event.ended_at)) or self.now))
         event_id = getattr(event, "event_id", None)
         with suppress(Refused):
             if event_id is None or event_id not in self.event_ids:
@@ -129,7 +136,7 @@ class Reference:
     def recompute(self):
         last = self.place
         self._start()
-        for place, action in self.decided:
+        for place, action in sorted(self.decided, key=lambda each: each[0]):
             self.place = place
             action()
         self.place = last
@@ -180,6 +187,21 @@ class Reference:
                 (it, version.table): event.ended_at or self.now for it in version.accounts
             }
         self.decide(lambda: self.rate_at_its_place(game))
+
+    def backfill(self, event):
+        """A recompute must follow. It moves the game to just before the first later entry."""
+        game, time = Game(event.game_id, self.place, []), event.ended_at
+        later = next((place for place, at in self.times if at > time), self.place)
+
+        def rate(bars=("ban",)):
+            game.place, game.versions = self.place, [self.read(event, time, self.rules)]
+            self.judge(game.versions[0], bars)
+            self.games[game.id] = game
+            self.rate_at_its_place(game)
+
+        rate(bars=())
+        self.decided.append((later - 1 + time.timestamp() / 1e10, rate))
+        return []
 
     def rate_at_its_place(self, game):
         """Only the last version moves anybody, but each notes the standings that it finds."""

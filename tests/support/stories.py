@@ -72,6 +72,7 @@ class Story:
             else mostly("chess", "go", "dice"),
             "ended_at": NOON + dice.randrange(600) + days * DAY,
         }
+        event["tournament"] = (None, "Cup", "Open")[event["ended_at"] % 3]
         if dice.random() < 0.7:
             return (
                 event
