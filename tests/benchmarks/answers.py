@@ -16,7 +16,7 @@ from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client
 from rating_worker.store.state.realm import Realm
 from tests.benchmarks.contenders import command, measure
-from tests.benchmarks.workload import CHANGES, LOG, games
+from tests.benchmarks.workload import CHANGES, LOG, games, start_afresh
 from tests.support.servers import ROOT, RedisServer, until
 
 ANSWERS = "rating:{default}:answers"
@@ -31,7 +31,7 @@ median = statistics.median
 
 
 def live_rate(server, form, count):
-    server.redis.flushall()
+    start_afresh(server)
     entries = map(FORMS[form], games(count, count // 10))
     with Realm(server.url) as realm:
         while batch := list(islice(entries, 500)):
@@ -43,7 +43,7 @@ def live_rate(server, form, count):
 
 @contextmanager
 def working(server):
-    server.redis.flushall()
+    start_afresh(server)
     worker = subprocess.Popen(command(server, "run"), cwd=ROOT, stderr=subprocess.DEVNULL)
     try:
         server.redis.xadd(LOG, {"data": next(games(1, 2, seed=0))})

@@ -10,7 +10,8 @@ from pathlib import Path
 from rating_worker.rules.loading import ruleset_text
 from rating_worker.store.state.realm import Realm
 from tests.benchmarks.contenders import measure
-from tests.benchmarks.paths import report
+from tests.benchmarks.report import report
+from tests.benchmarks.workload import start_afresh
 from tests.support.servers import RedisServer
 
 BOARD = "rating:{default}:board:overall"
@@ -41,7 +42,7 @@ def board_checks(server, players):
             sides = [{"players": [f"p{n + at}", f"q{at}"], "place": at + 1} for at in range(100)]
             yield {"game_id": f"race{n}", "sides": sides, "rated": True}
 
-    server.redis.flushall()
+    start_afresh(server)
     with tempfile.TemporaryDirectory() as folder:
         (rules := Path(folder, "rules.toml")).write_text(ruleset_text("elo") + RULES)
         long_ago = time.time() - 200 * 86_400

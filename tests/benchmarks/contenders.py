@@ -1,5 +1,6 @@
 """Runs one contender in a process of its own, and prints its seconds and peak memory as JSON."""
 
+import gc
 import json
 import re
 import subprocess
@@ -9,7 +10,7 @@ from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from rating_worker.cli.main import invoke, tune_garbage_collector
+from rating_worker.cli.main import app_for, invoke
 from rating_worker.ledger.working import WorkingState
 from rating_worker.store.state.commit import Commit
 from rating_worker.worker import loop
@@ -60,7 +61,10 @@ def _peak_mib():
 
 
 def main(url, name, *more):
-    tune_garbage_collector()
+    # As `main` of the command does, but before the clock starts.
+    app_for([])
+    gc.freeze()
+    gc.set_threshold(100_000)
     spent = Counter()
     if name == "stages":
         _time_stages(spent)

@@ -14,8 +14,8 @@ from rating_worker.store.database.extent import FIELD
 from rating_worker.store.state import fingerprints
 from rating_worker.wire.ids import id_order
 from tests.benchmarks.contenders import measure
-from tests.benchmarks.paths import report
-from tests.benchmarks.workload import CHANGES, LOG, games, size_asked_for
+from tests.benchmarks.report import report
+from tests.benchmarks.workload import CHANGES, LOG, games, size_asked_for, start_afresh
 from tests.support.databases import Postgres, PostgresServer, SiteWithDatabase, Sqlite
 from tests.support.servers import RedisServer
 
@@ -57,7 +57,7 @@ def old_and_recent_page(site, players):
 
 def life_cycle(server, database, count):
     """Two equal rounds of games among the same players, so that the second shows games alone."""
-    server.redis.flushall()
+    start_afresh(server)
     name, players = type(database).__name__, count // 50
     with SiteWithDatabase(server, database) as site, tempfile.TemporaryDirectory() as archive:
         send(site, count, players, seed=1)
@@ -109,7 +109,7 @@ def live_rate(server, count, rounds):
         return used["used_cpu_sys"] + used["used_cpu_user"]
 
     for offloaded in [False, True] * rounds:
-        server.redis.flushall()
+        start_afresh(server)
         with (
             tempfile.TemporaryDirectory() as folder,
             SiteWithDatabase(server, Sqlite(Path(folder))) as site,

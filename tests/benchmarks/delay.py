@@ -7,13 +7,13 @@ import threading
 import time
 
 from tests.benchmarks.contenders import command
-from tests.benchmarks.workload import CHANGES, LOG, games
+from tests.benchmarks.workload import CHANGES, LOG, games, start_afresh
 from tests.support.servers import ROOT, until
 
 
 def latency(server, name, count, players):
     """The 99th percentile, in ms, from before XADD until a blocked reader has the change."""
-    server.redis.flushall()
+    start_afresh(server)
     lines, sent, delays = list(games(count + 1, players)), {}, {}
     worker = subprocess.Popen(command(server, name), cwd=ROOT, stderr=subprocess.DEVNULL)
 

@@ -12,6 +12,7 @@ import tempfile
 import threading
 import uuid
 
+from tests.benchmarks.workload import start_afresh
 from tests.support.events import game
 from tests.support.servers import COMMAND, RedisServer
 from tests.support.site import Site
@@ -37,6 +38,7 @@ def huge_entries():
         Site(server) as site,
         tempfile.TemporaryDirectory() as folder,
     ):
+        start_afresh(server)
         for _ in range(100):
             site.send([b"data", b"x" * 5_000_000])
         site.send(game())
@@ -62,6 +64,7 @@ def replay_estimate(games=70_000, players=20_000):
 
     ids = [new_id() for _ in range(players)]
     with RedisServer() as server, Site(server) as site:
+        start_afresh(server)
         for _ in range(games // 1000):
             pairs = (dice.sample(ids, 2) for _ in range(1000))
             site.send(

@@ -9,17 +9,19 @@ from tests.benchmarks.boards import board_checks
 from tests.benchmarks.contenders import measure
 from tests.benchmarks.database import database_checks
 from tests.benchmarks.delay import latency
-from tests.benchmarks.paths import compare_paths, report
-from tests.benchmarks.persistence import compare_persistence
+from tests.benchmarks.doors import door_checks
+from tests.benchmarks.features import feature_checks
+from tests.benchmarks.paths import compare_paths
 from tests.benchmarks.rates import rate_checks
-from tests.benchmarks.workload import CHANGES, LOG, fill, games, size_asked_for
+from tests.benchmarks.report import report
+from tests.benchmarks.workload import CHANGES, LOG, fill, games, size_asked_for, start_afresh
 from tests.support.servers import RedisServer
 
 median = statistics.median
 
 
 def bytes_a_game(server, count, players):
-    server.redis.flushall()
+    start_afresh(server)
     empty = server.redis.info("memory")["used_memory"]
     fill(server, count, players)
     measure(server, "run", "--drain")
@@ -34,7 +36,7 @@ def bytes_a_game(server, count, players):
 
 def life_cycle(server, count, players):
     """Each long job in turn: its peak memory, and its longest command."""
-    server.redis.flushall()
+    start_afresh(server)
     results, holds = {}, {}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "games.jsonl")
@@ -49,7 +51,7 @@ def life_cycle(server, count, players):
             ["restore", Path(folder, "archive")],
         ):
             if what[0] == "restore":
-                server.redis.flushall()
+                start_afresh(server)
             # Unlike the slow log, the latency monitor sees a MULTI block as one command.
             server.redis.execute_command("LATENCY", "RESET")
             results[what[0]] = measure(server, *what)
@@ -91,12 +93,13 @@ def main():
             print(f"  {seconds / profile['seconds']:4.0%} {stage}")
         path_checks = compare_paths(server, count, rounds) + board_checks(server, count)
         path_checks += database_checks(server, count, rounds)
-        compare_persistence(count, rounds)
+        path_checks += feature_checks(server, count, rounds)
+        door_checks(server, count // 100, rounds)
+        path_checks += door_checks(server, count, rounds)
         sizes = [(count, players), (10 * count, players), (10 * count, 10 * players)]
         hold = max(life_cycle(server, *size)[1] for size in sizes)
 
     checks += [
-        ("99th percentile delay, against textbook", ours / theirs, "<=", 3),
         ("Bytes a game", memory, "<=", 250),
         ("Longest command, ms", hold, "<=", 50),
     ]

@@ -10,6 +10,7 @@ from itertools import islice
 from rating_worker.queries.reader import look
 from rating_worker.queries.search import search
 from rating_worker.store.state.realm import Realm
+from tests.benchmarks.workload import start_afresh
 from tests.support.servers import RedisServer
 from tests.support.site import cli
 
@@ -45,6 +46,7 @@ def main():
     parser.add_argument("--players", type=int, nargs="+", default=[10_000, 1_000_000])
     for players in parser.parse_args().players:
         with RedisServer() as server, Realm(server.url) as realm:
+            start_afresh(server)
             entries = (entry(*pair) for pair in enumerate(names(players)))
             while batch := list(islice(entries, 1000)):
                 realm.log.append(batch)

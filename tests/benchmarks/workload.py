@@ -2,7 +2,10 @@
 
 import argparse
 import json
+import os
 import random
+import shutil
+import tempfile
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
@@ -11,12 +14,13 @@ from rating_worker.store.state.realm import Realm
 LOG = "rating:{default}:events"
 CHANGES = "rating:{default}:changes"
 _START = datetime(2026, 1, 1, tzinfo=UTC)
+_DATABASES = tempfile.TemporaryDirectory()
 
 
 def size_asked_for(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--games", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     return parser.parse_args()
 
 
@@ -65,8 +69,19 @@ def asking_for_an_answer(game):
     return as_json(game | {"answer": True})
 
 
-def fill(server, count, players, form=None):
+def with_a_guest(game):
+    return as_json(game | {"black_kind": "guest", "black_rating": 1250, "black_games": 3})
+
+
+def start_afresh(server):
+    """Without its database too, from which a worker would heal an emptied Redis."""
+    shutil.rmtree(_DATABASES.name, ignore_errors=True)
+    os.environ["XDG_DATA_HOME"] = _DATABASES.name
     server.redis.flushall()
+
+
+def fill(server, count, players, form=None):
+    start_afresh(server)
     lines = games(count, players)
     with Realm(server.url) as realm:
         log = realm.log

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 import rating_schemas
 import rating_worker
-from rating_worker.cli.main import app
+from rating_worker.cli.main import app_for
 from rating_worker.store.state.realm import Realm
 from rating_worker.web.app import create_app
 
@@ -77,4 +77,8 @@ def _routes():
 
 
 def surface():
-    return {*_exports(), *_commands(typer.main.get_command(app), "rating-worker"), *_routes()}
+    return {
+        *_exports(),
+        *_commands(typer.main.get_command(app_for([])), "rating-worker"),
+        *_routes(),
+    }

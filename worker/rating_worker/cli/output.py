@@ -13,11 +13,8 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-import structlog
 from pydantic import BaseModel
-from rich import progress as bars
 from rich.cells import cell_len
-from rich.console import Console
 
 from rating_worker.progress import Progress
 from rating_worker.wire.csv_guard import guarded
@@ -109,6 +106,10 @@ def sparkline(values: Sequence[int]) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
+    # Here and below, a look-up should not wait for a library that only long commands use.
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}"),
@@ -137,6 +138,8 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def configure_logging(level: str) -> None:
+    import structlog
+
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(repr_native_str=True)
