@@ -2,8 +2,9 @@
 
 import heapq
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 from rating_worker.analysis.forecasts import EARLY_SHARE, Forecast, Forecaster, log_loss
@@ -79,31 +80,37 @@ class Comparison:
 class _Scorer:
     def __init__(self) -> None:
         self.games = self.pairs = self._decisive = 0
-        self._log_loss = self._brier = self._called = 0.0
+        self._log_loss = self._brier = self._called = self._coin_brier = 0.0
         # The pairs and the log loss so far, before each game.
         self._running = array("d")
         # For each tenth: how many forecasts, and the sums of the expected and the real scores.
         self._tenths = [[0.0, 0.0, 0.0] for _ in range(10)]
 
-    def add(self, forecast: Forecast) -> None:
-        self.games += 1
-        self._running.extend((self.pairs, self._log_loss))
-        for chance, score in forecast.pairs:
-            self.pairs += 1
-            self._log_loss += log_loss(chance, score)
-            self._brier += (chance - score) ** 2
-            if score != 0.5:
-                self._decisive += 1
-                self._called += 0.5 if chance == 0.5 else (chance > 0.5) == (score == 1)
-            self._calibrate(chance, score)
-            if not forecast.has_first_seat:
-                self._calibrate(1 - chance, 1 - score)
-
-    def _calibrate(self, chance: float, score: float) -> None:
-        sums = self._tenths[min(int(chance * 10), 9)]
-        sums[0] += 1
-        sums[1] += chance
-        sums[2] += score
+    def add(self, forecasts: list[Forecast]) -> None:
+        pairs, loss, running = self.pairs, self._log_loss, list[float]()
+        scored: list[tuple[float, float]] = []
+        mirrored: list[tuple[float, float]] = []
+        for own, has_first_seat, _ in forecasts:
+            running += pairs, loss
+            pairs += len(own)
+            scored += own
+            for chance, score in own:
+                loss += log_loss(chance, score)
+            if not has_first_seat:
+                mirrored += ((1 - chance, 1 - score) for chance, score in own)
+        self.games, self.pairs, self._log_loss = self.games + len(forecasts), pairs, loss
+        self._running.extend(running)
+        self._brier += sum([(chance - score) ** 2 for chance, score in scored])
+        self._coin_brier += sum([(0.5 - score) ** 2 for _, score in scored])
+        called = [
+            0.5 if p == 0.5 else (p > 0.5) == (real == 1) for p, real in scored if real != 0.5
+        ]
+        self._decisive, self._called = self._decisive + len(called), self._called + sum(called)
+        for chance, score in scored + mirrored:
+            sums = self._tenths[int(chance * 10) if chance < 1 else 9]
+            sums[0] += 1.0
+            sums[1] += chance
+            sums[2] += score
 
     def accuracy(self) -> Accuracy:
         if not self.pairs:
@@ -113,6 +120,12 @@ class _Scorer:
         early_pairs, early_loss = self._running[split : split + 2]
         late = (self._log_loss - early_loss) / (self.pairs - early_pairs)
         return Accuracy(self._log_loss / self.pairs, self._brier / self.pairs, called, late)
+
+    def coin_toss(self) -> Accuracy:
+        if not self.pairs:
+            return self.accuracy()
+        loss, called = log_loss(0.5, 1), 0.5 if self._decisive else None
+        return Accuracy(loss, self._coin_brier / self.pairs, called, loss)
 
     def calibration(self) -> list[Tenth]:
         return [
@@ -171,24 +184,31 @@ def compare(
 def _compare(
     forecasters: list[Forecaster], batches: Iterable[list[Entry]], total: int, progress: Progress
 ) -> Comparison:
-    scorers, coin, done = [_Scorer() for _ in forecasters], _Scorer(), 0
-    by_game = defaultdict[str, list[_Scorer]](lambda: [_Scorer() for _ in forecasters])
+    scorers, done = [_Scorer() for _ in forecasters], 0
+    by_game: dict[str, list[_Scorer]] = {}
     for entries in batches:
         events = parse_all(entries)
         forecasts = [forecaster.fold(entries, events) for forecaster in forecasters]
-        for index, first in forecasts[0].items():
-            if all(index in others for others in forecasts):
-                coin.add(Forecast([(0.5, score) for _, score in first.pairs], True, first.game))
-                for scorer, apart, own in zip(scorers, by_game[first.game], forecasts, strict=True):
-                    scorer.add(own[index])
-                    apart.add(own[index])
+        shared = sorted(set.intersection(*map(set, forecasts)))
+        columns = [[own[index] for index in shared] for own in forecasts]
+        games = dict.fromkeys(forecast.game for forecast in columns[0])
+        # While all are one game, its figures are those of the whole.
+        if len(by_game | games) == 1:
+            by_game = dict.fromkeys(by_game | games, scorers)
+        else:
+            by_game = {game: deepcopy(it) if it is scorers else it for game, it in by_game.items()}
+            for game in games:
+                apart = by_game.setdefault(game, [_Scorer() for _ in forecasters])
+                for scorer, column in zip(apart, columns, strict=True):
+                    scorer.add([forecast for forecast in column if forecast.game == game])
+        for scorer, column in zip(scorers, columns, strict=True):
+            scorer.add(column)
         done += len(entries)
         progress("Comparing", done, max(total, done))
-    scores = list(map(_score, forecasters, scorers))
-    games = [
+    scores, first = list(map(_score, forecasters, scorers)), scorers[0]
+    each_game = [
         GameScore(game, own[0].games, [scorer.accuracy() for scorer in own])
         for game, own in sorted(by_game.items(), key=lambda item: -item[1][0].games)
+        if len(by_game) > 1
     ]
-    return Comparison(
-        coin.games, coin.accuracy(), scores, coin.pairs, games if len(games) > 1 else []
-    )
+    return Comparison(first.games, first.coin_toss(), scores, first.pairs, each_game)

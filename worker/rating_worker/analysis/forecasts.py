@@ -33,8 +33,9 @@ class Forecast(NamedTuple):
 
 
 def log_loss(chance: float, score: float) -> float:
-    held = min(max(chance, LEAST_CHANCE), 1 - LEAST_CHANCE)
-    return -score * math.log(held) - (1 - score) * math.log(1 - held)
+    if not LEAST_CHANCE < chance < 1.0 - LEAST_CHANCE:
+        chance = min(max(chance, LEAST_CHANCE), 1.0 - LEAST_CHANCE)
+    return -score * math.log(chance) - (1.0 - score) * math.log(1.0 - chance)
 
 
 def hindsight_for(ruleset: Ruleset) -> Hindsight:
@@ -76,8 +77,12 @@ class Forecaster:
     def _forecast(self, outcome: Outcome) -> Forecast:
         assert outcome.record and outcome.record.verdict and outcome.time
         verdict = outcome.record.verdict
-        pool = next(filter(season_of, verdict.moves), None) or next(iter(verdict.moves))
-        (before, contest), game = verdict.found_in(pool), verdict.game or ""
+        pool, *others = verdict.moves
+        pool = next(filter(season_of, others), pool) if others else pool
+        before = [step.old for step in outcome.steps if step.pool == pool]
+        contest, game = verdict.contest, verdict.game or ""
+        if verdict.learned or not before:
+            before, contest = verdict.found_in(pool)
         chances = self.state.model_in(pool).predict(before, contest, outcome.time)
         if len(before) == 2:
             return Forecast([(chances[0][1], contest.scores[0])], contest.has_first_seat, game)

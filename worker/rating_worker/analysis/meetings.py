@@ -1,13 +1,15 @@
-"""Rated games as each player met each opponent, sorted by player in a temporary file."""
+"""Rated games as each player met each opponent, parted by player in a temporary file."""
 
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
-from operator import attrgetter
-from typing import NamedTuple
+from functools import lru_cache
+from zlib import crc32
+
+import msgspec
 
 from rating_worker.ledger.records import Verdict
+from rating_worker.rules.contest import Contest
 from rating_worker.rules.models.base import side_ratings
 from rating_worker.store.state.scratch import temporary_database
 
@@ -15,9 +17,10 @@ from rating_worker.store.state.scratch import temporary_database
 _QUICK_UNLESS_KNOWN = 20
 _GAMES_THAT_SHOW_A_LENGTH = 200
 _QUICK_SHARE_OF_USUAL = 1 / 3
+_GAMES_IN_MEMORY = 20_000
 
 
-class Meeting(NamedTuple):
+class Meeting(msgspec.Struct, array_like=True, gc=False):
     player: str
     opponent: str
     game_id: str
@@ -41,67 +44,101 @@ class Meeting(NamedTuple):
 class Meetings:
     """Of a game of many sides it keeps only those with a winner, since no others feed anybody."""
 
-    def __init__(self, games: Iterable[Verdict]) -> None:
+    def __init__(self, games: Iterable[Verdict], about_how_many: int) -> None:
         # Player -> their rated games, including any from before those that were read.
-        self.games: Counter[str] = Counter()
+        self.games: dict[str, int] = {}
         self._lengths: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._parts = about_how_many // _GAMES_IN_MEMORY + 1
         self._database = temporary_database(
-            f"CREATE TABLE meetings ({', '.join(f'[{name}]' for name in Meeting._fields)});"
+            "CREATE TABLE meetings (part, packed); CREATE INDEX by_part ON meetings (part);"
         )
-        self._database.executemany(
-            f"INSERT INTO meetings VALUES ({', '.join('?' * len(Meeting._fields))})",
-            (meeting for order, game in enumerate(games) for meeting in self._of(order, game)),
-        )
-        self._database.execute("CREATE INDEX by_player ON meetings (player)")
+        unsaved: defaultdict[str, list[Meeting]] = defaultdict(list)
+        seats = 0
+        for order, game in enumerate(games):
+            self._note(order, game, unsaved)
+            if (seats := seats + len(game.accounts) ** 2) >= 4 * _GAMES_IN_MEMORY:
+                self._save(unsaved)
+                seats = 0
+        self._save(unsaved)
         self._quick_up_to = {pool: _quick_up_to(seen) for pool, seen in self._lengths.items()}
 
     def __del__(self) -> None:
         self._database.close()
 
-    def by_player(self) -> Iterator[tuple[str, list[Meeting]]]:
+    def _save(self, unsaved: dict[str, list[Meeting]]) -> None:
+        parts: defaultdict[int, list[list[Meeting]]] = defaultdict(list)
+        for player, own in unsaved.items():
+            parts[crc32(player.encode()) % self._parts].append(own)
+        rows = ((part, msgspec.msgpack.encode(each)) for part, each in parts.items())
+        self._database.executemany("INSERT INTO meetings VALUES (?, ?)", rows)
+        unsaved.clear()
+
+    def by_player(self) -> Iterator[list[Meeting]]:
         """Each player's, oldest first."""
-        rows = self._database.execute("SELECT * FROM meetings ORDER BY player, rowid")
-        for player, own in groupby(map(Meeting._make, rows), attrgetter("player")):
-            yield player, list(own)
+        for part in range(self._parts):
+            players: defaultdict[str, list[Meeting]] = defaultdict(list)
+            query = "SELECT packed FROM meetings WHERE part = ? ORDER BY rowid"
+            for (packed,) in self._database.execute(query, [part]):
+                for own in msgspec.msgpack.decode(packed, type=list[list[Meeting]]):
+                    players[own[0].player] += own
+            yield from players.values()
 
     def is_quick(self, meeting: Meeting) -> bool:
         limit = self._quick_up_to.get(meeting.pool, 0)
         return meeting.half_moves is not None and meeting.half_moves <= limit
 
-    def _of(self, order: int, verdict: Verdict) -> Iterator[Meeting]:
-        contest, half_moves = verdict.contest, verdict.half_moves
+    def _note(self, order: int, verdict: Verdict, unsaved: dict[str, list[Meeting]]) -> None:
+        contest, half_moves, accounts = verdict.contest, verdict.half_moves, verdict.accounts
         pool, moves = next(iter(verdict.moves.items()))
         if half_moves is not None:
             self._lengths[pool][half_moves] += 1
         ratings = side_ratings([move.before for move in moves], contest)
-        seated = [
-            (seat, contest.side_of[seat], player)
-            for seat, player in enumerate(verdict.accounts)
-            if player is not None
-        ]
-        winners = [each for each in seated if contest.finishes[each[0]] != "loss"]
-        weight = 1 / (len(ratings) - 1)
-        for seat, side, player in seated:
-            self.games[player] = max(self.games[player], moves[seat].old_games) + 1
-            for other, its_side, opponent in (
-                winners if contest.finishes[seat] == "loss" else seated
-            ):
-                if its_side != side and opponent != player:
-                    left = contest.left[seat] or contest.left[other]
-                    yield Meeting(
-                        player,
-                        opponent,
-                        verdict.game_id,
-                        order,
-                        pool,
-                        contest.score_against(seat, its_side),
-                        weight,
-                        ratings[side] - ratings[its_side],
-                        moves[seat].delta,
-                        moves[other].delta,
-                        moves[seat].old_games + moves[other].old_games,
-                        0 if half_moves is None and left else half_moves,
+        weight, games = 1 / (len(ratings) - 1), self.games
+        for player, move, (side, met) in zip(accounts, moves, _who_meets(contest), strict=True):
+            if player is None:
+                continue
+            games[player] = max(games.get(player, 0), move.old_games) + 1
+            for other, its_side, score, left in met:
+                if (opponent := accounts[other]) is not None and opponent != player:
+                    unsaved[player].append(
+                        Meeting(
+                            player,
+                            opponent,
+                            verdict.game_id,
+                            order,
+                            pool,
+                            score,
+                            weight,
+                            ratings[side] - ratings[its_side],
+                            move.delta,
+                            moves[other].delta,
+                            move.old_games + moves[other].old_games,
+                            0 if half_moves is None and left else half_moves,
+                        )
                     )
+
+
+@lru_cache(64)
+def _who_meets(contest: Contest) -> list[tuple[int, list[tuple[int, int, float, bool]]]]:
+    """For each seat: its side, and each opponent's seat, side, the score and if either left."""
+    seats = list(enumerate(contest.side_of))
+    winners = [each for each in seats if contest.finishes[each[0]] != "loss"]
+    return [
+        (
+            side,
+            [
+                (
+                    other,
+                    its,
+                    contest.score_against(seat, its),
+                    contest.left[seat] or contest.left[other],
+                )
+                for other, its in (winners if contest.finishes[seat] == "loss" else seats)
+                if its != side
+            ],
+        )
+        for seat, side in seats
+    ]
 
 
 def _quick_up_to(lengths: Counter[int]) -> float:

@@ -73,7 +73,7 @@ _TIES = [_Tie(1, True), *(_Tie(*pair) for pair in product((2, 3), (False, True))
 class _Series:
     """All that one player played against one opponent, from the player's side."""
 
-    def __init__(self, meetings: list[Meeting], games_of: Counter[str]) -> None:
+    def __init__(self, meetings: list[Meeting], games_of: Mapping[str, int]) -> None:
         self.meetings = meetings
         self.opponent = meetings[0].opponent
         self.games = sum(meeting.weight for meeting in meetings)
@@ -94,17 +94,18 @@ class _Series:
 class _Habits:
     """What is usual on this site: rematches are rare in an arena, and the rule in a league."""
 
-    def __init__(self, meetings: Meetings) -> None:
+    def __init__(self) -> None:
         self.players = self.pairs = 0
         self.ties: Counter[_Tie] = Counter()
         self._even_series: Counter[int] = Counter()
-        for _, own in meetings.by_player():
-            self.players += 1
-            for series in _series(own, meetings):
-                self.pairs += 1
-                self.ties.update(series.ties)
-                if 1 - _ONE_SIDED < series.share < _ONE_SIDED:
-                    self._even_series[round(series.games)] += 1
+
+    def add(self, opponents: int, close: list[_Series]) -> None:
+        self.players += 1
+        self.pairs += opponents
+        for series in close:
+            self.ties.update(series.ties)
+            if 1 - _ONE_SIDED < series.share < _ONE_SIDED:
+                self._even_series[round(series.games)] += 1
 
     def even_series(self, least_games: float) -> float:
         """How many pairs played that often with neither far ahead. Farms cannot dilute this."""
@@ -116,29 +117,40 @@ def suspects(
 ) -> list[Finding]:
     """The strongest first. It leaves out annulled and refunded games, and those before `since`."""
     people = merged_people(reader)
-    meetings = Meetings(
+    verdicts = (
         _as_merged(game.verdict, people) if people else game.verdict
         for game in every_game(reader, progress)
         if game.stands_as_rated and not game.forfeits
         if (since is None or game.time >= since)
     )
-    habits = _Habits(meetings)
-    found: list[Finding] = []
-    for done, (_, own) in enumerate(meetings.by_player()):
-        all_series = _series(own, meetings)
-        candidates = [
-            *(_feeding(series, meetings, habits) for series in all_series),
-            _group("fed_by_several", all_series, habits),
-            _group("feeding_several", all_series, habits),
-            _quick_losses(own, meetings),
+    meetings, habits = Meetings(verdicts, reader.journal.length), _Habits()
+    candidates: list[Finding | None] = []
+    worth_a_look = set()
+    for own in meetings.by_player():
+        against = _by_opponent(own)
+        # Most pairs meet once and both play others too, which ties them in no way.
+        close = [
+            _Series(each, meetings.games)
+            for opponent, each in against.items()
+            if len(each) > 1 or meetings.games[opponent] == 1
         ]
-        found += filter(None, candidates)
+        habits.add(len(against), close)
+        candidates.append(_quick_losses(own, meetings))
+        if len(close) >= _FEWEST_IN_A_GROUP or any(it.games >= _FEWEST_FED_GAMES for it in close):
+            worth_a_look.add(own[0].player)
+    looked_at = (own for own in meetings.by_player() if own[0].player in worth_a_look)
+    for done, own in enumerate(looked_at):
+        all_series = [_Series(each, meetings.games) for each in _by_opponent(own).values()]
+        candidates += filter(None, (_feeding(series, meetings, habits) for series in all_series))
+        candidates.append(_group("fed_by_several", all_series, habits))
+        candidates.append(_group("feeding_several", all_series, habits))
         if done % 100 == 0:
-            progress("Looking for patterns", done, habits.players)
+            progress("Looking for patterns", done, len(worth_a_look))
+    found = [*filter(None, candidates)]
     for finding in found:
         accounts = reader.stored.accounts(finding.players if reader.totals.bans else ())
         finding.banned.extend(id_ for id_, account in accounts.items() if account.banned)
-    return sorted(found, key=lambda finding: -finding.evidence)
+    return sorted(found, key=lambda finding: (-finding.evidence, finding.players))
 
 
 def _as_merged(verdict: Verdict, people: Mapping[str, Sequence[str]]) -> Verdict:
@@ -146,11 +158,11 @@ def _as_merged(verdict: Verdict, people: Mapping[str, Sequence[str]]) -> Verdict
     return replace(verdict, accounts=accounts)
 
 
-def _series(own: list[Meeting], meetings: Meetings) -> list[_Series]:
+def _by_opponent(own: list[Meeting]) -> dict[str, list[Meeting]]:
     against = defaultdict(list)
     for meeting in own:
         against[meeting.opponent].append(meeting)
-    return [_Series(each, meetings.games) for each in against.values()]
+    return against
 
 
 def _feeding(series: _Series, meetings: Meetings, habits: _Habits) -> Finding | None:

@@ -36,10 +36,11 @@ class Hindsight:
         rows = ((log_id, pickle.dumps(ruling)) for log_id, ruling in self._deciding.rulings)
         self._database.executemany("INSERT INTO rulings VALUES (?, ?)", rows)
         self._deciding.rulings.clear()
-        outcomes = zip(entries, events, changes.outcomes, strict=True)
-        self.placing.add(
-            (entry, it) for entry, it, made in outcomes if is_backfill(it) and made.record
-        )
+        if self._deciding.has_amendments:
+            made = zip(entries, events, changes.outcomes, strict=True)
+            self.placing.add(
+                (entry, it) for entry, it, did in made if is_backfill(it) and did.record
+            )
         return changes
 
     def for_batch(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> Apply:
