@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 
 from rating_worker.client import webhook
+from rating_worker.queries import survey
 from tests.support.events import game, games
 from tests.support.receiver import SECRET, Receiver
 from tests.support.servers import RedisServer, documented_users, until
@@ -100,3 +101,15 @@ def test_its_own_redis_user_may_do_all_that_it_needs():
             cli("deliver", receiver.url, "--drain", "--redis", url)
         assert len(receiver.taken) == 2
         assert server.redis.acl_log() == []
+
+
+def test_status_tells_when_changes_wait_and_nobody_delivers(site, monkeypatch):
+    site.rate(game())
+    site.redis.xgroup_create(site.key("changes"), "notifier", "0")
+    with Receiver() as receiver:
+        site.cli("deliver", receiver.url, "--drain")
+    monkeypatch.setattr(survey, "WEBHOOK_BEHIND_SECONDS", 0)
+    assert not site.warnings("delivery")
+    site.rate(game())
+    until(lambda: "no `rating-worker deliver` is running" in site.warnings("delivery"))
+    assert "notifier" not in site.warnings("delivery")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.operations.offload.history import send_at
-from tests.support.events import NOON, Ledger, annulled, game, games
+from tests.support.events import NOON, Ledger, annulled, correction, game, games
 
 PLAYED = games(120)
 
@@ -67,3 +67,11 @@ def test_a_span_has_its_start_and_not_its_end(site):
 def test_everybodys_games_need_both_ends_of_the_span(site):
     site.rate(*PLAYED[:2])
     assert "both --since and --until" in site.cli("annul", "--since", at(0), status=2).err
+
+
+def test_a_past_board_has_todays_names(site):
+    site.rate(game(white_name="Rude", black_name="Private", ended_at=NOON))
+    site.rate(correction("player.renamed", player_id="ana", name="Clean"))
+    site.rate(correction("player.hidden", player_id="ben"))
+    rows = site.cli("leaderboard", "fast", "--at", at(5), "--json").json
+    assert [row["name"] for row in rows] == ["Clean", "ben"]

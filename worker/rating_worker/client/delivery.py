@@ -22,6 +22,7 @@ import structlog
 from rating_worker.client.subscription import ALL_TYPES, PASSING_REFUSALS, Change, Subscription
 from rating_worker.client.webhook import Line, Receiver
 from rating_worker.errors import RedisFailure, Unavailable
+from rating_worker.queries.survey import WEBHOOK_BEHIND_SECONDS, WEBHOOK_CONSUMER
 from rating_worker.store.state import watch
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.streams.membership import Delivery
@@ -33,7 +34,6 @@ _AT_ONCE = 200
 _LOOK_EVERY_SECONDS = 0.05
 _LEASE_MILLISECONDS = 3000
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 30.0
-_WORRYING_SECONDS = 30
 
 
 class _Addressed(msgspec.Struct):
@@ -55,7 +55,7 @@ class Deliverer:
         self._realm, self._group, self._drain = realm, group, drain
         # Under one name, a restart finds at once what the last process left unacknowledged.
         self._subscription: Subscription[Change] = Subscription(
-            realm, group, "deliver", False, 30, ALL_TYPES, _AT_ONCE
+            realm, group, WEBHOOK_CONSUMER, False, 30, ALL_TYPES, _AT_ONCE
         )
         self._lines = [Line(receiver) for _ in range(_LANES)]
         self._taken: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -117,11 +117,11 @@ class Deliverer:
             self._holds_lease()
             for line in self._lines:
                 line.cut_off(only_if_overdue=True)
-            is_behind = unfinished and time.time() - published > _WORRYING_SECONDS
-            slow = f"they are over {_WORRYING_SECONDS} s behind; the receiver may be too slow"
+            is_behind = unfinished and time.time() - published > WEBHOOK_BEHIND_SECONDS
+            slow = f"they are over {WEBHOOK_BEHIND_SECONDS} s behind; the receiver may be too slow"
             if trouble := next(iter(self._failures.copy().values()), slow if is_behind else None):
                 self._report(trouble)
-        if not self.stop.is_set() and time.time() - published <= _WORRYING_SECONDS:
+        if not self.stop.is_set() and time.time() - published <= WEBHOOK_BEHIND_SECONDS:
             self._report(None)
 
     def _post_all(self, lane: int, events: list[_Event]) -> None:

@@ -19,7 +19,9 @@ def latest_time(log_id: str) -> datetime:
 
 def game_time(ended_at: datetime, log_id: str) -> datetime:
     """One wrong clock must not put a game into the future."""
-    return ended_at if ended_at <= latest_time(log_id) else id_time(log_id)
+    # Nearly every game ends before its entry arrives, and that is far quicker to tell.
+    is_past = ended_at.timestamp() * 1000 <= int(log_id.partition("-")[0])
+    return ended_at if is_past or ended_at <= latest_time(log_id) else id_time(log_id)
 
 
 def occurred_at(record: Record) -> datetime:

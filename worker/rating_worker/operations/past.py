@@ -27,13 +27,16 @@ def board_at(realm: Realm, name: str, time: datetime, limit: int, progress: Prog
         if (rating := board_rating(state, player_id, account, pool)) is not None
     ]
     rows: list[BoardRow] = []
-    for place, (rating, player_id) in enumerate(heapq.nlargest(limit, listed), 1):
+    top, today = heapq.nlargest(limit, listed), reader.state()
+    for place, (rating, player_id) in enumerate(top, 1):
+        # A name that has been hidden or replaced since must not come back.
+        shown = today.account(today.holder(player_id)).name or player_id
         account = state.accounts[player_id]
         held = account.standings[pool]
         rows.append(
             BoardRow(
                 rank=rows[-1].rank if rows and rows[-1].rating == rating else place,
-                name=(account.name or player_id)[:cut],
+                name=shown[:cut],
                 rating=rating,
                 computer=account.computer,
                 provisional=held.provisional,

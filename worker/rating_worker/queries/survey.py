@@ -8,6 +8,7 @@ from rating_worker.ledger.shared_pools import shared_pool_warning
 from rating_worker.ledger.state import HELD
 from rating_worker.ledger.times import LEEWAY
 from rating_worker.rules.pools import MAX_POOLS
+from rating_worker.store.connection.server import as_dict
 from rating_worker.store.state import trim
 from rating_worker.store.state.claim import has_staged, holder_of
 from rating_worker.store.state.log import Log, LogView
@@ -32,6 +33,8 @@ LEFTOVERS: tuple[str, ...] = (
     "delivery",
 )
 
+# The name under which `deliver` reads, and how far behind it may fall.
+WEBHOOK_CONSUMER, WEBHOOK_BEHIND_SECONDS = "rating-worker deliver", 30
 _FORGOTTEN_AFTER_DAYS = 1 / 24
 _ACKNOWLEDGE = "then run `rating-worker acknowledge`"
 
@@ -147,11 +150,8 @@ def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
             f"A back-fill has not finished, so {counted(held, 'game')} of it move no rating yet. "
             "If it has stopped, run the same `rating-worker import --backfill` again.",
         )
-    for group, trouble in found.watch.deliveries.items():
-        if group in Log(realm.server, realm.changes, "").other_groups():
-            yield Problem(
-                "delivery", f"The webhook {group!r} is not getting its events: {trouble}."
-            )
+    for group, trouble in _failing_webhooks(realm, found.watch):
+        yield Problem("delivery", f"The webhook {group!r} is not getting its events: {trouble}.")
     if len(found.live.totals.all_time_pools_in_use) >= MAX_POOLS:
         yield Problem(
             "pools_full",
@@ -171,6 +171,25 @@ def leftovers(realm: Realm, found: Survey) -> Iterator[Problem]:
             f"The consumer group {group!r} has not acknowledged changes over {days:g} days "
             f"old, {cure}",
         )
+
+
+def _failing_webhooks(realm: Realm, watch: Watch) -> Iterator[tuple[str, str]]:
+    server, groups = realm.server, Log(realm.server, realm.changes, "").other_groups()
+    yield from ((group, why) for group, why in watch.deliveries.items() if group in groups)
+    overdue = trim.id_days_ago(server, WEBHOOK_BEHIND_SECONDS / 86_400) if groups else START
+    for group in trim.groups_holding(server, realm.changes, overdue) if groups else ():
+        consumers = map(as_dict, server.ask("XINFO", "CONSUMERS", realm.changes, group) or [])
+        is_webhook = any(each["name"] == WEBHOOK_CONSUMER.encode() for each in consumers)
+        if (
+            is_webhook
+            and group not in watch.deliveries
+            and not server.call("EXISTS", realm.keys.lease(group))
+        ):
+            yield (
+                group,
+                "no `rating-worker deliver` is running for it. Start one, or remove the group "
+                "with XGROUP DESTROY",
+            )
 
 
 def shared_pool(found: Survey) -> Iterator[Problem]:
