@@ -143,7 +143,8 @@ def test_a_released_realm_is_healed_from_its_first_day_with_a_database(release, 
     site.redis.flushall()
     site.rate()
     assert site.standings() == before
-    assert [it["type"] for it in site.changes()] == ["ratings.rebuilt", *["rating.changed"] * 2]
+    # The release's corrections may now give other numbers, so no change is published again.
+    assert [it["type"] for it in site.changes()] == ["ratings.rebuilt"]
 
 
 def test_offloaded_tables_open_and_the_cron_lines_go_on(release, on_either, bare, tmp_path):
