@@ -36,7 +36,7 @@ def test_an_install_gives_the_known_totals(site, run, tmp_path, source, request)
         subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, ROOT], check=True)
         (package,) = tmp_path.glob("*.whl")
     run("pip", "install", "-q", "-c", ROOT / "constraints.txt", package)
-    assert "304 rated" in run("rating-worker", "demo")
+    assert "904 rated" in run("rating-worker", "demo")
     games = request.getfixturevalue("data") / "arena-games.jsonl"
     for preset in arena.TOTALS:
         site.start_afresh()
