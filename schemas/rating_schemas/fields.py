@@ -80,6 +80,14 @@ def parse_text(value: object) -> str | None:
     raise ValueError(f"send UTF-8 text of at most {MAX_TEXT_LENGTH} characters")
 
 
+def _text_or_none(value: object) -> str | None:
+    """Anything else is taken for a producer's own field of that name, and ignored."""
+    try:
+        return parse_text(value)
+    except ValueError:
+        return None
+
+
 def _parse_name(value: object) -> str:
     if name := parse_text(value):
         return name
@@ -293,6 +301,7 @@ Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 ScoreOrText = Annotated[int | float | str, _or_as_text(_parse_score), _schema(type="number")]
 FlagOrText = Annotated[bool | str, _or_as_text(_parse_flag), _schema(type="boolean")]
 Label = Annotated[str | None, BeforeValidator(parse_label), _schema(type="string")]
+TextOrIgnored = Annotated[str | None, BeforeValidator(_text_or_none), _schema(type="string")]
 TrueOrIgnored = Annotated[bool, BeforeValidator(is_true)]
 Traceparent = Annotated[str | None, BeforeValidator(parse_traceparent), _schema(type="string")]
 ResultWord = Annotated[

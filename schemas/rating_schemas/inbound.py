@@ -34,6 +34,7 @@ from rating_schemas.fields import (
     ScoreOrText,
     TerminationWord,
     Text,
+    TextOrIgnored,
     Traceparent,
     TrueOrIgnored,
 )
@@ -165,6 +166,8 @@ class GameCorrected(GameFields):
     type: Literal["game.corrected"] = "game.corrected"
     event_id: Id
     reason: Text = None
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
 
 class GameAnnulled(Inbound):
@@ -177,6 +180,8 @@ class GameAnnulled(Inbound):
     """Needed only to annul a game again after a correction brought it back."""
     refund_of: Id | None = None
     """Makes it a refund: this player gives up any points won, and all others get back any lost."""
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
 
 ONLY_IF_EXPORTED = (
@@ -219,6 +224,8 @@ class RatingSet(Inbound):
     if_absent: Flag = False
     """Leave an existing standing alone."""
     reason: Text = None
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
     exported: Flag = False
     """As `export standings` writes it. Only then are the remaining fields read."""
     exact_rating: FiniteFloat | None = None
@@ -264,6 +271,9 @@ class PlayerHidden(Inbound):
     event_id: Id
     player_id: Id
     hidden: Flag = True
+    reason: TextOrIgnored = None
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
 
 class PlayerRenamed(Inbound):
@@ -273,6 +283,9 @@ class PlayerRenamed(Inbound):
     event_id: Id
     player_id: Id
     name: Name
+    reason: TextOrIgnored = None
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
 
 class PlayerBanned(Inbound):
@@ -283,6 +296,8 @@ class PlayerBanned(Inbound):
     player_id: Id
     banned: Flag = True
     reason: Text = None
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
 
 class PlayerMerged(Inbound):
@@ -294,6 +309,8 @@ class PlayerMerged(Inbound):
     """The account that goes. Later entries that name it count for the other."""
     into: Id
     reason: Text = None
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
     @model_validator(mode="after")
     def _refuse_itself(self) -> Self:
@@ -318,6 +335,8 @@ class RulesetAdopted(Inbound):
     event_id: Id
     ruleset: dict[str, Any]
     """The whole definition. In a flat entry, as JSON text."""
+    actor: Label = None
+    """Who did it. It has the rules of an id, and any other value is ignored."""
 
     @field_validator("ruleset", mode="before")
     @classmethod

@@ -7,6 +7,7 @@ import pytest
 
 from rating_worker.analysis import export
 from rating_worker.queries.reader import Reader
+from rating_worker.queries.spans import Span
 from rating_worker.rules.loading import ruleset_text
 from tests.support.events import annulled, correction, game, games, rating_set, side, table
 from tests.support.site import Site
@@ -190,7 +191,7 @@ def test_games_are_as_they_stood_when_the_export_began(site):
     site.rate(
         correction("game.corrected", **first | {"result": "draw"}), *games(40), annulled("g1")
     )
-    assert [(row.result, row.annulled) for row in export.games(reader, [], None)] == [
+    assert [(row.result, row.annulled) for row in export.games(reader, list, None, Span())] == [
         ("white", False)
     ]
 

@@ -4,6 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rating_worker.web.app import create_app
+from rating_worker.web.logins import Tokens
 
 
 @pytest.fixture
@@ -19,3 +20,10 @@ def serve(site):
             yield process.stderr.readline().split()[1]
 
     return serving
+
+
+@pytest.fixture
+def reader(site):
+    """With the read token, so that it is shown reasons."""
+    app = create_app(site.realm, False, tokens=Tokens(read="read-me"))
+    return TestClient(app, headers={"Authorization": "Bearer read-me"})

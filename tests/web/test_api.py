@@ -26,6 +26,10 @@ ROUTES = [
     "/v1/pools",
     "/v1/search?q=an",
     "/v1/status",
+    "/audit",
+    "/v1/audit",
+    "/tournament?name=Cup",
+    "/v1/tournament?name=Cup",
 ]
 
 
@@ -52,7 +56,10 @@ def test_any_valid_id_works_and_the_answers_are_the_command_lines(site, web, odd
         ("player?id=nobody", 404, "no player 'nobody'"),
         ("game?id=bad", 404, "was rejected"),
         ("leaderboard?pool=blitz", 404, "fast, slow"),
-        ("nothing", 404, "nothing at this address"),
+        ("nothing", 404, "/docs lists every route"),
+        ("players?id=ana", 404, "Did you mean /v1/player?"),
+        ("player/ana", 404, "Ids go in the query"),
+        ("tournament?name=none", 404, "No game has the tournament"),
         ("player", 422, "id: Field required"),
         ("history?id=ana&limit=101", 422, "limit: "),
         ("history?id=ana&cursor=9-9-9", 422, "cursor"),
@@ -68,7 +75,7 @@ def test_a_failure_has_its_status_and_one_message(site, web, path, status, words
 
 
 def test_every_route_is_503_while_redis_is_down(own_site):
-    own_site.rate(game("g"))
+    own_site.rate(game("g", tournament="Cup"))
     web = TestClient(create_app(own_site.realm, public=False))
     assert {web.get(route).status_code for route in ROUTES} == {200}
     own_site.server.kill()
@@ -88,7 +95,7 @@ def test_no_route_asks_more_of_redis_as_games_pile_up(site, web):
         stats = site.redis.info("stats")
         return stats["total_commands_processed"], stats["total_net_output_bytes"]
 
-    site.rate(game("g"), *(game() for _ in range(150)), *games(500, players=200))
+    site.rate(game("g", tournament="Cup"), *(game() for _ in range(150)), *games(500, players=200))
     commands_and_bytes("/")
     # A player's page stops growing only at a longer history, which test_career.py tries.
     before = {route: commands_and_bytes(route) for route in ROUTES if route != "/player?id=ana"}
@@ -119,4 +126,4 @@ def test_schemathesis_finds_nothing(site, serve, tmp_path):
         budget = ["--seed", "1", "--max-examples", "25", "--no-color"]
         done = subprocess.run([*command, *budget], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 11" in done.stdout
+    assert "Tested: 15" in done.stdout

@@ -8,8 +8,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rating_worker.web import posted, waiting
-from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
+from rating_worker.web.logins import Tokens
 from tests.support.events import adopted, annulled, game, games
 from tests.support.servers import until
 

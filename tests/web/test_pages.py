@@ -3,17 +3,30 @@ import gzip
 import html
 import json
 import re
+import signal
+import time
 from zlib import crc32
 
 import pytest
 from fastapi.testclient import TestClient
 
 from rating_worker.rules.loading import ruleset_text
-from rating_worker.web.access import Tokens
+from rating_worker.web import pages
 from rating_worker.web.app import create_app
-from tests.support.events import PRESETS, adopted, annulled, correction, game, games, rating_set
+from rating_worker.web.logins import Tokens
+from tests.support.events import (
+    PRESETS,
+    adopted,
+    annulled,
+    correction,
+    game,
+    games,
+    rating_set,
+    side,
+    table,
+)
 from tests.support.pages import link_of, text_of
-from tests.support.servers import ROOT
+from tests.support.servers import ROOT, until
 
 # What only an operator or a programmer should ever read.
 NOT_FOR_VISITORS = r"--redis|rating-worker |127\.0\.0\.1|Field required|Input should|\bNone\b"
@@ -71,7 +84,7 @@ def test_a_search_finds_a_game_by_its_id(site, web):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_kind_of_row_and_game_has_a_page(site, web, preset):
+def test_every_kind_of_row_and_game_has_a_page(site, reader, preset):
     played = {
         "rated": game("rated"),
         "casual": game("casual", rated=False, black_kind="guest", black=None),
@@ -83,22 +96,22 @@ def test_every_kind_of_row_and_game_has_a_page(site, web, preset):
     site.rate(*played.values(), annulled("rated", reason="why not"), fixed, ruleset=preset)
     site.rate(adopted(preset, name="next"), correction("player.hidden", player_id="ana"))
     for game_id in played:
-        page = text_of(web.get(f"/game?id={game_id}"))
+        page = text_of(reader.get(f"/game?id={game_id}"))
         assert f"Counts as {game_id.capitalize()}" in page
         assert not re.search(f"{NOT_FOR_VISITORS}|against A|[ (][+-]0(?!\\.0*[1-9])", page)
-    page = text_of(web.get("/player?id=ana"))
+    page = text_of(reader.get("/player?id=ana"))
     for words in ("Win against ben", "Reason: why not", "New rules: next", "a guest Casual"):
         assert words in page
-    assert "Corrected to draw against cy" in text_of(web.get("/player?id=ben"))
+    assert "Corrected to draw against cy" in text_of(reader.get("/player?id=ben"))
 
 
-def test_a_corrected_game_shows_each_version_what_was_taken_back_and_the_total(site, web):
+def test_a_corrected_game_shows_each_version_what_was_taken_back_and_the_total(site, reader):
     first = game("g", result="black")
     site.rate(first, correction("game.corrected", **first | {"result": "white"}, reason="A slip"))
-    history = text_of(web.get("/player?id=ana"))
+    history = text_of(reader.get("/player?id=ana"))
     assert "Corrected to win against ben Reason: A slip +40 1220" in history
     assert "Loss against ben Corrected later -20 1180" in history
-    page = text_of(web.get("/game?id=g"))
+    page = text_of(reader.get("/game?id=g"))
     assert "Total ana fast -20, +40 +20 ben fast +20, -40 -20" in page
     assert "Before Change After ana white 1200 -20 1180" in page
     assert "Taken back Rated anew Change After ana white +20 +20 +40 1220" in page
@@ -120,12 +133,12 @@ def test_a_games_totals_are_what_it_did_to_each_rating_however_it_was_revised(si
         }
 
 
-def test_an_annulled_game_says_so_first_and_in_the_history(site, web):
+def test_an_annulled_game_says_so_first_and_in_the_history(site, reader):
     site.rate(game("g"), annulled("g", reason="Engine use"))
-    page = text_of(web.get("/game?id=g"))
+    page = text_of(reader.get("/game?id=g"))
     assert re.search("Annulled This game no longer counts.*Engine use.*Counts as Annulled", page)
     assert "Counts as Rated" not in page and "ana fast +20, -20 0" in page
-    assert "Win against ben Annulled later +20 1220" in text_of(web.get("/player?id=ana"))
+    assert "Win against ben Annulled later +20 1220" in text_of(reader.get("/player?id=ana"))
 
 
 def test_under_glicko2_the_sum_shows_the_exact_ratings_and_the_rounding(site, web):
@@ -191,12 +204,12 @@ def test_a_visitor_never_reads_what_is_meant_for_operators(own_site):
     own_site.rate(game(), game("bad", rated=None))
     assert "could not be used" in text_of(web.get("/game?id=bad"), 404)
     broken = ["/player", "/player?id=no", "/game?id=no", "/?offset=x", "/player?id=ana&before=-1"]
-    pages = [web.get(path) for path in [*broken, "/a/b", "/?pool=no"]]
+    shown = [web.get(path) for path in [*broken, "/a/b", "/?pool=no"]]
     own_site.server.kill()
-    pages += map(web.get, ["/", "/rules", "/player?id=ana", "/search?q=a"])
-    for page in pages:
+    shown += map(web.get, ["/", "/rules", "/player?id=ana", "/search?q=a"])
+    for page in shown:
         assert not re.search(NOT_FOR_VISITORS, text_of(page, page.status_code)), page.url
-    assert [page.status_code for page in pages] == [422, 404, 404, 422, 422, 404, 404, *[503] * 4]
+    assert [page.status_code for page in shown] == [422, 404, 404, 422, 422, 404, 404, *[503] * 4]
     outage = text_of(web.get("/status"), 503)
     assert "Ratings cannot be read" in outage and str(own_site.server.port) not in outage
 
@@ -242,7 +255,7 @@ def test_a_public_server_has_only_boards_and_rules_and_gives_no_name_or_id_away(
     board = "/v1/leaderboard?pool=overall"
     for path in ("/", "/rules", "/?around=secret-id", board, f"{board}&around=secret-id"):
         assert not re.search("secret-id|4711|mail|Anastasia", public.get(path).text)
-    assert "1 Anas Provisional 1219 2 2 Anonymous Provisional" in text_of(public.get("/"))
+    assert "1 Anas… Provisional 1219 2 2 Anonymous Provisional" in text_of(public.get("/"))
     assert "player?id=secret-id" in web.get("/").text
     assert web.get(board).json()["rows"][0]["player_id"] == "secret-id"
 
@@ -259,3 +272,103 @@ def test_each_game_has_its_part_of_the_rules_and_its_tab(site, web, tmp_path):
     assert re.search("fast 1220.*duel.blitz 1.*cards 15", text_of(web.get("/player?id=ana")))
     assert "The rating follows the estimate" in text_of(web.get("/game?id=c"))
     assert "no longer provisional" in text_of(web.get("/?pool=cards"))
+
+
+@pytest.mark.parametrize("preset", ["glicko2", "elo", "bayesian"])
+def test_a_corrected_version_names_one_resulting_rating(site, web, preset):
+    first = game("g")
+    site.rate(first, game(), game(result="draw"), ruleset=preset)
+    site.rate(correction("game.corrected", **first | {"result": "black"}))
+    (now,) = site.client.player("ana").pools.values()
+    version = text_of(web.get("/game?id=g")).partition("2. Corrected")[2]
+    assert re.search(f"After ana white \\S+ \\S+ \\S+ {now.rating} ", version)
+    assert "this version is worth -" in version
+    assert not re.search("New rating|exact rating goes", version + site.cli("game", "g").out)
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [game("g", result="draw"), annulled("g")],
+        [annulled("g"), game("g")],
+    ],
+)
+def test_an_annulment_that_took_nothing_back_does_not_say_that_it_did(site, web, events):
+    site.rate(*events)
+    page = text_of(web.get("/game?id=g"))
+    assert "nothing to take back" in page and "Taken back" not in page
+    assert "taken back" not in site.cli("game", "g").out
+    site.rate(game("h", "cy", "di"), annulled("h"))
+    assert (
+        "  cy in fast: -20\n  di in fast: +20\nIt is annulled: these" in site.cli("game", "h").out
+    )
+
+
+def test_status_is_not_well_until_what_was_rejected_is_mended(site, web):
+    with site.working():
+        site.send(*(game(f"g{n}", rated=None) for n in range(200)))
+        until(site.caught_up)
+        page = text_of(web.get("/status"))
+        assert "200 recent entries were rejected" in page and "All is well" not in page
+        site.send(*(game(f"g{n}") for n in range(1, 200)), game("g0", result="maybe"))
+        until(site.caught_up)
+        page = text_of(web.get("/status"))
+        assert re.findall(r"Game (g\d+)", page) == ["g0"] and "All is well" not in page
+        site.send(game("g0"))
+        until(site.caught_up)
+        assert re.search("All is well.*have been mended", text_of(web.get("/status")))
+
+
+def test_after_a_restore_status_says_where_the_rejected_entries_went(site, web, tmp_path):
+    site.rate(*(game(result="maybe") for _ in range(3)))
+    site.cli("archive", tmp_path)
+    site.start_afresh()
+    site.cli("restore", tmp_path)
+    site.redis.delete(site.key("dead"))
+    page = web.get("/status")
+    assert re.search("Every entry so far.*Rejected 3.*copy of 3 rejected entries", text_of(page))
+    assert "No entry has been" not in page.text
+    assert "`" not in page.text and "<code>rating-worker run</code>" in page.text
+
+
+def test_status_does_not_wait_for_a_redis_that_hangs(own_site, monkeypatch):
+    own_site.rate(game())
+    monkeypatch.setattr(pages, "STATUS_SECONDS", 0.2)
+    with TestClient(create_app(own_site.realm, public=False)) as web:
+        own_site.server.process.send_signal(signal.SIGSTOP)
+        began = time.monotonic()
+        page = web.get("/status")
+        took = time.monotonic() - began
+        own_site.server.process.send_signal(signal.SIGCONT)
+    assert "Ratings cannot be read" in text_of(page, 503) and took < 4
+
+
+def test_an_empty_realm_gives_its_operator_the_next_step_and_a_visitor_none_of_it(site, web):
+    visitor = TestClient(create_app(site.realm, public=True))
+    for status in (404, 200):
+        page = text_of(web.get("/"), status)
+        assert "realm default" in page and "realm list" in page and "rating-worker import" in page
+        assert not re.search(NOT_FOR_VISITORS, text_of(visitor.get("/"), status))
+        site.rate()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_api_pages_example_game_is_rated_under_every_preset(site, preset):
+    routes = create_app(site.realm, False, tokens=Tokens(write="w")).openapi()["paths"]
+    body = routes["/v1/events"]["post"]["requestBody"]["content"]["application/json"]
+    site.rate(body["example"], ruleset=preset)
+    assert site.client.game("g1").class_ == "rated"
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_rules_page_says_truly_what_second_of_four_gets(site, web, preset):
+    site.rate(table(*(side(n, f"p{n}") for n in range(1, 5)), game_id="race"), ruleset=preset)
+    second = next(it for it in site.client.game("race").changes if it.player_id == "p2")
+    page = text_of(web.get("/rules"))
+    assert ("second of four, among equals, gains" in page) == (second.delta > 0)
+    assert ("any other place those of a loss" in page) == (second.delta <= 0)
+
+
+def test_only_a_name_that_was_cut_has_a_mark(site, web):
+    site.rate(game(white_name="Anna", black_name="Benedict"), ruleset="pawnly")
+    assert re.search("1 Anna Provisional.*2 Bene… Provisional", text_of(web.get("/")))

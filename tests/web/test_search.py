@@ -1,7 +1,7 @@
 import pytest
 
 from rating_worker.store.state.search import terms
-from tests.support.events import correction, game
+from tests.support.events import correction, game, games
 
 NAMES = {
     "u1": "Magnus Carlsen",
@@ -74,3 +74,50 @@ def test_an_index_of_format_1_works_as_it_did_and_a_replay_completes_it(site, fo
 def test_no_name_takes_more_than_eight_terms():
     assert len(terms("u", "É " * 100)) == 8
     assert len(terms("player000123", None)) == len(terms("ana", "Ana")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "queries"),
+    [
+        ("chess_master_2009", ["2009", "200", "master 2009", "chessmaster2009"]),
+        ("ana1987", ["1987"]),
+        ("user-123456", ["123456"]),
+        ("Conan O'Brien", ["obrien", "o'brien", "O\u2019Brien", "brien", "obrien conan"]),
+        ("D\u2019Arcy", ["darcy", "d'arcy"]),
+        ("Jean-Luc", ["jeanluc", "jean luc"]),
+        ("OConnor", ["o'connor"]),
+    ],
+)
+def test_numbers_are_words_and_signs_inside_a_word_may_be_left_out(site, found, name, queries):
+    site.rate(game(white="u1", white_name=name), game(white=name, black="other"))
+    assert {q: sorted(found(q)) for q in queries} == {q: sorted(["u1", name]) for q in queries}
+
+
+@pytest.mark.parametrize("unrated", [{"termination": "aborted"}, {"black_kind": "computer"}])
+def test_a_player_without_an_account_is_found_by_id_also_after_a_replay(
+    on_sqlite, web, found, unrated
+):
+    on_sqlite.rate(game(white="Quick_Quitter", **unrated), *games(40))
+    for step in (on_sqlite.offload, lambda: on_sqlite.cli("replay")):
+        step()
+        assert found("quick") == found("quitter") == found("Quick_Quitter") == ["Quick_Quitter"]
+    assert "No rated games yet" in web.get("/player?id=Quick_Quitter").text
+    on_sqlite.rate(correction("player.hidden", player_id="Quick_Quitter"))
+    assert found("quick") == []
+
+
+def test_a_merged_accounts_name_and_id_find_the_one_that_stands_until_that_is_hidden(site, found):
+    names = {"u1": "Ann Maiden", "u2": "Ann Middle", "u3": "Ann Married"}
+    site.rate(*(game(white=player, white_name=name) for player, name in names.items()))
+    site.rate(correction("player.merged", player_id="u1", into="u2"))
+    site.rate(correction("player.merged", player_id="u2", into="u3"))
+    for _ in range(2):
+        for text in ("maiden", "middle ann", "u1", "ann"):
+            assert found(text) == ["u3"]
+        site.cli("replay")
+    site.rate(correction("player.hidden", player_id="u3"))
+    assert found("maiden") == found("u1") == []
+    state = {
+        key: value for key, value in site.dump().items() if key.endswith((b"names", b"accounts"))
+    }
+    assert "maiden" not in str(state).lower()

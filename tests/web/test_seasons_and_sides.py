@@ -146,3 +146,62 @@ def test_an_erased_player_is_on_no_page_even_one_that_was_just_drawn(site, web):
     for path in ("/", "/player?id=ana", "/game?id=g", "/search?q="):
         assert not re.search("gone|Real Name", web.get(path).text), path
     assert "Win against Former player" in text_of(web.get("/player?id=ana"))
+
+
+def test_an_erased_player_has_no_link_no_profile_and_no_search_hit(site, web):
+    race = table(side(1, "gone"), side(2, "ana"), side(3, "ben"), game_id="race", tournament="Cup")
+    site.rate(game("g", black="gone", tournament="Cup"), race, annulled("race"))
+    site.rate(correction("player.banned", player_id="gone"))
+    site.cli("erase", "gone")
+    alias = site.client.game("g").black
+    for path in ("/player?id=ana", "/game?id=g", "/game?id=race", "/tournament?name=Cup", "/audit"):
+        page = web.get(path)
+        assert "Former player" in page.text and "erased-" not in page.text, path
+    for path in ("/player?id=", "/player?id=ana&opponent=", "/v1/player?id=", "/v1/history?id="):
+        assert web.get(path + alias).status_code == 404
+    for text in (alias, "erased", "former"):
+        assert web.get("/v1/search", params={"q": text}).json() == []
+
+
+def test_opponents_see_a_merged_player_once_and_by_her_name_of_today(site, web):
+    site.rate(game(black="old", black_name="Maiden"), game(black="new", black_name="Married"))
+    site.rate(correction("player.merged", player_id="old", into="new"))
+    page = web.get("/player?id=ana")
+    assert "Won Drawn Lost Married 2 0 0 History" in text_of(page)
+    assert text_of(page).count("Win against Married") == 2 and "id=old" not in page.text
+
+
+@pytest.mark.parametrize("rules", [{"board": {"minimum_games": 5}}, {}])
+def test_a_finished_season_talks_of_no_games_to_come(site, web, rules):
+    preset = "elo" if rules else "glicko2"
+    site.rate(adopted(preset, seasons=SEASONS, **rules), game(ended_at="2020-05-01T00:00:00Z"))
+    pool = next(name for name in site.client.player("ana").pools if "@" in name)
+    player, board = (text_of(web.get(f"{path}pool={pool}")) for path in ("/player?id=ana&", "/?"))
+    assert "season ended" in player and "This season is over" in board
+    assert not re.search(r"\byet\b|so 4 more|will make|It takes|listed once", player + board)
+
+
+def test_a_tournament_has_a_page_and_a_route_that_agree_with_the_command(site, web):
+    name = "Spring <Open> & 1/2"
+    site.rate(game("g", tournament=name), game(black="cy", result="draw", tournament=name), game())
+    site.rate(game("void", "ben", "cy", tournament=name), annulled("void"))
+    rows = web.get("/v1/tournament", params={"name": name}).json()["rows"]
+    assert rows == site.cli("tournament", name, "--json").json
+    page = text_of(web.get(link_of(web.get("/game?id=g"), name)))
+    assert "A tournament of 2 rated games" in page
+    assert "ana 2 1.5 1391 +19 cy 1 0.5 1220 +1 ben 1 0 400 -20" in page
+    assert "no tournament of this name" in text_of(web.get("/tournament?name=spring"), 404)
+
+
+@pytest.mark.parametrize("preset", ["elo", "glicko2", "bayesian"])
+def test_a_races_places_are_the_same_in_its_table_its_sums_and_the_command(site, web, preset):
+    race = table(side(2, "a"), side(2, "b"), side(3, "c"), side(9, "d"), game_id="race")
+    site.rate(race, ruleset=preset)
+    page, printed = text_of(web.get("/game?id=race")), site.cli("game", "race").out
+    places = ["1", "1", "3", "4"]
+    assert re.findall(r"(\d)(?:st|rd|th) [a-d] ", page)[:4] == places
+    assert (
+        re.findall(r"Place (\d) scores", page)[:4]
+        == re.findall(r"(\d)\. [a-d]\n", printed)
+        == places
+    )

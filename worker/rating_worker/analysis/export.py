@@ -26,10 +26,12 @@ from rating_worker.rules.match import Match
 from rating_worker.rules.models.base import expected_scores
 from rating_worker.rules.seasons import all_time_pool
 from rating_worker.rules.seats import result_of, seat_name
+from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state.log import BATCH
+from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.scratch import temporary_database
 from rating_worker.wire.entries import Entry, parse
-from rating_worker.wire.ids import id_order
+from rating_worker.wire.ids import START, id_order
 
 # A row is a `rating.set`, with what else is known of the standing. Spreadsheets rely on the order
 # of the columns, so a field that is new to that event comes last.
@@ -94,6 +96,17 @@ class ChangeRow(msgspec.Struct, gc=False):
     score: float | None = None
     opponent_id: str | None = None
     expected_score: float | None = None
+
+
+def all_about(realm: Realm, player_id: str) -> dict[str, list[Any]]:
+    """The three exports of one person."""
+    reader, position, history = Reader(realm), realm.head().position, FullLog(realm)
+    own = ids_of_person(reader, player_id)
+    return {
+        "standings": list(standings(reader, position, own)),
+        "games": list(games(reader, lambda: history.between(START, position), own, Span())),
+        "changes": list(changes(reader, own, Span())),
+    }
 
 
 def ids_of_person(reader: Reader, player_id: str) -> list[str]:
@@ -248,11 +261,13 @@ def changes(reader: Reader, own: list[str] | None, span: Span) -> Iterator[Chang
         if at not in span:
             continue
         expected = _expected_scores(reader, number, record) if verdict else {}
+        # A game's reason may be about anybody who played in it.
+        reason = None if own and verdict else record.note
         for change in changes_of(record, own):
             if (player_id := change.player_id) is None:
                 continue
             moved = player_id, change.pool, change.old_rating, change.new_rating, change.delta
-            row = ChangeRow(*moved, record.cause, at, record.log_id, record.note, record.game_id)
+            row = ChangeRow(*moved, record.cause, at, record.log_id, reason, record.game_id)
             if verdict is None:
                 yield row
                 continue

@@ -10,22 +10,34 @@ from rating_worker.cli.sending import EventId, Reason, Sending
 from rating_worker.operations import accounts
 
 
-def hide(where: Where, player_id: PlayerId, sending: Sending) -> None:
+def hide(
+    where: Where,
+    player_id: PlayerId,
+    sending: Sending,
+    reason: Reason = None,
+    event_id: EventId = None,
+) -> None:
     """Take a player off every board, and forget their display name.
 
     Examples:
       rating-worker hide mal
     """
-    sending.run(where, lambda sender: accounts.hide(sender, player_id, True))
+    sending.run(where, lambda sender: accounts.hide(sender, player_id, True, reason, event_id))
 
 
-def unhide(where: Where, player_id: PlayerId, sending: Sending) -> None:
+def unhide(
+    where: Where,
+    player_id: PlayerId,
+    sending: Sending,
+    reason: Reason = None,
+    event_id: EventId = None,
+) -> None:
     """Put a hidden player back on the boards.
 
     Examples:
       rating-worker unhide mal
     """
-    sending.run(where, lambda sender: accounts.hide(sender, player_id, False))
+    sending.run(where, lambda sender: accounts.hide(sender, player_id, False, reason, event_id))
 
 
 def rename(
@@ -33,6 +45,7 @@ def rename(
     player_id: PlayerId,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new display name.")],
     sending: Sending,
+    reason: Reason = None,
     event_id: EventId = None,
 ) -> None:
     """Change a player's display name, and nothing else.
@@ -40,7 +53,7 @@ def rename(
     Examples:
       rating-worker rename ana "Ana Ruiz"
     """
-    sending.run(where, lambda sender: accounts.rename(sender, player_id, name, event_id))
+    sending.run(where, lambda sender: accounts.rename(sender, player_id, name, reason, event_id))
 
 
 def ban(
@@ -65,13 +78,19 @@ def ban(
     )
 
 
-def unban(where: Where, player_id: PlayerId, sending: Sending, event_id: EventId = None) -> None:
+def unban(
+    where: Where,
+    player_id: PlayerId,
+    sending: Sending,
+    reason: Reason = None,
+    event_id: EventId = None,
+) -> None:
     """Rate and list a banned player again. What was refunded stays so.
 
     Examples:
       rating-worker unban mal
     """
-    sending.run(where, lambda sender: accounts.unban(sender, player_id, event_id))
+    sending.run(where, lambda sender: accounts.unban(sender, player_id, reason, event_id))
 
 
 def merge(

@@ -17,6 +17,7 @@ from rating_worker.cli.output import (
 from rating_worker.queries.history import head_to_head, history_rows
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import HistoryRow
+from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
 from rating_worker.store.state.indexes import OtherGames
 
@@ -59,7 +60,7 @@ def history(
         if opponent:
             score = head_to_head(reader, player_id, opponent)
             (note if as_json or as_csv else say)(
-                f"Against {opponent}: won {score.wins:,}, drew {score.draws:,}, "
+                f"Against {shown_name(opponent)}: won {score.wins:,}, drew {score.draws:,}, "
                 f"lost {score.losses:,}."
             )
         if all_classes and not OtherGames(reader.stored).are_complete():
@@ -83,11 +84,12 @@ def _show(rows: list[HistoryRow], with_sparklines: bool) -> None:
 
 def _cells(row: HistoryRow) -> list[object]:
     result = f"{row.rank} of {row.sides}" if row.rank and row.sides != 2 else row.outcome
-    game = when(row.occurred_at), row.class_, row.game_id, row.opponent_id, result
+    opponent = row.opponent_id and shown_name(row.opponent_id)
+    game = when(row.occurred_at), row.class_, row.game_id, opponent, result
     return [
         *game,
         row.pool,
         "first" if row.first else signed(row.delta),
         row.rating,
-        row.note or "",
+        " ".join(filter(None, [row.note, row.actor and f"(by {row.actor})"])),
     ]

@@ -11,6 +11,7 @@ from rating_worker.operations.past import board_at
 from rating_worker.queries import games, players, tournaments
 from rating_worker.queries.reader import look
 from rating_worker.queries.reports import Board, BoardRow, TournamentRow
+from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
 from rating_worker.words import counted
 
@@ -67,11 +68,13 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
     if found.sides:
         say(f"{game_id}: {len(found.sides)} sides, {when(found.occurred_at)} UTC")
         for side in found.sides:
-            names = ((p.player_id or f"({p.kind})") + " (left)" * p.left for p in side.players)
-            say(f"  {f'{side.place}.' if side.place else '-'} {', '.join(names)}")
+            names = (_seat(p.player_id, p.kind) + " (left)" * p.left for p in side.players)
+            # As on a podium, and as the sums below have it.
+            rank = 1 + sum((other.place or 0) < (side.place or 0) for other in found.sides)
+            say(f"  {f'{rank}.' if side.place else '-'} {', '.join(names)}")
         say(f"Termination: {found.termination}.")
     else:
-        seats = found.white or f"({found.white_kind})", found.black or f"({found.black_kind})"
+        seats = _seat(found.white, found.white_kind), _seat(found.black, found.black_kind)
         say(f"{game_id}: {seats[0]} against {seats[1]}, {when(found.occurred_at)} UTC")
         say(f"Result: {found.result or 'none'}. Termination: {found.termination}.")
     if found.tournament:
@@ -80,19 +83,29 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
     for change in found.changes:
         say()
         seat = f" ({change.seat})" if change.seat else ""
-        say(f"{change.player_id or 'The guest'}{seat} in {change.pool}: {change.delta:+}")
+        say(
+            f"{shown_name(change.player_id or 'The guest')}{seat} in {change.pool}: "
+            f"{change.delta:+}"
+        )
         for step in change.steps:
             say(f"  {step}")
     for correction in found.corrections:
         reason = correction.note or "no reason given"
         say()
-        say(f"{correction.kind.capitalize()} at {correction.log_id}: {reason}")
+        by = f" by {correction.actor}" if correction.actor else ""
+        say(f"{correction.kind.capitalize()}{by} at {correction.log_id}: {reason}")
         if correction.kind == "refund":
             say("A player was banned. The others who lost points here got them back.")
+        for move in correction.changes:
+            say(f"  {shown_name(move.player_id)} in {move.pool}: {move.delta:+}")
     if found.annulled:
-        effect = "these points were taken back" if found.changes else "it moves nothing"
-        say(f"It is annulled: {effect}.")
+        moved = found.corrections[-1].changes
+        say(f"It is annulled: {'these points were taken back' if moved else 'it moves nothing'}.")
     return None
+
+
+def _seat(player_id: str | None, kind: str) -> str:
+    return shown_name(player_id) if player_id else f"({kind})"
 
 
 def leaderboard(

@@ -1,7 +1,6 @@
 """The commands that keep running: the worker and the web server."""
 
 import math
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ import structlog
 
 from rating_worker.cli.options import RULESET, Where, flag, ruleset_or_none, setting
 from rating_worker.cli.output import configure_logging, note
-from rating_worker.errors import RatingError, SettingError
+from rating_worker.errors import RatingError, RedisFailure, SettingError
 from rating_worker.store.connection.embedded import embedded_server
 from rating_worker.worker.consume import Worker
 from rating_worker.worker.settings import Settings
@@ -97,6 +96,14 @@ def serve(
     public: Annotated[
         bool, setting("public", "Serve only the leaderboards and the rules.")
     ] = False,
+    visitors: Annotated[
+        Literal["nothing", "boards", "players"] | None,
+        setting("visitors", "What needs no login.", case_sensitive=False),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        setting("allow-host", "A name to answer to besides localhost. Repeat it for more.", "NAME"),
+    ] = None,
     allow_origin: Annotated[
         list[str] | None,
         setting("allow-origin", "A site whose pages may read the API. Repeat it for more.", "URL"),
@@ -107,40 +114,55 @@ def serve(
 ) -> None:
     """Serve ratings as web pages and a JSON API.
 
-    With RATING_READ_TOKEN set, all that --public would not serve needs that token. Without it, keep
-    this on an internal network, or use --public. RATING_WRITE_TOKEN adds POST /v1/events.
+    RATING_STAFF=maria:TOKEN,li:TOKEN opens the console to staff. RATING_READ_TOKEN reads
+    everything, and RATING_WRITE_TOKEN adds POST /v1/events.
+
+    With staff or a read token, visitors get the boards. With neither, they get every page on
+    loopback, and boards and players on any other address.
 
     Examples:
       rating-worker serve
-      rating-worker serve --public --host 0.0.0.0 --port 8080 --processes 4
+      rating-worker serve --visitors players --host 0.0.0.0 --port 8080 --processes 4
       rating-worker serve --public --allow-origin https://example.org
     """
-    serve_realm(where, host, port, public, allow_origin or (), processes)
+    serve_realm(
+        where,
+        host,
+        port,
+        processes,
+        public=public,
+        origins=allow_origin or (),
+        visitors=visitors,
+        allowed_hosts=allow_host or (),
+    )
 
 
-def serve_realm(
-    where: Where,
-    host: str,
-    port: int,
-    public: bool,
-    origins: Sequence[str] = (),
-    processes: int = 1,
-) -> None:
+def serve_realm(where: Where, host: str, port: int, processes: int = 1, **access: Any) -> None:
+    """`access` is for `create_app`."""
     try:
         import rating_worker.web.app  # noqa: F401
+        from rating_worker.web.access import cuts_names
         from rating_worker.web.serving import serve_forever
     except ModuleNotFoundError:
         raise RatingError(
             'Serving needs the extra "web". In the checkout, run: pip install ".[web]"'
         ) from None
+    # The server starts while Redis is down too, and checks this again for each request.
+    with where.open() as realm, suppress(RedisFailure):
+        if access.get("visitors") == "players" and cuts_names(realm):
+            raise SettingError(
+                "This realm's ruleset shows only the start of each name, and players' pages "
+                "would show it whole. Give --visitors boards, or take name_characters_on_board "
+                "out of the ruleset."
+            )
     with suppress(KeyboardInterrupt):
-        app = partial(_app, where, public, origins)
+        app = partial(_app, where, host, access)
         serve_forever(app, host, port, lambda url: note(f"Serving {url} until Ctrl-C."), processes)
 
 
-def _app(where: Where, public: bool, origins: Sequence[str]) -> Any:
-    from rating_worker.web.access import Tokens
+def _app(where: Where, host: str, access: dict[str, Any]) -> Any:
     from rating_worker.web.app import create_app
+    from rating_worker.web.logins import Tokens
 
     configure_logging("warning")
-    return create_app(where.open(), public, origins, Tokens.from_environment())
+    return create_app(where.open(), host=host, tokens=Tokens.from_environment(), **access)

@@ -1,21 +1,26 @@
 """What the commands that send a correction share: their options, and how they report."""
 
+import getpass
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 from msgspec.structs import asdict
 
+from rating_schemas.fields import parse_id, parse_label
 from rating_worker.cli.options import DryRun, Json, Where, flag, setting
 from rating_worker.cli.output import note, say, show_json_list, show_table
+from rating_worker.errors import SettingError
 from rating_worker.operations.sending import Effect, Sender, Summary
 from rating_worker.queries.reader import look
+from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
 from rating_worker.words import counted
 
-Reason = Annotated[str | None, flag("reason", "Shown in the players' history.", "TEXT")]
+Reason = Annotated[str | None, flag("reason", "Why. Only staff see it.", "TEXT")]
 EventId = Annotated[
     str | None, flag("event-id", "Makes running this again safe: an id counts once.", "ID")
 ]
@@ -36,6 +41,10 @@ class Sending:
     wait: Annotated[
         float, setting("wait", "How long to wait for the worker.", "SECONDS", min=0)
     ] = 3.0
+    actor: Annotated[
+        str | None,
+        setting("actor", "Who does this, for `audit`.", "NAME", show_default="your user name"),
+    ] = None
     as_json: Json = False
 
     def run(
@@ -52,7 +61,19 @@ class Sending:
         with where.open() as realm:
             if about:
                 about = look(realm, lambda reader: reader.state().holder(about or ""))
-            self._report(operation(Sender(realm, self.dry_run, self.wait, note)), about, in_brief)
+            sender = Sender(realm, self.dry_run, self.wait, note, self._who())
+            self._report(operation(sender), about, in_brief)
+
+    def _who(self) -> str | None:
+        if self.actor is None:
+            # A container's user may have no name.
+            with suppress(KeyError, OSError):
+                return parse_label(getpass.getuser())
+            return None
+        try:
+            return parse_id(self.actor)
+        except ValueError as error:
+            raise SettingError(f"--actor: {error}.") from None
 
     def _report(self, effects: Iterable[Effect], about: str | None, in_brief: bool) -> None:
         """Each as it comes, then a summary of several. Exits 1 if any was rejected."""
@@ -104,4 +125,7 @@ def _say(effect: Effect) -> None:
         say(f"  {phrase}")
     for change in effect.changes:
         old = change.rating - change.delta
-        say(f"  {change.player_id} in {change.pool}: {old} to {change.rating} ({change.delta:+})")
+        say(
+            f"  {shown_name(change.player_id)} in {change.pool}: {old} to {change.rating} "
+            f"({change.delta:+})"
+        )

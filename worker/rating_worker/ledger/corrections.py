@@ -26,7 +26,9 @@ NO_SUCH_GAME = "game_id: no such game; check the id, or send the game as game.en
 
 def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome:
     kind: RecordKind = "refund" if event.refund_of else "annulment"
-    record = Record(kind, log_id, state.entry_time(log_id), {}, note=event.reason)
+    record = Record(
+        kind, log_id, state.entry_time(log_id), {}, note=event.reason, actor=event.actor
+    )
     if (game := state.game(event.game_id)) is None:
         if event.refund_of:
             raise Rejected(NO_SUCH_GAME)
@@ -77,7 +79,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
         raise Rejected(NO_SUCH_GAME)
     match, received = as_merged(state, match), state.entry_time(log_id)
     record = Record("correction", log_id, match.ended_at or received, {}, note=match.reason)
-    record.received = received
+    record.received, record.actor = received, match.actor
     record.at = game.time_after(record) if match.ended_at else game.time
     # A game stays under the rules that rated it, and no ban or limit takes it back.
     bar = NO_BAR if game.rated_versions else None

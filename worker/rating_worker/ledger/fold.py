@@ -107,16 +107,17 @@ def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
                 state.totals.id_ahead = id_order(log_id)[0]
             return Outcome("tick")
         case RulesetAdopted():
-            return _adopt(state, adopted_ruleset(event), log_id)
+            return _adopt(state, adopted_ruleset(event), log_id, event.actor)
     raise AssertionError(f"The fold has no case for {type(event).__name__}")
 
 
-def _adopt(state: WorkingState, ruleset: Ruleset, log_id: str) -> Outcome:
+def _adopt(state: WorkingState, ruleset: Ruleset, log_id: str, actor: str | None) -> Outcome:
     if id_order(log_id) <= id_order(state.origin.adoptions_overridden_through):
         return Outcome("correction")
     former = state.ruleset
     state.adopt(ruleset)
     record = Record("ruleset", log_id, state.entry_time(log_id), {}, note=ruleset.to_json())
+    record.actor = actor
     state.totals.adoptions.append(Adoption(state.write(record, (), ()), ruleset.fingerprint()))
     state.rulesets.known[len(state.totals.adoptions)] = ruleset
     if _listing_rules(ruleset) != _listing_rules(former):

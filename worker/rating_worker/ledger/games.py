@@ -67,7 +67,7 @@ def end_game(
         take_names(state, replace(match, names=()) if is_void else match, verdict, number)
     if waiting and pools:
         moved = Record("annulment", log_id, waiting.at, {}, note=waiting.note)
-        moved.sent_in = waiting.log_id
+        moved.sent_in, moved.actor = waiting.log_id, waiting.actor
         annul(state, state.journal.game(number), moved)
     return Outcome(verdict.game_class, record, steps, time)
 

@@ -4,7 +4,7 @@ Each record points to the one before it for each of its accounts. A player's his
 so it costs no key and no write of its own.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from rating_worker.errors import StateDamaged
 from rating_worker.ledger.records import Record
@@ -24,7 +24,7 @@ class Journal:
     def __init__(
         self,
         length: int,
-        load_page: Callable[[int], list[Record]],
+        load_page: Callable[[int], Sequence[Record]],
         offloaded_through: Callable[[int], str | None] = lambda _: None,
     ) -> None:
         self.length = length
@@ -37,7 +37,7 @@ class Journal:
         # The pages of the last batch, and of the last two. `load_page` may lack them yet.
         self._last_taken: dict[int, Callable[[], list[Record]]] = {}
         self._being_saved: dict[int, Callable[[], list[Record]]] = {}
-        self._cache: dict[int, list[Record]] = {}
+        self._cache: dict[int, Sequence[Record]] = {}
         # By the number of the last record that each has been given.
         self._views: dict[int, GameView] = {}
 
@@ -123,10 +123,10 @@ class Journal:
         """Another way to get back each page that was taken last, which lets go of its records."""
         self._being_saved, self._last_taken = self._being_saved | pages, pages
 
-    def _page(self, page: int) -> list[Record]:
+    def _page(self, page: int) -> Sequence[Record]:
         if self._open is not None and page == self.length // PAGE_RECORDS:
             return self._open
-        if records := self._cache.get(page):
+        if (records := self._cache.get(page)) is not None:
             return records
         if len(self._cache) >= _CACHED_PAGES:
             self._cache.clear()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from rating_schemas import PlayerMerged
 from rating_worker.errors import Rejected
 from rating_worker.ledger.corrections import annul
-from rating_worker.ledger.names import set_name
+from rating_worker.ledger.names import forget_names, set_name
 from rating_worker.ledger.outcome import Outcome, Step, adjustments_of
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account
@@ -37,10 +37,12 @@ def merge(
     if all(has_a_kind) and old.computer != new.computer and decided is None:
         raise Rejected("into: only one of the two is a computer; merge two of one kind")
 
-    annulments = _annul_games_between(state, old_id, new_id, log_id)
+    annulments = _annul_games_between(state, old_id, new_id, log_id, event.actor)
     also = _in_words(annulments, old, new)
     by_games = whose_rating_stays(old, new)
-    record = Record("merge", log_id, state.entry_time(log_id), {}, note=event.reason)
+    record = Record(
+        "merge", log_id, state.entry_time(log_id), {}, note=event.reason, actor=event.actor
+    )
     record.kept_old = by_games | dict(decided or state.origin.merges_as_decided.get(log_id, {}))
     if log_id in state.origin.merges_as_decided and record.kept_old != by_games:
         state.merges_overruled.add(log_id)
@@ -72,7 +74,7 @@ def whose_rating_stays(old: Account, new: Account) -> dict[str, bool]:
 
 
 def _annul_games_between(
-    state: WorkingState, old_id: str, new_id: str, log_id: str
+    state: WorkingState, old_id: str, new_id: str, log_id: str, actor: str | None
 ) -> list[Outcome]:
     def games_played(player_id: str) -> int:
         return sum(held.games for held in state.account(player_id).standings.values())
@@ -88,7 +90,7 @@ def _annul_games_between(
     annulments, note = [], "Its players were merged into one."
     # The latest first, so that each can restore the deviation that it found.
     for game in sorted(between, key=lambda game: -game.first.number):
-        record = Record("annulment", log_id, state.entry_time(log_id), {}, note=note)
+        record = Record("annulment", log_id, state.entry_time(log_id), {}, note=note, actor=actor)
         annulments.append(annul(state, game, record))
     return annulments
 
@@ -132,9 +134,7 @@ def _join_accounts(state: WorkingState, old_id: str, new_id: str) -> None:
         state.changes.former_names.setdefault(player_id, account.name)
     state.totals.bans -= old.banned and new.banned
     new.banned, new.hidden = new.banned or old.banned, new.hidden or old.hidden
-    if new.hidden:
-        set_name(state, new_id, None)
-    elif old.name and not new.name:
+    if old.name and not (new.name or new.hidden):
         set_name(state, new_id, old.name)
         new.replaced_names = old.replaced_names
     for table in (None, *old.last_rated_in):
@@ -145,8 +145,11 @@ def _join_accounts(state: WorkingState, old_id: str, new_id: str) -> None:
     new.vacant += tuple(it for it in old.vacant if it not in new.vacant and it not in new.standings)
     new.recent = old.recent = None
     old.standings, old.declared, old.vacant, old.absorbed = {}, (), (), ()
+    old.name_when_merged = old.name
     old.name, old.replaced_names, old.banned, old.merged_into = None, (), False, new_id
     state.totals.merges += 1
+    if new.hidden:
+        forget_names(state, new_id)
 
 
 def _in_words(annulments: list[Outcome], old: Account, new: Account) -> list[str]:

@@ -16,6 +16,15 @@ def set_name(state: WorkingState, player_id: str, name: str | None) -> None:
         account.name, account.replaced_names = name, ()
 
 
+def forget_names(state: WorkingState, player_id: str) -> None:
+    """The account's own, and those of the accounts that were merged into it."""
+    set_name(state, player_id, None)
+    for merged_id in state.account(player_id).absorbed:
+        merged = state.account(merged_id)
+        state.changes.former_names.setdefault(merged_id, merged.name_when_merged)
+        merged.name_when_merged = None
+
+
 def rename(state: WorkingState, player_id: str, name: str) -> None:
     """It holds against games that bring the name which it replaced."""
     account = state.account(player_id)
@@ -33,6 +42,9 @@ def take_names(state: WorkingState, match: Match, verdict: Verdict, first_record
     A game that is not rated names only those who have no rating, so that a search finds them.
     """
     is_rated = bool(verdict.moves)
+    for player_id in () if verdict.in_history else verdict.accounts:
+        if player_id is not None and not state.account(player_id).latest_record:
+            state.changes.without_account.add(player_id)
     for player_id, name in zip_longest(verdict.in_history, match.names):
         if player_id is None:
             continue

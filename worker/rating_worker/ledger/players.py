@@ -43,6 +43,7 @@ def set_rating(state: WorkingState, event: RatingSet, log_id: str) -> Outcome:
         return Outcome("correction", also=also)
     steps = [Step(player_id, pool, None, old or model.start(), new, "player")]
     record = Record("set", log_id, at, {}, None, adjustments_of(steps), 0, event.reason)
+    record.actor = event.actor
     state.write(record, steps, [player_id])
     vacate_if_empty(state, player_id, pool)
     # Creating a standing announces nothing.
@@ -60,9 +61,9 @@ def hide(state: WorkingState, event: PlayerHidden, log_id: str) -> Outcome:
         return Outcome("correction")
     state.changes.former_names.setdefault(player_id, account.name)
     account.hidden = event.hidden
-    names.set_name(state, player_id, None)
+    names.forget_names(state, player_id)
     state.relist(player_id)
-    return _recorded(state, player_id, "hidden" if event.hidden else "shown", log_id)
+    return _recorded(state, player_id, "hidden" if event.hidden else "shown", log_id, event)
 
 
 def ban(state: WorkingState, event: PlayerBanned, log_id: str) -> Outcome:
@@ -74,7 +75,7 @@ def ban(state: WorkingState, event: PlayerBanned, log_id: str) -> Outcome:
     state.totals.bans += 1 if event.banned else -1
     state.relist(player_id)
     kind: RecordKind = "banned" if event.banned else "unbanned"
-    return _recorded(state, player_id, kind, log_id, event.reason)
+    return _recorded(state, player_id, kind, log_id, event)
 
 
 def rename(state: WorkingState, event: PlayerRenamed, log_id: str) -> Outcome:
@@ -82,15 +83,21 @@ def rename(state: WorkingState, event: PlayerRenamed, log_id: str) -> Outcome:
     account = state.account(player_id)
     former_name = account.name
     names.rename(state, player_id, event.name)
-    if not account.latest_record:
-        # An account exists from its first record.
-        _recorded(state, player_id, "named", log_id)
+    # An account exists from its first record. A rename by nobody is only a site passing a name on.
+    if event.actor or not account.latest_record:
+        _recorded(state, player_id, "named", log_id, event)
     return Outcome("correction", also=[_RENAMED] * (account.name != former_name))
 
 
 def _recorded(
-    state: WorkingState, player_id: str, kind: RecordKind, log_id: str, note: str | None = None
+    state: WorkingState,
+    player_id: str,
+    kind: RecordKind,
+    log_id: str,
+    event: PlayerHidden | PlayerBanned | PlayerRenamed,
 ) -> Outcome:
-    record = Record(kind, log_id, state.entry_time(log_id), {}, note=note)
+    record = Record(
+        kind, log_id, state.entry_time(log_id), {}, note=event.reason, actor=event.actor
+    )
     state.write(record, (), [player_id])
     return Outcome("correction", record)

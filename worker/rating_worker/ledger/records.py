@@ -151,6 +151,8 @@ class Record(msgspec.Struct, gc=False):
     kept_old: dict[str, bool] | None = None
     # In an annulment that came before its game, and so has no verdict: the game's id.
     awaits: str | None = None
+    # Who sent a correction.
+    actor: str | None = None
 
     @property
     def game_id(self) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any, Protocol, get_args
 import msgspec
 
 from rating_schemas.fields import GameClass
+from rating_worker.ledger.course import Course
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Record
@@ -92,7 +93,7 @@ class Totals(msgspec.Struct):
     id_ahead: int | None = None
     # The latest time of a game that a recompute has put at an entry from before that time.
     postdated_through: datetime | None = None
-    # Some accounts date from a format that did not note which standings were set.
+    # Some of the state is from a format that noted no sets, no courses and no list of corrections.
     sets_are_unnoted: bool = False
     keeps_recent: bool = False
     # All-time pool -> what its model has learned. Its seasons go by the same.
@@ -179,6 +180,10 @@ class Account(msgspec.Struct, gc=False):
     replaced_names: tuple[str, ...] = ()
     # `last_rated_at` for each game that has a table. That field itself is for all the others.
     last_rated_in: Mapping[str, datetime] = _NOWHERE
+    # By pool. They stay with an account that is merged.
+    courses: dict[str, Course] = {}
+    # A search for it finds the account that this one was merged into.
+    name_when_merged: str | None = None
 
     def last_rated(self, table: str | None) -> datetime | None:
         return self.last_rated_in.get(table) if table else self.last_rated_at
@@ -208,6 +213,8 @@ class Changes:
     pools: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     # Accounts that a search must now find differently -> the name that they had before.
     former_names: dict[str, str | None] = field(default_factory=dict)
+    # Players whom a search must find though they have no account, as after only an aborted game.
+    without_account: set[str] = field(default_factory=set)
     # Game id -> the number of its latest record.
     games: dict[str, int] = field(default_factory=dict)
     event_ids: set[str] = field(default_factory=set)

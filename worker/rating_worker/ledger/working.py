@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
+from rating_worker.ledger.course import Course
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Step
 from rating_worker.ledger.records import Record
@@ -238,6 +239,10 @@ class WorkingState:
                     self.count_player(pool, 1)
                 account.standings[pool] = step.new
                 changes.pools[pool].append(player_id)
+                if course := account.courses.get(pool):
+                    course.note(number, step.new.rating)
+                else:
+                    account.courses[pool] = Course.beginning(number, step.new.rating)
         for player_id in members:
             if player_id is not None and player_id not in previous:
                 account = accounts.get(player_id) or self.account(player_id)

@@ -6,7 +6,7 @@ from typing import Any
 from rating_worker.errors import RatingError
 from rating_worker.ledger.state import Account
 from rating_worker.operations.games import rated_games_of, require_read
-from rating_worker.operations.sending import Effect, Sender, new_event
+from rating_worker.operations.sending import Effect, Sender, id_of_part, new_event
 from rating_worker.queries.reader import Reader, look
 
 
@@ -19,17 +19,21 @@ def set_rating(sender: Sender, event_id: str | None, **fields: Any) -> Iterable[
     return sender.send([event], event_id is not None)
 
 
-def rename(sender: Sender, player_id: str, name: str, event_id: str | None) -> Iterable[Effect]:
-    event = new_event("player.renamed", event_id, player_id=player_id, name=name)
+def rename(
+    sender: Sender, player_id: str, name: str, reason: str | None, event_id: str | None
+) -> Iterable[Effect]:
+    event = new_event("player.renamed", event_id, player_id=player_id, name=name, reason=reason)
     if _account(sender, player_id).hidden:
         raise RatingError(f"{player_id!r} is hidden, and so keeps no name. Unhide them first.")
     return sender.send([event], event_id is not None)
 
 
-def hide(sender: Sender, player_id: str, hidden: bool) -> Iterable[Effect]:
-    event = new_event("player.hidden", None, player_id=player_id, hidden=hidden)
+def hide(
+    sender: Sender, player_id: str, hidden: bool, reason: str | None, event_id: str | None
+) -> Iterable[Effect]:
+    event = new_event("player.hidden", event_id, player_id=player_id, hidden=hidden, reason=reason)
     _account(sender, player_id)
-    return sender.send([event])
+    return sender.send([event], event_id is not None)
 
 
 def merge(
@@ -41,8 +45,10 @@ def merge(
     return sender.send([event], event_id is not None)
 
 
-def unban(sender: Sender, player_id: str, event_id: str | None) -> Iterable[Effect]:
-    event = new_event("player.banned", event_id, player_id=player_id, banned=False)
+def unban(
+    sender: Sender, player_id: str, reason: str | None, event_id: str | None
+) -> Iterable[Effect]:
+    event = new_event("player.banned", event_id, player_id=player_id, banned=False, reason=reason)
     _account(sender, player_id)
     return sender.send([event], event_id is not None)
 
@@ -57,6 +63,11 @@ def ban(
     yield effect
     if not refund or effect.outcome == "rejected":
         return
+    if effect.outcome == "unchanged" and not look(
+        sender.realm, lambda it: _holder(it, player_id).banned
+    ):
+        # This repeats a ban that has been lifted since.
+        return
     patience = sender.wait_seconds if sender.dry_run else 0
     require_read(sender.realm, player_id, patience, effect.log_id)
     games = look(sender.realm, lambda reader: list(_games_to_refund(reader, player_id)))
@@ -65,7 +76,7 @@ def ban(
     yield from sender.send(
         new_event(
             "game.annulled",
-            None,
+            id_of_part(event_id, game_id),
             game_id=game_id,
             refund_of=player_id if has_other_winners else None,
         )
@@ -86,6 +97,10 @@ def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool
         # After a refund for another player's ban, only this one's winnings may be left to take.
         if game.forfeits or any(stake.move.delta < 0 for stake in others):
             yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
+
+
+def _holder(reader: Reader, player_id: str) -> Account:
+    return reader.account(reader.person(player_id)[0])
 
 
 def _account(sender: Sender, player_id: str) -> Account:

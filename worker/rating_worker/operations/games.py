@@ -10,7 +10,7 @@ from rating_schemas.inbound import GameFields
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.ledger.corrections import NO_SUCH_GAME
 from rating_worker.ledger.view import GameView
-from rating_worker.operations.sending import Effect, Sender, new_event
+from rating_worker.operations.sending import Effect, Sender, id_of_part, new_event
 from rating_worker.operations.waiting import unread_events, wait_until_applied
 from rating_worker.queries.games import known_game
 from rating_worker.queries.items import Chain
@@ -25,14 +25,19 @@ from rating_worker.wire.ids import START
 from rating_worker.words import counted
 
 # These are of one entry, not of the game.
-_NOT_AMENDED = {"type", "game_id", "event_id", "reason", "answer", "traceparent"}
+_NOT_AMENDED = {"type", "game_id", "event_id", "reason", "actor", "answer", "traceparent"}
 _LET_IT_BE_READ = "Let a worker catch up, then run this again."
 
 
-def annul(sender: Sender, game_ids: Sequence[str], reason: str | None) -> Iterable[Effect]:
+def annul(
+    sender: Sender, game_ids: Sequence[str], reason: str | None, event_id: str | None = None
+) -> Iterable[Effect]:
     """All ids are checked before any is sent. A wrong one must not wait for a game of that id."""
     # With an event id, a game that a correction brought back can be annulled again.
-    events = (new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in game_ids)
+    events = (
+        new_event("game.annulled", id_of_part(event_id, id_), game_id=id_, reason=reason)
+        for id_ in game_ids
+    )
     by_id = {getattr(event, "game_id", ""): event for event in events}
     refusals = [
         Effect(by_id.pop(game_id), None, "rejected", error=NO_SUCH_GAME)
@@ -45,7 +50,12 @@ def annul(sender: Sender, game_ids: Sequence[str], reason: str | None) -> Iterab
 
 
 def annul_where(
-    sender: Sender, player_id: str | None, tournament: str | None, span: Span, reason: str | None
+    sender: Sender,
+    player_id: str | None,
+    tournament: str | None,
+    span: Span,
+    reason: str | None,
+    event_id: str | None = None,
 ) -> Iterable[Effect]:
     """The rated games that meet all that is given."""
     realm, players = sender.realm, set[str | None]()
@@ -53,18 +63,21 @@ def annul_where(
     def is_meant(label: str | None, time: datetime) -> bool:
         return tournament in (None, label) and time in span
 
-    def chosen(reader: Reader) -> Iterator[str]:
+    def chosen(reader: Reader) -> Iterator[tuple[int, str]]:
         if player_id:
             games: Iterable[GameView] = rated_games_of(reader, player_id)
         elif tournament:
-            games = reversed(games_of(reader, tournament))
+            games = games_of(reader, tournament)
         else:
             games = reader.journal.games(records_since(reader, span.since))
         for game in games:
             if game.stands_as_rated and is_meant(game.verdict.tournament, game.time):
                 players.update(game.verdict.accounts)
-                yield game.verdict.game_id
+                yield game.first.number, game.verdict.game_id
 
+    if event_id and look(realm, lambda reader: reader.stored.event_ids([event_id])):
+        sender.remark("This was done before, and counts once.")
+        return ()
     if player_id:
         require_read(realm, player_id, sender.wait_seconds)
     elif unread := _unread_games(
@@ -77,12 +90,19 @@ def annul_where(
             f"the log. {_LET_IT_BE_READ}"
         )
     # The latest first, so that each can restore the deviation that it found.
-    game_ids = look(realm, lambda reader: list(chosen(reader)))
+    game_ids = [id_ for _, id_ in look(realm, lambda it: sorted(chosen(it), reverse=True))]
     if not game_ids:
         sender.remark("There is no rated game to annul there.")
     sender.players_at_stake = len(players - {None})
+    # The first has the request's own id, by which a repeat is known.
     return sender.send(
-        new_event("game.annulled", None, game_id=id_, reason=reason) for id_ in game_ids
+        new_event(
+            "game.annulled",
+            id_of_part(event_id, id_) if n else event_id,
+            game_id=id_,
+            reason=reason,
+        )
+        for n, id_ in enumerate(game_ids)
     )
 
 
@@ -103,10 +123,31 @@ def correct(
     if amend:
         if _unread_games(sender.realm, sender.wait_seconds, lambda it: it.game_id == game_id):
             raise RatingError(f"A version of this game waits in the log. {_LET_IT_BE_READ}")
-        sent = look(sender.realm, lambda reader: _fields_as_sent(reader, game_id, archive_dir))
+        sent = look(sender.realm, lambda reader: fields_as_sent(reader, game_id, archive_dir))
         given = _amended(sent, given)
     event = new_event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
     return sender.send([event], event_id is not None)
+
+
+def sides_placed(realm: Realm, game_id: str, places: Sequence[int]) -> list[dict[str, Any]]:
+    """The game's sides in the order in which they were last sent, with these places."""
+    sides = look(realm, lambda reader: fields_as_sent(reader, game_id)).get("sides", [])
+    if len(sides) != len(places):
+        raise SettingError(
+            f"places: this game was sent with {counted(len(sides), 'side')}. Give a place for "
+            "each, or for a game of white and black, a result."
+        )
+    return [side | {"place": place} for side, place in zip(sides, places, strict=True)]
+
+
+def reinstate(
+    sender: Sender, game_id: str, reason: str | None, event_id: str | None
+) -> Iterable[Effect]:
+    """Sends an annulled game's latest version again, as a correction."""
+    if not look(sender.realm, lambda reader: known_game(reader, game_id).annulled):
+        sender.remark("This game is not annulled, so there is nothing to reinstate.")
+        return ()
+    return correct(sender, game_id, {}, amend=True, reason=reason, event_id=event_id)
 
 
 def rated_games_of(reader: Reader, player_id: str) -> Iterator[GameView]:
@@ -147,7 +188,7 @@ def _unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
     return unknown
 
 
-def _fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None) -> dict[str, Any]:
+def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None = None) -> dict[str, Any]:
     """Of its latest version."""
     latest = known_game(reader, game_id).latest.record
     log_id = latest.sent_in or latest.log_id

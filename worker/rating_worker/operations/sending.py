@@ -1,5 +1,6 @@
 """Sends corrections, or tries them out, and reports what the fold made of each."""
 
+import hashlib
 import heapq
 import time
 import uuid
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from rating_schemas import InboundEvent
+from rating_schemas.fields import parse_text
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.ledger.records import Adjustment
 from rating_worker.operations.trial import Trial
@@ -29,7 +31,7 @@ from rating_worker.wire.entries import MODELS, Fields, as_parsed
 
 _ID_REUSED = (
     "event_id: it has counted before, for another change, so this one was dropped; "
-    "give a new --event-id, or none"
+    "give a new id, or none"
 )
 
 
@@ -81,10 +83,14 @@ class Sender:
         dry_run: bool = False,
         wait_seconds: float = 3,
         remark: Callable[[str], None] = lambda _: None,
+        actor: str | None = None,
     ) -> None:
-        """`remark` is told, in a sentence, of whatever may not be what was meant."""
+        """`remark` is told, in a sentence, of whatever may not be what was meant.
+
+        Every correction that is sent names the `actor`.
+        """
         self.realm, self.dry_run, self.wait_seconds = realm, dry_run, wait_seconds
-        self.remark = remark
+        self.remark, self.actor = remark, actor
         # Whether to publish one `ratings.rebuilt`, for so many players, in place of the changes.
         self.quiet, self.players_at_stake = False, 0
         self._trial: Trial | None = None
@@ -95,6 +101,7 @@ class Sender:
         ids_are_given: bool = False,
         append: Append | None = None,
     ) -> Iterator[Effect]:
+        events = map(self._signed, events)
         if self.dry_run:
             return self._try(events, ids_are_given)
         if self.realm.head().origin is None:
@@ -103,6 +110,11 @@ class Sender:
                 "Check --realm and --redis."
             )
         return self._send(events, ids_are_given, append or self.realm.log.append)
+
+    def _signed(self, event: InboundEvent) -> InboundEvent:
+        if self.actor and "actor" in type(event).model_fields:
+            return event.model_copy(update={"actor": self.actor})
+        return event
 
     def _send(
         self, events: Iterable[InboundEvent], ids_are_given: bool, append: Append
@@ -145,10 +157,20 @@ class Sender:
 
 def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEvent:
     try:
+        # Some events would ignore a reason that is too long.
+        parse_text(fields.get("reason") or "")
+    except ValueError as error:
+        raise SettingError(f"reason: {error}.") from None
+    try:
         event: InboundEvent = MODELS[event_type](event_id=event_id or uuid.uuid4().hex, **fields)
     except ValidationError as error:
         raise SettingError(f"{describe(error)}.") from None
     return event
+
+
+def id_of_part(event_id: str | None, game_id: str) -> str | None:
+    """For one game of a request that has an id, so that a repeat of the request counts once."""
+    return event_id and hashlib.sha256(f"{event_id}\n{game_id}".encode()).hexdigest()[:32]
 
 
 def _batches(events: Iterable[InboundEvent]) -> Iterator[list[InboundEvent]]:

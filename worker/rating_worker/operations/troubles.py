@@ -1,9 +1,12 @@
 """Dealing with what `status` shows: retrying rejected entries, and acknowledging losses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from rating_worker.errors import RatingError
+from rating_worker.errors import RatingError, SettingError
+from rating_worker.operations.sending import Effect, Sender
+from rating_worker.queries.reader import look
+from rating_worker.queries.rejections import open_rejections
 from rating_worker.queries.survey import Problem, losses, shared_pool, survey
 from rating_worker.store.history.full_log import FullLog
 from rating_worker.store.state import watch
@@ -37,6 +40,25 @@ def retry(realm: Realm, ids: Sequence[str] | None, remark: Callable[[str], None]
             realm.log.append([fields])
             done.appended += 1
     return done
+
+
+def retry_open(sender: Sender, log_id: str, reason: str | None) -> Iterable[Effect]:
+    """One of those that `open_rejections` lists, with a report of what becomes of it."""
+    still_open = {each.log_id: each for each in look(sender.realm, open_rejections)}
+    if log_id not in still_open:
+        find_dead_letters(sender.realm, [log_id])
+        sender.remark(
+            "This entry has been mended or sent again since, or is too old to be listed. "
+            "`rating-worker dead retry` sends it all the same."
+        )
+        return ()
+    if (event := still_open[log_id].event) is None:
+        raise SettingError(
+            f"This entry cannot be read, so its sender has to mend it: {still_open[log_id].error}."
+        )
+    # A game has no fields for these two, so they go beside it in the log.
+    beside = [b"actor", (sender.actor or "").encode(), b"reason", (reason or "").encode()]
+    return sender.send([event], append=lambda sent: sender.realm.log.append([[*sent[0], *beside]]))
 
 
 def acknowledge(realm: Realm) -> list[Problem]:

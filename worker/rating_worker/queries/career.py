@@ -1,7 +1,6 @@
 """A player's whole time in one pool, at a cost that does not grow with it.
 
-The newest records are read one by one. Of those before them, only some landmarks and the very first
-are.
+The pool's newest records are read one by one. Of the older ones, only those of its course are.
 """
 
 from collections import Counter, defaultdict
@@ -12,16 +11,16 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from rating_worker.ledger.changes import changes
+from rating_worker.ledger.holders import was_dropped
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.state import Account
 from rating_worker.ledger.view import GameView
 from rating_worker.queries.items import Chain, happened_at
 from rating_worker.queries.reader import Reader
+from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.contest import Finish
-from rating_worker.store.state.indexes import Landmarks
 
 RECENT_RECORDS = 1000
-_MOST_LANDMARKS = 100
 _RIVALS = 5
 _MOST_REMEMBERED = 100
 
@@ -33,6 +32,8 @@ class Point(NamedTuple):
     kind: str
     # How many games lie between the point before and this one, and at least 1.
     stride: int = 1
+    # The account, if a merge has since kept another's rating in place of this one.
+    dropped: str | None = None
 
 
 class Win(NamedTuple):
@@ -60,7 +61,7 @@ class Career:
     points: list[Point]
     form: Form
     every_record_read: bool
-    # False only in a long history from before landmarks were kept.
+    # False only in a long history from before courses were kept.
     from_the_start: bool
 
 
@@ -72,7 +73,7 @@ def career(reader: Reader, player_id: str, pool: str) -> Career:
     account = reader.account(player_id)
     # Within a generation, a record changes only if Redis goes back. It then has another entry.
     newest = account.latest_record, reader.journal[account.latest_record].log_id
-    key = *reader.stored.expected, *newest, player_id, pool
+    key = *reader.stored.expected, *newest, reader.totals.merges, player_id, pool
     if (found := _remembered.get(key)) is None:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
@@ -81,38 +82,41 @@ def career(reader: Reader, player_id: str, pool: str) -> Career:
 
 
 def _read(reader: Reader, player_id: str, account: Account, pool: str) -> Career:
-    journal = reader.journal
-
-    def walk(number: int) -> list[int]:
-        return list(islice(journal.chain({player_id: number}), RECENT_RECORDS))
-
-    recent = walk(account.latest_record)
-    unread, sample, first = journal[recent[-1]].previous[player_id], list[int](), []
-    if unread:
-        marks = Landmarks(reader.stored)
-        oldest, *sample = marks.spread(player_id, unread + 1, _MOST_LANDMARKS) or [unread]
-        first = walk(oldest)
-    numbers = [*reversed(first), *sample, *reversed(recent)]
-    points = list(_points(journal, numbers, player_id, pool))
-    standing = account.standings[pool]
-    if points and points[-1].rating != standing.rating:
-        # The pool's last game is neither among the newest records nor a landmark.
-        points.append(Point(standing.rating, points[-1].at, "latest"))
-    # The chart follows one account's rating, but the games of all are the player's.
-    chain = Chain(reader, player_id)
-    of_all = chain.numbers()
-    games = sorted(journal.games(islice(of_all, RECENT_RECORDS)), key=lambda g: -g.first.number)
+    journal, chain = reader.journal, Chain(reader, player_id, pool=pool)
+    unread = chain.numbers()
+    recent = list(islice(unread, RECENT_RECORDS))
+    every_record_read = not any(unread)
+    numbers = sorted(set(recent).union(*(course.records for course in chain.courses)))
+    state = reader.state()
+    found = [
+        (
+            number,
+            point._replace(dropped=id_)
+            if reader.totals.merges and was_dropped(state, id_, pool, number)
+            else point,
+        )
+        for id_ in chain.own_ids
+        for number, point in _points(journal, numbers, id_, pool)
+    ]
+    points = [point for _, point in sorted(found, key=lambda each: each[0])]
+    rating = account.standings[pool].rating
+    kept = [point for point in points if not point.dropped]
+    if points and not (kept and kept[-1].rating == rating):
+        # A recompute has kept a rating that rests on no game, or the pool has no course yet.
+        points.append(Point(rating, points[-1].at, "latest"))
+    games = sorted(journal.games(recent), key=lambda game: -game.first.number)
     return Career(
         points,
-        _form(games, chain.own_ids, pool),
-        every_record_read=not any(of_all),
-        from_the_start=not journal[numbers[0]].previous[player_id],
+        _form(reader, games, chain.own_ids, pool),
+        every_record_read,
+        from_the_start=every_record_read or not reader.totals.sets_are_unnoted,
     )
 
 
 def _points(
     journal: Journal, oldest_first: list[int], player_id: str, pool: str
-) -> Iterator[Point]:
+) -> Iterator[tuple[int, Point]]:
+    """Each with the number of its record."""
     begun, games = False, None
     for number in oldest_first:
         record = journal[number]
@@ -121,31 +125,32 @@ def _points(
             if record.kind == "game" and record.verdict:
                 old_games = record.verdict.moves[pool][change.seat or 0].old_games
                 if not (begun or old_games):
-                    yield Point(change.old_rating, at, "start")
+                    yield number, Point(change.old_rating, at, "start")
                 stride = 1 if games is None else max(old_games - games, 1)
-                yield Point(change.new_rating, at, "game", stride)
+                yield number, Point(change.new_rating, at, "game", stride)
                 games = old_games
             else:
-                yield Point(change.new_rating, at, record.cause)
-                # A set may bring a count of games that were played elsewhere.
-                games = None if record.kind == "set" else games
+                yield number, Point(change.new_rating, at, record.cause)
+                # These may bring a count of games that were played elsewhere.
+                games = None if record.kind in ("set", "merge") else games
             begun = True
 
 
-def _form(newest_first: list[GameView], own: list[str], pool: str) -> Form:
+def _form(reader: Reader, newest_first: list[GameView], own: list[str], pool: str) -> Form:
     finishes: list[Finish] = []
     wins: list[Win] = []
     met: defaultdict[str, Counter[Finish]] = defaultdict(Counter)
+    holders = reader.holders({it for game in newest_first for it in game.verdict.accounts if it})
     for game in newest_first:
         verdict, seat = game.verdict, game.seat_of(own)
         if seat is None or not game.counts_for(seat, pool):
             continue
         finishes.append(verdict.contest.finishes[seat])
         if (other := verdict.contest.sole_opponent(seat)) is not None:
-            opponent = verdict.accounts[other]
+            opponent = holders.get(verdict.accounts[other] or "")
             if finishes[-1] == "win":
                 wins.append(Win(verdict.moves[pool][other].old_rating, opponent, verdict.game_id))
-            if opponent is not None:
+            if opponent is not None and not is_alias(opponent):
                 met[opponent][finishes[-1]] += 1
     runs = [(finish, len(list(run))) for finish, run in groupby(finishes)]
     return Form(

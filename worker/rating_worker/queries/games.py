@@ -2,18 +2,31 @@
 
 from itertools import zip_longest
 
+from msgspec.structs import asdict
+
 from rating_worker.errors import GameRejected, NotFound
-from rating_worker.ledger.records import Move, Verdict
+from rating_worker.ledger.records import Move, Record, Verdict
 from rating_worker.ledger.view import GameView, Stage
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Game, GameCorrection, GamePlayer, GameSide, SeatChange
+from rating_worker.queries.rejections import error_of
+from rating_worker.queries.reports import (
+    Game,
+    GameCorrection,
+    GamePlayer,
+    GameSide,
+    RatingMove,
+    SeatChange,
+)
 from rating_worker.rules.explain import explain_reason
+from rating_worker.rules.models.base import signed
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import result_of, seat_name
 from rating_worker.store.streams.dead import dead_letters
 
 _DEAD_LETTERS_SEARCHED = 1000
+# How the steps of `Model.explain` begin that name a resulting rating.
+_RESULTS = ("The exact rating goes", "New rating:")
 
 
 def game(reader: Reader, game_id: str) -> Game:
@@ -41,11 +54,20 @@ def game(reader: Reader, game_id: str) -> Game:
         log_id=record.log_id if record.replaces else record.sent_in or record.log_id,
         tournament=verdict.tournament,
         changes=changes_of(ruleset, view.latest),
-        corrections=[
-            GameCorrection(kind=each.kind, note=each.note, log_id=each.sent_in or each.log_id)
-            for _, each, _, _ in view.stages[1:]
-        ],
+        corrections=[_correction(reader, stage.record) for stage in view.stages[1:]],
     )
+
+
+def _correction(reader: Reader, record: Record) -> GameCorrection:
+    note, actor = reader.reason_and_actor(record)
+    log_id = record.sent_in or record.log_id
+    return GameCorrection(
+        kind=record.kind, note=note, log_id=log_id, actor=actor, changes=moves_of(record)
+    )
+
+
+def moves_of(correction: Record) -> list[RatingMove]:
+    return [RatingMove(**asdict(each)) for each in correction.adjustments if each.delta]
 
 
 def known_game(reader: Reader, game_id: str) -> GameView:
@@ -81,11 +103,28 @@ def changes_of(ruleset: Ruleset, version: Stage) -> list[SeatChange]:
                 old_rating=move.old_rating,
                 new_rating=move.old_rating + move.delta,
                 delta=move.delta,
-                steps=[*_season_start(ruleset, pool, move), *steps[seat]],
+                steps=[
+                    *_season_start(ruleset, pool, move),
+                    *_as_it_ended(version, pool, seat, steps[seat]),
+                ],
             )
             for seat, move in enumerate(moves)
         ]
     return changes
+
+
+def _as_it_ended(version: Stage, pool: str, seat: int, steps: list[str]) -> list[str]:
+    """A correction's sum begins where the game did, so it need not end at the rating of the day."""
+    move, account = version.verdict.moves[pool][seat], version.verdict.accounts[seat]
+    moved = (it for it in version.record.adjustments if (it.player_id, it.pool) == (account, pool))
+    rating = next((each.rating for each in moved), None)
+    if version.record.kind == "game" or not account or rating == move.old_rating + move.delta:
+        return steps
+    return [
+        *(step for step in steps if not step.startswith(_RESULTS)),
+        f"Rated from the {move.old_rating} that the game first found, this version is worth "
+        f"{signed(move.delta)}.",
+    ]
 
 
 def _season_start(ruleset: Ruleset, pool: str, move: Move) -> list[str]:
@@ -102,7 +141,8 @@ def not_found(reader: Reader, game_id: str) -> NotFound:
     for letter in dead_letters(reader.realm, _DEAD_LETTERS_SEARCHED):
         if letter.game_id == game_id:
             return GameRejected(
-                f"The game {game_id!r} was rejected at {letter.log_id}: {letter.error}."
+                f"The game {game_id!r} was rejected at {letter.log_id}: "
+                f"{error_of(letter, reader.for_staff)}."
             )
     return NotFound(
         f"There is no game {game_id!r}. It was never sent, is still waiting in the log, "

@@ -77,6 +77,7 @@ def _row(item: Item, change: Change | None, own_ids: list[str]) -> HistoryRow:
         class_=verdict.game_class if verdict and item.kind == "game" else item.kind,
         game_id=verdict.game_id if verdict else None,
         note=note,
+        actor=item.actor,
         occurred_at=item.occurred_at,
         log_id=item.log_id,
         **facts,

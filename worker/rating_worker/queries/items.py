@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 
 from rating_worker.ledger.changes import Change, changes
 from rating_worker.ledger.journal import Journal
@@ -32,6 +32,7 @@ class Item:
     # The pools in which a set or a merge made the standing, so that there was nothing to move.
     first_in: list[str]
     note: str | None
+    actor: str | None
     # In a merge: the account that goes, and the one that stays.
     merged: str | None
     merged_into: str | None
@@ -42,15 +43,27 @@ class Item:
 
 
 class Chain:
-    """The records of one person, newest first, and maybe only those against one opponent."""
+    """The records of one person, newest first, and maybe only those of one opponent or pool."""
 
     def __init__(
-        self, reader: Reader, player_id: str, opponent: str | None = None, all_classes: bool = False
+        self,
+        reader: Reader,
+        player_id: str,
+        opponent: str | None = None,
+        all_classes: bool = False,
+        pool: str | None = None,
     ) -> None:
         """`all_classes` adds the aborted, abandoned, computer and offline games."""
         self._reader, self._all_classes = reader, all_classes
         self.own_ids = reader.ids_of(player_id)
-        self._accounts = reader.stored.accounts(self.own_ids)
+        self._accounts = reader.accounts(self.own_ids)
+        self.pool = pool
+        self.courses = [it.courses[pool] for it in self._accounts.values() if pool in it.courses]
+        # No record outside these has to do with the pool.
+        self.first, self.last = 1, NEWEST
+        if self.courses and not reader.totals.sets_are_unnoted:
+            self.first = min(course.first for course in self.courses)
+            self.last = max(course.last for course in self.courses)
         self._others = OtherGames(reader.stored)
         if not (self._accounts or (all_classes and any(self._others.through(player_id, NEWEST)))):
             raise no_such_player(player_id)
@@ -62,6 +75,7 @@ class Chain:
 
     def numbers(self, through: int = NEWEST) -> Iterator[int]:
         """Of all their records, from that one down."""
+        through = min(through, self.last)
         starts = {
             id_: self._start(id_, a.latest_record, through) for id_, a in self._accounts.items()
         }
@@ -70,7 +84,8 @@ class Chain:
         ]
         if self._all_classes:
             chains += (self._others.through(player_id, through) for player_id in self.own_ids)
-        return (number for number, _ in groupby(heapq.merge(*chains, reverse=True)))
+        numbers = (number for number, _ in groupby(heapq.merge(*chains, reverse=True)))
+        return takewhile(self.first.__le__, numbers)
 
     def next_stop(self, after: int) -> int | None:
         """A later record, from which `numbers` soon gets back to this one."""
@@ -86,7 +101,7 @@ class Chain:
         With it comes the number to go on from, to get the same item again.
         """
         # An adoption is in everybody's history, but in nobody's chain.
-        adoptions = [each.record for each in self._reader.totals.adoptions]
+        adoptions = [it.record for it in self._reader.totals.adoptions if it.record < self.last]
         for number in self.numbers(through):
             while adoptions and adoptions[-1] > number:
                 yield number, self.item(adoptions.pop())
@@ -101,6 +116,11 @@ class Chain:
         )
         if not is_against or record.kind == "named" or (record.kind == "refund" and not moved):
             return None
+        if self.pool and record.kind != "ruleset":
+            moved = [each for each in moved if each.pool == self.pool]
+            if not moved:
+                return None
+        reason, actor = reader.reason_and_actor(record)
         merged_into, merged = record.previous if record.kind == "merge" else (None, None)
         return Item(
             number=number,
@@ -114,7 +134,8 @@ class Chain:
             ],
             changes=moved,
             first_in=[each.pool for each in moved if self._made_the_standing(number, record, each)],
-            note=reader.rulesets.at(number).name if record.kind == "ruleset" else record.note,
+            note=reader.rulesets.at(number).name if record.kind == "ruleset" else reason,
+            actor=actor,
             merged=merged,
             merged_into=merged_into,
         )

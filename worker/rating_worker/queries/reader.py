@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from rating_worker.errors import NotFound, Overtaken
 from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.records import Record
 from rating_worker.ledger.state import Account, Rulesets
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
@@ -19,16 +20,18 @@ Answer = TypeVar("Answer")
 
 
 class Reader:
-    def __init__(self, realm: Realm) -> None:
+    def __init__(self, realm: Realm, for_staff: bool = True) -> None:
         self.realm = realm
+        self.for_staff = for_staff
         self.keys = realm.keys
         head, self.origin = realm.started()
         self.ruleset = head.ruleset
         self.totals = head.totals
         self.stored = StoredState(realm, head)
         self.boards = Boards(self.stored, realm.keys)
-        self.journal = Journal(self.totals.records, self.stored.page)
+        self.journal = Journal(self.totals.records, self.stored.page_to_pick_from)
         self.rulesets = Rulesets(self.origin, self.totals, self.journal)
+        self._accounts: dict[str, Account | None] = {}
 
     @property
     def pools(self) -> list[str]:
@@ -50,23 +53,42 @@ class Reader:
         has = "has no seasons, only" if season_of(pool) else "has"
         raise NotFound(f"There is no pool {name!r}. This realm {has}: {', '.join(self.pools)}.")
 
+    def reason_and_actor(self, record: Record) -> tuple[str | None, str | None]:
+        """Every look-up gets them here, so that they reach only staff."""
+        if not self.for_staff:
+            return None, None
+        return None if record.kind == "ruleset" else record.note, record.actor
+
     def state(self) -> WorkingState:
         """For asking the ledger's own rules. Nothing of it is saved."""
         return WorkingState(self.origin, self.totals, self.stored)
 
+    def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
+        """Those that exist. Each is read once, so all parts of a page agree about it."""
+        if unread := [id_ for id_ in player_ids if id_ not in self._accounts]:
+            self._accounts |= dict.fromkeys(unread) | self.stored.accounts(unread)
+        return {id_: account for id_ in player_ids if (account := self._accounts[id_])}
+
+    def holders(self, player_ids: Collection[str]) -> dict[str, str]:
+        """For each id, the account that stands for it: its own, unless that has been merged."""
+        accounts = self.accounts(player_ids) if self.totals.merges else {}
+        merged = {id_: it.merged_into for id_, it in accounts.items() if it.merged_into}
+        onward = self.holders(list(merged.values())) if merged else {}
+        return {id_: onward[merged[id_]] if id_ in merged else id_ for id_ in player_ids}
+
     def ids_of(self, player_id: str) -> list[str]:
         """Its own, then those of the accounts that were merged into it."""
-        account = self.stored.accounts([player_id]).get(player_id) if self.totals.merges else None
+        account = self.accounts([player_id]).get(player_id) if self.totals.merges else None
         return [player_id, *(account.absorbed if account else ())]
 
     def account(self, player_id: str) -> Account:
-        if account := self.stored.accounts([player_id]).get(player_id):
+        if account := self.accounts([player_id]).get(player_id):
             return account
         raise no_such_player(player_id)
 
     def person(self, player_id: str) -> list[str]:
         """Every id of the person, whichever of them is given."""
-        return self.ids_of(self.state().holder(player_id))
+        return self.ids_of(self.holders([player_id])[player_id])
 
     def games(self, game_ids: Collection[str]) -> dict[str, GameView]:
         """Those that are known, without what a worker has added since this reader began."""
@@ -85,7 +107,7 @@ def no_such_player(player_id: str) -> NotFound:
     return NotFound(f"There is no player {player_id!r}. Ids are case-sensitive.")
 
 
-def look(realm: Realm, question: Callable[[Reader], Answer]) -> Answer:
+def look(realm: Realm, question: Callable[[Reader], Answer], for_staff: bool = True) -> Answer:
     with suppress(Overtaken):
-        return question(Reader(realm))
-    return question(Reader(realm))
+        return question(Reader(realm, for_staff))
+    return question(Reader(realm, for_staff))

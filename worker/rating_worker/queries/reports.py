@@ -58,6 +58,8 @@ class HistoryRow(_Report):
     """A set or a merge made the standing, so `delta` is only from the starting rating."""
     rank: int | None = None
     """`place` as on a podium: of places 1, 1 and 2, the last has the rank 3."""
+    actor: str | None = None
+    """Who sent a correction. Over HTTP, only staff get this and the reason."""
 
 
 class HeadToHead(_Report):
@@ -105,11 +107,51 @@ class SeatChange(_Report):
     steps: list[str]
 
 
+class RatingMove(_Report):
+    player_id: str
+    pool: str
+    delta: int
+    rating: int
+    """After the move."""
+
+
+class AuditRow(_Report):
+    type: str
+    """That of the event, such as game.annulled."""
+    actor: str | None
+    reason: str | None
+    occurred_at: datetime
+    """When its entry arrived."""
+    log_id: str
+    action: str
+    """annulment, refund, correction, set, hidden, shown, named, banned, unbanned, merge or
+    ruleset."""
+    game_id: str | None
+    player_id: str | None
+    """Of a refund, the banned player. Of a merge, the account that went."""
+    into: str | None
+    ruleset: str | None
+    changes: list[RatingMove]
+
+
+class Audit(_Report):
+    rows: list[AuditRow]
+    """Newest first."""
+    next_before: str | None
+    """Give it as `before` for the rows that follow. Null on the last page."""
+    complete: bool
+    """False if corrections from before an upgrade are missing until the next replay."""
+
+
 class GameCorrection(_Report):
     kind: str
     """annulment, refund or correction."""
     note: str | None
+    """The reason given. Over HTTP, only staff get this and the actor."""
     log_id: str
+    actor: str | None = None
+    changes: list[RatingMove] = []
+    """The ratings that it moved, all told."""
 
 
 class GamePlayer(_Report):
@@ -143,7 +185,7 @@ class Game(_Report):
     occurred_at: datetime
     log_id: str
     changes: list[SeatChange]
-    """What it moved when it was last judged. An annulment has since taken that back."""
+    """What it moved when it was last judged. `corrections` has what has moved since."""
     corrections: list[GameCorrection]
     """Oldest first."""
     sides: list[GameSide] | None = None

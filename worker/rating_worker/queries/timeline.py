@@ -28,12 +28,12 @@ def timeline(
 ) -> Timeline:
     """The records next to the one with the number `before` or `after`, or else the newest."""
     # The worker may have gone on since this reader began.
-    newest = reader.totals.records
+    newest = min(reader.totals.records, chain.last)
     if after is None:
         top = newest if before is None else min(before - 1, newest)
         bottom, _ = _reach(chain, chain.numbers(top), limit)
     else:
-        _, beyond = _reach(chain, _upwards(chain, after, newest), limit)
+        _, beyond = _reach(chain, _upwards(chain, max(after, chain.first - 1), newest), limit)
         top, bottom = beyond - 1 if beyond else newest, after + 1
     page = takewhile(lambda each: each[0] >= bottom, chain.page(top))
     items = [item for _, item in page if item and item.number <= top]
@@ -49,7 +49,7 @@ def _reach(chain: Chain, numbers: Iterator[int], limit: int) -> tuple[int, int |
     """The last of the records that fill a page, and the one after it."""
     last = found = 0
     for last in islice(numbers, _MOST_RECORDS_READ):
-        found += chain.their_ids is None or chain.item(last) is not None
+        found += not (chain.their_ids is not None or chain.pool) or chain.item(last) is not None
         if found == limit:
             break
     return last, next(numbers, None)

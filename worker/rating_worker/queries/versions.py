@@ -43,7 +43,12 @@ class Version:
     ruleset: Ruleset
     received_at: datetime
     note: str | None
+    actor: str | None
     lines: list[Line]
+
+    @property
+    def moved_a_rating(self) -> bool:
+        return any(line.delta for line in self.lines)
 
 
 def versions(reader: Reader, game: GameView) -> list[Version]:
@@ -52,6 +57,7 @@ def versions(reader: Reader, game: GameView) -> list[Version]:
     for stage in game.stages:
         record = stage.record
         ruleset = reader.rulesets.of(stage) if record.is_version else ruleset
+        note, actor = reader.reason_and_actor(record)
         found.append(
             Version(
                 kind=record.kind,
@@ -59,7 +65,8 @@ def versions(reader: Reader, game: GameView) -> list[Version]:
                 explanation=explain_reason(ruleset, stage.verdict.reason),
                 ruleset=ruleset,
                 received_at=arrival(record),
-                note=record.note,
+                note=note,
+                actor=actor,
                 lines=_lines(ruleset, stage),
             )
         )

@@ -1,94 +1,151 @@
-"""Who may read more than the boards, and who may append. No token is ever logged or shown."""
+"""Who may see and do what."""
 
-import base64
-import binascii
-import hashlib
-import hmac
-import os
-from dataclasses import dataclass
-from typing import Any, Self
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
-READ_VARIABLE = "RATING_READ_TOKEN"
-WRITE_VARIABLE = "RATING_WRITE_TOKEN"
+from rating_worker.errors import SettingError
+from rating_worker.store.state.realm import Realm
+from rating_worker.web.logins import READ_VARIABLE, STAFF_VARIABLE, WRITE_VARIABLE, Tokens
 
 
-@dataclass(frozen=True, repr=False)
-class Tokens:
-    """Empty where none is set."""
+class Reach(IntEnum):
+    """Each includes those before it."""
 
-    read: str = ""
-    write: str = ""
-
-    @classmethod
-    def from_environment(cls) -> Self:
-        # Not from flags, which `ps` shows. A secret that came from a file often ends in a newline.
-        return cls(*(os.environ.get(name, "").strip() for name in (READ_VARIABLE, WRITE_VARIABLE)))
+    NOTHING = 0
+    BOARDS = 1
+    PLAYERS = 2
+    EVERYTHING = 3
 
 
-NO_TOKENS = Tokens()
+@dataclass(frozen=True)
+class Viewer:
+    """Who a request is from."""
+
+    reach: Reach
+    # By the read token or as staff. Only such a viewer is shown reasons and actors.
+    has_login: bool = False
+    # The name under which they may act.
+    staff: str | None = None
+    # What their forms must carry, if they have signed in.
+    form_key: str | None = None
+    is_writer: bool = False
+    has_wrong_token: bool = False
+
+    @property
+    def sees_players(self) -> bool:
+        return self.reach >= Reach.PLAYERS
+
+    @property
+    def sees_everything(self) -> bool:
+        return self.reach == Reach.EVERYTHING
 
 
-def is_public(request: Request) -> bool:
-    """Whether this request gets only what `--public` serves."""
-    token = _tokens(request).read
-    return bool(request.app.state.public or (token and not _carries(request, token, basic=True)))
+def visitors_reach(visitors: str | None, public: bool, tokens: Tokens, is_local: bool) -> Reach:
+    """How far a request gets without a login."""
+    if public and visitors not in (None, "boards"):
+        raise SettingError(f"--public serves the boards, and --visitors says {visitors}. Give one.")
+    if visitors:
+        return Reach[visitors.upper()]
+    if public or tokens.has_login:
+        return Reach.BOARDS
+    return Reach.EVERYTHING if is_local else Reach.PLAYERS
 
 
-async def _require_reader(request: Request) -> None:
-    if is_public(request):
-        raise HTTPException(
+def cuts_names(realm: Realm) -> bool:
+    head = realm.head()
+    return bool(head.origin and head.ruleset.name_characters_on_board)
+
+
+def viewer_of(request: Request) -> Viewer:
+    viewer: Viewer = request.state.viewer
+    return viewer
+
+
+def tokens_of(request: Request) -> Tokens:
+    tokens: Tokens = request.app.state.tokens
+    return tokens
+
+
+def _needing(reach: Reach) -> Callable[[Request], Awaitable[None]]:
+    async def check(request: Request) -> None:
+        viewer = viewer_of(request)
+        # On each request, since the realm may adopt such a ruleset at any time.
+        if viewer.reach == Reach.PLAYERS >= reach and await asyncio.to_thread(
+            cuts_names, request.app.state.realm
+        ):
+            viewer = request.state.viewer = replace(viewer, reach=Reach.BOARDS)
+        # `around` looks a player up.
+        is_look_up = "around" in request.query_params and tokens_of(request).has_login
+        needed = max(reach, Reach.PLAYERS) if is_look_up else reach
+        # A wrong token must not quietly get a visitor's view.
+        if viewer.reach < needed or viewer.has_wrong_token:
+            raise _login_needed(tokens_of(request))
+
+    return check
+
+
+def _login_needed(tokens: Tokens) -> HTTPException:
+    if tokens.read:
+        return HTTPException(
             401,
             f"Send the server's {READ_VARIABLE}, as a bearer token or as a Basic password.",
             # Basic, so that a browser asks for it.
             {"WWW-Authenticate": 'Basic realm="ratings", charset="UTF-8"'},
         )
+    if tokens.staff:
+        return _bearer_needed(f"a token of {STAFF_VARIABLE}")
+    return HTTPException(
+        403,
+        "This is not open to visitors, and the server has no login. Whoever runs it can set "
+        f"{STAFF_VARIABLE} or {READ_VARIABLE}, or change --visitors.",
+    )
 
 
-async def _refuse_wrong_token(request: Request) -> None:
-    """A wrong token must not quietly get the public view, and `around` looks a player up."""
-    if "authorization" in request.headers or "around" in request.query_params:
-        await _require_reader(request)
+def _bearer_needed(which: str) -> HTTPException:
+    detail = f"Send {which} in the header `Authorization: Bearer TOKEN`."
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
 async def _require_writer(request: Request) -> None:
-    # Never Basic, which a browser would add to a form that another site posts.
-    if not _carries(request, _tokens(request).write, basic=False):
-        raise HTTPException(
-            401,
-            f"Send the server's {WRITE_VARIABLE} in the header `Authorization: Bearer TOKEN`.",
-            {"WWW-Authenticate": "Bearer"},
-        )
+    if not viewer_of(request).is_writer:
+        raise _bearer_needed(f"the server's {WRITE_VARIABLE}")
 
 
-def _guard(*checks: Any) -> dict[str, Any]:
-    refusal = {"description": "The token is wrong or missing"}
-    return {"dependencies": [Depends(check) for check in checks], "responses": {401: refusal}}
+async def _require_staff(request: Request) -> None:
+    if not viewer_of(request).staff:
+        raise _bearer_needed(f"a token of {STAFF_VARIABLE}")
 
 
-# Arguments for `include_router`. HTTPBearer only tells the OpenAPI document.
-FOR_EVERYONE = _guard(_refuse_wrong_token)
-FOR_READERS = _guard(_require_reader, HTTPBearer(scheme_name=READ_VARIABLE, auto_error=False))
-FOR_WRITERS = _guard(_require_writer, HTTPBearer(scheme_name=WRITE_VARIABLE, auto_error=False))
+async def _require_staff_token(request: Request) -> None:
+    """A browser adds its cookie to what other pages send too, so that is not enough."""
+    if viewer_of(request).form_key:
+        raise _bearer_needed(f"a token of {STAFF_VARIABLE}")
+    await _require_staff(request)
 
 
-def _tokens(request: Request) -> Tokens:
-    tokens: Tokens = request.app.state.tokens
-    return tokens
+def _guard(check: Any, variable: str | None) -> dict[str, Any]:
+    # HTTPBearer only tells the OpenAPI document.
+    told = [HTTPBearer(scheme_name=variable, auto_error=False)] if variable else []
+    return {
+        "dependencies": [Depends(each) for each in (check, *told)],
+        "responses": {401: {"description": "The token is wrong or missing"}} if variable else {},
+    }
 
 
-def _carries(request: Request, token: str, basic: bool) -> bool:
-    scheme, _, value = request.headers.get("authorization", "").partition(" ")
-    given = value.encode("latin-1").strip()
-    if basic and scheme.lower() == "basic":
-        try:
-            given = base64.b64decode(given).partition(b":")[2]
-        except binascii.Error:
-            return False
-    elif scheme.lower() != "bearer":
-        return False
-    # Digests have one length, so the time taken does not even tell the token's.
-    digests = (hashlib.sha256(secret).digest() for secret in (given, os.fsencode(token)))
-    return hmac.compare_digest(*digests)
+def up_to(reach: Reach, visitors: Reach, tokens: Tokens) -> dict[str, Any]:
+    """Arguments for `include_router`, as are the three below."""
+    if not tokens.has_login:
+        return {} if visitors == Reach.EVERYTHING else _guard(_needing(reach), None)
+    variable = READ_VARIABLE if tokens.read else STAFF_VARIABLE
+    return _guard(_needing(reach), variable if visitors < reach else None)
+
+
+FOR_WRITERS = _guard(_require_writer, WRITE_VARIABLE)
+FOR_STAFF = _guard(_require_staff, STAFF_VARIABLE)
+FOR_STAFF_TOKENS = _guard(_require_staff_token, STAFF_VARIABLE)

@@ -2,31 +2,46 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, StringConstraints
 
 from rating_schemas import Standing
 from rating_schemas.fields import MAX_ID_LENGTH
 from rating_worker.errors import SettingError
 from rating_worker.queries import players, tournaments
+from rating_worker.queries.audit import audit as audit_of
 from rating_worker.queries.history import history as history_of
-from rating_worker.queries.reader import Reader
-from rating_worker.queries.reports import Board, FoundPlayer, History, Player, Status, Tournament
+from rating_worker.queries.reader import no_such_player
+from rating_worker.queries.reports import (
+    Audit,
+    Board,
+    FoundPlayer,
+    History,
+    Player,
+    Status,
+    Tournament,
+)
 from rating_worker.queries.search import search as search_for
 from rating_worker.queries.status import status as status_of
+from rating_worker.rules.aliases import is_alias
 from rating_worker.web.asking import ask, standings_together
 from rating_worker.web.parameters import (
     MOST_ROWS,
+    Asker,
+    Before,
     Cursor,
     Id,
     Limit,
     Offset,
     OptionalId,
     Pool,
-    Public,
     SearchText,
     ServedRealm,
 )
+from rating_worker.web.suspects import Suspects, suspects_of
+
+# Where the ruleset cuts names, visitors see this in place of the start of an id.
+NAMELESS = "Anonymous"
 
 
 class Problem(BaseModel):
@@ -43,47 +58,52 @@ Ids = Annotated[
     Query(min_length=1, max_length=MOST_ROWS, description="Repeat it for each player."),
 ]
 
-for_everyone = APIRouter(prefix="/v1", responses=PROBLEMS)
+of_boards = APIRouter(prefix="/v1", responses=PROBLEMS)
+of_players = APIRouter(prefix="/v1", responses=PROBLEMS)
 internal = APIRouter(prefix="/v1", responses=PROBLEMS)
 
 
-def board_for(
-    public: bool, reader: Reader, pool: str, limit: int, offset: int, around: str | None
-) -> Board:
-    nameless = "Anonymous" if public else None
-    return players.leaderboard(reader, pool, limit, offset, around, not public, nameless)
+def refuse_erased(player_id: str) -> None:
+    """An alias stands in other people's games, but has no profile."""
+    if is_alias(player_id):
+        raise no_such_player(player_id)
 
 
-@for_everyone.get("/leaderboard")
+@of_boards.get("/leaderboard")
 async def leaderboard(
     realm: ServedRealm,
-    public: Public,
+    viewer: Asker,
     pool: Pool,
     limit: Limit = 20,
     offset: Offset = 0,
     around: OptionalId = None,
 ) -> Board:
     """The highest ratings first. With `around`, the rows that have that player in their middle."""
-    if public and around:
-        raise SettingError("around: a public server looks up no player. Use offset.")
-    return await ask(realm, lambda reader: board_for(public, reader, pool, limit, offset, around))
+    if around and not viewer.sees_players:
+        raise SettingError("around: this server looks up no player for visitors. Use offset.")
+    all_ids, nameless = viewer.sees_players, None if viewer.sees_players else NAMELESS
+    return await ask(
+        realm, lambda it: players.leaderboard(it, pool, limit, offset, around, all_ids, nameless)
+    )
 
 
-@internal.get("/player")
+@of_players.get("/player")
 async def player(realm: ServedRealm, id: Id) -> Player:
     """A player's standings and ranks."""
+    refuse_erased(id)
     return await ask(realm, lambda reader: players.player(reader, id))
 
 
-@internal.get("/standings")
+@of_players.get("/standings")
 async def standings(realm: ServedRealm, pool: Pool, id: Ids) -> dict[str, Standing | None]:
     """Many players' standings by id. Null for a player who has none in the pool."""
     return await standings_together(realm, pool, id)
 
 
-@internal.get("/history")
+@of_players.get("/history")
 async def history(
     realm: ServedRealm,
+    viewer: Asker,
     id: Id,
     limit: Limit = 20,
     cursor: Cursor = None,
@@ -95,18 +115,21 @@ async def history(
     With `opponent`, only their games, and on the first page the score between the two.
     `all_classes` adds the aborted, abandoned, computer and offline games.
     """
+    refuse_erased(id)
     return await ask(
-        realm, lambda reader: history_of(reader, id, limit, cursor, opponent, all_classes)
+        realm,
+        lambda reader: history_of(reader, id, limit, cursor, opponent, all_classes),
+        viewer.has_login,
     )
 
 
-@internal.get("/tournament")
+@of_players.get("/tournament")
 async def tournament(realm: ServedRealm, name: Id) -> Tournament:
     """A tournament's table, best score first."""
     return await ask(realm, lambda reader: tournaments.tournament(reader, name))
 
 
-@internal.get("/search")
+@of_players.get("/search")
 async def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[FoundPlayer]:
     """Players whose id, or a word of whose name, starts with `q`. Case and accents are ignored."""
     return await ask(realm, lambda reader: search_for(reader, q, limit))
@@ -116,3 +139,17 @@ async def search(realm: ServedRealm, q: SearchText, limit: Limit = 20) -> list[F
 def status(realm: ServedRealm) -> Status:
     """Position, lag, totals, memory and warnings."""
     return status_of(realm)
+
+
+@internal.get("/audit")
+async def audit(
+    realm: ServedRealm, viewer: Asker, limit: Limit = 20, before: Before = None
+) -> Audit:
+    """Corrections, newest first. Without a login, they have no actor and no reason."""
+    return await ask(realm, lambda reader: audit_of(reader, limit, before), viewer.has_login)
+
+
+@internal.get("/suspects")
+async def suspects(request: Request, realm: ServedRealm) -> Suspects:
+    """Results that look arranged, as of the last reading of the history."""
+    return await ask(realm, suspects_of(request).latest)

@@ -15,9 +15,11 @@ _Lookup = tuple[asyncio.AbstractEventLoop, Realm, str]
 _gathering: dict[_Lookup, tuple[list[str], asyncio.Task[_Standings]]] = {}
 
 
-async def ask(realm: Realm, question: Callable[[Reader], Answer]) -> Answer:
+async def ask(
+    realm: Realm, question: Callable[[Reader], Answer], for_staff: bool = False
+) -> Answer:
     """One trip to a thread. For a route that is a plain function, the framework makes two."""
-    return await asyncio.to_thread(look, realm, question)
+    return await asyncio.to_thread(look, realm, question, for_staff)
 
 
 async def standings_together(realm: Realm, pool: str, player_ids: list[str]) -> _Standings:

@@ -4,10 +4,12 @@ from datetime import UTC, datetime
 
 from rating_worker.errors import NotFound
 from rating_worker.queries.distribution import distribution
+from rating_worker.queries.players import leaderboard
 from rating_worker.queries.reader import Reader
+from rating_worker.queries.reports import Board
 from rating_worker.rules.boards import Division
-from rating_worker.rules.seasons import all_time_pool
-from rating_worker.web.api import board_for
+from rating_worker.rules.seasons import all_time_pool, season_of
+from rating_worker.web.api import NAMELESS
 from rating_worker.web.failures import Missing, missing
 
 _ROWS = 50
@@ -36,8 +38,12 @@ def board_facts(
         offset = place // _ROWS * _ROWS
     if offset > max(listed - 1, 0) or (rank or 0) > listed:
         offset, notice = last_offset, "The board does not go that far down. This is its end."
+    board = leaderboard(reader, pool, _ROWS, offset, None, True, NAMELESS if public else None)
     return {
-        "board": board_for(public, reader, pool, _ROWS, offset, None),
+        "board": board,
+        "cut": _with_cut_names(reader, board, public),
+        "is_over": is_over(reader, pool),
+        "is_new": not reader.totals.records,
         "marked": None if place is None else place - offset,
         "notice": notice,
         "step": _ROWS,
@@ -71,6 +77,21 @@ def current_season(reader: Reader, all_time: str) -> str | None:
     seasons = reader.ruleset.for_pool(all_time).seasons
     name = seasons.at(datetime.now(UTC)) if seasons else None
     return name and f"{all_time}@{name}"
+
+
+def is_over(reader: Reader, pool: str) -> bool:
+    """Whether it is the pool of a season that has ended."""
+    current = current_season(reader, all_time_pool(pool))
+    return bool(season_of(pool)) and (current is None or pool < current)
+
+
+def _with_cut_names(reader: Reader, board: Board, public: bool) -> set[str]:
+    """The ids of the rows that show only the start of a name."""
+    if not (most := reader.ruleset.name_characters_on_board):
+        return set()
+    accounts = reader.accounts([row.player_id or "" for row in board.rows])
+    whole = {id_: it.name or ("" if public else id_) for id_, it in accounts.items()}
+    return {player_id for player_id, name in whole.items() if len(name) > most}
 
 
 def _divisions(reader: Reader, pool: str) -> list[tuple[Division, int | None]]:

@@ -13,10 +13,10 @@ from rating_worker.web.parameters import ServedRealm
 from rating_worker.web.waiting import TOO_MANY, Wait, waiting_room
 
 _LOOK_EVERY_SECONDS = 0.1
-internal = APIRouter(prefix="/v1", responses=PROBLEMS)
+router = APIRouter(prefix="/v1", responses=PROBLEMS)
 
 
-@internal.get(
+@router.get(
     "/changes",
     responses={
         410: {"model": Problem, "description": "Changes after `after` have expired"},

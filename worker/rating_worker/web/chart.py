@@ -1,8 +1,9 @@
 """Where a rating's line, its scales and its labels go, in percent of the plot."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 
 from rating_worker.queries.career import Point
 from rating_worker.queries.distribution import round_step
@@ -25,6 +26,9 @@ class Dot:
 @dataclass(frozen=True)
 class Chart:
     dots: list[Dot]
+    # The rating that the player has, and each that a merge has dropped.
+    line: list[Dot]
+    dropped: list[list[Dot]]
     # Each line's height and rating.
     grid: list[tuple[float, int]]
     since: datetime
@@ -38,10 +42,15 @@ def chart(points: list[Point]) -> Chart | None:
     distances = [0, *accumulate(point.stride for point in points[1:])]
     across = [100 * distance / distances[-1] for distance in distances]
     ratings = [point.rating for point in points]
-    kept = {0, len(points) - 1}
-    for _, column in groupby(range(len(points)), lambda at: int(across[at] * _COLUMNS / 100)):
-        members = sorted(column, key=ratings.__getitem__)
-        kept |= {members[0], members[-1]}
+    # Each line keeps both its ends.
+    ends = {point.dropped: at for at, point in enumerate(points)}
+    starts = {point.dropped: at for at, point in reversed(list(enumerate(points)))}
+    kept = {*starts.values(), *ends.values()}
+    columns = defaultdict[object, list[int]](list)
+    for at, point in enumerate(points):
+        columns[point.dropped, int(across[at] * _COLUMNS / 100)].append(at)
+    for members in columns.values():
+        kept |= {min(members, key=ratings.__getitem__), max(members, key=ratings.__getitem__)}
 
     step = round_step(max(ratings) - min(ratings), _GRID_LINES)
     bottom, top = min(ratings) // step * step, -(-max(ratings) // step) * step
@@ -65,4 +74,10 @@ def chart(points: list[Point]) -> Chart | None:
     ]
     times = [point.at for point in points if point.kind == "game"] or [p.at for p in points]
     grid = [(down(rating), rating) for rating in range(bottom, top + 1, step)]
-    return Chart(dots, grid, min(times), max(times))
+    lines = {account: [it for it in dots if it.point.dropped == account] for account in ends}
+    return Chart(dots, lines.pop(None), list(lines.values()), grid, min(times), max(times))
+
+
+def corners(line: list[Dot]) -> str:
+    """As SVG takes them. A single point is doubled, so that it shows."""
+    return " ".join(f"{dot.x},{dot.y}" for dot in (line * 2 if len(line) == 1 else line))

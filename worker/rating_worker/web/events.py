@@ -39,6 +39,7 @@ _EXAMPLE = {
     "rated": True,
     "half_moves": 41,
     "clock_seconds": 300,
+    "ended_at": "2026-03-25T16:00:00Z",
 }
 _RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {"model": GameJudged, "description": "With `wait`: the game's answer"},

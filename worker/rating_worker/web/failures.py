@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 
 import structlog
 from fastapi import Request, Response
@@ -10,14 +11,15 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from rating_worker.errors import NotFound, RatingError, SettingError
-from rating_worker.web.access import is_public
+from rating_worker.web.access import tokens_of, viewer_of
 from rating_worker.web.rendering import render
 
 _UNAVAILABLE = "Ratings cannot be read just now. Try again shortly."
 _FOR_VISITORS = {
-    401: ("Password needed", "This page is for the site's staff. Reload it to sign in."),
+    401: ("Sign in to see this", "This page is for the site's staff."),
+    403: ("Not open to visitors", "This page is for the site's staff."),
     404: ("Not found", "There is nothing at this address."),
-    405: ("Not possible", "These pages can only be read."),
+    405: ("Not possible", "This address does not take such a request."),
     422: ("Broken link", "This link is incomplete, mistyped or out of date."),
     503: ("Not available just now", _UNAVAILABLE),
 }
@@ -25,6 +27,10 @@ _FOR_VISITORS = {
 
 class Missing(NotFound):
     """In words for a visitor."""
+
+
+class NotYet(Missing):
+    """The page looks again by itself."""
 
 
 @contextmanager
@@ -44,16 +50,22 @@ def explain(request: Request, error: Exception) -> Response:
     if status == 503:
         # The full message names internal hosts, and perhaps a player.
         structlog.get_logger().warning("not_available", cause=type(error).__name__)
-        detail = _UNAVAILABLE if is_public(request) else detail
+        detail = detail if viewer_of(request).sees_everything else _UNAVAILABLE
     if request.url.path.startswith("/v1"):
         return JSONResponse({"detail": detail}, status, headers)
     title, message = _FOR_VISITORS.get(status, ("Not available", detail))
-    passing = status == 503
+    passing, is_new = status == 503 or isinstance(error, NotYet), False
     if isinstance(error, Missing):
         message = str(error)
     elif isinstance(error, NotFound):
-        title, message, passing = "No ratings yet", "No game has been rated here yet.", True
-    response = render(request, "error.html", status, title=title, message=message, passing=passing)
+        title, message = "No ratings yet", "No game has been rated here yet."
+        passing = is_new = True
+    elif status == 401:
+        message += " Sign in above." if tokens_of(request).staff else " Reload it to sign in."
+    elif status == 403 and request.method == "POST":
+        title, message = "Form refused", detail
+    facts = {"title": title, "message": message, "passing": passing, "is_new": is_new}
+    response = render(request, "error.html", status, **facts)
     response.headers.update(headers)
     return response
 
@@ -64,11 +76,19 @@ def _for_programmers(request: Request, error: Exception) -> tuple[int, str]:
         return 422, f"{'; '.join(problems)}."
     if isinstance(error, HTTPException):
         allowed = (error.headers or {}).get("Allow", "GET")
-        words = {404: "There is nothing at this address.", 405: f"Only {allowed} is served here."}
+        words = {404: _no_such_route(request), 405: f"Only {allowed} is served here."}
         return error.status_code, words.get(error.status_code, error.detail)
     if isinstance(error, NotFound | SettingError):
         return 404 if isinstance(error, NotFound) else 422, str(error)
     return 503, str(error)
+
+
+def _no_such_route(request: Request) -> str:
+    if not request.url.path.startswith("/v1"):
+        return "There is nothing at this address."
+    alike = get_close_matches(request.url.path, request.app.openapi()["paths"], 1, 0.75)
+    guess = f" Did you mean {alike[0]}?" if alike else ""
+    return f"There is nothing at this address.{guess} Ids go in the query. /docs lists every route."
 
 
 KINDS = (RatingError, RequestValidationError, HTTPException)

@@ -2,28 +2,32 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any, get_args
 
-from rating_worker.errors import GameRejected, NotFound
+from rating_schemas.fields import Termination
+from rating_worker.errors import GameRejected, NotFound, RatingError
+from rating_worker.operations.games import fields_as_sent
 from rating_worker.queries.games import known_game
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.versions import Line, Version, deltas, versions
 from rating_worker.rules.seats import seat_name
-from rating_worker.web.failures import Missing
-from rating_worker.web.player_page import names
+from rating_worker.web.access import Viewer
+from rating_worker.web.failures import NotYet
+from rating_worker.web.names import names
+
+_REJECTED = (
+    "The site's report of this game could not be used, so it has moved no rating. "
+    "It will count if the site sends it again."
+)
+_UNKNOWN = "There is no game with this id. If it has only just ended, look again in a moment."
 
 
-def game_facts(reader: Reader, game_id: str) -> dict[str, object]:
+def game_facts(reader: Reader, game_id: str, viewer: Viewer) -> dict[str, object]:
     try:
         game = known_game(reader, game_id)
-    except GameRejected:
-        raise Missing(
-            "The site's report of this game could not be used, so it has moved no rating. "
-            "It will count if the site sends it again."
-        ) from None
-    except NotFound:
-        raise Missing(
-            "There is no game with this id. One that has only just ended shows in a moment."
-        ) from None
+    except NotFound as error:
+        is_rejected = isinstance(error, GameRejected) and viewer.sees_everything
+        raise NotYet(_REJECTED if is_rejected else _UNKNOWN) from None
     found = versions(reader, game)
     totals, holder = deltas(reader, found), reader.state().holder
     played = {each for version in found for each in version.verdict.accounts if each}
@@ -35,7 +39,17 @@ def game_facts(reader: Reader, game_id: str) -> dict[str, object]:
         "names": names(reader, [*played, *(player_id for player_id, _ in totals)]),
         "in_order": _in_order,
         "seat_name": seat_name,
+        "sent": _to_correct(reader, game_id) if viewer.form_key else None,
+        "terminations": get_args(Termination),
     }
+
+
+def _to_correct(reader: Reader, game_id: str) -> dict[str, Any] | str:
+    """The game's fields as they were last sent, or why they cannot be had."""
+    try:
+        return fields_as_sent(reader, game_id)
+    except RatingError as error:
+        return str(error)
 
 
 def _in_order(version: Version) -> Iterator[tuple[str, list[Line]]]:

@@ -8,12 +8,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rating_worker.errors import SettingError
 
+_POLICY = b"default-src 'self'; img-src data:; base-uri 'none'; form-action 'self'"
 _HEADERS = [
-    (b"content-security-policy", b"default-src 'self'; img-src data:; base-uri 'none'"),
+    (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
     # Ratings move, and an upgrade changes the style sheet along with the pages.
     (b"cache-control", b"no-cache"),
 ]
+_AFTER_A_LOGIN = [(b"cache-control", b"no-store"), (b"x-frame-options", b"DENY")]
 _ORIGIN = re.compile(r"(https?://(?:[a-z0-9._-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)/?")
 
 
@@ -30,6 +32,15 @@ def origins_of(given: Sequence[str]) -> list[str]:
     return origins
 
 
+def _secured(name: bytes, value: bytes, scope: Scope) -> tuple[bytes, bytes]:
+    """A cookie that went out through a proxy with TLS must never come back without."""
+    if name == b"set-cookie" and (
+        scope["scheme"] == "https" or (b"x-forwarded-proto", b"https") in scope["headers"]
+    ):
+        return name, value + b"; secure"
+    return name, value
+
+
 class CommonHeaders:
     """Plain ASGI: the framework's own kind of middleware costs more than most routes do."""
 
@@ -41,13 +52,16 @@ class CommonHeaders:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                own = dict(message["headers"])
-                message["headers"] = [
-                    *message["headers"],
-                    *(h for h in _HEADERS if h[0] not in own),
-                ]
+                headers = dict(_HEADERS)
+                if (viewer := scope["state"].get("viewer")) and viewer.has_login:
+                    headers.update(_AFTER_A_LOGIN)
+                own = [_secured(name, value, scope) for name, value in message["headers"]]
+                for name, _ in own:
+                    headers.pop(name, None)
+                message["headers"] = [*own, *headers.items()]
             await send(message)
 
+        scope.setdefault("state", {})
         if scope.get("method") == "HEAD":
             # A copy, since the server goes by the original when it leaves the body out.
             scope = {**scope, "method": "GET"}

@@ -19,10 +19,10 @@ from rating_worker.web.parameters import Limit, OptionalId, OptionalPool, Pool, 
 _SIDES = TypeAdapter(list[list[EventId]])
 _SIDES_EXAMPLE = '[["ana","ben"],["cy","di"]]'
 
-internal = APIRouter(prefix="/v1", responses=PROBLEMS)
+router = APIRouter(prefix="/v1", responses=PROBLEMS)
 
 
-@internal.get("/preview")
+@router.get("/preview")
 async def preview(
     realm: ServedRealm,
     first: OptionalId = None,
@@ -46,13 +46,13 @@ async def preview(
     return await ask(realm, lambda reader: preview_in(reader, lineup, pool))
 
 
-@internal.get("/friends")
+@router.get("/friends")
 async def friends(realm: ServedRealm, pool: Pool, id: Ids) -> Board:
     """A board of chosen players, ranked among themselves."""
     return await ask(realm, lambda reader: matchmaking.friends(reader, pool, id))
 
 
-@internal.get("/nearby")
+@router.get("/nearby")
 async def nearby(
     realm: ServedRealm,
     pool: Pool,
@@ -64,7 +64,7 @@ async def nearby(
     return await ask(realm, lambda reader: matchmaking.nearby(reader, pool, rating, within, limit))
 
 
-@internal.get("/pools")
+@router.get("/pools")
 async def pools(realm: ServedRealm) -> list[PoolSize]:
     """The realm's pools, and how many players each lists."""
     return await ask(realm, matchmaking.pools)

@@ -10,35 +10,43 @@ from fastapi.responses import HTMLResponse
 
 from rating_worker.errors import RatingError
 from rating_worker.queries import tournaments
+from rating_worker.queries.audit import audit as audit_of
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.search import search as search_for
-from rating_worker.queries.status import status as status_of
 from rating_worker.rules.examples import worked_examples
 from rating_worker.store.state.realm import Realm
-from rating_worker.store.streams.dead import dead_letters
+from rating_worker.web.access import viewer_of
 from rating_worker.web.board_page import board_facts
 from rating_worker.web.failures import missing
 from rating_worker.web.game_page import game_facts
+from rating_worker.web.names import names
 from rating_worker.web.parameters import (
+    Asker,
+    Before,
     Id,
     Offset,
     OptionalId,
     OptionalPool,
-    Public,
     SearchText,
     ServedRealm,
 )
-from rating_worker.web.player_page import View, names, player_facts
+from rating_worker.web.player_page import View, player_facts
 from rating_worker.web.rendering import render
-from rating_worker.wire.ids import START, id_time
+from rating_worker.web.status_page import status_facts
+from rating_worker.web.suspects import suspects_of
 
 _MATCHES = 50
-_DEAD_LETTERS = 10
+_CORRECTIONS = 50
+_FINDINGS = 100
+# Less than the script waits for a page, so that a Redis which hangs is told from a server that
+# does.
+STATUS_SECONDS = 3.0
 
 _Rank = Annotated[int | None, Query(ge=1)]
 _Record = Annotated[int | None, Query(ge=0, lt=2**47)]
 
-for_everyone = APIRouter(include_in_schema=False)
+of_boards = APIRouter(include_in_schema=False)
+of_players = APIRouter(include_in_schema=False)
 internal = APIRouter(include_in_schema=False)
 
 # Of their own, so that costly pages never make a game server's call wait in line.
@@ -48,28 +56,29 @@ _threads = ThreadPoolExecutor(4, "pages")
 async def _page(
     request: Request, realm: Realm, template: str, facts: Callable[[Reader], dict[str, object]]
 ) -> HTMLResponse:
+    for_staff = viewer_of(request).has_login
     return await asyncio.get_running_loop().run_in_executor(
-        _threads, lambda: render(request, template, 200, **look(realm, facts))
+        _threads, lambda: render(request, template, 200, **look(realm, facts, for_staff))
     )
 
 
-@for_everyone.get("/")
+@of_boards.get("/")
 async def leaderboard(
     request: Request,
     realm: ServedRealm,
-    public: Public,
+    viewer: Asker,
     pool: OptionalPool = None,
     offset: Offset = 0,
     around: OptionalId = None,
     rank: _Rank = None,
 ) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
-        return board_facts(reader, public, pool, offset, around, rank)
+        return board_facts(reader, not viewer.sees_players, pool, offset, around, rank)
 
     return await _page(request, realm, "leaderboard.html", facts)
 
 
-@for_everyone.get("/rules")
+@of_boards.get("/rules")
 async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         ruleset = reader.ruleset
@@ -79,15 +88,15 @@ async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
     return await _page(request, realm, "rules.html", facts)
 
 
-@internal.get("/search")
+@of_players.get("/search")
 async def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         matches, ratings = search_for(reader, q, _MATCHES), {}
-        for id_, account in reader.stored.accounts([each.player_id for each in matches]).items():
+        for id_, account in reader.accounts([each.player_id for each in matches]).items():
             if held := account.standings:
                 pool, standing = max(held.items(), key=lambda pair: pair[1].games)
                 ratings[id_] = standing.rating, pool
-        game_id = q.strip() if reader.stored.game(q.strip()) else None
+        game_id = q.strip() if reader.games([q.strip()]) else None
         more = len(matches) == _MATCHES
         return {
             "query": q,
@@ -100,7 +109,7 @@ async def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HT
     return await _page(request, realm, "search.html", facts)
 
 
-@internal.get("/player")
+@of_players.get("/player")
 async def player(
     request: Request,
     realm: ServedRealm,
@@ -115,12 +124,12 @@ async def player(
     return await _page(request, realm, "player.html", lambda reader: player_facts(reader, id, view))
 
 
-@internal.get("/game")
-async def game(request: Request, realm: ServedRealm, id: Id) -> HTMLResponse:
-    return await _page(request, realm, "game.html", lambda reader: game_facts(reader, id))
+@of_players.get("/game")
+async def game(request: Request, realm: ServedRealm, viewer: Asker, id: Id) -> HTMLResponse:
+    return await _page(request, realm, "game.html", lambda reader: game_facts(reader, id, viewer))
 
 
-@internal.get("/tournament")
+@of_players.get("/tournament")
 async def tournament(request: Request, realm: ServedRealm, name: Id) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         with missing("There is no tournament of this name."):
@@ -131,11 +140,31 @@ async def tournament(request: Request, realm: ServedRealm, name: Id) -> HTMLResp
 
 
 @internal.get("/status")
-def status(request: Request, realm: ServedRealm) -> HTMLResponse:
+async def status(request: Request, realm: ServedRealm, viewer: Asker) -> HTMLResponse:
     try:
-        found, letters = status_of(realm), list(dead_letters(realm, _DEAD_LETTERS))
-    except RatingError:
+        async with asyncio.timeout(STATUS_SECONDS):
+            facts = await asyncio.to_thread(status_facts, realm, viewer.has_login)
+    except (RatingError, TimeoutError):
         return render(request, "status.html", 503, status=None)
-    latest = None if found.position == START else id_time(found.position)
-    rejected = [(id_time(letter.log_id), letter) for letter in letters]
-    return render(request, "status.html", status=found, latest=latest, rejected=rejected)
+    return render(request, "status.html", 200, **facts)
+
+
+@internal.get("/audit")
+async def audit(request: Request, realm: ServedRealm, before: Before = None) -> HTMLResponse:
+    def facts(reader: Reader) -> dict[str, object]:
+        found = audit_of(reader, _CORRECTIONS, before)
+        named = (id_ for row in found.rows for id_ in (row.player_id, row.into))
+        return {"audit": found, "before": before, "names": names(reader, named)}
+
+    return await _page(request, realm, "audit.html", facts)
+
+
+@internal.get("/suspects")
+async def suspects(request: Request, realm: ServedRealm) -> HTMLResponse:
+    def facts(reader: Reader) -> dict[str, object]:
+        found = suspects_of(request).latest(reader)
+        shown = found.findings[:_FINDINGS]
+        named = (id_ for finding in shown for id_ in finding.players)
+        return {"suspects": found, "shown": shown, "names": names(reader, named)}
+
+    return await _page(request, realm, "suspects.html", facts)

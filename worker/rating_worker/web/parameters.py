@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request
 
 from rating_schemas.fields import MAX_COUNT, MAX_ID_LENGTH, MAX_TEXT_LENGTH
 from rating_worker.store.state.realm import Realm
-from rating_worker.web.access import is_public
+from rating_worker.web.access import Viewer, viewer_of
 
 MOST_ROWS = 100
 # A game, a speed and a season: GAME.SPEED@YYYY-MM.
@@ -19,12 +19,12 @@ async def _realm(request: Request) -> Realm:
     return realm
 
 
-async def _public(request: Request) -> bool:
-    return is_public(request)
+async def _viewer(request: Request) -> Viewer:
+    return viewer_of(request)
 
 
 ServedRealm = Annotated[Realm, Depends(_realm)]
-Public = Annotated[bool, Depends(_public)]
+Asker = Annotated[Viewer, Depends(_viewer)]
 
 Id = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
 OptionalId = Annotated[str | None, Query(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -33,4 +33,5 @@ OptionalPool = Annotated[str | None, Query(min_length=1, max_length=_LONGEST_POO
 Limit = Annotated[int, Query(ge=1, le=MOST_ROWS)]
 Offset = Annotated[int, Query(ge=0, le=MAX_COUNT)]
 Cursor = Annotated[str | None, Query(max_length=40, description="The last page's next_cursor.")]
+Before = Annotated[str | None, Query(max_length=40, description="The last page's next_before.")]
 SearchText = Annotated[str, Query(max_length=MAX_TEXT_LENGTH)]

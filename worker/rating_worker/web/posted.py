@@ -10,7 +10,8 @@ from pydantic_core import from_json, to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from rating_schemas import RulesetAdopted
+from rating_schemas import PlayerBanned, RulesetAdopted
+from rating_schemas.fields import is_true
 from rating_worker.errors import Rejected, SettingError
 from rating_worker.ledger.fold import adopted_ruleset
 from rating_worker.rules.classify import as_seen_by, classify
@@ -28,6 +29,10 @@ BODY_SECONDS = 10
 # It requires nothing of a game that another ruleset does not.
 _LEAST_DEMANDING = load_ruleset("elo")
 _TOO_DEEP = f"body: nested more than {DEEPEST_NESTING} deep; leave out what ratings do not need."
+_NO_REFUND = (
+    "refund: player.banned refunds nothing. To ban and refund, send player_id and refund to "
+    "POST /v1/ban, with a token of RATING_STAFF. Nothing was appended."
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,11 @@ def read_events(body: bytes, beside: Fields) -> list[Posted]:
     if _is_too_deep(given):
         raise SettingError(_TOO_DEEP)
     entries = [[b"data", to_json(each), *beside] for each in objects]
-    return [Posted(entry, parse(entry)) for entry in entries]
+    posted = [Posted(entry, parse(entry)) for entry in entries]
+    for each, sent in zip(posted, objects, strict=True):
+        if isinstance(each.event, PlayerBanned) and is_true(sent.get("refund")):
+            raise SettingError(_NO_REFUND)
+    return posted
 
 
 async def refuse_hopeless(realm: Realm, posted: list[Posted]) -> None:

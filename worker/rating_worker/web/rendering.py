@@ -8,13 +8,15 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
 from rating_worker.web import words
-from rating_worker.web.access import is_public
+from rating_worker.web.access import tokens_of, viewer_of
+from rating_worker.web.chart import corners
 from rating_worker.words import counted
 
 
-def _link(page: str, **query: object) -> str:
+def _link(page: str, /, **query: object) -> str:
     return f"{page}?{urlencode({name: v for name, v in query.items() if v is not None})}"
 
 
@@ -28,6 +30,9 @@ _templates = Environment(
 )
 _templates.globals.update(link=_link)
 _templates.filters.update(
+    code=words.with_code,
+    shown_name=shown_name,
+    corners=corners,
     count=humanize.intcomma,
     counted=counted,
     day=words.day,
@@ -36,6 +41,7 @@ _templates.filters.update(
     pool_name=words.pool_name,
     season=words.season,
     signed=signed,
+    without_aliases=words.without_aliases,
     when=words.when,
 )
 
@@ -44,7 +50,10 @@ def render(request: Request, template: str, code: int = 200, **facts: object) ->
     here = request.url.path
     # Only a page that was not found can lie deeper than the top.
     top = "../" * (here.count("/") - 1) or "./"
-    public = is_public(request)
-    facts |= {"public": public, "here": here, "top": top, "now": datetime.now(UTC)}
-    facts["may_sign_in"] = public and not request.app.state.public
+    tokens, query = tokens_of(request), request.url.query
+    facts |= {"viewer": viewer_of(request), "here": here, "top": top, "now": datetime.now(UTC)}
+    facts |= {"has_staff": bool(tokens.staff), "has_read_token": bool(tokens.read)}
+    facts["realm_name"] = request.app.state.realm.name
+    # Where signing in leads back to.
+    facts.setdefault("page", f"{here[1:]}?{query}".rstrip("?") if request.method == "GET" else "")
     return HTMLResponse(_templates.get_template(template).render(facts), code)

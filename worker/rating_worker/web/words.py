@@ -1,9 +1,11 @@
-"""How the pages write times and pools."""
+"""How the pages write times, pools and messages."""
 
+import re
 from datetime import date, datetime
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from rating_worker.rules.aliases import ALIAS, shown_name
 from rating_worker.rules.seasons import all_time_pool, season_of
 
 
@@ -14,6 +16,15 @@ def day(moment: date) -> str:
 def when(moment: datetime, clock: str = "%H:%M") -> Markup:
     text = f"{day(moment)}, {moment.strftime(clock)}"
     return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), text)
+
+
+def with_code(text: str) -> Markup:
+    """What a message for a terminal has between backticks is set as code."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+
+
+def without_aliases(text: str) -> str:
+    return ALIAS.sub(lambda match: shown_name(match[0]), text)
 
 
 def season(pool: str, month: str = "%B") -> str:

@@ -112,7 +112,7 @@ def as_parsed(event: InboundEvent | Unreadable) -> Parsed:
         return event
     match = match_of(event)
     if isinstance(event, GameCorrected):
-        match.event_id, match.reason = event.event_id, event.reason
+        match.event_id, match.reason, match.actor = event.event_id, event.reason, event.actor
     return match
 
 

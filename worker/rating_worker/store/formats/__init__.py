@@ -1,6 +1,7 @@
 """The only code that knows stored bytes. It writes the newest format, and reads every one."""
 
 from rating_worker.store.formats.format_3 import (
+    Page,
     decode_account,
     decode_origin,
     decode_page,
@@ -18,6 +19,7 @@ FORMAT_VERSION = 3
 
 __all__ = [
     "FORMAT_VERSION",
+    "Page",
     "decode_account",
     "decode_origin",
     "decode_page",

@@ -7,7 +7,8 @@ has any model's own part in one field, where format 1 had four for Glicko-2.
 The commonest rows are written as tuples, which give the same bytes and are quicker to make.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any, cast
@@ -21,6 +22,7 @@ import rating_worker.store.formats.format_1 as format_1
 import rating_worker.store.formats.format_2 as format_2
 from rating_schemas.fields import Result
 from rating_worker.errors import StateDamaged
+from rating_worker.ledger.course import Course
 from rating_worker.ledger.recent import DAYS_STORED, kept_days
 from rating_worker.ledger.records import Adjustment, Move, Record, RecordKind, Stake, Verdict
 from rating_worker.ledger.state import Account, Origin, Recent, Totals
@@ -40,12 +42,14 @@ class RecentRow(msgspec.Struct, array_like=True, gc=False):
 class AccountRow(format_2.AccountRow):
     """Format 2's `recent` counted by other rules. It is left empty, and worked out again."""
 
+    courses: dict[str, Course] = msgspec.field(default_factory=dict)
     named_in: int = 0
     declared: tuple[str, ...] = ()
     remembered: RecentRow | None = None
     vacant: tuple[str, ...] = ()
     replaced_names: tuple[str, ...] = ()
     last_rated_in: dict[str, datetime] | None = None
+    name_when_merged: str | None = None
 
 
 class MoveRow(format_1.MoveRow):
@@ -75,12 +79,22 @@ class RecordRow(format_2.RecordRow):
     forfeits: tuple[str, ...] = ()
     kept_old: dict[str, bool] | None = None
     awaits: str | None = None
+    actor: str | None = None
 
 
+class _Unpackers(threading.local):
+    """Making one costs as much as a page does, and no two threads may share one."""
+
+    def __init__(self) -> None:
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_unpackers = _Unpackers()
 _pack = msgspec.msgpack.Encoder().encode
 _encode_lines = msgspec.json.Encoder().encode_lines
 _unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
-_unpack_page = msgspec.msgpack.Decoder(list[RecordRow]).decode
+_split_page = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_unpack_record = msgspec.msgpack.Decoder(RecordRow).decode
 
 # These three are JSON, by the names of their fields.
 _decode_plain_standing = msgspec.json.Decoder(Standing).decode
@@ -145,16 +159,21 @@ def encode_account(account: Account) -> bytes:
             merged_into=account.merged_into,
             absorbed=account.absorbed,
             dropped_at=dict(account.dropped_at) or None,
+            courses=account.courses,
             named_in=account.named_in,
             declared=account.declared,
             remembered=remembered,
             vacant=account.vacant,
             replaced_names=account.replaced_names,
             last_rated_in=dict(account.last_rated_in) or None,
+            name_when_merged=account.name_when_merged,
         )
     else:
-        flags = account.name, account.hidden, account.computer
-        row = *flags, account.last_rated_at, account.latest_record, [*account.standings]
+        row = (
+            account.name, account.hidden, account.computer,
+            account.last_rated_at, account.latest_record, [*account.standings],
+            None, False, None, (), None, account.courses,
+        )  # fmt: skip
     return _pack(row)
 
 
@@ -175,6 +194,8 @@ def decode_account(packed: bytes) -> tuple[Account, list[str]]:
         # An older row does not say which game brought its name, so no correction may change that.
         named_in=row.named_in or (row.latest_record + 1 if row.name else 0),
         replaced_names=row.replaced_names,
+        courses=row.courses,
+        name_when_merged=row.name_when_merged,
     )
     if row.dropped_at:
         account.dropped_at = row.dropped_at
@@ -190,11 +211,39 @@ def encode_pages(pages: Mapping[int, list[Record]]) -> dict[int, bytes]:
     return {number: compress(_pack([_row(it) for it in page])) for number, page in pages.items()}
 
 
+class Page(Sequence[Record]):
+    """It decodes a record when that is first asked for: a history wants one in each page."""
+
+    __slots__ = ("_number", "_records")
+
+    def __init__(self, number: int, packed: bytes | None) -> None:
+        self._number = number
+        try:
+            self._records: list[Any] = _split_page(_unpackers.decompress(packed or b""))
+        except (zstandard.ZstdError, msgspec.DecodeError):
+            raise self._damage() from None
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, slot: int) -> Record:  # type: ignore[override]
+        record: Record = self._records[slot]
+        if type(record) is not Record:
+            try:
+                record = self._records[slot] = _record(_unpack_record(self._records[slot]))
+            except msgspec.DecodeError:
+                raise self._damage() from None
+        return record
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self.__getitem__, range(len(self._records)))
+
+    def _damage(self) -> StateDamaged:
+        return StateDamaged(f"Page {self._number} of the journal is missing or unreadable")
+
+
 def decode_page(number: int, packed: bytes | None) -> list[Record]:
-    try:
-        return list(map(_record, _unpack_page(zstandard.decompress(packed or b""))))
-    except (zstandard.ZstdError, msgspec.DecodeError):
-        raise StateDamaged(f"Page {number} of the journal is missing or unreadable") from None
+    return list(Page(number, packed))
 
 
 def _row(record: Record) -> RecordRow | tuple[Any, ...]:
@@ -237,6 +286,7 @@ def _row(record: Record) -> RecordRow | tuple[Any, ...]:
         forfeits=record.forfeits,
         kept_old=record.kept_old,
         awaits=record.awaits,
+        actor=record.actor,
     )
 
 
@@ -280,6 +330,7 @@ def _record(row: RecordRow) -> Record:
         row.forfeits,
         row.kept_old,
         row.awaits,
+        row.actor,
     )
 
 

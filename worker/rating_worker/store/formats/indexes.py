@@ -4,7 +4,8 @@ Landmarks are ways into the middle of a long history, which otherwise has to be 
 newest record. One record in 128 is listed under each of its accounts, so they are an even sample.
 
 Other games are the aborted, abandoned, computer and offline ones, which no history links. Format 1
-did not list them, so a realm from then lists its older ones only after a replay.
+did not list them, so a realm from then lists its older ones only after a replay. The same set lists
+each tournament's games and all corrections, under names that are nobody's id.
 """
 
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from zlib import crc32
 
 from rating_worker.ledger.journal import PAGE_RECORDS
 from rating_worker.ledger.records import Record
+from rating_worker.wire.ids import id_order
 
 # In the database both indexes share a table, and each member begins with one of these.
 LANDMARK_TAG, OTHER_GAME_TAG = b"l", b"o"
@@ -19,12 +21,19 @@ LANDMARK_TAG, OTHER_GAME_TAG = b"l", b"o"
 COMPLETE = b"\0"
 # The versions of a tournament's games are among the other games, under this and its name.
 TOURNAMENT = "\n"
+# Corrections go by the entry that brought them, since a recompute moves their records.
+CORRECTIONS = b"\t"
 _PAGES_APART = 4
 RECORDS_APART = _PAGES_APART * PAGE_RECORDS
 
 
 def member(player_id: str, number: int) -> bytes:
     return player_id.encode() + b"\0" + number.to_bytes(6)
+
+
+def correction_at(log_id: str) -> bytes:
+    """How the members of that entry's records begin."""
+    return CORRECTIONS + b"".join(part.to_bytes(8) for part in id_order(log_id))
 
 
 def numbers_in(members: list[bytes]) -> list[int]:
@@ -48,6 +57,8 @@ def other_games_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
     for page, records in pages.items():
         for number, record in enumerate(records, page * PAGE_RECORDS + 1):
             verdict = record.verdict
+            if record.kind != "game" and (record.kind != "named" or record.actor):
+                members.append(correction_at(record.sent_in or record.log_id) + number.to_bytes(6))
             if verdict and verdict.tournament and record.is_version:
                 members.append(member(TOURNAMENT + verdict.tournament, number))
             if verdict and not verdict.moves and not verdict.in_history:

@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import ClassVar
 
+from rating_worker.store.database.tables import Tables
 from rating_worker.store.formats.indexes import (
     COMPLETE,
+    CORRECTIONS,
     LANDMARK_TAG,
     OTHER_GAME_TAG,
     TOURNAMENT,
+    correction_at,
     member,
     numbers_in,
 )
@@ -58,11 +62,6 @@ class Landmarks(RecordIndex):
         """The first after this record."""
         return next(iter(self._between(player_id, number, NEWEST, most=1)), None)
 
-    def spread(self, player_id: str, before: int, most: int) -> list[int]:
-        """The oldest, and others at even distances up to that record."""
-        numbers = self._between(player_id, 0, max(before - 1, 0))
-        return numbers[:: max(-(-len(numbers) // most), 1)]
-
 
 class OtherGames(RecordIndex):
     TAG = OTHER_GAME_TAG
@@ -88,3 +87,21 @@ class OtherGames(RecordIndex):
         while numbers := self._between(player_id, 0, number, _AT_ONCE, down=True):
             yield from numbers
             number = numbers[-1] - 1
+
+    def corrections(self, before: str | None) -> Iterator[int]:
+        """Their records, by the entry that brought each, from the one before that entry down."""
+        stored, key = self._stored, self._key(self._stored.keys)
+        end = correction_at(before) if before else CORRECTIONS + b"\xff"
+        while True:
+            span = b"(" + end, b"(" + CORRECTIONS, "BYLEX", "REV", "LIMIT", 0, _AT_ONCE
+            (members,) = stored.read([("ZRANGE", key, *span)])
+            if stored.offloaded.records:
+                low, high = self.TAG + CORRECTIONS, self.TAG + end
+                old = stored.from_database(
+                    partial(Tables.marks, after=low, through=high, limit=_AT_ONCE + 1, down=True)
+                )
+                members += (mark.removeprefix(self.TAG) for mark in old if mark != high)
+            if not (members := sorted(set(members), reverse=True)[:_AT_ONCE]):
+                return
+            yield from numbers_in(members)
+            end = members[-1]

@@ -1,7 +1,8 @@
 """The search index: a sorted set of terms in text order, each followed by a NUL and an id.
 
 An account's terms are its id and its name, and the text that it is shown by from each later word
-on, without accents. Format 1 had only the first two, so its index is a part of today's.
+on, without accents. A word with signs in it is also there without them. Earlier formats had only
+some of these, so their index is a part of today's.
 """
 
 import re
@@ -16,8 +17,9 @@ from rating_worker.store.connection.server import Argument, Command
 from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.keys import StateKeys
 
-# Bounds the memory that one name can take.
+# These bound the memory that one name can take.
 _MOST_LATER_WORDS = 5
+_MOST_NUMBERS = 2
 # Letters that Unicode does not split into a base and an accent.
 _PLAIN_LETTERS = str.maketrans(
     dict(zip("øłđðħ\u0131", "olddhi", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
@@ -26,9 +28,14 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 # Kana and Han are written without spaces, so each character may begin a word.
 _UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"
 _LETTER = r"[^\W\d_]"
-_LETTERS_THEN_DIGITS = re.compile("[A-Z]?[a-z]*[-_0-9]*")
+_ONE_WORD = re.compile(r"[A-Z]?[a-z]*(\d{5,})?|\d+")
+_SIGNS = re.compile(r"[\W_]+")
 # Inside a handle or a random id, one or two letters are seldom a word.
 _WORD_START = re.compile(rf"(?<=\s)\w|(?<!{_LETTER}){_LETTER}(?={_LETTER}{{2}})|{_UNSPACED}")
+# A number that a sign sets apart, or a short one that ends a word, such as a year.
+_NUMBER_START = re.compile(
+    rf"(?<=[\W_])\d(?=\d+(?![^\W_]))|(?<={_LETTER})\d(?=\d{{1,3}}(?![^\W_]))"
+)
 
 
 def plain(text: str) -> str:
@@ -39,13 +46,21 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", apart).translate(_PLAIN_LETTERS)
 
 
+def without_signs(text: str) -> str:
+    return _SIGNS.sub("", plain(text))
+
+
 def terms(player_id: str, name: str | None) -> list[str]:
     texts = [player_id.casefold(), name.casefold()] if name else [player_id.casefold()]
     shown = name or player_id
-    if not _LETTERS_THEN_DIGITS.fullmatch(shown):
+    if not _ONE_WORD.fullmatch(shown):
         shown = unicodedata.normalize("NFC", shown)
         starts = sorted({*_capitals_inside(shown), *_word_starts(shown)} - {0})
         texts += (plain(shown[start:]) for start in [0, *starts[-_MOST_LATER_WORDS:]])
+        numbers = [match.start() for match in _NUMBER_START.finditer(shown)]
+        texts += (plain(shown[start:]) for start in numbers[-_MOST_NUMBERS:])
+        signed = [word for word in shown.split() if _SIGNS.search(word.strip(",."))]
+        texts += filter(None, map(without_signs, signed[-_MOST_LATER_WORDS:]))
     # No id holds a NUL, so what follows the last one is the id.
     return [f"{text}\0{player_id}" for text in dict.fromkeys(texts)]
 
@@ -62,15 +77,21 @@ def _capitals_inside(text: str) -> Iterator[int]:
             yield at
 
 
+def terms_without_accounts(changes: Changes) -> list[bytes]:
+    """Only ids. With no account to remember a name, `hide` could not take it out again."""
+    player_ids = (each for each in changes.without_account if not is_alias(each))
+    return [term.encode() for player_id in player_ids for term in terms(player_id, None)]
+
+
 def write_terms(commit: Commit, keys: StateKeys, changes: Changes) -> None:
     stale: list[Argument] = []
     current: list[Argument] = []
     for player_id, former_name in changes.former_names.items():
         account = changes.accounts[player_id]
-        withheld = account.hidden or account.merged_into or is_alias(player_id)
-        listed = account.latest_record and not withheld
-        now = terms(player_id, account.name) if listed else []
-        if not listed or former_name != account.name:
+        listed = account.latest_record and not (account.hidden or is_alias(player_id))
+        name = account.name or account.name_when_merged
+        now = terms(player_id, name) if listed else []
+        if not listed or former_name != name:
             stale += (term for term in terms(player_id, former_name) if term not in now)
         for term in now:
             current += 0, term
@@ -89,7 +110,7 @@ class SearchIndex:
         """The ids of the accounts with a term that starts so. One that equals it comes first."""
         # An account can match by several of its terms.
         options = "BYLEX", "LIMIT", 0, 3 * limit
-        spellings = dict.fromkeys([text.casefold(), plain(text)])
+        spellings = dict.fromkeys([text.casefold(), plain(text), without_signs(text) or text])
         found = self._read([("ZRANGE", self._key, *_span(each), *options) for each in spellings])
         ids = dict.fromkeys(term.rpartition(b"\0")[2].decode() for term in chain(*found))
         return list(islice(ids, limit))

@@ -136,13 +136,16 @@ class StoredState:
         return found | self.offloaded_event_ids([id_ for id_ in event_ids if id_ not in found])
 
     def page(self, number: int) -> list[Record]:
+        return list(self.page_to_pick_from(number))
+
+    def page_to_pick_from(self, number: int) -> formats.Page:
         packed = None
         if not self.offloaded.has_page(number):
             (packed,) = self.read([("HGET", self.keys.journal, number)])
         # It may have moved just now.
         if packed is None and self.offloaded.has_page(number):
             packed = self.from_database(lambda old: old.page(number), found_is_enough=True)
-        return formats.decode_page(number, packed)
+        return formats.Page(number, packed)
 
     def offloaded_through(self, record: int) -> str | None:
         is_there = self.offloaded.has_page((record - 1) // PAGE_RECORDS)

@@ -16,7 +16,7 @@ from rating_worker.store.connection.server import Argument
 from rating_worker.store.formats.indexes import COMPLETE, landmarks_of, other_games_of
 from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.keys import StateKeys
-from rating_worker.store.state.search import write_terms
+from rating_worker.store.state.search import terms_without_accounts, write_terms
 from rating_worker.wire.ids import id_order
 
 _TYPES = {"H": "hash", "S": "set", "Z": "zset"}
@@ -37,6 +37,7 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int
     write_members(commit, keys.landmarks, landmarks_of(changes.pages))
     complete = [COMPLETE] if 0 in changes.pages else []
     write_members(commit, keys.other_games, complete + other_games_of(changes.pages))
+    write_members(commit, keys.names, terms_without_accounts(changes))
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
     for rejection in changes.rejections:

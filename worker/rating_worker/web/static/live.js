@@ -1,4 +1,4 @@
-// Keeps the leaderboard and the status current, and says so whenever it does not.
+// Keeps a page current, and says so whenever it does not.
 const EVERY_MS = 3000;
 const PATIENCE_MS = 5000;
 
@@ -8,6 +8,9 @@ const state = freshness.querySelector("[role=status]");
 const pause = freshness.querySelector("button");
 let stopped = false;
 let failing = false;
+let pressed = false;
+// These two stand in for the page that was asked for.
+const isStandIn = ["error", "waiting"].includes(live.dataset.page);
 
 // A refresh would take the reader's place away.
 function whyPaused() {
@@ -21,10 +24,10 @@ function whyPaused() {
 }
 
 function showState() {
-  const trouble = failing ? "Refreshing fails, so this may be out of date. Still trying." : "";
+  const trouble = failing ? "Refreshing fails: this may be out of date." : "";
   const text = trouble || whyPaused() || "Updates by itself.";
   if (state.textContent !== text) state.textContent = text;
-  freshness.classList.toggle("failing", failing && live.dataset.page !== "error");
+  freshness.classList.toggle("failing", failing && !isStandIn);
   pause.textContent = stopped ? "Resume" : "Pause";
 }
 
@@ -32,9 +35,12 @@ async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.getElementById("live");
-  if (live.dataset.page === "error" && response.ok) return location.reload();
-  failing = fresh?.dataset.page !== live.dataset.page;
-  if (failing || whyPaused()) return;
+  const isAnother = fresh?.dataset.page !== live.dataset.page;
+  if (isStandIn && isAnother && response.ok) return location.reload();
+  failing = isAnother;
+  // No pause may keep "All is well" on a page when that has stopped being true.
+  const isBadNews = live.querySelector(".good") && !fresh?.querySelector(".good");
+  if (failing || pressed || (whyPaused() && !isBadNews)) return;
   if (fresh.innerHTML !== live.innerHTML) live.replaceChildren(...fresh.childNodes);
   freshness.querySelector("time").replaceWith(page.querySelector("#freshness time"));
 }
@@ -53,6 +59,11 @@ pause.addEventListener("click", () => {
 });
 for (const event of ["selectionchange", "focusin", "focusout"]) {
   document.addEventListener(event, showState);
+}
+// A row that is replaced between a press and its release loses the click.
+live.addEventListener("pointerdown", () => (pressed = true));
+for (const event of ["pointerup", "pointercancel"]) {
+  document.addEventListener(event, () => (pressed = false));
 }
 showState();
 setTimeout(keepRefreshing, EVERY_MS);

@@ -1,0 +1,67 @@
+"""The rejected entries that nobody has dealt with yet."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from rating_schemas import DeadLetter, InboundEvent
+from rating_worker.ledger.view import GameView
+from rating_worker.queries.reader import Reader
+from rating_worker.store.streams.dead import dead_letters, original_entry
+from rating_worker.wire.entries import Unreadable, read_event
+from rating_worker.wire.ids import id_time, is_before
+
+NEWEST_CHECKED = 200
+_QUOTED_REASON = re.compile(r"\breason: got .*; send", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class OpenRejection:
+    log_id: str
+    at: datetime
+    game_id: str | None
+    error: str
+    # None if it cannot be read, so that sending it again cannot help.
+    event: InboundEvent | None
+
+
+def open_rejections(reader: Reader) -> list[OpenRejection]:
+    """Newest first. Of several tries with one game or event, only the last is here."""
+    letters = list(dead_letters(reader.realm, NEWEST_CHECKED))
+    events = list(map(_event_in, letters))
+    event_ids = [getattr(event, "event_id", None) for event in events]
+    games = reader.games({letter.game_id for letter in letters if letter.game_id})
+    counted = reader.stored.event_ids(set(filter(None, event_ids)))
+    found: dict[object, OpenRejection] = {}
+    for letter, event, event_id in zip(letters, events, event_ids, strict=True):
+        if event_id in counted or _is_mended(letter, games.get(letter.game_id or "")):
+            continue
+        found.setdefault(
+            (event.type, letter.game_id or event_id or letter.entry),
+            OpenRejection(
+                letter.log_id,
+                id_time(letter.log_id),
+                letter.game_id,
+                error_of(letter, reader.for_staff),
+                None if isinstance(event, Unreadable) else event,
+            ),
+        )
+    return list(found.values())
+
+
+def error_of(letter: DeadLetter, for_staff: bool) -> str:
+    """An error quotes the value that it is about, which may be a reason."""
+    return letter.error if for_staff else _QUOTED_REASON.sub("reason: send", letter.error)
+
+
+def _event_in(letter: DeadLetter) -> InboundEvent | Unreadable:
+    try:
+        return read_event(original_entry(letter, None) or [])
+    except (ValueError, AttributeError):
+        return Unreadable(letter.error)  # somebody else's letter
+
+
+def _is_mended(letter: DeadLetter, game: GameView | None) -> bool:
+    """A replay may have accepted the very entry."""
+    records = (stage.record for stage in game.stages) if game else ()
+    return any(not is_before(each.sent_in or each.log_id, letter.log_id) for each in records)

@@ -1,0 +1,30 @@
+"""What the pages call players, and where their names lead."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rating_worker.queries.reader import Reader
+from rating_worker.rules.aliases import is_alias
+from rating_worker.store.state.indexes import OtherGames
+
+
+class Named(NamedTuple):
+    player_id: str
+    name: str
+
+
+def names(
+    reader: Reader, player_ids: Iterable[str | None], as_merged: bool = False
+) -> dict[str, Named]:
+    """Of those who have a page. `as_merged` shows a merged account as the one that it joined."""
+    wanted = {id_ for id_ in player_ids if id_ and not is_alias(id_)}
+    shown = reader.holders(wanted) if as_merged else {id_: id_ for id_ in wanted}
+    accounts = reader.accounts(set(shown.values()))
+    found = {
+        id_: Named(holder, account.name or account.name_when_merged or holder)
+        for id_, holder in shown.items()
+        if (account := accounts.get(holder))
+    }
+    if wanted - set(found) and OtherGames(reader.stored).are_complete():
+        return {id_: Named(id_, id_) for id_ in wanted} | found
+    return found
