@@ -50,7 +50,10 @@ services:
     command: [serve, --host, "0.0.0.0", --port, "8000"]
     environment:
       <<: *settings
-      # From your shell. Without a write token, there is no POST /v1/events.
+      # From your shell. Without a write token, there is no POST /v1/events. Without
+      # staff or a read token, there are only boards and players, and no status page.
+      RATING_STAFF: ${RATING_STAFF:-}
+      RATING_VISITORS: ${RATING_VISITORS:-}
       RATING_READ_TOKEN: ${RATING_READ_TOKEN:-}
       RATING_WRITE_TOKEN: ${RATING_WRITE_TOKEN:-}
     ports: ["127.0.0.1:8000:8000"]

@@ -1,7 +1,7 @@
 # The pages, the API and POST /v1/events, inside the cluster. Beside kubernetes.yaml:
 #   kubectl create secret generic rating-web --from-env-file=web.env
 # That file sets RATING_REDIS_URL, for the user `web` of users.acl, RATING_DATABASE_URL for the role
-# `rating_reader`, and the two tokens.
+# `rating_reader`, and the two tokens. RATING_STAFF, if it is there, opens the console.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,6 +19,8 @@ spec:
       securityContext: {runAsNonRoot: true}
       # A request may wait 30 s for its answer.
       terminationGracePeriodSeconds: 40
+      volumes:
+        - {name: tmp, emptyDir: {}}
       containers:
         - name: web
           image: rating-worker:0.2.0
@@ -33,6 +35,11 @@ spec:
               valueFrom: {secretKeyRef: {name: rating-web, key: RATING_READ_TOKEN}}
             - name: RATING_WRITE_TOKEN
               valueFrom: {secretKeyRef: {name: rating-web, key: RATING_WRITE_TOKEN}}
+            - name: RATING_STAFF
+              valueFrom: {secretKeyRef: {name: rating-web, key: RATING_STAFF, optional: true}}
+          # For the console's previews, when they outgrow memory.
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
           ports:
             - {name: http, containerPort: 8000}
           # It needs no token and no Redis. While Redis is down, callers should get the 503.

@@ -1,6 +1,7 @@
 """The pages in real browsers. Set RATING_TEST_SCREENSHOTS to a folder to keep pictures of them."""
 
 import base64
+import json
 import os
 import re
 import shutil
@@ -70,6 +71,17 @@ def press_enter_on(page, selector):
     raise AssertionError(f"Tab never reached {selector}")
 
 
+@pytest.fixture
+def staff(monkeypatch):
+    monkeypatch.setenv("RATING_STAFF", "maria:marias")
+
+
+def sign_in(page, token="marias"):
+    page.get_by_label("Staff token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator("header")).to_contain_text("Signed in as")
+
+
 def a_board_of(players):
     return [rating_set(f"p{n}", "fast", 2000 - n, games=50) for n in range(1, players + 1)]
 
@@ -127,7 +139,8 @@ def test_without_scripts_a_player_finds_their_rank_their_chart_and_what_became_o
         expect(page.locator("#totals")).to_contain_text(re.compile(r"-22, \+40\s+\+18"))
         page.go_back()
         page.locator("tr", has_text="Annulled later").get_by_role("link", name="Win").click()
-        expect(page.get_by_text("Engine use").first).to_be_in_viewport()
+        expect(page.get_by_text("This game no longer counts")).to_be_in_viewport()
+        assert "Engine use" not in page.content()
 
         page.go_back()
         page.get_by_role("link", name="Also aborted").click()
@@ -145,7 +158,20 @@ def test_without_scripts_a_player_finds_their_rank_their_chart_and_what_became_o
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_page_is_accessible_fits_a_phone_and_keeps_names_as_text(site, serve, page, scheme):
+def test_every_page_is_accessible_fits_a_phone_and_keeps_names_as_text(
+    site, serve, page, scheme, staff
+):
+    def check(name):
+        assert page.locator("img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 340, page.url
+        red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+        assert (int(red) < 60) == (scheme == "dark")
+        keep_picture(page, f"phone-{scheme}-{name}")
+        # Only colours differ in the dark.
+        only = {"runOnly": ["color-contrast", "link-in-text-block"]} if scheme == "dark" else {}
+        found = Axe().run(page, options={"resultTypes": ["violations"], **only})
+        assert not found.violations_count, f"{page.url}\n{found.generate_report()}"
+
     name, player = '"><img src=x onerror=console.log(1)>' + "W" * 160, "../<b>é " + "w" * 100
     pool, odd = "w" * 32, quote(player, safe="")
     first = game(player, white=player, white_name=name, game=pool)
@@ -154,25 +180,140 @@ def test_every_page_is_accessible_fits_a_phone_and_keeps_names_as_text(site, ser
     site.rate(first, annulled(player, reason=name), game(ended_at=None))
     site.rate(correction("game.corrected", **first | {"result": "draw"}, reason=name))
     site.rate(game(player + "2", result=name), *(game(black=f"p{n}") for n in range(60)))
-    site.rate(table(side(1, player, "ana"), side(2, "ben"), side(2, "cy"), game_id="table"))
+    site.rate(
+        table(
+            side(1, player, "ana"), side(2, "ben"), side(2, "cy"), game_id="table", tournament="Cup"
+        )
+    )
     page.set_viewport_size({"width": 340, "height": 700})
     page.emulate_media(color_scheme=scheme)
     with_the_name = [f"?pool={pool}", f"player?id={odd}", f"game?id={odd}", "game?id=table"]
     with_the_name.append(f"search?q={quote(name)}")
-    others = ["?offset=10", "player?id=ana", "status", "rules", "no/such/page"]
+    others = [
+        "?offset=10",
+        "player?id=ana",
+        "status",
+        "rules",
+        "audit",
+        "suspects",
+        "tournament?name=Cup",
+        "no/such/page",
+    ]
     with serve() as url:
+        page.goto(url)
+        check("visitor")
+        sign_in(page)
         for number, path in enumerate([*with_the_name, *others]):
             page.goto(url + path)
             assert name in page.inner_text("main") or path in others
-            assert page.locator("img").count() == 0
-            assert page.evaluate("document.documentElement.scrollWidth") <= 340, path
-            red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
-            assert (int(red) < 60) == (scheme == "dark")
-            keep_picture(page, f"phone-{scheme}-{number}")
-            # Only colours differ in the dark.
-            only = {"runOnly": ["color-contrast", "link-in-text-block"]} if scheme == "dark" else {}
-            found = Axe().run(page, options={"resultTypes": ["violations"], **only})
-            assert not found.violations_count, f"{path}\n{found.generate_report()}"
+            check(number)
+        page.goto(f"{url}player?id={odd}")
+        page.get_by_role("button", name="Ban and refund").click()
+        expect(page.get_by_label("Reason")).to_be_visible()
+        check("preview")
+
+
+def test_staff_do_each_action_of_the_console(site, serve, page, staff):
+    def act(path, button, *moves, **typed):
+        page.goto(url + path)
+        form = page.locator("form", has=page.get_by_role("button", name=button, exact=True))
+        for field, value in typed.items():
+            control = form.locator(f"[name={field}]").first
+            control.select_option(value) if field == "result" else control.fill(value)
+        form.get_by_role("button").click()
+        for step in ("Nothing has changed yet", "Done"):
+            expect(page.get_by_role("status")).to_contain_text(step)
+            rows = [" ".join(row.split()) for row in page.locator("tbody tr").all_inner_texts()]
+            assert sorted(rows) == sorted(moves)
+            if step != "Done":
+                page.get_by_label("Reason").fill(f"Why {button}")
+                page.get_by_role("button", name="Confirm").click()
+        page.reload()
+        expect(page.get_by_role("status")).to_contain_text("No change")
+
+    def both(before, change):
+        return [
+            f"{id_} fast {1200 + sign * before} {sign * change:+} {1200 + sign * (before + change)}"
+            for id_, sign in (("ana", 1), ("ben", -1))
+        ]
+
+    site.rate(game("g", tournament="Cup"), game("late", "cy", "di", half_moves=None))
+    site.rate(adopted("petteia", minimum_half_moves=0))
+    with serve() as url, site.working():
+        page.goto(f"{url}game?id=g")
+        expect(page.locator("h1")).to_have_text("Sign in to see this")
+        sign_in(page)
+        expect(page.locator("h1")).to_have_text("ana against ben")
+        act("game?id=g", "Correct", *both(20, -40), result="black")
+        act("game?id=g", "Annul", *both(-20, 20))
+        act("game?id=g", "Reinstate", *both(0, -20))
+        act("tournament?name=Cup", "Annul the tournament", *both(-20, 20))
+        act("status", "Retry", "cy fast 1200 +20 1220", "di fast 1200 -20 1180")
+        act("player?id=cy", "Ban and refund", "cy fast 1220 -20 1200", "di fast 1180 +20 1200")
+        for button in ("Unban", "Ban", "Hide", "Unhide"):
+            act("player?id=cy", button)
+        act("player?id=ben", "Set rating", "ben fast 1200 +300 1500", rating="1500", games="40")
+        act("player?id=ben", "Merge", "di fast 1200 +300 1500", into="di")
+        act("player?id=di", "Rename", name="Diana")
+        page.get_by_role("link", name="Back to the player").click()
+        expect(page.locator("h1")).to_have_text("Diana")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download their data").click()
+        assert json.loads(download.value.path().read_text())["standings"][0]["rating"] == 1500
+        page.get_by_role("link", name="Audit").click()
+        expect(page.locator("tbody tr").first).to_contain_text(
+            re.compile("maria.*Why Rename", re.S)
+        )
+        expect(page.locator("tbody tr", has_text="maria")).to_have_count(13)
+        keep_picture(page, "audit")
+        page.get_by_role("button", name="Sign out").click()
+        page.go_back()
+        expect(page.locator("h1")).to_have_text("Sign in to see this")
+
+
+@pytest.mark.parametrize("width", [320, 360, 375, 390, 412, 430, 600])
+def test_on_a_phone_the_first_tap_opens_that_player_and_teams_fit(site, serve, browser, width):
+    names = {"a": "Alexandria", "b": "Bartholomew", "c": "Christopher", "d": "Dominique"}
+    a, b, c, d = ({"id": id_, "name": name} for id_, name in names.items())
+    pairs = table(side(1, a, b), side(2, c, d), game_id="pairs")
+    turned = correction("game.corrected", **pairs | {"sides": [side(2, a, b), side(1, c, d)]})
+    site.rate(*a_board_of(20), pairs, turned)
+    phone = {"viewport": {"width": width, "height": 740}, "has_touch": True, "is_mobile": True}
+    with serve() as url, browser.new_context(**phone) as context:
+        page = context.new_page()
+        page.goto(url)
+        expect(page.locator("#freshness")).to_contain_text("Updates by itself")
+        first = page.get_by_role("link", name="p1", exact=True)
+        box = first.bounding_box()
+        first.focus()
+        expect(page.locator("#freshness")).to_contain_text("Paused")
+        assert first.bounding_box() == box
+        first.blur()
+        page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        expect(page.locator("h1")).to_have_text("p1")
+        page.goto(f"{url}game?id=pairs")
+        keep_picture(page, f"phone-teams-{width}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        lines = page.locator("td bdi").evaluate_all(
+            "all => all.map(it => it.getClientRects().length)"
+        )
+        assert len(lines) == 12 and set(lines) == {1}
+
+
+def test_an_open_page_gets_its_game_when_that_arrives_and_its_pager_when_the_board_grows(
+    site, serve, page
+):
+    site.rate(*a_board_of(50))
+    board = page.context.new_page()
+    with serve() as url:
+        page.goto(f"{url}game?id=soon")
+        board.goto(url)
+        expect(page.locator("main")).to_contain_text("There is no game with this id")
+        expect(board.get_by_role("link", name="Lower")).to_have_count(0)
+        site.rate(game("soon"))
+        expect(page.locator("h1")).to_have_text("ana against ben")
+        board.get_by_role("link", name="Lower").click()
+        expect(board.locator("tbody tr")).to_have_count(2)
 
 
 def test_the_board_says_when_it_is_paused_or_failing_and_goes_on_afterwards(site, page):
@@ -228,8 +369,12 @@ def test_pages_opened_during_an_outage_recover(own_site, page):
         with own_site.working():
             expect(page.locator(".notice")).to_contain_text("All is well")
             expect(board.locator("tbody")).to_contain_text("ana")
-        own_site.server.kill()
-        expect(page.locator(".notice")).to_contain_text("Ratings cannot be read")
+            page.get_by_text("Games are rated as they arrive").select_text()
+            own_site.server.process.send_signal(signal.SIGSTOP)
+            try:
+                expect(page.locator(".notice")).to_contain_text("Ratings cannot be read")
+            finally:
+                own_site.server.process.send_signal(signal.SIGCONT)
 
 
 @contextmanager
@@ -291,7 +436,7 @@ def test_behind_a_proxy_every_link_stays_under_its_path_and_the_docs_call_the_ap
     behind_nginx, page
 ):
     targets = "all => all.map(each => each.href || each.src || each.action)"
-    paths = ["", "player?id=ana", "game?id=slip", "search?q=a", "rules", "status", "a/b/c"]
+    paths = ["", "player?id=ana", "game?id=slip", "search?q=a", "rules", "status", "audit", "a/b/c"]
     linked = set()
     for path in paths:
         page.goto(behind_nginx + path)
@@ -308,6 +453,18 @@ def test_behind_a_proxy_every_link_stays_under_its_path_and_the_docs_call_the_ap
     route.get_by_placeholder("pool").fill("fast")
     route.get_by_role("button", name="Execute").click()
     expect(route.locator(".live-responses-table")).to_contain_text('"rating": 1993')
+
+
+def test_behind_a_proxy_staff_sign_in_and_act(staff, site, behind_nginx, page):
+    with site.working():
+        page.goto(f"{behind_nginx}player?id=ana")
+        sign_in(page)
+        page.get_by_role("button", name="Hide").click()
+        page.get_by_label("Reason").fill("Asked for it")
+        page.get_by_role("button", name="Confirm").click()
+        page.get_by_role("link", name="Back to the player").click()
+        expect(page.locator("h1")).to_contain_text("Hidden")
+    assert page.url == f"{behind_nginx}player?id=ana"
 
 
 def test_the_main_pages_in_firefox(site, behind_nginx, tmp_path_factory):
@@ -333,16 +490,26 @@ def test_the_main_pages_in_firefox(site, behind_nginx, tmp_path_factory):
 
 def test_the_demo_can_be_searched_and_its_games_arrive_live(page):
     command = [*COMMAND, "demo", "--serve", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as demo:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as demo:
         try:
-            page.goto(demo.stderr.readline().split()[1].decode())
+            token = next(line for line in demo.stdout if "staff token" in line).split()[-1]
+            page.goto(demo.stderr.readline().split()[1])
             expect(page.locator("tbody")).not_to_have_text(page.text_content("tbody"))
             page.get_by_role("searchbox").fill("HER")
             page.keyboard.press("Enter")
             page.get_by_role("link", name="heron").click()
-            expect(page.locator(".pools a").first).to_contain_text("fast")
+            expect(page.locator(".pools")).to_contain_text("fast")
             page.locator(".chart > svg").hover()
             keep_picture(page, "demo-player")
+            sign_in(page, token)
+            keep_picture(page, "demo-staff")
+            page.get_by_role("button", name="Ban and refund").click()
+            page.get_by_label("Reason").fill("Engine use")
+            keep_picture(page, "demo-preview")
+            page.get_by_role("button", name="Confirm").click()
+            expect(page.get_by_role("status")).to_contain_text("Done")
         finally:
             demo.terminate()
         assert demo.wait(20) == 0

@@ -2,7 +2,7 @@
 
 import msgspec
 
-_FIRST_STRIDE = 8
+_FIRST_STRIDE = 4
 _MOST_SAMPLES = 64
 
 

@@ -98,6 +98,15 @@ class Journal:
                 if head == number:
                     heads[player_id] = previous[player_id]
 
+    def read_together(
+        self, numbers: Iterable[int], load: Callable[[set[int]], Mapping[int, Sequence[Record]]]
+    ) -> list[Record]:
+        """Those of these records that it has, or that `load` gets in one go."""
+        pages = {number: (number - 1) // PAGE_RECORDS for number in numbers}
+        if unread := set(pages.values()).difference(self._cache):
+            self._cache.update(load(unread))
+        return [self[number] for number, page in pages.items() if page in self._cache]
+
     def append(self, record: Record) -> None:
         records = self._open
         if records is None:

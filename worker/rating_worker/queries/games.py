@@ -67,7 +67,9 @@ def _correction(reader: Reader, record: Record) -> GameCorrection:
 
 
 def moves_of(correction: Record) -> list[RatingMove]:
-    return [RatingMove(**asdict(each)) for each in correction.adjustments if each.delta]
+    """A rating that was set is told even if it is the starting one."""
+    moved = (each for each in correction.adjustments if each.delta or correction.kind == "set")
+    return [RatingMove(**asdict(each)) for each in moved]
 
 
 def known_game(reader: Reader, game_id: str) -> GameView:

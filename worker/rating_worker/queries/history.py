@@ -14,6 +14,7 @@ from rating_worker.queries.reports import HeadToHead, History, HistoryRow
 
 # Where the chains go on from, then the record and the row within it that the last page ended on.
 _CURSOR = re.compile(r"(\d{1,14})-(\d{1,14})-(\d{1,5})", re.ASCII)
+_USUAL_ROWS = 20
 
 
 def history(
@@ -27,7 +28,8 @@ def history(
     """`all_classes` adds the aborted, abandoned, computer and offline games."""
     if limit < 1:
         raise SettingError("Give a limit of 1 or more.")
-    page = list(islice(history_rows(reader, player_id, cursor, opponent, all_classes), limit + 1))
+    rows = history_rows(reader, player_id, cursor, opponent, all_classes)
+    page = list(islice(rows, limit + 1))
     return History(
         rows=[row for _, row in page[:limit]],
         next_cursor=page[limit - 1][0] if len(page) > limit else None,
@@ -47,6 +49,7 @@ def history_rows(
         if next(chain.numbers(start), None) != start:
             raise SettingError("This cursor is not one of this player's. Begin again without it.")
         shown = number, -index
+    chain.read_ahead(_USUAL_ROWS, start)
     for resume, item in chain.page(start):
         for index, change in enumerate(item.changes or [None]) if item else ():
             if item and (item.number, -index) < shown:

@@ -17,7 +17,7 @@ NEWEST = 2**47
 _MOST_RECORDS_SEARCHED = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Item:
     number: int
     kind: RecordKind
@@ -87,6 +87,25 @@ class Chain:
         numbers = (number for number, _ in groupby(heapq.merge(*chains, reverse=True)))
         return takewhile(self.first.__le__, numbers)
 
+    def read_ahead(self, count: int, through: int = NEWEST) -> None:
+        """Fetches about that many records from that one down, in few round trips.
+
+        A record tells only where the one before it is. But a course has ways into the chain, and
+        the stretches between those can be walked side by side.
+        """
+        player_id, reader = self.own_ids[0], self._reader
+        account = self._accounts.get(player_id)
+        if not (account and account.courses):
+            return
+        course = account.courses.get(self.pool or "")
+        course = course or max(account.courses.values(), key=lambda each: each.last)
+        ways_in = [number for number in (*course.samples, course.last) if number <= through]
+        starts = heads = ways_in[-1 - count // course.stride :]
+        for _ in range(course.stride if len(starts) > 1 else 0):
+            records = reader.journal.read_together(heads, reader.stored.pages_in_redis)
+            earlier = (record.previous[player_id] for record in records)
+            heads = [number for number in earlier if number and number not in starts]
+
     def next_stop(self, after: int) -> int | None:
         """A later record, from which `numbers` soon gets back to this one."""
         indexes = Landmarks(self._reader.stored), self._others
@@ -121,13 +140,14 @@ class Chain:
             if not moved:
                 return None
         reason, actor = reader.reason_and_actor(record)
+        time = occurred_at(record)
         merged_into, merged = record.previous if record.kind == "merge" else (None, None)
         return Item(
             number=number,
             kind=record.kind,
             log_id=record.log_id,
-            occurred_at=occurred_at(record),
-            at=happened_at(reader.journal, number),
+            occurred_at=time,
+            at=time if record.kind == "game" else happened_at(reader.journal, number),
             verdict=verdict,
             own_seats=[
                 n for n, id_ in enumerate(verdict.accounts if verdict else ()) if id_ in own_ids

@@ -34,7 +34,8 @@ def open_rejections(reader: Reader) -> list[OpenRejection]:
     counted = reader.stored.event_ids(set(filter(None, event_ids)))
     found: dict[object, OpenRejection] = {}
     for letter, event, event_id in zip(letters, events, event_ids, strict=True):
-        if event_id in counted or _is_mended(letter, games.get(letter.game_id or "")):
+        is_settled = event_id in counted or event.type in reader.ruleset.ignore_event_types
+        if is_settled or _is_mended(letter, games.get(letter.game_id or "")):
             continue
         found.setdefault(
             (event.type, letter.game_id or event_id or letter.entry),

@@ -31,6 +31,7 @@ def timeline(
     newest = min(reader.totals.records, chain.last)
     if after is None:
         top = newest if before is None else min(before - 1, newest)
+        chain.read_ahead(limit, top)
         bottom, _ = _reach(chain, chain.numbers(top), limit)
     else:
         _, beyond = _reach(chain, _upwards(chain, max(after, chain.first - 1), newest), limit)

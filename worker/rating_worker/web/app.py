@@ -79,7 +79,8 @@ def create_app(
     for kind in failures.KINDS:
         app.add_exception_handler(kind, failures.explain)
 
-    checks_host = on_loopback and not (public or tokens.has_login)
+    is_open = open_to == Reach.EVERYTHING or not tokens.has_login
+    checks_host = on_loopback and is_open and not public
     app.add_middleware(Gate, open_to, other_hosts if checks_host else None)
     if tokens.staff:
         # Its key need not be secret: each session is proved by its owner's token.

@@ -43,7 +43,7 @@ async def game(
         if found.state == "rejected":
             # A mended version may be in the log already.
             through = await asyncio.to_thread(lambda: realm.log.view(START).last_id)
-        await waiting_room(request).until_judged(id, wait, through)
+        await waiting_room(request).until_judged(id, wait, through, not viewer.sees_everything)
         found = await _find(realm, viewer, id)
     return JSONResponse(found.model_dump(), 404) if isinstance(found, NoGame) else found
 

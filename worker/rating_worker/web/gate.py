@@ -18,7 +18,7 @@ from rating_worker.web.throttle import throttle_of
 
 _HOST = re.compile(r"([a-z0-9_.-]+?|\[[0-9a-f:.]+\])\.?(?::\d{1,5})?")
 _WRONG_HOST = (
-    "This server has no login, so it answers only to localhost and other loopback names. "
+    "This server asks for no login, so it answers only to localhost and other loopback names. "
     "To use another name, give it to `rating-worker serve --allow-host NAME`."
 )
 

@@ -1,7 +1,7 @@
 """Fills in the templates."""
 
 from datetime import UTC, datetime
-from urllib.parse import urlencode
+from urllib.parse import quote_plus
 
 import humanize
 from fastapi import Request
@@ -17,7 +17,8 @@ from rating_worker.words import counted
 
 
 def _link(page: str, /, **query: object) -> str:
-    return f"{page}?{urlencode({name: v for name, v in query.items() if v is not None})}"
+    pairs = [f"{name}={quote_plus(str(it))}" for name, it in query.items() if it is not None]
+    return f"{page}?{'&'.join(pairs)}"
 
 
 _templates = Environment(

@@ -17,7 +17,7 @@ from rating_worker.wire.ids import id_order
 LONGEST_WAIT_SECONDS = 30
 # Each holds a socket, and a process may often open only 1,024 files.
 MOST_WAITING = 500
-TOO_MANY = f"{MOST_WAITING} requests are waiting already. Try again shortly, or leave wait out."
+TOO_MANY = "Too many requests are waiting already. Try again shortly, or leave wait out."
 _LOOK_EVERY_SECONDS = 0.02
 
 Wait = Annotated[
@@ -46,8 +46,9 @@ class WaitingRoom:
         return self._links.current
 
     @contextmanager
-    def place(self) -> Iterator[None]:
-        if self._taken >= MOST_WAITING:
+    def place(self, for_visitor: bool = False) -> Iterator[None]:
+        """Visitors get only half, so that they cannot crowd the game server out."""
+        if self._taken >= (MOST_WAITING // 2 if for_visitor else MOST_WAITING):
             raise HTTPException(429, TOO_MANY, {"Retry-After": "1"})
         self._taken += 1
         try:
@@ -55,10 +56,12 @@ class WaitingRoom:
         finally:
             self._taken -= 1
 
-    async def until_judged(self, game_id: str, seconds: float, through: str | None) -> None:
+    async def until_judged(
+        self, game_id: str, seconds: float, through: str | None, for_visitor: bool
+    ) -> None:
         """Until the game is applied or rejected, or with `through`, applied or past that entry."""
         watch = _Watch(game_id, through)
-        with self.place(), suppress(TimeoutError):
+        with self.place(for_visitor), suppress(TimeoutError):
             self._watches.add(watch)
             if self._watcher is None or self._watcher.done():
                 self._watcher = asyncio.create_task(self._watch())

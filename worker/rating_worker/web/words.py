@@ -14,13 +14,13 @@ def day(moment: date) -> str:
 
 
 def when(moment: datetime, clock: str = "%H:%M") -> Markup:
-    text = f"{day(moment)}, {moment.strftime(clock)}"
-    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), text)
+    text = moment.strftime(f"{moment.day} %b {moment.year}, {clock}")
+    return Markup(f'<time datetime="{moment.isoformat("T", "seconds")}">{text}</time>')
 
 
 def with_code(text: str) -> Markup:
     """What a message for a terminal has between backticks is set as code."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
 def without_aliases(text: str) -> str:

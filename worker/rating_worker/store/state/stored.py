@@ -147,6 +147,11 @@ class StoredState:
             packed = self.from_database(lambda old: old.page(number), found_is_enough=True)
         return formats.Page(number, packed)
 
+    def pages_in_redis(self, numbers: Collection[int]) -> dict[int, formats.Page]:
+        """In one round trip."""
+        (found,) = self.read([("HMGET", self.keys.journal, *numbers)])
+        return {n: formats.Page(n, page) for n, page in zip(numbers, found, strict=True) if page}
+
     def offloaded_through(self, record: int) -> str | None:
         is_there = self.offloaded.has_page((record - 1) // PAGE_RECORDS)
         return self.offloaded.through if is_there else None
