@@ -9,7 +9,7 @@ from rating_worker.analysis import export
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.spans import Span
 from rating_worker.rules.loading import ruleset_text
-from tests.support.events import annulled, correction, game, games, rating_set, side, table
+from tests.support.events import NOON, annulled, correction, game, games, rating_set, side, table
 from tests.support.site import Site
 
 FORMATS = ["jsonl", "csv"]
@@ -165,10 +165,10 @@ def test_merged_accounts_are_one_person_by_either_id(site):
 
 
 def test_each_game_comes_once_as_it_stands(site):
-    first = game("mended")
+    first = game("mended", ended_at=NOON)
     site.rate(
         first,
-        game("void"),
+        game("void", ended_at=NOON + 60),
         game("plain"),
         correction("game.corrected", **first | {"white": "cy", "ended_at": None}),
         annulled("void"),

@@ -9,8 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rating_worker.rules.aliases import shown_name
-from rating_worker.rules.models.base import signed
-from rating_worker.web import words
+from rating_worker.web import phrases, words
 from rating_worker.web.access import tokens_of, viewer_of
 from rating_worker.web.chart import corners
 from rating_worker.words import counted
@@ -29,7 +28,9 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(link=_link)
+_templates.globals.update(
+    link=_link, delta=phrases.delta, game_of=phrases.game_of, seated=phrases.seated, who=phrases.who
+)
 _templates.filters.update(
     code=words.with_code,
     shown_name=shown_name,
@@ -41,7 +42,6 @@ _templates.filters.update(
     ordinal=humanize.ordinal,
     pool_name=words.pool_name,
     season=words.season,
-    signed=signed,
     without_aliases=words.without_aliases,
     when=words.when,
 )
