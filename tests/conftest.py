@@ -23,6 +23,8 @@ def no_settings_from_outside(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name, raising=False)
     for name in ("RATING_READ_TOKEN", "RATING_WRITE_TOKEN", "RATING_DATABASE_URL"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("RATING_STAFF", "RATING_VISITORS", "RATING_ALLOW_HOST", "RATING_ACTOR"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

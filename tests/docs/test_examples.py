@@ -33,6 +33,9 @@ def test_each_command_prints_what_the_page_shows(page, site, shell, tmp_path, re
     if "$RATING_WRITE_TOKEN" in text:
         monkeypatch.setenv("RATING_WRITE_TOKEN", "change-me")
         text = text.replace("$RATING_WRITE_TOKEN", "change-me")
+    if "$STAFF_TOKEN" in text:
+        monkeypatch.setenv("RATING_STAFF", "maria:marias-token")
+        text = text.replace("$STAFF_TOKEN", "marias-token")
     with site.working(), ExitStack() as stack:
         if "http://127.0.0.1:8000/" in text:
             server = stack.enter_context(site.process("serve", "--port", 0))

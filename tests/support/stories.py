@@ -52,7 +52,9 @@ class Story:
         return self._dice.choice([usual] * 8 + list(others))
 
     def _typed(self, event_type, **fields):
-        return fields | {"type": event_type, "event_id": self._mostly(next(self._numbers), 0)}
+        number = next(self._numbers)
+        actor = {"actor": "maria"} if number % 2 else {}
+        return fields | actor | {"type": event_type, "event_id": self._mostly(number, 0)}
 
     def _game(self):
         self._sent.append(self._version(f"g{len(self._sent)}"))

@@ -8,8 +8,8 @@ from fastapi.testclient import TestClient
 from rating_schemas import GameEnded
 from rating_worker import AsyncClient, Client, RatingError
 from rating_worker.store.state.realm import Realm
-from rating_worker.web.access import Tokens
 from rating_worker.web.app import create_app
+from rating_worker.web.logins import Tokens
 from tests.support.events import adopted, annulled, correction, game, games
 from tests.support.ports import unused_port
 from tests.support.servers import ROOT, RedisServer, documented_users, until

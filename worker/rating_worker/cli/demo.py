@@ -1,5 +1,7 @@
 """The real worker on a private, temporary Redis."""
 
+import os
+import secrets
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -89,8 +91,13 @@ def demo(
             say(f"Leaderboard: {pool}{model}")
             show_board(client.leaderboard(pool, limit=5))
         if serve:
+            token = secrets.token_hex(8)
+            os.environ["RATING_STAFF"] = f"demo:{token}"
+            say()
+            say(f"To try the console, sign in with the staff token {token}")
+            visitors = "everything" if host == "127.0.0.1" else None
             with _games_arriving(realm, iter(()) if file else club):
-                serve_realm(Where(url), host, port, public=False)
+                serve_realm(Where(url), host, port, public=False, visitors=visitors)
 
 
 @contextmanager

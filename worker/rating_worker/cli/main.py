@@ -47,6 +47,7 @@ _SECTIONS = {
         "unban": "accounts.unban",
         "merge": "accounts.merge",
         "erase": "erase.erase",
+        "audit": "audit.audit",
     },
     "Analysis": {
         "compare": "compare.compare_rulesets",

@@ -119,6 +119,9 @@ def _as_every_format_has_it(record: Record) -> object:
     """Format 3 notes more, all of which follows from the rest or shows in it."""
     moved = sorted(astuple(each) for each in record.adjustments if each.delta)
     plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
+    plain.actor = None
+    if record.kind in ("hidden", "shown", "named"):
+        plain.note = None
     if record.replaces and record.verdict:
         plain.verdict = replace(record.verdict, moves={})
     plain.verdict = plain.verdict and replace(plain.verdict, game=None, tournament=None)

@@ -40,6 +40,7 @@ class Match(msgspec.Struct, gc=False):
     # Only a corrected version of a game has these.
     event_id: str | None = None
     reason: str | None = None
+    actor: str | None = None
     # The game's name again, once `as_seen_by` has found that the ruleset has a table for it.
     table: str | None = None
     # It waits for a recompute to give it its place in time. That then notes the entry it came in.

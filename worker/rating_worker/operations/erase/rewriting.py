@@ -15,7 +15,7 @@ from rating_schemas.fields import MAX_TEXT_LENGTH, parse_text
 from rating_schemas.inbound import ONLY_IF_EXPORTED
 from rating_worker.operations.erase.document import Document, as_json
 from rating_worker.operations.erase.mentions import Mentions
-from rating_worker.rules.aliases import ALIAS
+from rating_worker.rules.aliases import ALIAS, FORMER_PLAYER
 from rating_worker.store.streams.receipts import NO_DIGEST
 from rating_worker.wire.entries import (
     MODELS,
@@ -92,7 +92,8 @@ class Rewriter:
             holder[key] = self.aliases[player_id]
             if name_field:
                 holder.pop(name_field, None)
-        ignored = [name for name in ("sides", "tournament") if getattr(event, name, ()) is None]
+        lenient = "sides", "tournament", "actor", "reason"
+        ignored = [name for name in lenient if getattr(event, name, ()) is None]
         self._clean(document, bool(theirs), ignored)
         if theirs and isinstance(event, PlayerRenamed):
             document.body["name"] = document.body["player_id"]
@@ -116,6 +117,9 @@ class Rewriter:
                         del values[name]
                 elif name == "reason" and is_theirs and "player_id" in known:
                     del values[name]
+                elif name == "actor" and is_theirs:
+                    if self.mentions.scrubbed(_text(value)) != _text(value):
+                        values[name] = FORMER_PLAYER
                 elif name == "reason" and isinstance(value, str | int):
                     if (text := self.mentions.scrubbed(str(value))) != str(value):
                         values[name] = text[: max(MAX_TEXT_LENGTH, len(str(value)))]

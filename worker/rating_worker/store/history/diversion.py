@@ -78,7 +78,8 @@ class Diversion:
 
     def take(self, changes: Changes, is_last: bool = False) -> Changes:
         """Returns what belongs in Redis. It is over at the first record that was not offloaded."""
-        held, for_redis = self._held, Changes(rejections=changes.rejections)
+        held = self._held
+        for_redis = Changes(rejections=changes.rejections, without_account=changes.without_account)
         held.pages |= changes.pages
         held.games |= changes.games
         held.event_ids |= changes.event_ids

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from rating_schemas import InboundEvent
+from rating_worker.ledger.changes import changes
 from rating_worker.ledger.outcome import Outcome
 from rating_worker.ledger.records import Adjustment
 from rating_worker.store.state.commit import Commit
@@ -32,7 +33,13 @@ class Receipt(msgspec.Struct):
     def of(log_id: str, outcome: Outcome) -> "Receipt":
         record, also = outcome.record, outcome.also
         records = (each.record for each in (*outcome.earlier, outcome))
-        adjustments = [change for each in records if each for change in each.adjustments]
+        adjustments = [
+            Adjustment(it.player_id, it.pool, it.delta, it.new_rating)
+            for each in records
+            if each
+            for it in changes(each)
+            if it.player_id
+        ]
         return Receipt(log_id, outcome.name, bool(record or also), adjustments, also, outcome.error)
 
 
@@ -89,5 +96,5 @@ class Receipts:
 
 
 def _digest(event: InboundEvent) -> bytes:
-    content = event.model_dump_json(exclude_defaults=True)
+    content = event.model_dump_json(exclude_defaults=True, exclude={"actor"})
     return hashlib.sha256(content.encode()).hexdigest()[:16].encode()
