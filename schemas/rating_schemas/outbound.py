@@ -10,7 +10,11 @@ from rating_schemas.fields import GameClass, Seat
 
 class _Outbound(BaseModel):
     model_config = ConfigDict(
-        frozen=True, use_attribute_docstrings=True, serialize_by_alias=True, validate_by_name=True
+        defer_build=True,
+        frozen=True,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        validate_by_name=True,
     )
 
 

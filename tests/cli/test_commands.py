@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rating_worker.cli.main import app
+from rating_worker.cli.main import app_for
 from tests.support.events import NOON, PRESETS, adopted, correction, game, rating_set
 from tests.support.servers import COMMAND
 from tests.support.site import cli
@@ -138,7 +138,7 @@ def test_status_exits_0_whenever_it_could_look(site):
     assert "wrong type" in site.cli("status").out
 
 
-@pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
+@pytest.mark.parametrize("command", [command.name for command in app_for([]).registered_commands])
 def test_help_has_examples(command):
     assert f"rating-worker {command}" in cli(command, "--help").out.partition("Examples:")[2]
 
@@ -165,7 +165,7 @@ def test_the_demo_shows_every_class_on_redis_or_on_fakeredis(server_on_path):
 
 def test_help_groups_every_command_by_who_uses_it():
     listed = cli("--help").out
-    for command in app.registered_commands:
+    for command in app_for([]).registered_commands:
         assert f"\n  {command.name} " in listed
     order = ["Look-ups:", " player ", "Support:", " ban ", "Analysis:", " tune ", "Ops:", " dead "]
     assert sorted(order, key=listed.index) == order

@@ -10,7 +10,10 @@ from rating_schemas.fields import GameClass, Kind, Result, Seat, Termination
 
 
 class _Report(BaseModel):
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True, use_attribute_docstrings=True)
+    # Built on first use, so that a command starts without building them all.
+    model_config = ConfigDict(
+        defer_build=True, frozen=True, serialize_by_alias=True, use_attribute_docstrings=True
+    )
 
 
 class Player(_Report):
