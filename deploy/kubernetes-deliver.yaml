@@ -19,7 +19,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: deliver
-          image: rating-worker:0.2.0
+          image: rating-worker:0.3.0
           args: [deliver, --group, webhook]
           envFrom:
             - secretRef: {name: rating-deliver}

@@ -23,7 +23,7 @@ spec:
         - {name: tmp, emptyDir: {}}
       containers:
         - name: web
-          image: rating-worker:0.2.0
+          image: rating-worker:0.3.0
           args: [serve, --host, "0.0.0.0", --port, "8000"]
           # Named one by one, so that the pod does not start without a token.
           env:

@@ -24,7 +24,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: worker
-          image: rating-worker:0.2.0
+          image: rating-worker:0.3.0
           args: [run, --ruleset, petteia, --keep-days, "30", --http, "0.0.0.0:9464"]
           # Named one by one, so that the pod does not start without a database.
           env:

@@ -160,7 +160,7 @@ class Storm(ExitStack):
             if change["type"] == "rating.changed" and change["player_id"].startswith("p"):
                 assert moves_of([change]) == moves_of([due[event_id]])
                 assert change["log_id"] == due[event_id]["log_id"]
-        erased = [it["player_id"] for it in heard.values() if it["type"] == "player.erased"]
+        erased = [it["player_id"] for it in heard.copy().values() if it["type"] == "player.erased"]
         assert erased == self.leavers
 
     def wait_for_progress(self):

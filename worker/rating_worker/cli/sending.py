@@ -94,7 +94,7 @@ class Sending:
                 gains[f"{whose} in {move.pool}"] += move.delta
             if gains:
                 points = "; ".join(f"{whose} {gain:+,}" for whose, gain in gains.items())
-                tell(f"Ratings of {counted(summary.players, 'player')}: {points}.")
+                tell(f"Moves of {counted(summary.players, 'player')}, added up: {points}.")
             if in_brief and gains and not self.as_json:
                 show_table(
                     ["Largest moves", "Pool", "From", "To", "Change"],
