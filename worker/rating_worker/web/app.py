@@ -81,10 +81,12 @@ def create_app(
 
     is_open = open_to == Reach.EVERYTHING or not tokens.has_login
     checks_host = on_loopback and is_open and not public
-    app.add_middleware(Gate, open_to, other_hosts if checks_host else None)
+    app.add_middleware(Gate, visitors=open_to, other_hosts=other_hosts if checks_host else None)
     if tokens.staff:
         # Its key need not be secret: each session is proved by its owner's token.
         cookie, seconds = f"ratings-{realm.name}", sessions.LIFETIME_SECONDS
-        app.add_middleware(SessionMiddleware, realm.name, cookie, seconds)
-    app.add_middleware(CommonHeaders, origins_of(origins))
+        app.add_middleware(
+            SessionMiddleware, secret_key=realm.name, session_cookie=cookie, max_age=seconds
+        )
+    app.add_middleware(CommonHeaders, origins=origins_of(origins))
     return app
