@@ -52,7 +52,9 @@ class Story:
         return self._dice.choice([usual] * 8 + list(others))
 
     def _typed(self, event_type, **fields):
-        return fields | {"type": event_type, "event_id": self._mostly(next(self._numbers), 0)}
+        number = next(self._numbers)
+        actor = {"actor": "maria"} if number % 2 else {}
+        return fields | actor | {"type": event_type, "event_id": self._mostly(number, 0)}
 
     def _game(self):
         self._sent.append(self._version(f"g{len(self._sent)}"))
@@ -72,6 +74,7 @@ class Story:
             else mostly("chess", "go", "dice"),
             "ended_at": NOON + dice.randrange(600) + days * DAY,
         }
+        event["tournament"] = (None, "Cup", "Open")[event["ended_at"] % 3]
         if dice.random() < 0.7:
             return (
                 event

@@ -1,5 +1,7 @@
 """The commands that run the real worker on a private, temporary Redis."""
 
+import os
+import secrets
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -71,7 +73,13 @@ def demo(
         _show_changes(realm, client)
         _show_boards(realm, client, rules, _DEMO_ROWS)
         if serve:
-            _serve(url, realm, iter(()) if file else club, host, port)
+            token = secrets.token_hex(8)
+            os.environ["RATING_STAFF"] = f"demo:{token}"
+            say()
+            say(f"To try the console, sign in with the staff token {token}")
+            visitors = "everything" if host == "127.0.0.1" else None
+            with _games_arriving(realm, iter(()) if file else club):
+                serve_realm(Where(url), host, port, public=False, visitors=visitors)
 
 
 def ladder(
@@ -96,7 +104,8 @@ def ladder(
         for letter in islice(dead_letters(realm), _VERDICTS_SHOWN):
             note(f"Rejected: {letter.error}")
         _show_boards(realm, client, rules, _LADDER_ROWS)
-        _serve(url, realm, iter(()), host, port)
+        with _games_arriving(realm, iter(())):
+            serve_realm(Where(url), host, port, public=False)
 
 
 def _entries_in(
@@ -129,11 +138,6 @@ def _show_boards(realm: Realm, client: Client, rules: Ruleset, rows: int) -> Non
         model = f", rated by {rules.for_pool(pool).model_key}" if rules.tables else ""
         say(f"Leaderboard: {pool}{model}")
         show_board(client.leaderboard(pool, limit=rows))
-
-
-def _serve(url: str, realm: Realm, games: Iterator[Fields], host: str, port: int) -> None:
-    with _games_arriving(realm, games):
-        serve_realm(Where(url), host, port, public=False)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
-"""How the pages write times and pools."""
+"""How the pages write times, pools and messages."""
 
+import re
 from datetime import date, datetime
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from rating_worker.rules.aliases import ALIAS, shown_name
 from rating_worker.rules.seasons import all_time_pool, season_of
 
 
@@ -12,8 +14,17 @@ def day(moment: date) -> str:
 
 
 def when(moment: datetime, clock: str = "%H:%M") -> Markup:
-    text = f"{day(moment)}, {moment.strftime(clock)}"
-    return Markup('<time datetime="{}">{}</time>').format(moment.isoformat("T", "seconds"), text)
+    text = moment.strftime(f"{moment.day} %b {moment.year}, {clock}")
+    return Markup(f'<time datetime="{moment.isoformat("T", "seconds")}">{text}</time>')
+
+
+def with_code(text: str) -> Markup:
+    """What a message for a terminal has between backticks is set as code."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+def without_aliases(text: str) -> str:
+    return ALIAS.sub(lambda match: shown_name(match[0]), text)
 
 
 def season(pool: str, month: str = "%B") -> str:
