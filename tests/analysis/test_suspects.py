@@ -131,3 +131,10 @@ def test_only_rated_games_that_stand_and_ended_since_count(site):
     since = datetime.fromtimestamp(NOON, UTC).date()
     assert named(found(site, "--since", since)) == [("feeding", "ben", "ana")]
     assert "--since" in site.cli("suspects", "--since", "lately", status=2).err
+
+
+def test_a_refund_does_not_make_the_victim_a_suspect(site):
+    site.rate(*(game(white="mal", black="ana", result=it) for it in ["white", "black"] * 12))
+    with site.working():
+        site.cli("ban", "mal", "--refund")
+    assert site.cli("suspects", "--json").json == []

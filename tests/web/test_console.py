@@ -277,6 +277,32 @@ def test_a_rejected_entry_is_retried_once_its_cause_has_gone(site, console):
     assert "its sender has to mend it" in text_of(previewed(console, "/status", "Retry"), 422)
 
 
+def test_a_correction_that_came_before_its_game_can_be_retried_after_it(site, admin):
+    log_id, _ = site.rate(correction("game.corrected", **game("g1", result="black")), game("g1"))
+    with site.working():
+        assert admin.post("/v1/retry", json={"log_id": log_id}).json()["outcome"] == "applied"
+        assert admin.post("/v1/retry", json={"log_id": log_id}).json()["outcome"] == "unchanged"
+    assert site.client.game("g1").result == "black"
+
+
+def test_a_preview_names_the_rating_that_a_merge_drops_and_an_id_that_is_new(site, admin):
+    site.rate(game("g1", white="old"), game(white="old"), game(white="cy", black="ana"))
+    merge = admin.post("/v1/merge", json={"player_id": "old", "into": "ana", "dry_run": True})
+    assert merge.json()["remarks"] == [
+        "In fast, the old account's 1238 stays, and the new account's 1180 is dropped."
+    ]
+    typo = admin.post("/v1/correct", json={"game_id": "g1", "white": "odl", "dry_run": True})
+    assert "No game of 'odl'" in typo.json()["remarks"][0]
+
+
+def test_a_games_page_keeps_merged_opponents_apart_and_a_leaver_out_of_the_winners(site, console):
+    teams = table(side(1, "cy", {"id": "ed", "left": True}), side(2, "di", "fay"), game_id="g2")
+    site.rate(game("g1"), teams, correction("player.merged", player_id="ana", into="ben"))
+    page = text_of(console.get("/game", params={"id": "g1"}))
+    assert "gone already" not in page and page.count("+20 , -20") + page.count("+20, -20") == 1
+    assert "cy won" in text_of(console.get("/game", params={"id": "g2"})).lower()
+
+
 def test_a_ban_that_asks_for_refunds_is_refused_among_events_and_names_the_route(site, admin):
     site.rate(game())
     ban = correction("player.banned", **ANA, refund=True)

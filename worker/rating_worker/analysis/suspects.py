@@ -117,13 +117,19 @@ def suspects(
 ) -> list[Finding]:
     """The strongest first. It leaves out annulled and refunded games, and those before `since`."""
     people = merged_people(reader)
-    verdicts = (
-        _as_merged(game.verdict, people) if people else game.verdict
-        for game in every_game(reader, progress)
-        if game.stands_as_rated and not game.forfeits
-        if (since is None or game.time >= since)
-    )
-    meetings, habits = Meetings(verdicts, reader.journal.length), _Habits()
+    # By loser and winner.
+    losses_taken_back = Counter[tuple[str | None, str | None]]()
+
+    def verdicts() -> Iterator[Verdict]:
+        for game in every_game(reader, progress):
+            if game.verdict.moves and (since is None or game.time >= since):
+                verdict = _as_merged(game.verdict, people) if people else game.verdict
+                if game.annulled or game.forfeits:
+                    losses_taken_back.update(_losers_and_winners(verdict))
+                else:
+                    yield verdict
+
+    meetings, habits = Meetings(verdicts(), reader.journal.length), _Habits()
     candidates: list[Finding | None] = []
     worth_a_look = set()
     for own in meetings.by_player():
@@ -146,11 +152,25 @@ def suspects(
         candidates.append(_group("feeding_several", all_series, habits))
         if done % 100 == 0:
             progress("Looking for patterns", done, len(worth_a_look))
-    found = [*filter(None, candidates)]
+    found = [it for it in candidates if it and _is_still_one_sided(it, losses_taken_back)]
     for finding in found:
         accounts = reader.stored.accounts(finding.players if reader.totals.bans else ())
         finding.banned.extend(id_ for id_, account in accounts.items() if account.banned)
     return sorted(found, key=lambda finding: (-finding.evidence, finding.players))
+
+
+def _losers_and_winners(verdict: Verdict) -> Iterator[tuple[str | None, str | None]]:
+    finishes = list(zip(verdict.accounts, verdict.contest.finishes, strict=True))
+    losers, winners = ([it for it, how in finishes if how == end] for end in ("loss", "win"))
+    return product(losers, winners)
+
+
+def _is_still_one_sided(finding: Finding, losses: Counter[tuple[str | None, str | None]]) -> bool:
+    """A refund takes back only a victim's losses, and the wins that are left are no farm."""
+    first, *others = finding.players
+    is_feeder = finding.kind == "feeding_several"
+    against = sum(losses[(other, first) if is_feeder else (first, other)] for other in others)
+    return len(finding.game_ids) >= _ONE_SIDED * (len(finding.game_ids) + against)
 
 
 def _as_merged(verdict: Verdict, people: Mapping[str, Sequence[str]]) -> Verdict:

@@ -38,7 +38,6 @@ def merge(
         raise Rejected("into: only one of the two is a computer; merge two of one kind")
 
     annulments = _annul_games_between(state, old_id, new_id, log_id, event.actor)
-    also = _in_words(annulments, old, new)
     by_games = whose_rating_stays(old, new)
     record = Record(
         "merge", log_id, state.entry_time(log_id), {}, note=event.reason, actor=event.actor
@@ -46,6 +45,7 @@ def merge(
     record.kept_old = by_games | dict(decided or state.origin.merges_as_decided.get(log_id, {}))
     if log_id in state.origin.merges_as_decided and record.kept_old != by_games:
         state.merges_overruled.add(log_id)
+    also = _in_words(annulments, old, new, record.kept_old)
     had_a_standing = set(new.standings)
     steps = _join_standings(state, old_id, new_id, record.kept_old, log_id)
     new.computer = new.computer if has_a_kind[1] else old.computer
@@ -152,13 +152,22 @@ def _join_accounts(state: WorkingState, old_id: str, new_id: str) -> None:
         forget_names(state, new_id)
 
 
-def _in_words(annulments: list[Outcome], old: Account, new: Account) -> list[str]:
+def _in_words(
+    annulments: list[Outcome], old: Account, new: Account, kept_old: Mapping[str, bool]
+) -> list[str]:
     found = []
     if game_ids := [each.record.game_id for each in reversed(annulments) if each.record]:
         named = ", ".join(map(str, game_ids[:_MOST_GAMES_NAMED]))
         more = ", ..." if len(game_ids) > _MOST_GAMES_NAMED else "."
         games = "1 game" if len(game_ids) == 1 else f"{len(game_ids):,} games"
         found.append(f"First annulled {games} between the two: {named}{more}")
+    for pool in (pool for pool in kept_old if old.has_rating(pool) and new.has_rating(pool)):
+        ratings = [
+            f"old account's {old.standings[pool].rating}",
+            f"new account's {new.standings[pool].rating}",
+        ]
+        dropped, kept = ratings[::-1] if kept_old[pool] else ratings
+        found.append(f"In {pool}, the {kept} stays, and the {dropped} is dropped.")
     for flag in ("banned", "hidden"):
         if getattr(old, flag) and not getattr(new, flag):
             found.append(f"The merged account is {flag}, as the old one was.")

@@ -72,7 +72,10 @@ def ban(
     require_read(sender.realm, player_id, patience, effect.log_id)
     games = look(sender.realm, lambda reader: list(_games_to_refund(reader, player_id)))
     if not games:
-        sender.remark("Nobody lost points in a game with them, so there is nothing to refund.")
+        sender.remark(
+            "There is nothing to refund: nobody lost points in a game with them, or all have them "
+            "back."
+        )
     yield from sender.send(
         new_event(
             "game.annulled",

@@ -124,9 +124,17 @@ def correct(
         if _unread_games(sender.realm, sender.wait_seconds, lambda it: it.game_id == game_id):
             raise RatingError(f"A version of this game waits in the log. {_LET_IT_BE_READ}")
         sent = look(sender.realm, lambda reader: fields_as_sent(reader, game_id, archive_dir))
+        for seat in ("white", "black"):
+            _remark_if_unknown(sender, given.get(seat), sent.get(seat))
         given = _amended(sent, given)
     event = new_event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
     return sender.send([event], event_id is not None)
+
+
+def _remark_if_unknown(sender: Sender, player_id: object, before: object) -> None:
+    is_other = isinstance(player_id, str) and player_id and player_id != before
+    if is_other and not look(sender.realm, lambda it: it.stored.accounts([str(player_id)])):
+        sender.remark(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
 
 
 def sides_placed(realm: Realm, game_id: str, places: Sequence[int]) -> list[dict[str, Any]]:

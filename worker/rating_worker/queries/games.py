@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from rating_worker.errors import GameRejected, NotFound
 from rating_worker.ledger.records import Move, Record, Verdict
+from rating_worker.ledger.state import HELD
 from rating_worker.ledger.view import GameView, Stage
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.rejections import error_of
@@ -146,7 +147,8 @@ def not_found(reader: Reader, game_id: str) -> NotFound:
                 f"The game {game_id!r} was rejected at {letter.log_id}: "
                 f"{error_of(letter, reader.for_staff)}."
             )
+    held = " or in an unfinished back-fill" if reader.totals.counts.get(HELD) else ""
     return NotFound(
-        f"There is no game {game_id!r}. It was never sent, is still waiting in the log, "
+        f"There is no game {game_id!r}. It was never sent, is still waiting in the log{held}, "
         "or is an older dead letter."
     )

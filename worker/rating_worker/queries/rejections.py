@@ -12,6 +12,7 @@ from rating_worker.wire.entries import Unreadable, read_event
 from rating_worker.wire.ids import id_time, is_before
 
 NEWEST_CHECKED = 200
+_MENDED_ONLY_BY = {"game.corrected": ["correction"], "game.annulled": ["annulment", "refund"]}
 _QUOTED_REASON = re.compile(r"\breason: got .*; send", re.DOTALL)
 
 
@@ -35,7 +36,7 @@ def open_rejections(reader: Reader) -> list[OpenRejection]:
     found: dict[object, OpenRejection] = {}
     for letter, event, event_id in zip(letters, events, event_ids, strict=True):
         is_settled = event_id in counted or event.type in reader.ruleset.ignore_event_types
-        if is_settled or _is_mended(letter, games.get(letter.game_id or "")):
+        if is_settled or _is_mended(letter, event.type, games.get(letter.game_id or "")):
             continue
         found.setdefault(
             (event.type, letter.game_id or event_id or letter.entry),
@@ -62,7 +63,11 @@ def _event_in(letter: DeadLetter) -> InboundEvent | Unreadable:
         return Unreadable(letter.error)  # somebody else's letter
 
 
-def _is_mended(letter: DeadLetter, game: GameView | None) -> bool:
-    """A replay may have accepted the very entry."""
-    records = (stage.record for stage in game.stages) if game else ()
-    return any(not is_before(each.sent_in or each.log_id, letter.log_id) for each in records)
+def _is_mended(letter: DeadLetter, event_type: str, game: GameView | None) -> bool:
+    """A replay may have accepted the very entry. A game's arrival mends no correction to it."""
+    kinds = _MENDED_ONLY_BY.get(event_type)
+    return any(
+        not is_before(record.sent_in or record.log_id, letter.log_id)
+        for _, record, _, _ in (game.stages if game else ())
+        if kinds is None or record.kind in kinds
+    )

@@ -77,9 +77,19 @@ def deltas(reader: Reader, of_a_game: list[Version]) -> dict[tuple[str, str], li
     """For each account as it is after any merge, and each pool: what each version did."""
     holder = reader.state().holder
     found: dict[tuple[str, str], list[int]] = {}
+    seated = [[*filter(None, version.verdict.accounts)] for version in of_a_game]
+    held = {it: holder(it) for ids in seated for it in ids}
+    # Two accounts that both played in it stay apart.
+    apart = {
+        it
+        for ids in seated
+        for it in ids
+        if held[it] != it and held[it] in map(held.get, set(ids) - {it})
+    }
     for line in (line for version in of_a_game for line in version.lines):
-        if line.player_id is not None:
-            found.setdefault((holder(line.player_id), line.pool), []).append(line.delta)
+        if (account := line.player_id) is not None:
+            account = account if account in apart else holder(account)
+            found.setdefault((account, line.pool), []).append(line.delta)
     return found
 
 

@@ -1,6 +1,6 @@
 """What a game's page shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, get_args
 
@@ -10,6 +10,7 @@ from rating_worker.operations.games import fields_as_sent
 from rating_worker.queries.games import known_game
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.versions import Line, Version, deltas, versions
+from rating_worker.rules.contest import Contest
 from rating_worker.rules.seats import seat_name
 from rating_worker.web.access import Viewer
 from rating_worker.web.failures import NotYet
@@ -38,6 +39,7 @@ def game_facts(reader: Reader, game_id: str, viewer: Viewer) -> dict[str, object
         "merged": [each for each in sorted(played) if holder(each) != each],
         "names": names(reader, [*played, *(player_id for player_id, _ in totals)]),
         "in_order": _in_order,
+        "winners": _winners,
         "seat_name": seat_name,
         "sent": _to_correct(reader, game_id) if viewer.form_key else None,
         "terminations": get_args(Termination),
@@ -50,6 +52,12 @@ def _to_correct(reader: Reader, game_id: str) -> dict[str, Any] | str:
         return fields_as_sent(reader, game_id)
     except RatingError as error:
         return str(error)
+
+
+def _winners(contest: Contest) -> Sequence[int]:
+    """The seats of the first side, without those who left it."""
+    first = contest.sides[contest.places.index(min(contest.places))]
+    return [seat for seat in first if not contest.left[seat]] or first
 
 
 def _in_order(version: Version) -> Iterator[tuple[str, list[Line]]]:
