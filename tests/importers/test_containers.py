@@ -58,11 +58,11 @@ def test_sheets_that_hold_games_are_never_chosen_among(read):
     book = xlsx(Table=STANDINGS, Spring=ROWS, Autumn=ROWS[:2])
     with pytest.raises(RatingError, match=r"'Spring' and 'Autumn'\. Choose one with --sheet"):
         read(book, "a.xlsx")
-    assert len(read(book, "a.xlsx", sheet="autumn").events) == 1
+    assert len(read(book, "a.xlsx", sheet=["autumn"]).events) == 1
     with pytest.raises(SettingError, match="has 'Table', 'Spring' and 'Autumn'"):
-        read(book, "a.xlsx", sheet="Winter")
+        read(book, "a.xlsx", sheet=["Winter"])
     with pytest.raises(SettingError, match="--sheet is for workbooks"):
-        read(CSV, sheet="Spring")
+        read(CSV, sheet=["Spring"])
 
 
 def test_what_a_spreadsheet_did_to_a_cell_is_named_by_its_row(read):

@@ -101,7 +101,9 @@ class Reading:
         list[str] | None, flag("unused", "A column that says nothing about the games.", "HEADING")
     ] = None
     lowest_wins: Annotated[bool, flag("lowest-wins", "The lower score is the better.")] = False
-    sheet: Annotated[str | None, flag("sheet", "The workbook's sheet to read.", "NAME")] = None
+    sheet: Annotated[list[str] | None, flag("sheet", "The workbook's sheet to read.", "NAME")] = (
+        None
+    )
     constants: Annotated[
         list[str] | None, flag("set", "A field's value in rows that have none.", "FIELD=VALUE")
     ] = None
@@ -140,6 +142,11 @@ class Reading:
             raise SettingError(
                 f"There is no time zone {self.time_zone!r}. Write it as America/Chicago or +05:30."
             )
+        if len(set(self.sheet or ())) > 1:
+            raise SettingError(
+                "--sheet is given more than once, and one sheet is read at a time. Import each by "
+                "itself, the oldest first, or copy their rows into one sheet."
+            )
         return Options(
             self.format,
             self.encoding,
@@ -152,7 +159,7 @@ class Reading:
             dict(map(_result_meaning, self.results or ())),
             self.partners,
             self.lowest_wins,
-            self.sheet,
+            self.sheet[0] if self.sheet else None,
             self.unused or [],
         )
 

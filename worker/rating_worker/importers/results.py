@@ -31,6 +31,7 @@ _SET = re.compile(r"\[?(\d{1,3}) ?[-:/] ?(\d{1,3})\]?[ ,;/]*")
 _ASIDE = re.compile(
     r"\([^()]*\)|\b(?:a\.?e\.?t|e\.?t|\d?ot|so|n\.? ?[ve]|i\.? ?e|p(?:ens?|enalties)?)\b\.?"
 )
+_LAST_BRACKET = re.compile(r"(?P<before>.*)\((?P<inside>[^()]*\d[^()]*)\)")
 _RETIRED = re.compile(r"\b(?:ret(?:ired|'?d)?|r)\b\.?")
 _BROKEN_OFF = re.compile(r"\b(?:abn|abd|abandoned|aborted|unfinished|annulled)\b")
 _GO = re.compile(r"([wb])\+(?:(f|forfeit)|[\d.]*|r|resign|t|time)")
@@ -45,6 +46,9 @@ class Told:
     unplayed: bool = False
     # Somebody gave up, so the score does not show who won.
     stopped: bool = False
+    # Of a bracket after level sets: the side that it gives the match to, or "unclear". It is kept
+    # apart from the result and scores, which go into derived ids.
+    decider: str | None = None
 
 
 def spelled(text: str) -> str:
@@ -87,8 +91,8 @@ def read_result(written: str) -> Told | None:
     return _score(text)
 
 
-def _score(text: str) -> Told | None:
-    text = _ASIDE.sub(" ", text).strip()
+def _score(written: str) -> Told | None:
+    text, decider = _ASIDE.sub(" ", written).strip(), None
     if match := _PAIR.fullmatch(text):
         # 0,5 is half a point, not a game lost by five.
         if re.fullmatch(r"\d+,[05]", text):
@@ -96,9 +100,21 @@ def _score(text: str) -> Told | None:
         white, black = (float(part.replace(",", ".")) for part in match.groups() if part)
     elif sets := _sets(text):
         white, black = sum(a > b for a, b in sets), sum(b > a for a, b in sets)
+        decider = _decider(written, sets[-1]) if white == black > 0 else None
     else:
         return None
-    return Told(by_scores(white, black), (white, black))
+    return Told(by_scores(white, black), (white, black), decider=decider)
+
+
+def _decider(written: str, last_set: tuple[int, int]) -> str | None:
+    """A match tie-break, as in 6-4 2-6 (10-7). In 6-4 6-7 (5-7) it may be the last set's own."""
+    if not (match := _LAST_BRACKET.fullmatch(written)):
+        return None
+    points = _sets(match["inside"].strip())
+    if len(points) != 1 or (side := by_scores(*points[0])) == "draw":
+        return "unclear"
+    lacks_tie_break = abs(last_set[0] - last_set[1]) == 1 and match["before"].strip()[-1] != ")"
+    return "unclear" if lacks_tie_break and side == by_scores(*last_set) else side
 
 
 def _sets(text: str) -> list[tuple[int, int]]:

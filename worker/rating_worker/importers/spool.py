@@ -226,7 +226,11 @@ def _with_cure(error: str) -> str:
         return f"{error}. The file is not UTF-8: save it so, or give --encoding, such as cp1252"
     if match := _LACKING.match(error):
         if match[1] == "result":
-            return f"{error}. In a table, name its column with --column result=HEADING"
+            return (
+                f"{error}. In a table, name the column with the whole result with --column "
+                "result=HEADING. For a column of names use winner= or loser=, and for a score in "
+                "two columns white_score= and black_score="
+            )
         error = f"{error}. For all rows that lack it: --set {match[1]}=VALUE"
         if match[1] in ("half_moves", "clock_seconds", "ended_at"):
             return (

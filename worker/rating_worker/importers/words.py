@@ -8,7 +8,10 @@ from rating_worker.rules.match import Match
 def in_words(game: Match, scores: Sequence[float] | None = None) -> str:
     """As in "2026-03-01: Ana and Ben beat Cy and Di, 10-6". `scores` have the winner's first."""
     contest = game.contest
-    names = [name or f"a {kind}" for name, kind in zip(game.player_ids, contest.kinds, strict=True)]
+    names = [
+        name or ("nobody" if kind == "account" else f"a {kind}")
+        for name, kind in zip(game.player_ids, contest.kinds, strict=True)
+    ]
     if game.names:
         names = [
             f"{shown} ({id_})" if shown else id_

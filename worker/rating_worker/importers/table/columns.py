@@ -37,6 +37,8 @@ class Columns:
     named: bool = False
     # The kind of `_Pair` that heads the two sides.
     pairing: str = ""
+    # Whether the column of the field `winner` names the side that lost.
+    names_the_loser: bool = False
     # For each side, the fields that hold its players.
     sides: list[list[str]] = field(default_factory=list)
     # Field -> the columns whose cells it joins.
@@ -80,6 +82,10 @@ class Columns:
             return not self.index.keys().isdisjoint(("game_id", *GAME_KEY))
         has_scores = "side 1 score" in self.index
         return self.shape == "other" or self.knows_the_winner or has_scores or bool(self.results)
+
+    def field_shown(self, name: str) -> str:
+        """As --column calls it."""
+        return "loser" if name == "winner" and self.names_the_loser else name
 
     def seat(self, sides: Sequence[Sequence[int]]) -> None:
         self.shape = "sides"

@@ -5,14 +5,16 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import combinations
 from typing import NamedTuple
 
 from rating_worker.importers.notes import Notes
-from rating_worker.importers.results import Scores, by_scores, read_result
+from rating_worker.importers.results import Scores, Told, by_scores, read_result
 from rating_worker.importers.rows import Options
 from rating_worker.importers.table import values
-from rating_worker.importers.table.columns import SCORES, SEATS
+from rating_worker.importers.table.columns import SCORES, SEATS, plain
 from rating_worker.importers.table.header import Header
+from rating_worker.importers.table.headings import says_loser
 from rating_worker.importers.table.outcomes import side_called, side_hinted_at
 from rating_worker.importers.table.values import filled, flag_of, nearly_all, scores_in
 from rating_worker.importers.words import listed
@@ -71,6 +73,9 @@ class Doubts:
             doubts = [*self._of_player_rows(unused), *self._winners(unused)]
         else:
             doubts = [*self._players(unused), *self._winners(unused), *self._scores(unused)]
+            if len(self._columns.seats) == 2:
+                doubts += [*self._losers(), *self._split_scores(), *self._draws(unused)]
+                doubts = doubts or list(self._colours(unused))
         if not any(self._places):
             # No row has a result, so each is invalid already, and these may show the cure.
             for doubt in doubts:
@@ -116,6 +121,8 @@ class Doubts:
             if any(name in side for name, game in names for side in game.sides):
                 return False
             by_values = [name in everybody and values.is_name(name) for name, _ in names]
+            if self._merged_with(column) in [seat for side in seats for seat in side]:
+                return nearly_all(values.is_name(it) for it, _ in names)
             if _PARTNER.search(headings[column]) or values.series_of(headings[column]) in stems:
                 return nearly_all(values.is_name(it) or it.isdecimal() for it, _ in names)
             return 2 * sum(by_values) >= len(names) > 0
@@ -133,6 +140,9 @@ class Doubts:
             return None
         teams = [list(side) for side in seats]
         for column in partners:
+            if own := [team for team in teams if self._merged_with(column) in team]:
+                own[0].append(column)
+                continue
             likeness = [
                 SequenceMatcher(None, headings[it[0]], headings[column]).ratio() for it in seats
             ]
@@ -141,22 +151,146 @@ class Doubts:
             teams[likeness[1] > likeness[0]].append(column)
         return teams if len(teams[0]) == len(teams[1]) else None
 
+    def _merged_with(self, column: int) -> int | None:
+        """A heading that is merged over several columns stands in the first of them."""
+        cells = self._header.split.cells
+        if plain(cells[column]):
+            return None
+        return next((it for it in reversed(range(column)) if plain(cells[it])), None)
+
+    def _losers(self) -> Iterator[str]:
+        """A column of losers that has been named as the result."""
+        columns = self._columns
+        for name in ("result", "winner", "score"):
+            column = columns.index.get(name)
+            if column is None or columns.field_shown(name) == "loser":
+                continue
+            if says_loser(columns.headings[column]) and self._picks(column, []):
+                yield (
+                    f"As the {name}, the column {self._named([column])} would make each loser win. "
+                    f"In place of that, give {self._option('loser', [column])}."
+                )
+
+    def _split_scores(self) -> Iterator[str]:
+        """A score in two columns, of which one has been read as the result, or neither."""
+        columns, cells = self._columns, self._header.split.cells
+        if columns.knows_the_winner or columns.results - {"result", "score"}:
+            return
+        # Not those of the games, since half a score often makes its row invalid.
+        sample = list(self.rows.values())
+        read = [columns.index[name] for name in columns.results]
+        free = [it for it in columns.free() if it not in columns.dismissed]
+        counts = {
+            it: found for it in sorted(read + free) if (found := values.counts_in(sample, it))
+        }
+
+        def are_halves(first: int, second: int) -> bool:
+            if values.differ_in_one_word(cells[first], cells[second]):
+                return True
+            if any(plain(row[it]) for it in range(first + 1, second) for row in sample):
+                return False
+            # Boards and rounds begin at 1, and flags end there.
+            are_alike = all(min(counts[it]) == 0 and max(counts[it]) > 1 for it in (first, second))
+            return are_alike or not plain(cells[second])
+
+        pairs = [it for it in combinations(counts, 2) if set(read) <= set(it) and are_halves(*it)]
+        pairs = [self._as_seated(*pair) for pair in pairs]
+        if not pairs or (read and all(map(self._agrees_with_scores, pairs))):
+            return
+        options = " ".join(map(self._option, SCORES, ([it] for it in pairs[0])))
+        if len(pairs) > 1:
+            options = "--column white_score=HEADING --column black_score=HEADING for the final one"
+        halves = sorted({it for pair in pairs for it in pair}.difference(read))
+        how = "like the two sides' scores"
+        if read:
+            how = f"like the other half of a score in {self._named(read)}"
+        if columns.results & self._options.columns.keys():
+            options += f" in place of {self._option(min(columns.results), read)}"
+        yield self._doubt(halves, how, f"If so, give {options}")
+
+    def _as_seated(self, first: int, second: int) -> tuple[int, int]:
+        """Two columns of scores, white's first: by their headings, or else in the sides' order."""
+        cells, (white, black) = self._header.split.cells, self._columns.seats
+        words = [set(values.heading_words(cells[it])) for it in (first, second, white[0], black[0])]
+        straight = len(words[0] & words[2]) + len(words[1] & words[3])
+        crossed = len(words[0] & words[3]) + len(words[1] & words[2])
+        is_turned = crossed > straight if crossed != straight else black < white
+        return (second, first) if is_turned else (first, second)
+
+    def _agrees_with_scores(self, pair: tuple[int, int]) -> bool:
+        """As do each side's league points."""
+        decided = [game for game in self._games if game.places]
+        told = (read_result(":".join(game.rows[0][it] for it in pair)) for game in decided)
+        return bool(decided) and all(
+            not (it and it.scores) or it.result == by_scores(*game.places[::-1])
+            for game, it in zip(decided, told, strict=True)
+        )
+
+    def _draws(self, unused: list[int]) -> Iterator[str]:
+        """Winner and Loser cannot show a draw, so people mark it in another column."""
+        columns = self._columns
+        has_only_names = columns.pairing == "winners" and not columns.results
+        won = [game for game in self._games if len(set(game.places)) > 1]
+        for column in (*unused, *columns.joined.get("remark", ())):
+            texts = {game.rows[0][column] for game in self._games} - {""}
+            marks = set(filter(_says_draw, texts)) if has_only_names else set()
+            if _says_draw(re.sub("^(?:is|was)", "", columns.headings[column])):
+                are_flags = all(flag_of(it) is not None or _says_draw(it) for it in texts)
+                marks |= {it for it in texts if are_flags and flag_of(it) is not False}
+            if not (lines := [game.line for game in won if game.rows[0][column] in marks]):
+                continue
+            cure = "If it does, write draw as the result of those games"
+            if has_only_names:
+                cure = "If it does, add a column headed Result, with draw in those rows"
+            if has_only_names and all(flag_of(it) is False for it in texts - marks):
+                meanings = (f"{it}={'draw' if it in marks else 'white'}" for it in sorted(texts))
+                given = " ".join(f"--result {shlex.quote(it)}" for it in meanings)
+                cure = f"If it does, give {self._option('result', [column])} {given}"
+            how = f"as if it marks draws, such as line {lines[0]}, which was read as a win"
+            yield self._doubt([column], how, cure)
+
+    def _colours(self, unused: list[int]) -> Iterator[str]:
+        """Beside a column that says who had black, or was away, 0-1 has two readings."""
+        columns = self._columns
+        if columns.knows_the_winner or columns.pairing.startswith(("colours", "home")):
+            return
+        written = [columns.index[it] for it in ("result", "score") if it in columns.index]
+        scored = [
+            game
+            for game in self._games
+            if len(set(game.places)) > 1
+            and any(
+                game.rows[0][it][:1].isdecimal() and scores_in(game.rows[0][it]) for it in written
+            )
+        ]
+        for column in unused if scored else ():
+            seconds = _second_seats({game.rows[0][column].lower() for game in self._games} - {""})
+            for game in [it for it in scored if it.rows[0][column].lower() in seconds][:1]:
+                yield (
+                    f"The column {self._named([column])} says {quoted(game.rows[0][column])} on "
+                    f"line {game.line}, so it is unclear whose score comes first there. If it is "
+                    "white's or the home side's, write each result as W, L or D, or as the "
+                    "winner's name. Only if it is always that of "
+                    f"{self._named(columns.seats[0])}, give --unused {self._typed(column)}."
+                )
+
     def _winners(self, unused: list[int]) -> Iterator[str]:
         """A column that picks a side in each game may be the toss, or may be who really won."""
         if self._columns.knows_the_winner:
             return
         for column in unused:
             picks = self._picks(column, unused)
-            if "loser" in self._columns.headings[column]:
+            heading, as_loser = self._columns.headings[column], self._option("loser", [column])
+            has_two_sides = len(self._columns.seats) == 2
+            if "loser" in heading or says_loser(heading):
                 lines = [
-                    it.line
-                    for it, side in picks
-                    if it.places and it.is_best(side) and len(set(it.places)) > 1
+                    it.line for it, side in picks if len(set(it.places)) > 1 and it.is_best(side)
                 ]
-                how = (
-                    f"like the loser, and on line {min(lines, default=0)} names the winner as read"
-                )
-                yield from [self._doubt([column], how, _ADD_WINNER)] if lines else []
+                how = "like the loser"
+                how += f", and on line {min(lines)} names the winner as read" if lines else ""
+                if lines or (picks and not any(self._places)):
+                    cure = f"If it is, give {as_loser}" if has_two_sides else _ADD_WINNER
+                    yield self._doubt([column], how, cure)
                 continue
             against = [(it, side) for it, side in picks if not (it.places and it.is_best(side))]
             if not against or (against[0][0].places and _is_steady(picks, against)):
@@ -164,7 +298,9 @@ class Doubts:
             how = "like the winner, since it picks one side in each game"
             if (game := against[0][0]).places:
                 how += f", and on line {game.line} not the one that won as read"
-            yield self._doubt([column], how, f"If it is, give {self._option('winner', [column])}")
+            cure = f"If it is, give {self._option('winner', [column])}"
+            cure += f". If it is the loser, give {as_loser}" if has_two_sides else ""
+            yield self._doubt([column], how, cure)
         yield from self._flag_pairs(unused)
 
     def _picks(self, column: int, unused: list[int]) -> list[tuple[_Game, int]]:
@@ -364,6 +500,25 @@ def _is_steady(picks: list[tuple[_Game, int]], against: list[tuple[_Game, int]])
     is_no_chance = usual == 0 or len(picks) > 4
     is_usual = nearly_all(side == usual for _, side in picks)
     return is_usual and is_no_chance and any(side == usual for _, side in against)
+
+
+def _says_draw(text: str) -> bool:
+    """A lone letter may stand for anything."""
+    told = read_result(text) if len(text) > 1 else None
+    return told is not None and told.result == "draw" and told.scores in (None, (0.5, 0.5))
+
+
+def _second_seats(texts: set[str]) -> set[str]:
+    """Those that mean black or away, if all of a column's texts name a seat."""
+    if texts in ({"w", "b"}, {"w", "s"}, {"h", "a"}, {"h", "a", "n"}):
+        return texts - {"w", "h", "n"}
+    seats = {it: read_result(it) for it in texts - {"neutral"}}
+    if all(
+        len(it) > 1 and flag_of(it) is None and told in [*map(Told, SEATS)]
+        for it, told in seats.items()
+    ):
+        return {it for it, told in seats.items() if told == Told("black")}
+    return set()
 
 
 def _is_tie(game: _Game, column: int) -> bool:

@@ -26,6 +26,7 @@ from rating_worker.importers.table.sides import (
 )
 from rating_worker.importers.table.times import Times
 from rating_worker.importers.tournaments import label_of
+from rating_worker.rules.problems import quoted
 from rating_worker.wire.entries import MODELS
 
 _PLACES: dict[str | None, tuple[int, ...]] = {"white": (1, 2), "black": (2, 1), "draw": (1, 1)}
@@ -40,6 +41,8 @@ _UNRATED = {
     "black_kind": ("computer",),
 }
 _BETWEEN_PARTNERS = re.compile(r"([&/+])(?:(?<=\w.)|(?<=\w .)) ?\w")
+# What people write for a player whom they do not know, or for none.
+_NOBODY = "?-\u2013\u2014 "
 # A forfeit's short marks mean other things in a remark: FT is also full time.
 _SHORT_MARKS = ("f", "ft", "def", "def.")
 
@@ -113,6 +116,7 @@ class GameReader:
             advice = "If these are draws, give --result =draw." if "winner" in columns.index else ""
             self.notes.leave_out("with no result yet", line, advice)
             return None
+        _refuse_nobody(white + black, cells)
         more: dict[str, Any] = self._ending(line, cells, told)
         result = None if told.scores and more.get("termination") == "abandoned" else told.result
         places = _PLACES.get(result, ())
@@ -164,6 +168,7 @@ class GameReader:
         if self._is_fixture(cells, Told("placed" if any(places) else None)) and len(sides) > 1:
             self.notes.leave_out("with no result yet", line)
             return None
+        _refuse_nobody([name for side in sides for name in side.ids], cells)
         ranked = tuple(filter(None, places)) if all(places) else ()
         self._doubts.see(lines, [side.ids for side in sides], ranked)
         teams = [side.players for side in sides]
@@ -256,6 +261,17 @@ class GameReader:
         if marks or forfeit or re.search("abandon|abort|postpon|annul", remark):
             self.notes.count("Taken as played out, though a remark may say otherwise", line)
         return False
+
+
+def _refuse_nobody(names: list[str], cells: Cells) -> None:
+    for name in names:
+        if not name.strip(_NOBODY) and not any(
+            cells.get(seat) == name and cells.get(f"{seat}_kind", "account") != "account"
+            for seat in SEATS
+        ):
+            raise ValueError(
+                f"players: {quoted(name)} is nobody's name; write the player's, or remove the row"
+            )
 
 
 def _label(cells: Cells) -> tuple[str, str] | None:

@@ -131,9 +131,9 @@ def _refuse_twins(header: Header) -> None:
 def describe_columns(header: Header, notes: Notes) -> None:
     columns = header.columns
     assumed = [
-        f"{quoted(header.title(index))} as {name}"
+        f"{quoted(header.title(index))} as {columns.field_shown(name)}"
         for name, index in columns.index.items()
-        if name in columns.assumed and plain(name) != columns.headings[index]
+        if name in columns.assumed and plain(columns.field_shown(name)) != columns.headings[index]
     ]
     if assumed:
         notes.say(f"Assumed: {', '.join(assumed[:20])}. Else give --column FIELD=HEADING.")

@@ -226,6 +226,8 @@ def assume_the_rest(
         elif columns.shape == "other":
             columns.shape = "pairs"
         guess(_GAME_GUESSES)
+        if columns.shape == "other" and options.columns.keys().isdisjoint(SEATS):
+            _find_pair_by_winner(columns, below)
         if columns.shape != "other":
             # Once one side has been named, no guess may stand in for either.
             named_seats = SEATS if any(any(options.columns.get(it, ())) for it in SEATS) else ()
@@ -236,6 +238,7 @@ def assume_the_rest(
             if free := [index for index in fitting if index not in columns.used()]:
                 columns.joined.setdefault(name, free)
         if len(columns.seats) == 2:
+            _find_loser(columns, options)
             _go_by_values(columns, below())
     has = {*columns.index, *(["score"] if "points" in columns.index else [])}
     columns.missing = [name for name in columns.missing if name not in has]
@@ -250,6 +253,33 @@ def _find_teams(columns: Columns, cells: list[str], below: Callable[[], Sample])
         _seat_teams(columns, list(teams.values()), list(teams))
         columns.assumed.update(seat for side in columns.sides for seat in side)
     return bool(teams)
+
+
+def _find_pair_by_winner(columns: Columns, below: Callable[[], Sample]) -> None:
+    if "winner" not in columns.index or columns.index.keys() & {"player", "sides", *SEATS}:
+        return
+    free = [index for index in columns.free() if index not in columns.dismissed]
+    if pair := values.pair_named_by(columns.index["winner"], free, below()):
+        columns.shape = "pairs"
+        for seat, column in zip(SEATS, pair, strict=True):
+            columns.assume(seat, column)
+
+
+def says_loser(heading: str) -> bool:
+    losers = " ".join(pair.second for pair in _PAIRS if pair.kind == "winners")
+    return heading in _spellings(losers, f"{_ID_FORMS} {_NAME_FORMS}")
+
+
+def _find_loser(columns: Columns, options: Options) -> None:
+    """Beside both sides' own columns. It is read as a winner column, the other way round."""
+    index = columns.index
+    if "winner" in index or columns.pairing.startswith("winners"):
+        return
+    if "loser" in index:
+        index["winner"] = index.pop("loser")
+    elif not columns.results and "loser" not in options.columns:
+        columns.assume("winner", columns.find(list(filter(says_loser, columns.headings))))
+    columns.names_the_loser = "winner" in index
 
 
 def _go_by_values(columns: Columns, sample: Sample) -> None:

@@ -25,6 +25,7 @@ Names = Sequence[Sequence[str]]
 # The columns that may call a side by its name.
 _TEXT_FIELDS = ("result", "winner", "score")
 _NOTHING = Told()
+_OTHER_SIDE: dict[str | None, str] = {"white": "black", "black": "white"}
 _ONE_SIDED = re.compile(r"\d|(?:w|l|win|won|loss|lost)\b", re.IGNORECASE)
 # So many scores beside a winner column, hardly any of which favours the second side, have the
 # winner's first.
@@ -71,7 +72,10 @@ class Outcomes:
         )
         self._scores_named = SCORES[0] in columns.index and SCORES[0] not in columns.assumed
         self._lowest_wins = options.lowest_wins
-        self._winner_decides = "winner" in options.columns and "winner" in columns.index
+        self._names_the_loser = columns.names_the_loser
+        self._winner_decides = (
+            columns.field_shown("winner") in options.columns and "winner" in columns.index
+        )
         self._has_low_scores = False
         # A column of scores and a side -> how many of those scores favour that side.
         self._favoured: Counter[tuple[str, str]] = Counter()
@@ -89,7 +93,8 @@ class Outcomes:
             if name not in cells:
                 continue
             if isinstance(written := self._cell(name, cells), _Named):
-                self._second_named += written.side == "black"
+                is_turned = name == "winner" and self._names_the_loser
+                self._second_named += written.side == ("white" if is_turned else "black")
             elif written:
                 self._second_named += name == "winner" and _may_mean_black(written)
                 notation.see(written)
@@ -154,7 +159,8 @@ class Outcomes:
 
         # Derived ids depend on this order.
         second, third = (scored, self._default) if self._scores_named else (self._default, scored)
-        last = (text, named) if isinstance(winner, _Named) and winner.by_key else (named, text)
+        is_indirect = self._names_the_loser or (isinstance(winner, _Named) and winner.by_key)
+        last = (text, named) if is_indirect else (named, text)
         source = next((t for t in (stated, second, third, *last) if t.result), _NOTHING)
         is_named = self._is_named(source, stated, scored, result is not None)
         in_id = source if needed or is_named else _NOTHING
@@ -173,7 +179,14 @@ class Outcomes:
             name: self._as_meant(name, told, named.result, remarks) for name, told in parts.items()
         }
         decisive = next((meant[name] for name in parts if parts[name] is source), source)
+        if text.decider and meant["score"].result != "draw":
+            tie = None
         ending = meant["result"].result or named.result or tie or decisive.result
+        if ending == "draw" and needed and not named.result and (stated.decider or text.decider):
+            raise ValueError(
+                "result: the sets are level, and the bracket may belong to the last one; write a "
+                "deciding tie-break as in [10-7], or for a draw leave the bracket out"
+            )
         if stopped and needed and not ending:
             raise ValueError(
                 "result: the game was given up, so its score does not show who won; "
@@ -198,6 +211,8 @@ class Outcomes:
         """A score need not have white's first, and the higher need not be the better."""
         if not (scores := self._among_scores(name, told)) or told.result != by_scores(*scores):
             return told
+        if told.decider in SEATS:
+            scores = scores[0] + (told.decider == "white"), scores[1] + (told.decider == "black")
         first, second = (self._favoured[name, seat] for seat in SEATS)
         usual, rare = (second, first) if self._lowest_wins else (first, second)
         # One row may be a slip.
@@ -231,8 +246,9 @@ class Outcomes:
             for name in (SCORES if other in SCORES else [other])
         )
         if first == "winner" and other in scores:
-            option = f"--column winner={shlex.quote(titles[0])}"
-            cure = f"mend the row, or if the winner is right, give {option}"
+            field = self._header.columns.field_shown(first)
+            option = f"--column {field}={shlex.quote(titles[0])}"
+            cure = f"mend the row, or if the {field} is right, give {option}"
         if other in scores and claims[first].result in SEATS and not self._lowest_wins:
             cure += "; if the lower score is always the better, give --lowest-wins"
         raise ValueError(
@@ -274,11 +290,17 @@ class Outcomes:
 
     def _told(self, name: str, cell: str | _Named) -> Told:
         """Never the same object twice, since the columns are told apart by that."""
+        is_turned = name == "winner" and self._names_the_loser
         if isinstance(cell, str):
-            return replace(self._notations[name].read(cell))
-        if cell.side is None:
+            told = self._notations[name].read(cell)
+            # --result says who won, whichever column the text is in.
+            is_turned &= not self._notations[name].given(cell)
+        elif cell.side is None:
             raise ValueError("winner: got a number that is neither player's; mend it")
-        return Told(cell.side)
+        else:
+            told = Told(cell.side)
+        result = _OTHER_SIDE.get(told.result, told.result) if is_turned else told.result
+        return replace(told, result=result)
 
     def _beside(self, name: str, cell: _Cell, remarks: list[str], known: bool) -> Told:
         """A column that need not be understood where another gives the result."""

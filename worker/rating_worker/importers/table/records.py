@@ -92,6 +92,10 @@ def _records(
                 cells[name] = joined
         if not error and summaries.leaves_out(line, row, cells):
             continue
+        if not (cells or error):
+            # As where a table of standings is kept beside the games, and is the longer.
+            notes.leave_out("with nothing in the columns that are used", line)
+            continue
         try:
             yield line, typed(cells), error
         except ValueError as problem:

@@ -28,10 +28,12 @@ class Times:
         self.order: DateOrder = "dmy"
         # A time column of bare numbers holds times of day if all can be, and some have four digits.
         self._bare_times: set[int | None] = set()
+        self._has_dates = False
 
     def see(self, line: int, cells: Cells) -> None:
         if (time := cells.get("time", "")).isdecimal():
             self._bare_times.add(len(time) if _BARE_TIME.fullmatch(time) else None)
+        self._has_dates = self._has_dates or "ended_at" in cells
         self._dates.see(cells.get("ended_at") or cells.get("time", ""), line)
 
     def settle(self) -> None:
@@ -52,6 +54,12 @@ class Times:
         if time.isdecimal() and 4 in self._bare_times and None not in self._bare_times:
             time = f"{time[:-2]}:{time[-2:]}"
         written, zone = self._joined(line, date, time), self._options.time_zone
+        if not written and self._has_dates and "ended_at" not in cells:
+            self._notes.count(
+                "Dated at the time of import, since the date is blank",
+                line,
+                "If the date above is meant, fill it in before importing: that changes a row's id.",
+            )
         if written == firm.strip() and zone is None:
             moment = zoned_rfc3339(written, self.order, None) if written else None
             return moment, moment

@@ -15,6 +15,7 @@ _NEARLY_ALL = 0.9
 _WORDS = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _EXPONENT = re.compile(r"[\d.,+-]+[eE][+-]?\d+")
+_COUNT = re.compile(r"\d{1,3}(?:[.,][05])?")
 _SEAT = re.compile(r"(?:team)?(?:player|p)?(?:\d+|[a-d])")
 _CLOCK_OR_SEASON = re.compile(r"\d\d?:[0-5]\d(?::\d\d)?|(?:19|20)\d\d[-/]\d+")
 # The parts of a game whose scores are added up.
@@ -66,6 +67,33 @@ def holds_scores(sample: Sample, column: int, may_look_like_times: bool = False)
     )
 
 
+def counts_in(sample: Sample, column: int) -> set[float]:
+    """Empty unless it holds numbers that could be one side's score. Ratings are too high."""
+    texts = filled(sample, column)
+    counts = [float(text.replace(",", ".")) for text in texts if _COUNT.fullmatch(text)]
+    return set(counts) if len(counts) >= _NEARLY_ALL * len(texts) else set()
+
+
+def heading_words(cell: str) -> list[str]:
+    return words_in(_CAMEL_HUMP.sub(" ", cell))
+
+
+def differ_in_one_word(first: str, second: str) -> bool:
+    """As the headings `Legs 1` and `Legs 2` do."""
+    ours, theirs = heading_words(first), heading_words(second)
+    return len(ours) == len(theirs) > 1 and sum(map(str.__ne__, ours, theirs)) == 1
+
+
+def pair_named_by(column: int, free: Sequence[int], sample: Sample) -> list[int]:
+    """The two columns, if there are just two, of which `column` repeats one in each row."""
+    rows = [row for row in sample if is_name(row[column])]
+    found = [other for other in free if any(row[other] == row[column] for row in rows)]
+    is_pair = len(found) == 2 and nearly_all(
+        (row[found[0]] == row[column]) != (row[found[1]] == row[column]) for row in rows
+    )
+    return found if is_pair else []
+
+
 def series_of(heading: str) -> str | None:
     """What `satz1` and `satz2` have in common. The heading is `plain`."""
     stem = re.sub(r"\d+(?:st|nd|rd|th)?", "", heading, count=1)
@@ -108,7 +136,7 @@ def sets_among(headings: Sequence[str], free: Iterable[int], sample: Sample) -> 
 def teams_among(cells: Sequence[str], free: Sequence[int], sample: Sample) -> dict[str, list[int]]:
     """Two teams by what their headings share, as in red_1, red_2, green_1 and green_2."""
     words = {
-        column: words_in(_CAMEL_HUMP.sub(" ", cells[column]))
+        column: heading_words(cells[column])
         for column in free
         if nearly_all(map(is_name, filled(sample, column)))
     }
@@ -129,10 +157,7 @@ def teams_among(cells: Sequence[str], free: Sequence[int], sample: Sample) -> di
             found.append({team: list(teams[team].values()) for team in alike[0]})
     # `red attack` is of the team red or of the team attack. Only teams have scores.
     others = {
-        word
-        for column in free
-        if column not in words
-        for word in words_in(_CAMEL_HUMP.sub(" ", cells[column]))
+        word for column in free if column not in words for word in heading_words(cells[column])
     }
     scored = [pair for pair in found if others >= pair.keys()]
     return (scored or found)[0] if len(scored or found) == 1 else {}
