@@ -124,11 +124,84 @@ def test_what_staff_have_done_to_the_game_stands(site, run, load):
     assert ("overall", "ana") not in ladder(site)
 
 
-def test_an_edited_row_whose_game_was_annulled_is_a_new_game(site, run, load):
+def test_an_edited_row_whose_game_was_annulled_is_left_out(site, run, load):
     first = load("a.csv", SHEET.format("1-0"), "--ruleset", "bayesian")[0]
     site.rate({"type": "game.annulled", "game_id": first["game_id"]})
-    run(SHEET.format("0-1"))
+    assert "corrected or annulled the game: 1 row, on line 2" in run(SHEET.format("0-1")).err
+    assert ("overall", "ana") not in ladder(site)
+
+
+def evening(*results):
+    return "date,white,black,result\n" + "".join(f"2026-03-01,ana,ben,{it}\n" for it in results)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "edited"),
+    [
+        ("1-0 1-0", "0-1 1-0", 0),
+        ("1-0 1-0", "1-0 0-1", 1),
+        ("3-1 1-3 3-1", "1-3 1-3 3-1", 0),
+        ("1-0 1-0 1-0", "1-0 draw 1-0", 1),
+    ],
+)
+@pytest.mark.parametrize("rated_yet", [True, False])
+def test_of_like_games_the_one_in_the_edited_rows_place_is_corrected(
+    site, run, load, before, after, edited, rated_yet
+):
+    before, after = before.split(), after.split()
+    game_ids = [it["game_id"] for it in load("a.csv", evening(*before), "--ruleset", "bayesian")]
+    if rated_yet:
+        site.rate()
+    assert f"line {edited + 2}: result" in run(evening(*after), status=1).err
+    events = load("a.csv", evening(*after), "--correct")
+    assert [it["game_id"] for it in events if it["type"] == "game.corrected"] == [game_ids[edited]]
+    assert run(evening(*after), "--json").json["repeats"] == len(after)
+    # The row as it was, played once more.
+    for _ in range(2):
+        run(evening(*after, before[edited]))
+    assert ladder(site)["overall", "ana"][1] == len(after) + 1
+    assert site.status()["counts"]["rejected"] == 0
+
+
+def test_like_rows_that_have_only_moved_are_no_edit(run):
+    run(evening("1-0", "1-0", "0-1"))
+    assert run(evening("0-1", "1-0", "draw", "1-0"), "--json").json["repeats"] == 3
+
+
+@pytest.mark.parametrize("shape", ["results", "scores", "winners", "teams", "tables"])
+def test_a_name_that_is_mended_after_a_merge_is_the_same_game(site, run, shape):
+    text, first, second = SHAPES[shape]
+    run(text.replace("{}", first).replace("ben", "benn"))
+    run("date,white,black,result\n2026-03-02,ben,ed,1-0\n")
+    site.rate()
+    site.cli("merge", "benn", "ben")
+    before = ladder(site)
+    run(text.replace("{}", first))
+    assert ladder(site) == before
+    assert run(text.replace("{}", second), "--correct", "--json").json["corrected"] == 1
     assert ladder(site)["overall", "ana"][1] == 1
+
+
+def test_an_edited_row_does_not_bring_back_an_erased_player(site, run):
+    run(SHEET.format("1-0"))
+    site.rate()
+    site.cli("erase", "ben")
+    run(SHEET.format("1-0"))
+    assert "has been erased" in run(SHEET.format("0-1"), "--correct", status=1).err
+
+
+def test_a_column_of_rounds_that_is_added_later_is_refused(run):
+    run("date,home,away,score\n2026-03-01,ana,ben,3-1\n")
+    text = "date,home,away,score,round\n2026-03-01,ana,ben,3-1,1\n"
+    assert "--column round=" in run(text, status=1).err
+    assert run(text, "--column", "round=", "--json").json["repeats"] == 1
+
+
+def test_a_player_who_is_added_to_a_race_is_pointed_out(run):
+    text = SHAPES["tables"][0].format(9)
+    run(text)
+    assert "`annul`" not in run(text + "2026-03-02,ana,1\n2026-03-02,ben,2\n").err
+    assert "`annul`" in run(text + "2026-03-01,al,7\n").err
 
 
 def test_an_edit_of_an_old_row_is_not_late_and_goes_with_a_backfill(site, run):

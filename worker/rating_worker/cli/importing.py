@@ -183,11 +183,20 @@ def _foreseen(realm: Realm, spool: Spool, timing: Timing, correct: bool) -> Fore
                 "game, keep the earlier row in the file too, or give this one a time, a round or a "
                 "game_id of its own"
             )
+    foreseen.conflicts |= edits.refused
+    for entry_id, game_id in edits.doubted:
+        spool.notes.count(
+            "Taken as a new game, though the file lacks an imported one of these players at that "
+            "time",
+            spool.timeline.line_of(entry_id),
+            f"If the row has been edited, both count until you `annul` the old one, {game_id!r}.",
+        )
     for entry_id, why in foreseen.conflicts.items():
         spool.refuse(spool.timeline.line_of(entry_id), why)
     for entry_id in (outdated := [*foreseen.outdated, *edits.outdated]):
         why = "since the realm has corrected or annulled the game"
-        spool.notes.leave_out(why, spool.timeline.line_of(entry_id))
+        advice = "Change it with `correct`, or give another game a time or a game_id of its own."
+        spool.notes.leave_out(why, spool.timeline.line_of(entry_id), advice)
     foreseen.repeats += len(edits.made)
     spool.withdraw([*foreseen.conflicts, *outdated, *foreseen.known, *edits.made])
     return foreseen
@@ -198,6 +207,7 @@ def _too_late(spool: Spool, foreseen: Foreseen) -> RatingError | None:
         return None
     return RatingError(
         f"Line {spool.timeline.line_of(foreseen.late.entry_id)}: {foreseen.late.why}. "
+        "That line is one example, and others may be as old. "
         "Nothing was appended. Give --backfill to rate these games at their own time and "
         "recompute the later ones, or --late to rate them now, on top of today's ratings."
     )

@@ -3,6 +3,7 @@
 A derived id takes the result, so an edited row has a new id, and would count as a second game.
 """
 
+import sqlite3
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,11 +19,13 @@ from rating_worker.errors import Rejected
 from rating_worker.importers import ids
 from rating_worker.importers.histories import records_of
 from rating_worker.importers.spool import SCORE_IN_ID, Spool
+from rating_worker.importers.twins import Imported, ids_by_position
 from rating_worker.ledger.holders import as_merged, holders
 from rating_worker.ledger.records import Verdict
 from rating_worker.ledger.times import arrival
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.aliases import is_alias
 from rating_worker.rules.classify import as_seen_by
 from rating_worker.rules.match import Match, seated_as
 from rating_worker.rules.seats import differences
@@ -31,6 +34,10 @@ from rating_worker.wire.entries import Fields, parse, parse_all
 
 # With the row's id, it lets a later import see that the edit has been made.
 _REASON = "Edited in the imported file, as row "
+_SCHEMA = """
+CREATE TABLE new (key TEXT, entry TEXT, id TEXT, data BLOB);
+CREATE INDEX by_key ON new (key);
+"""
 
 
 @dataclass(frozen=True)
@@ -55,45 +62,168 @@ class Edits:
     made: list[str] = field(default_factory=list)
     # The same, but staff have corrected or annulled it since.
     outdated: list[str] = field(default_factory=list)
+    # Entry id -> why, for rows that would count twice and that --correct cannot take.
+    refused: dict[str, str] = field(default_factory=dict)
+    # The entries of new rows that may be edited ones, each with the game that it is like.
+    doubted: list[tuple[str, str]] = field(default_factory=list)
+    # The ids of the games whose row has been found under another id.
+    paired: set[str] = field(default_factory=set)
 
 
 def find_edits(
     spool: Spool, state: WorkingState, entry_of: Callable[[str], Fields | None], own_ids_too: bool
 ) -> Edits:
     """`state` is the realm's, without the file. `entry_of` reads an entry of its log."""
-    edits, players, since = Edits(), set[str](), datetime.max.replace(tzinfo=UTC)
-    schema = "CREATE TABLE new (key TEXT, entry TEXT, data BLOB); CREATE INDEX by_key ON new (key);"
-    with closing(temporary_database(schema)) as database:
-        for entries in spool.batches():
+    with closing(temporary_database(_SCHEMA)) as database:
+        search = _Search(spool, state, database, own_ids_too)
+        if search.renumber_twins():
+            database.execute("DELETE FROM new")
+            search = _Search(spool, state, database, own_ids_too)
+        search.pair_up(entry_of)
+        search.notice_other_edits(entry_of)
+    return search.edits
+
+
+class _Search:
+    """Holds the rows that would be new games against the imported games of their players."""
+
+    def __init__(
+        self, spool: Spool, state: WorkingState, database: sqlite3.Connection, own_ids_too: bool
+    ) -> None:
+        self.edits = Edits()
+        self._spool, self._state, self._database = spool, state, database
+        # By `_key`, oldest first, those that have the players and time of a new row.
+        self._imported: defaultdict[str, list[GameView]] = defaultdict(list)
+        # By time and player, those that still count though the file no longer has them.
+        self._gone: defaultdict[tuple[datetime | None, str], list[GameView]] = defaultdict(list)
+        self._read_history(*self._read_rows(own_ids_too))
+
+    def _read_rows(self, own_ids_too: bool) -> tuple[set[str], set[datetime | None]]:
+        """The players whose history has to be read, and the times of the new rows."""
+        state, players, times = self._state, set[str](), set[datetime | None]()
+        for entries in self._spool.batches():
             state.open_batch(events := parse_all(entries))
             for (entry_id, fields), row in zip(entries, events, strict=True):
                 if type(row) is not Match or row.event_id:
                     continue
                 row = as_merged(state, row) if state.totals.merges else row
                 if game := state.game(row.game_id):
-                    _compare_with_its_game(edits, state, entry_id, row, game, own_ids_too)
-                elif ids.is_derived(row.game_id) and _all_are_known(state, row):
-                    values = _key(row.accounts, row.ended_at), entry_id, fields[1]
-                    database.execute("INSERT INTO new VALUES (?, ?, ?)", values)
-                    players.add(min(filter(None, row.accounts)))
-                    since = min(since, row.ended_at or datetime.min.replace(tzinfo=UTC))
+                    _compare_with_its_game(self.edits, state, entry_id, row, game, own_ids_too)
+                elif ids.is_derived(row.game_id) and (known := _known_players(state, row)):
+                    values = _key(row.accounts, row.ended_at), entry_id, row.game_id, fields[1]
+                    self._database.execute("INSERT INTO new VALUES (?, ?, ?, ?)", values)
+                    # Of more than two, one may have been added to the row since.
+                    players.update(known[: 1 + (len(row.accounts) > 2)])
+                    times.add(row.ended_at)
             state.close_batch()
+        return players, times
 
-        def rows_with(key: str) -> list[tuple[str, bytes]]:
-            return database.execute("SELECT entry, data FROM new WHERE key = ?", [key]).fetchall()
-
-        # Imported games that the file no longer has, among the same players at the same time.
-        gone: defaultdict[str, list[GameView]] = defaultdict(list)
+    def _read_history(self, players: set[str], times: set[datetime | None]) -> None:
+        if not times:
+            return
+        state, since = self._state, min(it or datetime.min.replace(tzinfo=UTC) for it in times)
         for game in state.journal.games(records_of(state, players, since)):
             first, game_id = game.first.record, game.verdict.game_id
-            if ids.is_derived(game_id) and not spool.timeline.has(game_id):
-                time = None if first.at == arrival(first) else first.at
-                key = _key(holders(state, game.first.verdict.accounts), time)
-                if key in gone or rows_with(key):
-                    gone[key].append(game)
-        for key, games in gone.items():
-            _pair_up(edits, spool, state, entry_of, rows_with(key), games[::-1])
-    return edits
+            if not ids.is_derived(game_id):
+                continue
+            if (time := None if first.at == arrival(first) else first.at) not in times:
+                continue
+            accounts = list(filter(None, holders(state, game.first.verdict.accounts)))
+            if (key := _key(accounts, time)) in self._imported or self._new_rows(key):
+                self._imported[key].append(game)
+            may_be_edited = time or any(map(is_alias, accounts))
+            if may_be_edited and not (game.annulled or self._spool.timeline.has(game_id)):
+                for account in accounts:
+                    self._gone[time, account].append(game)
+        for games in self._imported.values():
+            games.sort(key=lambda game: game.first.number)
+
+    def _new_rows(self, key: str) -> list[tuple[str, str, bytes]]:
+        query = "SELECT entry, id, data FROM new WHERE key = ? ORDER BY rowid"
+        return self._database.execute(query, [key]).fetchall()
+
+    def renumber_twins(self) -> bool:
+        """Whether any row has another id now."""
+        timeline, has_changed = self._spool.timeline, False
+        for key, games in self._imported.items():
+            imported = [Imported(game.verdict.game_id, _row_id_of(game)) for game in games]
+            new_ids = [row_id for _, row_id, _ in self._new_rows(key)]
+            rows = timeline.entries_with([*new_ids, *(it.game_id for it in imported)])
+            settled = ids_by_position([row_id for _, row_id in rows], imported)
+            for (entry_id, old_id), new_id in zip(rows, settled, strict=True):
+                if old_id != new_id:
+                    timeline.renumber(entry_id, old_id, new_id)
+                    has_changed = True
+        return has_changed
+
+    def pair_up(self, entry_of: Callable[[str], Fields | None]) -> None:
+        for key, games in self._imported.items():
+            if gone := [it for it in games if not self._spool.timeline.has(it.verdict.game_id)]:
+                rows = [(entry_id, _match_in(data)) for entry_id, _, data in self._new_rows(key)]
+                _pair_up(self.edits, self._spool, self._state, entry_of, rows, gone)
+
+    def notice_other_edits(self, entry_of: Callable[[str], Fields | None]) -> None:
+        """Rows that have changed in more than their result, which --correct does not follow."""
+        edits, state = self.edits, self._state
+        settled = {*(edit.entry_id for edit in edits.new), *edits.made, *edits.outdated}
+        query = "SELECT entry, data FROM new ORDER BY rowid"
+        for entry_id, data in self._database.execute(query) if self._gone else ():
+            if entry_id in settled:
+                continue
+            row = _match_in(data)
+            players = set(filter(None, holders(state, row.accounts)))
+            near = (it for id_ in sorted(players) for it in self._gone.get((row.ended_at, id_), ()))
+            alike = [
+                game
+                for game in dict.fromkeys(near)
+                if game.verdict.game_id not in edits.paired and _are_nested(state, game, players)
+            ]
+            for game in alike:
+                if why := self._why_the_same(game, entry_id, row, entry_of):
+                    edits.refused[entry_id] = why
+                    edits.paired.add(game.verdict.game_id)
+                    break
+            else:
+                if alike and row.ended_at:
+                    edits.doubted.append((entry_id, alike[0].verdict.game_id))
+
+    def _why_the_same(
+        self, game: GameView, entry_id: str, row: Match, entry_of: Callable[[str], Fields | None]
+    ) -> str | None:
+        """If the game's id shows that it came from this row."""
+        identity, score = self._spool.timeline.identity_of(entry_id)
+        if not identity:
+            return None
+        game_id = game.verdict.game_id
+        earlier = map(ids.digest_of, ids.identities_with_fewer_marks(identity, score))
+        if ids.digest_in(_row_id_of(game)) in earlier:
+            return (
+                f"game_id: this row is the imported game {game_id!r} with a round, board or event "
+                "added, and would count twice; leave that column out, as with --column round=, or "
+                "`annul` the game first; if it is another game, give it a time or a game_id"
+            )
+        if any(map(is_alias, filter(None, game.first.verdict.accounts))) and _is_version_of(
+            self._state, game, _scores_as_sent(game, entry_of), row, identity, score
+        ):
+            return (
+                f"result: this row is the imported game {game_id!r} with another result or score, "
+                "and would bring back a player who has been erased; remove the row, and change "
+                "the game with `correct`"
+            )
+        return None
+
+
+def _match_in(data: bytes) -> Match:
+    row = parse([b"data", data])
+    assert type(row) is Match
+    return row
+
+
+def _are_nested(state: WorkingState, game: GameView, players: set[str]) -> bool:
+    """Whether the row has the game's players, but for any who were added, removed or erased."""
+    accounts = filter(None, holders(state, game.first.verdict.accounts))
+    named = {account for account in accounts if not is_alias(account)}
+    return named <= players or players <= named
 
 
 def _compare_with_its_game(
@@ -139,9 +269,8 @@ def _has_other_margin(state: WorkingState, verdict: Verdict, row: Match) -> bool
     return False
 
 
-def _all_are_known(state: WorkingState, row: Match) -> bool:
-    players = list(filter(None, row.accounts))
-    return bool(players) and all(state.account(player).latest_record for player in players)
+def _known_players(state: WorkingState, row: Match) -> list[str]:
+    return sorted(it for it in row.accounts if it and state.account(it).latest_record)
 
 
 def _key(accounts: Iterable[str | None], time: datetime | None) -> str:
@@ -153,36 +282,80 @@ def _pair_up(
     spool: Spool,
     state: WorkingState,
     entry_of: Callable[[str], Fields | None],
-    new_rows: Sequence[tuple[str, bytes]],
+    new_rows: Sequence[tuple[str, Match]],
     games: list[GameView],
 ) -> None:
-    """Each game goes to one row at most: to that which has edited it before, if there is one."""
+    """Each game goes to one row at most: to that which it stands for already, if there is one."""
+    names = {game: _names_as_sent(state, game, entry_of) for game in games}
     rows = []
-    for entry_id, data in new_rows:
-        row = parse([b"data", data])
-        assert type(row) is Match
+    for entry_id, row in new_rows:
+        identity, score = spool.timeline.identity_of(entry_id)
         reason = _REASON + row.game_id
         if own := [game for game in games if _last_edit(game) == reason]:
             stands = own[0].latest.record.note == reason and not own[0].annulled
-            (edits.made if stands else edits.outdated).append(entry_id)
-            games.remove(own[0])
+        elif identity and (
+            own := [it for it in games if _is_respelled(state, it, names[it], row, identity)]
+        ):
+            stands = not own[0].annulled
         else:
-            rows.append((entry_id, row))
-    # One that staff annulled has made room for its edited row.
-    left = {game: _scores_as_sent(game, entry_of) for game in games if not game.annulled}
-    for entry_id, row in rows:
-        identity, score = spool.timeline.identity_of(entry_id)
+            rows += [(entry_id, row, identity, score)] if identity else []
+            continue
+        (edits.made if stands else edits.outdated).append(entry_id)
+        edits.paired.add(own[0].verdict.game_id)
+        games.remove(own[0])
+    games.sort(key=lambda game: game.annulled)
+    left = {game: _scores_as_sent(game, entry_of) for game in games}
+    for entry_id, row, identity, score in rows:
         for game, scores in left.items():
-            if identity and _is_version_of(state, game, scores, row, identity, score):
+            spellings = _spellings(state, names[game], row)
+            as_sent = replace(
+                row, player_ids=tuple(it and spellings.get(it, it) for it in row.player_ids)
+            )
+            its_identity = ids.identity_with(identity, spellings)
+            if _is_version_of(state, game, scores, as_sent, its_identity, score):
                 is_by_staff = (
                     game.latest is not game.first and _last_edit(game) != game.latest.record.note
                 )
-                if is_by_staff and not _differs(state, game.verdict, as_merged(state, row)):
+                if game.annulled:
+                    edits.outdated.append(entry_id)
+                elif is_by_staff and not _differs(state, game.verdict, as_merged(state, row)):
                     edits.made.append(entry_id)
                 else:
                     edits.new.append(Edit(entry_id, game.verdict.game_id, row.game_id))
+                edits.paired.add(game.verdict.game_id)
                 del left[game]
                 break
+
+
+def _names_as_sent(
+    state: WorkingState, game: GameView, entry_of: Callable[[str], Fields | None]
+) -> dict[str, str]:
+    """By the account that stands for each player now. Empty if nobody has been merged."""
+    if not state.totals.merges:
+        return {}
+    first = game.first.record
+    sent = parse(fields) if (fields := entry_of(first.sent_in or first.log_id)) else None
+    accounts = sent.accounts if type(sent) is Match else game.first.verdict.accounts
+    return {state.holder(account): account for account in filter(None, accounts)}
+
+
+def _spellings(state: WorkingState, names_as_sent: dict[str, str], row: Match) -> dict[str, str]:
+    """The row's players whom the game had under another of their ids."""
+    sent = {it: names_as_sent.get(state.holder(it), it) for it in filter(None, row.accounts)}
+    return {now: then for now, then in sent.items() if now != then}
+
+
+def _is_respelled(
+    state: WorkingState, game: GameView, names_as_sent: dict[str, str], row: Match, identity: str
+) -> bool:
+    """Whether it is the game's row, but for a name that has been merged with the one it had."""
+    if not (names_as_sent and (spellings := _spellings(state, names_as_sent, row))):
+        return False
+    return ids.digest_of(ids.identity_with(identity, spellings)) == ids.digest_in(_row_id_of(game))
+
+
+def _row_id_of(game: GameView) -> str:
+    return _last_edit(game).removeprefix(_REASON) or game.verdict.game_id
 
 
 def _last_edit(game: GameView) -> str:
@@ -223,7 +396,7 @@ def _is_version_of(
         for outcome in _outcomes(state, game.first.verdict, row)
         for its_score in its_scores
     )
-    return game.verdict.game_id.partition("-")[0] in digests
+    return ids.digest_in(game.verdict.game_id) in digests
 
 
 def _outcomes(state: WorkingState, first: Verdict, row: Match) -> Iterator[dict[str, Any]]:

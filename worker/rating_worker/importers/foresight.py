@@ -131,7 +131,12 @@ class _Foresight:
     def _fold_the_file(self, correct: bool, every_entry: bool) -> None:
         foreseen, state, edits = self._foreseen, self._trial.state, self._foreseen.edits
         corrections = {edit.entry_id: edit.applied_to for edit in edits.new}
-        passed_over = {*edits.made, *edits.outdated, *(() if correct else corrections)}
+        passed_over = {
+            *edits.made,
+            *edits.outdated,
+            *edits.refused,
+            *(() if correct else corrections),
+        }
         for batch in self._spool.timeline.batches(only_singled_out=not every_entry):
             entries = [
                 (id_, [name, corrections[id_](data) if id_ in corrections else data])

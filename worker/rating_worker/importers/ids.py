@@ -8,8 +8,9 @@ Readers hand that to the spool as `Row.in_id` and `Row.marks`.
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import combinations
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
@@ -30,6 +31,7 @@ _IDENTITIES = {
 
 _UTC_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?(UTC|GMT)?([+-]\d\d:?\d\d)?)")
 _DIGITS = 24
+_MOST_MARKS = 5
 _DERIVED = re.compile(rf"[0-9a-f]{{{_DIGITS}}}(?:-\d+)?")
 
 
@@ -44,6 +46,10 @@ def digest_of(identity: str) -> str:
 def nth_twin(digest: str, number: int) -> str:
     """Two real games can be alike in everything, so the second is told by being the second."""
     return f"{digest}-{number}"
+
+
+def digest_in(game_id: str) -> str:
+    return game_id.partition("-")[0]
 
 
 def identity_of(event: InboundEvent, marks: Iterable[str]) -> str:
@@ -71,6 +77,26 @@ def identity_if(identity: str, score: str, outcome: dict[str, Any], other_score:
     """That of the same game, if it had these fields and another score in place of its own."""
     _, content, marks = json.loads(identity)
     return _of_game([*(marks[:-1] if score else marks), other_score], **(content | outcome))
+
+
+def identity_with(identity: str, names: Mapping[str, str]) -> str:
+    """That of the same game, if these of its players were written otherwise."""
+    _, content, marks = json.loads(identity)
+    content |= {seat: names.get(content[seat], content[seat]) for seat in ("white", "black")}
+    if sides := content.get("sides"):
+        renamed = [(place, [names.get(it, it) for it in team]) for place, team in sides]
+        content["sides"] = standings_of(renamed)
+    return _of_game(marks, **content)
+
+
+def identities_with_fewer_marks(identity: str, score: str) -> Iterator[str]:
+    """Those that the row had before it was given a round, a board or an event."""
+    _, content, marks = json.loads(identity)
+    marks = marks[:-1] if score else marks
+    # More than a table has are the moves of a PGN game.
+    for size in range(len(marks) if len(marks) <= _MOST_MARKS else 0):
+        for fewer in combinations(marks, size):
+            yield _of_game([*fewer, score], **content)
 
 
 def _of_game(

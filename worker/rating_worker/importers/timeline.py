@@ -161,6 +161,19 @@ class Timeline:
         query = "SELECT 1 FROM events WHERE id = ?"
         return bool(self._database.execute(query, [game_id]).fetchone())
 
+    def entries_with(self, game_ids: Iterable[str]) -> list[tuple[str, str]]:
+        """Each with its game's id, from the end of the file that is the older."""
+        query = """SELECT ? || rowid, id FROM events
+                   WHERE id IN (SELECT value FROM json_each(?)) AND data NOT NULL ORDER BY rowid"""
+        wanted = msgspec.json.encode(list(game_ids)).decode()
+        found = self._database.execute(query, [self.id_start, wanted]).fetchall()
+        return found[::-1] if self._trend < 0 else found
+
+    def renumber(self, entry_id: str, old_id: str, new_id: str) -> None:
+        data = self._column("data", entry_id).replace(old_id.encode(), new_id.encode(), 1)
+        query = "UPDATE events SET id = ?, data = ?, singled_out = 1 WHERE rowid = ?"
+        self._database.execute(query, [new_id, data, self._number(entry_id)])
+
     def _order_rounds(self) -> None:
         places = {name: rank(name, self._rounds) or () for name in self._rounds}
         # As text that sorts as they do.
