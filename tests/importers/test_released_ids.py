@@ -35,3 +35,15 @@ import pytest
 )
 def test_a_better_reading_changes_no_id(read, name, text, released):
     assert read(text, name).column("game_id") == [released]
+
+
+@pytest.mark.parametrize(
+    ("what", "text", "released"),
+    [
+        ("renamed", "player_id,name,reason,actor\na,A,rude,li", "df95975383e12c856fc2d920"),
+        ("banned", "player_id,reason,actor\na,engine,li", "9deb49409ccf9a44e0d9cd8f"),
+    ],
+)
+def test_a_newer_field_changes_no_id(load, what, text, released):
+    (event,) = load("a.csv", text, "--type", f"player.{what}")
+    assert (event["event_id"], event["actor"]) == (released, "li")

@@ -27,6 +27,7 @@ _IDENTITIES = {
     "rating.set": "event_id player_id pool rating games peak wins draws losses deviation "
     "volatility name kind if_absent reason",
     "player.hidden": "event_id player_id hidden",
+    "player.renamed": "event_id player_id name",
 }
 
 _UTC_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?(UTC|GMT)?([+-]\d\d:?\d\d)?)")
@@ -66,7 +67,7 @@ def identity_of(event: InboundEvent, marks: Iterable[str]) -> str:
             None if game == "chess" else game,
             sides,
         )
-    content = event.model_dump(mode="json", exclude_defaults=True)
+    content = event.model_dump(mode="json", exclude_defaults=True, exclude={"actor"})
     if names := _IDENTITIES.get(event.type):
         content = {name: content[name] for name in names.split() if name in content}
     content |= {"sides": sides} if sides else {}
