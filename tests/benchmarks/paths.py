@@ -14,7 +14,7 @@ from tests.support.servers import RedisServer
 PATHS = {
     "flat entries": (workload.as_flat, "petteia"),
     "an unknown field": (workload.with_unknown_field, "petteia"),
-    "a guest": (workload.with_a_guest, "petteia"),
+    "a guest": (workload.with_a_guest, "guests.toml"),
     "2 against 2": (workload.as_doubles, "petteia"),
     "answers": (workload.asking_for_an_answer, "petteia"),
     "seasons": (None, "seasons.toml"),
@@ -37,6 +37,9 @@ def compare_paths(server, count, rounds):
     with tempfile.TemporaryDirectory() as name:
         seasons = "[seasons]\nfirst = 2026-01-01\n[board]\ninactive_after_days = 36500\n"
         ((folder := Path(name)) / "seasons.toml").write_text(ruleset_text("petteia") + seasons)
+        (folder / "guests.toml").write_text(
+            ruleset_text("petteia").replace("rate_guests = false", "rate_guests = true")
+        )
         before = cpu_of(server, folder, count)
         for name, path in [*PATHS.items()] * rounds:
             cpu, after = cpu_of(server, folder, count, *path), cpu_of(server, folder, count)
