@@ -266,7 +266,9 @@ def test_staff_do_each_action_of_the_console(site, serve, page, staff):
         )
         expect(page.locator("tbody tr", has_text="maria")).to_have_count(13)
         keep_picture(page, "audit")
-        page.get_by_role("button", name="Sign out").click()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_text("Signed in as")).to_have_count(0)
         page.go_back()
         expect(page.locator("h1")).to_have_text("Sign in to see this")
 
