@@ -67,7 +67,7 @@ def test_a_second_time_changes_nothing(site, file):
 
 def test_a_rating_that_was_set_later_stands(site, file):
     site.rate(rating_set("ana", "fast", 1590, games=11))
-    old = [game(black=f"p{number}") for number in range(10)]
+    old = [game(black=f"p{number}", ended_at=NOON + number) for number in range(10)]
     assert "--backfill" in site.cli("import", file(old), status=1).err
     site.cli("import", file(old), "--backfill")
     ana = site.standings()["fast", "ana"]
