@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.databases import Postgres, PostgresServer, SiteWithDatabase, Sqlite
+from tests.support.events import restart_the_clock
 from tests.support.servers import ROOT, RedisServer
 from tests.support.site import Site
 
@@ -25,6 +26,11 @@ def no_settings_from_outside(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name, raising=False)
     for name in ("RATING_STAFF", "RATING_VISITORS", "RATING_ALLOW_HOST", "RATING_ACTOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def games_begin_at_noon():
+    restart_the_clock()
 
 
 @pytest.fixture(scope="session")

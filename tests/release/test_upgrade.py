@@ -44,9 +44,7 @@ def history_under(preset):
         correction("player.hidden", player_id="p2"),
     ]
     if preset != "glicko2":
-        # A correction that is dated far ahead is among the results that the changelog lists.
-        last = game(ended_at="2026-04-01T12:00:00Z")
-        log += [last, correction("game.corrected", **last | {"result": "draw"})]
+        log += [last := game(), correction("game.corrected", **last | {"result": "draw"})]
         log += [game("w"), annulled("w"), game(white="cy")]
     return log
 

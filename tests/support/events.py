@@ -21,22 +21,26 @@ from rating_worker.wire.ids import START
 RELEASED_PRESETS = ["petteia", "pawnly", "playgridia", "elo", "glicko2"]
 PRESETS = [*RELEASED_PRESETS, "bayesian"]
 NOON = 1_774_440_000
-_numbers = count(1)
+_numbers, _hours = count(1), count(1)
+
+
+def restart_the_clock():
+    """Else a test's games would be dated by how many came before, and in the end in the future."""
+    global _hours
+    _hours = count(1)
 
 
 def game(game_id=None, white="ana", black="ben", result="white", **other):
     """Rated under every preset, an hour after the one before."""
-    # Counting only where it is needed keeps these times out of the future for longer.
-    number = 0 if game_id and "ended_at" in other else next(_numbers)
     return {
-        "game_id": game_id or f"game-{number}",
+        "game_id": game_id or f"game-{next(_numbers)}",
         "white": white,
         "black": black,
         "result": result,
         "rated": True,
         "half_moves": 41,
         "clock_seconds": 300,
-        "ended_at": NOON + 3600 * number,
+        "ended_at": None if "ended_at" in other else NOON + 3600 * next(_hours),
     } | other
 
 
