@@ -28,11 +28,7 @@ def backfill(realm: Realm, spool: Spool, dry_run: bool, tally: Tally) -> Replaye
         for batch in spool.batches():
             yield [(entry_id, fields + BACKFILL) for entry_id, fields in batch]
 
-    if (
-        banned := look(realm, lambda reader: _banned_in(reader, spool))
-        if realm.head().totals.bans
-        else []
-    ):
+    if realm.head().totals.bans and (banned := look(realm, lambda it: _banned_in(it, spool))):
         note(
             f"The file has games of {counted(len(banned), 'banned player')}: "
             f"{', '.join(banned[:_BANNED_SHOWN])}. Games from before a ban count. To refund those "

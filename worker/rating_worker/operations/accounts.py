@@ -5,7 +5,7 @@ from typing import Any
 
 from rating_worker.errors import RatingError
 from rating_worker.ledger.state import Account
-from rating_worker.operations.games import rated_games_of, require_read
+from rating_worker.operations.games import NOT_SEEN_YET, rated_games_of, require_read
 from rating_worker.operations.sending import Effect, Sender, id_of_part, new_event
 from rating_worker.queries.reader import Reader, look
 
@@ -113,5 +113,5 @@ def _account(sender: Sender, player_id: str) -> Account:
     if holder != player_id:
         sender.remark(f"{player_id!r} has been merged into {holder!r}.")
     elif not state.account(player_id).latest_record:
-        sender.remark(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
+        sender.remark(NOT_SEEN_YET.format(player_id))
     return state.account(holder)

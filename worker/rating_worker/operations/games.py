@@ -26,6 +26,7 @@ from rating_worker.words import counted
 
 # These are of one entry, not of the game.
 _NOT_AMENDED = {"type", "game_id", "event_id", "reason", "actor", "answer", "traceparent"}
+NOT_SEEN_YET = "No game of {!r} has been seen yet. Ids are case-sensitive."
 _LET_IT_BE_READ = "Let a worker catch up, then run this again."
 
 
@@ -134,7 +135,7 @@ def correct(
 def _remark_if_unknown(sender: Sender, player_id: object, before: object) -> None:
     is_other = isinstance(player_id, str) and player_id and player_id != before
     if is_other and not look(sender.realm, lambda it: it.stored.accounts([str(player_id)])):
-        sender.remark(f"No game of {player_id!r} has been seen yet. Ids are case-sensitive.")
+        sender.remark(NOT_SEEN_YET.format(player_id))
 
 
 def sides_placed(realm: Realm, game_id: str, places: Sequence[int]) -> list[dict[str, Any]]:

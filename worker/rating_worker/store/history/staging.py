@@ -115,10 +115,6 @@ class Staging:
             write_members(commit, self.keys.other_games, [COMPLETE])
             self.run(commit)
 
-    @property
-    def offloads(self) -> bool:
-        return self._diversion is not None
-
     def bytes_for(self, entries: int, archive: Archive | None = None) -> float:
         """About what so many entries will leave in Redis, and no less than the archive measured."""
         old = min(self._diversion.expected_records, entries) if self._diversion else 0
