@@ -15,6 +15,7 @@ from rating_worker.ledger.working import WorkingState
 from rating_worker.store.state.commit import Commit
 from rating_worker.worker import loop
 from tests.benchmarks import baselines
+from tests.support.release import running_from
 from tests.support.servers import ROOT
 
 
@@ -22,8 +23,8 @@ def command(server, *what):
     return [sys.executable, "-m", __name__, server.url, *map(str, what)]
 
 
-def measure(server, *what):
-    done = subprocess.run(command(server, *what), cwd=ROOT, capture_output=True, text=True)
+def measure(server, *what, source=ROOT):
+    done = subprocess.run(command(server, *what), capture_output=True, **running_from(source))
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -8,14 +8,15 @@ import time
 
 from tests.benchmarks.contenders import command
 from tests.benchmarks.workload import CHANGES, LOG, games, start_afresh
+from tests.support.release import running_from
 from tests.support.servers import ROOT, until
 
 
-def latency(server, name, count, players):
+def latency(server, name, count, players, source=ROOT):
     """The 99th percentile, in ms, from before XADD until a blocked reader has the change."""
     start_afresh(server)
     lines, sent, delays = list(games(count + 1, players)), {}, {}
-    worker = subprocess.Popen(command(server, name), cwd=ROOT, stderr=subprocess.DEVNULL)
+    worker = subprocess.Popen(command(server, name), stderr=subprocess.DEVNULL, **running_from(source))
 
     def listen(after):
         while len(delays) < count:

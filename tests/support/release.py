@@ -16,16 +16,24 @@ def is_in_history():
     return not subprocess.run(["git", "cat-file", "-e", COMMITS[1]], cwd=ROOT).returncode
 
 
+def unpack(commit, folder):
+    packed = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(packed)) as files:
+        files.extractall(folder, filter="data")
+
+
+def running_from(folder):
+    """What `subprocess` needs to run the source in a folder, in place of the installed one."""
+    paths = os.pathsep.join(str(folder / name) for name in ("worker", "schemas"))
+    return {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths}, "text": True}
+
+
 class Release:
     """Its source, in a folder. It runs on the dependencies that are installed for today's."""
 
     def __init__(self, folder, version=1):
-        packed = subprocess.check_output(["git", "archive", COMMITS[version]], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(packed)) as files:
-            files.extractall(folder, filter="data")
-        self.folder, self.version = folder, version
-        paths = os.pathsep.join(str(folder / name) for name in ("worker", "schemas"))
-        self.options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths}, "text": True}
+        unpack(COMMITS[version], folder)
+        self.folder, self.version, self.options = folder, version, running_from(folder)
 
     def start(self, *arguments):
         command = [sys.executable, "-m", "rating_worker", *map(str, arguments)]
