@@ -16,7 +16,9 @@ def latency(server, name, count, players, source=ROOT):
     """The 99th percentile, in ms, from before XADD until a blocked reader has the change."""
     start_afresh(server)
     lines, sent, delays = list(games(count + 1, players)), {}, {}
-    worker = subprocess.Popen(command(server, name), stderr=subprocess.DEVNULL, **running_from(source))
+    worker = subprocess.Popen(
+        command(server, name), stderr=subprocess.DEVNULL, **running_from(source)
+    )
 
     def listen(after):
         while len(delays) < count:

@@ -275,6 +275,25 @@ def test_small_rows_are_joined(on_either):
     assert site.assert_exact().counts == {"rated": 1100}
 
 
+def test_rows_that_another_process_has_added_to_are_not_joined_from_memory(on_either):
+    saved = SavedLog.create(
+        on_either.realm.databases.open(parse_url(on_either.database.url)),
+        realm="default",
+        in_stream="in",
+        out_stream="out",
+        origin_json="{}",
+    )
+    entries = [(f"{number}-0", [b"data", b"%d" % number]) for number in range(1, 601)]
+    for entry in entries:
+        if entry is not entries[10]:
+            saved.append([[entry]])
+        if entry is entries[12]:
+            SavedLog.open(saved.database).weave_in([entries[10]])
+    assert [it for batch in saved.table.batches("0-0", "600-0") for it in batch] == entries
+    rows = on_either.database.execute(f"SELECT entries FROM {saved.table.name} ORDER BY last")
+    assert rows.count((25,)) > 20
+
+
 def test_a_realm_is_listed_and_deleted(on_either):
     site = on_either
     site.rate(*games(100), ruleset="pawnly")

@@ -4,6 +4,7 @@ import msgspec
 
 _FIRST_STRIDE = 4
 _MOST_SAMPLES = 64
+_WIDTH = 6
 
 
 class Course(msgspec.Struct, array_like=True, gc=False):
@@ -14,14 +15,14 @@ class Course(msgspec.Struct, array_like=True, gc=False):
     lowest_at: int
     highest: int
     highest_at: int
-    # The first record that moved the standing, then every `stride`th.
-    samples: list[int]
+    # As bytes, since every game stores them again, and a list is slow to encode.
+    packed_samples: bytes
     stride: int = _FIRST_STRIDE
-    since_sample: int = 0
+    until_sample: int = _FIRST_STRIDE
 
     @staticmethod
     def beginning(record: int, rating: int) -> "Course":
-        return Course(record, rating, record, rating, record, [record])
+        return Course(record, rating, record, rating, record, record.to_bytes(_WIDTH))
 
     def note(self, record: int, rating: int) -> None:
         self.last = record
@@ -29,12 +30,19 @@ class Course(msgspec.Struct, array_like=True, gc=False):
             self.highest, self.highest_at = rating, record
         elif rating < self.lowest:
             self.lowest, self.lowest_at = rating, record
-        self.since_sample += 1
-        if self.since_sample == self.stride:
-            self.since_sample = 0
-            self.samples.append(record)
-            if len(self.samples) > _MOST_SAMPLES:
-                self.samples, self.stride = self.samples[::2], 2 * self.stride
+        self.until_sample = left = self.until_sample - 1
+        if not left:
+            self.packed_samples += record.to_bytes(_WIDTH)
+            if len(self.packed_samples) > _MOST_SAMPLES * _WIDTH:
+                self.packed_samples = b"".join(it.to_bytes(_WIDTH) for it in self.samples[::2])
+                self.stride *= 2
+            self.until_sample = self.stride
+
+    @property
+    def samples(self) -> list[int]:
+        """The first record that moved the standing, then every `stride`th."""
+        packed = self.packed_samples
+        return [int.from_bytes(packed[at : at + _WIDTH]) for at in range(0, len(packed), _WIDTH)]
 
     @property
     def first(self) -> int:

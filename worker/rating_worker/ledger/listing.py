@@ -9,6 +9,7 @@ from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.aliases import ALIAS_START, is_alias
 from rating_worker.rules.models.base import can_be_listed
 from rating_worker.rules.seasons import season_of
+from rating_worker.rules.standing import Standing
 
 Unlisted = Literal[
     "erased", "hidden", "banned", "no_games", "provisional", "too_few_games", "inactive"
@@ -18,16 +19,17 @@ Unlisted = Literal[
 def why_unlisted(
     state: WorkingState, player_id: str, account: Account, pool: str, now: datetime | None
 ) -> Unlisted | None:
-    standing, ruleset = account.standings[pool], state.ruleset
-    rules = (ruleset.for_pool(pool) if ruleset.games else ruleset).board
+    standing = account.standings[pool]
     if ALIAS_START in player_id and is_alias(player_id):
         return "erased"
     if account.hidden or account.banned:
         return "hidden" if account.hidden else "banned"
     if pool in account.vacant:
         return "no_games"
-    if standing.provisional and not can_be_listed(standing):
+    if type(standing) is not Standing and not can_be_listed(standing):
         return "provisional"
+    ruleset = state.ruleset
+    rules = (ruleset.for_pool(pool) if ruleset.games else ruleset).board
     # A computer is listed by `rating.set`, and never plays a rated game.
     if rules is None or account.computer:
         return None

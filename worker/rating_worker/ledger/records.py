@@ -47,7 +47,7 @@ class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 def move_between(old: Standing, new: Standing) -> Move:
-    own = (old.tag, *astuple(old)[COMMON_FIELDS:]) if old.tag else None
+    own = (old.tag, *astuple(old)[COMMON_FIELDS:]) if type(old) is not Standing else None
     return Move(new.rating - old.rating, old.rating, old.games, old.peak, own)
 
 

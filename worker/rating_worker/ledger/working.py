@@ -239,7 +239,7 @@ class WorkingState:
                     self.count_player(pool, 1)
                 account.standings[pool] = step.new
                 changes.pools[pool].append(player_id)
-                if course := account.courses.get(pool):
+                if (course := account.courses.get(pool)) is not None:
                     course.note(number, step.new.rating)
                 else:
                     account.courses[pool] = Course.beginning(number, step.new.rating)

@@ -30,8 +30,12 @@ _Games = Annotated[
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ruleset(Section):
+class _WithCachedProperties(Section):
+    """They need the `__dict__` that a class with only slots lacks."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ruleset(_WithCachedProperties):
     """The whole definition of how one site rates its games.
 
     A new key defaults to None, which is not written. So a stored ruleset keeps its text.

@@ -37,8 +37,10 @@ _decode = msgspec.json.Decoder(_InJson).decode
 
 def options_in(entries: Sequence[Entry]) -> dict[str, EntryOptions]:
     """By log id. One look at a whole batch spares a site that asks for nothing."""
-    everything = b"".join(chain.from_iterable([fields for _, fields in entries]))
-    if not any(name in everything for name in OPTION_FIELDS):
+    parts = list(chain.from_iterable([fields for _, fields in entries]))
+    everything = b"".join(parts)
+    may_be_in_json = b"answer" in everything or b"traceparent" in everything
+    if not may_be_in_json and {*parts[::2]}.isdisjoint(OPTION_FIELDS):
         return {}
     return {log_id: _options(fields) for log_id, fields in entries}
 

@@ -62,9 +62,11 @@ def examine(realm: Realm, head: Head, saved: SavedLog) -> StreamHarm:
 
 
 def _forgotten(realm: Realm, saved: SavedLog) -> int:
-    view = realm.log.view(START)
-    waiting = realm.log.count(saved.head.last_id, view.last_id)
-    return max(saved.head.consumed - (view.added - waiting), 0)
+    view, known = realm.log.view(START), saved.head
+    # Counting reads them all, which a new realm or one that keeps no old entries can be spared.
+    all_wait = not view.first_id or is_before(known.last_id, view.first_id)
+    waiting = view.length if all_wait else realm.log.count(known.last_id, view.last_id)
+    return max(known.consumed - (view.added - waiting), 0)
 
 
 def mend(realm: Realm, head: Head, saved: SavedLog, staging: Staging, harm: StreamHarm) -> None:

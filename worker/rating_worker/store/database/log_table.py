@@ -92,13 +92,15 @@ class LogTable:
         rows = self.database.read(query, [_key(after), milliseconds])
         return _id(rows[0][0]) if rows else after
 
-    def join_rows(self, connection: Connection, after: str) -> None:
-        """Makes one row of those after that entry."""
-        query = f"SELECT chunks FROM {self.name} WHERE last > ? ORDER BY last"
-        rows = connection.run(query, [_key(after)])
-        chunks = [chunk for (packed,) in rows for chunk in self._decode(packed)]
-        connection.run(f"DELETE FROM {self.name} WHERE last > ?", [_key(after)])
-        connection.insert(self.name, [row_of(chunks)])
+    def join_rows(self, connection: Connection, after: str, chunks: list[list[Entry]]) -> None:
+        """Makes one row of those after that entry, unless they hold more than these chunks.
+
+        The caller has kept the chunks, since unpacking each small row would hold up the next game.
+        """
+        row, rows = row_of(chunks), f"FROM {self.name} WHERE last > ?"
+        if connection.run(f"SELECT sum(entries) {rows}", [_key(after)])[0][0] == row[1]:
+            connection.run(f"DELETE {rows}", [_key(after)])
+            connection.insert(self.name, [row])
 
     def weave_in(self, connection: Connection, entries: list[Entry]) -> int:
         """Adds those that it lacks, wherever they belong, and returns their number."""

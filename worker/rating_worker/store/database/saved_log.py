@@ -22,6 +22,8 @@ _TABLE = "rating_realm"
 _VERSION = 1
 # A worker appends between two heartbeats.
 _WRITE_SECONDS = 3
+# Joining hundreds at once would hold up several games, so they are joined in two steps.
+_ROWS_A_JOIN = 25
 _BASIS = ("id", "revision")
 
 
@@ -69,8 +71,8 @@ class SavedLog:
 
     def __init__(self, database: Database, head: SavedHead) -> None:
         self.database, self.head = database, head
-        # The small rows that this process has appended last: where they begin, and their sizes.
-        self._loose_after, self._loose = head.last_id, list[int]()
+        # The small rows that this process has appended last: where they begin, and their entries.
+        self._loose_after, self._loose = head.last_id, list[list[Entry]]()
 
     @classmethod
     def open(cls, database: Database) -> Self | None:
@@ -132,14 +134,18 @@ class SavedLog:
     def append(self, chunks: Sequence[list[Entry]], **fields: Any) -> None:
         """One transaction, however many chunks. It sets these fields of the head too."""
         rows, table = [row_of([chunk]) for chunk in chunks], self.table
-        sizes = list(map(len, chunks))
         fields.setdefault("last_id", chunks[-1][-1][0] if chunks else self.head.last_id)
-        loose = self._loose + sizes
-        is_full = sum(loose) >= ENTRIES_A_ROW
-        with self._setting(fields, sum(sizes)) as connection:
+        # Copies, since the worker empties a batch once it has been written.
+        loose = [*self._loose, *map(list, chunks)]
+        is_full = sum(map(len, loose)) >= ENTRIES_A_ROW
+        with self._setting(fields, sum(map(len, chunks))) as connection:
             connection.insert(table.name, rows)
-            if is_full and len(loose) > 2 * len(sizes) + 2:
-                table.join_rows(connection, self._loose_after)
+            if is_full and len(loose) > 2 * len(chunks) + 2:
+                table.join_rows(connection, self._loose_after, loose)
+            elif loose and len(loose) % _ROWS_A_JOIN == 0:
+                earlier, latest = loose[:-_ROWS_A_JOIN], loose[-_ROWS_A_JOIN:]
+                after = earlier[-1][-1][0] if earlier else self._loose_after
+                table.join_rows(connection, after, latest)
         self._loose = [] if is_full else loose
         if is_full:
             self._loose_after = self.head.last_id

@@ -97,6 +97,8 @@ class _Connection:
             for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
                 self._patiently(patience_seconds, f"PRAGMA {setting}")
             self.run("PRAGMA cache_size = -32768")
+            # A checkpoint holds up a game. By default, one would come every 300 single games.
+            self.run("PRAGMA wal_autocheckpoint = 4000")
             self._is_set_up = True
         self._patiently(min(patience_seconds, LOCK_SECONDS), "BEGIN IMMEDIATE")
 

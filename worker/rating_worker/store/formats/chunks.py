@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import msgspec
 import zstandard
 
+from rating_worker.store.formats.packing import zstd
 from rating_worker.wire.entries import Entry, Shortened
 
 
@@ -27,13 +28,13 @@ def encode_chunks(chunks: Sequence[list[Entry]]) -> bytes:
     entries = chunks[0] if len(chunks) == 1 else [entry for chunk in chunks for entry in chunk]
     shortened = {n: it.size for n, (_, it) in enumerate(entries) if type(it) is Shortened}
     row = _pack(_Row(entries, list(map(len, chunks)), shortened))
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(row)
+    return zstd.compress(row)
 
 
 def decode_chunks(packed: bytes) -> list[list[Entry]]:
     """Raises `ValueError` if they are damaged."""
     try:
-        row = _unpack(zstandard.decompress(packed))
+        row = _unpack(zstd.decompress(packed))
     except (zstandard.ZstdError, msgspec.DecodeError):
         raise ValueError("damaged") from None
     for index, size in row.shortened.items():

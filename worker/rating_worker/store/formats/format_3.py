@@ -7,7 +7,6 @@ has any model's own part in one field, where format 1 had four for Glicko-2.
 The commonest rows are written as tuples, which give the same bytes and are quicker to make.
 """
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
@@ -30,6 +29,7 @@ from rating_worker.rules.contest import Contest, Learned, contest_of
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seats import duel, result_of
 from rating_worker.rules.standing import Standing, kinds
+from rating_worker.store.formats.packing import zstd
 
 
 class RecentRow(msgspec.Struct, array_like=True, gc=False):
@@ -82,14 +82,6 @@ class RecordRow(format_2.RecordRow):
     actor: str | None = None
 
 
-class _Unpackers(threading.local):
-    """Making one costs as much as a page does, and no two threads may share one."""
-
-    def __init__(self) -> None:
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_unpackers = _Unpackers()
 _pack = msgspec.msgpack.Encoder().encode
 _encode_lines = msgspec.json.Encoder().encode_lines
 _unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
@@ -207,7 +199,7 @@ def decode_account(packed: bytes) -> tuple[Account, list[str]]:
 
 
 def encode_pages(pages: Mapping[int, list[Record]]) -> dict[int, bytes]:
-    compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+    compress = zstd.compress
     return {number: compress(_pack([_row(it) for it in page])) for number, page in pages.items()}
 
 
@@ -219,7 +211,7 @@ class Page(Sequence[Record]):
     def __init__(self, number: int, packed: bytes | None) -> None:
         self._number = number
         try:
-            self._records: list[Any] = _split_page(_unpackers.decompress(packed or b""))
+            self._records: list[Any] = _split_page(zstd.decompress(packed or b""))
         except (zstandard.ZstdError, msgspec.DecodeError):
             raise self._damage() from None
 

@@ -8,11 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from rating_schemas import RatingChanged, RatingsRebuilt
-from rating_worker.ledger.outcome import Outcome
+from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.rules.contest import Contest
 from rating_worker.rules.match import Match, seated_as
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import season_of
 from rating_worker.rules.seats import seat_labels, seat_name
+from rating_worker.rules.standing import Standing
 from rating_worker.wire.entries import Entry, Parsed
 from rating_worker.wire.ids import id_time
 from rating_worker.wire.options import EntryOptions
@@ -57,12 +59,14 @@ def _announced(
             continue
         record, ruleset = outcome.record, outcome.ruleset
         assert record and ruleset
-        asked = options.get(record.log_id) if options else None
-        cause, verdict = record.cause, record.verdict
+        log_id, time, verdict = record.log_id, outcome.time or record.at, record.verdict
+        asked = options.get(log_id) if options else None
+        cause = "game" if record.kind == "game" else record.cause
         game_id = verdict.game_id if verdict else None
         # The id that makes the cause count once.
         key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
         seats = _seats(verdict.contest) if verdict else ()
+        has_more = asked or ruleset.games or ruleset.seasons or ruleset.divisions
         for step in outcome.steps:
             player_id, seat, old, new = step.account, step.seat, step.old, step.new
             if verdict and seat is not None:
@@ -72,29 +76,33 @@ def _announced(
                     player_id = seated_as(verdict.contest, event).player_ids[seat]
             else:
                 label = name = opponent_id = score = place = None
-            # The key goes last, as it may hold any text.
-            event_id = f"{cause}:{step.pool}:{step.label or label}:{key}"
             # In the order of `RatingChanged`'s fields. Keywords would cost `run` a tenth.
             announcement = _Announcement(
-                event_id, player_id, step.pool, step.account is None,
+                # The key goes last, as it may hold any text.
+                f"{cause}:{step.pool}:{step.label or label}:{key}",
+                player_id, step.pool, step.account is None,
                 old.rating, new.rating, new.rating - old.rating,
                 new.games, new.provisional, old.peak, old.provisional,
-                cause, game_id, name, opponent_id, score,
-                outcome.time or record.at, record.log_id,
+                cause, game_id, name, opponent_id, score, time, log_id,
             )  # fmt: skip
-            for field in new.announced:
-                setattr(announcement, field, getattr(new, field))
-            if asked:
-                announcement.traceparent = asked.traceparent
-            if place:
+            if has_more or place or type(new) is not Standing:
                 announcement.place = place
-            rules = ruleset.for_pool(step.pool) if ruleset.games else ruleset
-            if rules.seasons:
-                announcement.season = season_of(step.pool)
-            if rules.divisions:
-                announcement.old_division = rules.division_of(old)
-                announcement.division = rules.division_of(new)
+                _add_optional_fields(announcement, step, ruleset.for_pool(step.pool), asked)
             yield announcement
+
+
+def _add_optional_fields(
+    announcement: Any, step: Step, rules: Ruleset, asked: EntryOptions | None
+) -> None:
+    for field in step.new.announced:
+        setattr(announcement, field, getattr(step.new, field))
+    if asked:
+        announcement.traceparent = asked.traceparent
+    if rules.seasons:
+        announcement.season = season_of(step.pool)
+    if rules.divisions:
+        announcement.old_division = rules.division_of(step.old)
+        announcement.division = rules.division_of(step.new)
 
 
 @lru_cache(256)
