@@ -109,6 +109,19 @@ def test_a_bracket_that_may_be_the_last_sets_own_is_refused(read, score):
     assert "[10-7]" in read(f"p1,p2,score / al,bo,{score}", invalid=1).said
 
 
+@pytest.mark.parametrize("score", ["6-4 1-2", "6-4 2-1", "4-6 0-3", "11-5 11-9 2-3"])
+def test_a_score_that_stops_in_mid_set_does_not_say_who_won(read, score):
+    assert "add a winner column" in read(f"p1,p2,score / al,bo,{score}", invalid=1).said
+    assert read(f"winner,loser,score / al,bo,{score}").games == ["al beat bo"]
+    for column in ("score", "result"):
+        assert read(f"p1,p2,{column},winner / al,bo,{score},bo").games == ["bo beat al"]
+
+
+@pytest.mark.parametrize("score", ["6-4 3-6 1-0", "4-2 4-1"])
+def test_short_sets_can_finish_a_match(read, score):
+    assert read(f"p1,p2,score / al,bo,{score}").games[0].startswith("al beat bo, 2-")
+
+
 @pytest.mark.parametrize("seats", [("Black", "White"), ("B", "W"), ("Away", "Home")])
 def test_a_column_of_colours_leaves_open_whose_score_is_first(read, seats):
     text = "Player,Opponent,Seat,Result / al,bo,{},{} / al,cy,{},{}"

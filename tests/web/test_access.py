@@ -354,3 +354,13 @@ def test_serve_checks_the_host_by_default(site, serve):
     with serve("--allow-host", "club.example") as url:
         for host, status in (("club.example", 200), ("evil.example", 400)):
             assert httpx.get(url, headers={"Host": host}, trust_env=False).status_code == status
+
+
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "X-Real-IP", "Forwarded"])
+def test_a_proxy_does_not_make_visitors_local(site, header):
+    site.rate(game())
+    web = client(site, host="127.0.0.1")
+    local = {"Host": "localhost"}
+    for path, status in [("/v1/status", 403), ("/status", 403), ("/v1/changes", 403), ("/", 200)]:
+        assert web.get(path, headers=local).status_code == 200
+        assert web.get(path, headers=local | {header: "203.0.113.7"}).status_code == status

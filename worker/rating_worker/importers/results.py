@@ -27,6 +27,7 @@ _FORFEIT = re.compile(
 _NUMBER = r"(\d{1,9}(?:\.\d{1,6}|,[05](?!\d))?|[.,]5)"
 _PAIR = re.compile(rf"{_NUMBER} ?(?:[-:/x]|to|vs?) ?{_NUMBER}|(\d{{1,9}})(?:, ?| )(\d{{1,9}})")
 _SET = re.compile(r"\[?(\d{1,3}) ?[-:/] ?(\d{1,3})\]?[ ,;/]*")
+_SHORTEST_SET = 6
 # A half-time score, a tie-break, a shoot-out, extra time.
 _ASIDE = re.compile(
     r"\([^()]*\)|\b(?:a\.?e\.?t|e\.?t|\d?ot|so|n\.? ?[ve]|i\.? ?e|p(?:ens?|enalties)?)\b\.?"
@@ -92,7 +93,7 @@ def read_result(written: str) -> Told | None:
 
 
 def _score(written: str) -> Told | None:
-    text, decider = _ASIDE.sub(" ", written).strip(), None
+    text, decider, stopped = _ASIDE.sub(" ", written).strip(), None, False
     if match := _PAIR.fullmatch(text):
         # 0,5 is half a point, not a game lost by five.
         if re.fullmatch(r"\d+,[05]", text):
@@ -101,9 +102,17 @@ def _score(written: str) -> Told | None:
     elif sets := _sets(text):
         white, black = sum(a > b for a, b in sets), sum(b > a for a, b in sets)
         decider = _decider(written, sets[-1]) if white == black > 0 else None
+        stopped = _ends_in_mid_set(sets)
     else:
         return None
-    return Told(by_scores(white, black), (white, black), decider=decider)
+    return Told(by_scores(white, black), (white, black), stopped=stopped, decider=decider)
+
+
+def _ends_in_mid_set(sets: list[tuple[int, int]]) -> bool:
+    """As in 6-4 1-2. A set that follows level ones may be a short decider, as in 6-4 3-6 1-0."""
+    *earlier, last = sets
+    lead = sum((a > b) - (b > a) for a, b in earlier)
+    return lead != 0 and max(last) < _SHORTEST_SET <= min(map(max, earlier))
 
 
 def _decider(written: str, last_set: tuple[int, int]) -> str | None:

@@ -141,7 +141,7 @@ def _guard(check: Any, variable: str | None) -> dict[str, Any]:
 def up_to(reach: Reach, visitors: Reach, tokens: Tokens) -> dict[str, Any]:
     """Arguments for `include_router`, as are the three below."""
     if not tokens.has_login:
-        return {} if visitors == Reach.EVERYTHING else _guard(_needing(reach), None)
+        return _guard(_needing(reach), None)
     variable = READ_VARIABLE if tokens.read else STAFF_VARIABLE
     return _guard(_needing(reach), variable if visitors < reach else None)
 

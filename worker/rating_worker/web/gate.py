@@ -17,6 +17,7 @@ from rating_worker.web.logins import NO_TOKENS, is_token
 from rating_worker.web.throttle import throttle_of
 
 _HOST = re.compile(r"([a-z0-9_.-]+?|\[[0-9a-f:.]+\])\.?(?::\d{1,5})?")
+_SET_BY_PROXIES = {"x-forwarded-for", "x-forwarded-host", "x-real-ip", "forwarded", "via"}
 _WRONG_HOST = (
     "This server asks for no login, so it answers only to localhost and other loopback names. "
     "To use another name, give it to `rating-worker serve --allow-host NAME`."
@@ -48,13 +49,13 @@ class Gate:
 
         Any site can point a name of its own at 127.0.0.1, and read such a server from its pages.
         """
-        self._app, self._visitor, self._other_hosts = app, Viewer(visitors), other_hosts
+        self._app, self._visitors, self._other_hosts = app, visitors, other_hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["type"] == "http":
             request = Request(scope)
-            request.state.viewer = self._visitor
+            request.state.viewer = self._visitor(request)
             if not self._serves(request.headers.get("host", "")):
                 app = JSONResponse({"detail": _WRONG_HOST}, 400)
             elif tokens_of(request) != NO_TOKENS:
@@ -63,6 +64,12 @@ class Gate:
                 except HTTPException as refusal:
                     app = failures.explain(request, refusal)
         await app(scope, receive, send)
+
+    def _visitor(self, request: Request) -> Viewer:
+        # A proxy can bring anybody to a server on loopback.
+        if not _SET_BY_PROXIES.isdisjoint(request.headers):
+            return Viewer(min(self._visitors, Reach.PLAYERS))
+        return Viewer(self._visitors)
 
     def _serves(self, host: str) -> bool:
         if self._other_hosts is None:
@@ -78,7 +85,7 @@ class Gate:
         if not is_bearer and (session := await sessions.current(request)):
             return Viewer(Reach.EVERYTHING, True, session.name, session.form_key)
         if not (is_bearer or (scheme and tokens.has_login)):
-            return self._visitor
+            return self._visitor(request)
         given = _secret(scheme.lower(), value.encode("latin-1").strip())
         member, is_reader = tokens.staff_member(given), is_token(given, tokens.read)
         is_writer = is_bearer and is_token(given, tokens.write)
@@ -86,7 +93,8 @@ class Gate:
         if member or is_reader:
             staff = member[0] if member and is_bearer else None
             return Viewer(Reach.EVERYTHING, True, staff, is_writer=is_writer)
-        return Viewer(self._visitor.reach, is_writer=is_writer, has_wrong_token=tokens.has_login)
+        reach = self._visitor(request).reach
+        return Viewer(reach, is_writer=is_writer, has_wrong_token=tokens.has_login)
 
 
 def _secret(scheme: str, value: bytes) -> bytes:

@@ -179,7 +179,7 @@ class Outcomes:
             name: self._as_meant(name, told, named.result, remarks) for name, told in parts.items()
         }
         decisive = next((meant[name] for name in parts if parts[name] is source), source)
-        if text.decider and meant["score"].result != "draw":
+        if (text.decider or text.stopped) and meant["score"].result != "draw":
             tie = None
         ending = meant["result"].result or named.result or tie or decisive.result
         if ending == "draw" and needed and not named.result and (stated.decider or text.decider):
@@ -209,6 +209,8 @@ class Outcomes:
 
     def _as_meant(self, name: str, told: Told, winner: str | None, remarks: list[str]) -> Told:
         """A score need not have white's first, and the higher need not be the better."""
+        if told.stopped:
+            return Told(stopped=True)
         if not (scores := self._among_scores(name, told)) or told.result != by_scores(*scores):
             return told
         if told.decider in SEATS:
