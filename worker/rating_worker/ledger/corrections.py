@@ -14,7 +14,7 @@ from rating_worker.ledger.names import take_names
 from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.ledger.recent import note_rated, note_unrated
 from rating_worker.ledger.records import Record, RecordKind, Verdict
-from rating_worker.ledger.stakes import rate_version, refunded, set_aside, settle
+from rating_worker.ledger.stakes import after_refunds, rate_version, set_aside, settle
 from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.classify import as_seen_by
@@ -60,7 +60,7 @@ def annul(state: WorkingState, game: GameView, record: Record) -> Outcome:
     record.verdict, record.replaces = game.verdict, game.stages[-1].number
     record.received = record.at
     if record.kind == "refund":
-        stakes = refunded(state, game.seated_stakes, [*game.forfeits, record.forfeits])
+        stakes = after_refunds(state, game.seated_stakes, [*game.forfeits, record.forfeits])
     else:
         stakes = [replace(stake, counts=False) for stake in game.seated_stakes]
         if game.stands_as_rated:

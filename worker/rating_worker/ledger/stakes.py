@@ -32,7 +32,10 @@ def rate_version(
     model: Model,
     time: datetime,
 ) -> tuple[list[Stake], dict[str, Learned]]:
-    """From what the game found. It changes only the verdict. Also what the pools would learn."""
+    """Rates it from the standings before the game, and changes nothing but the verdict.
+
+    Returns its stakes, and what each pool would learn from it.
+    """
     stakes: list[Stake] = []
     learned: dict[str, Learned] = {}
     for pool in pools:
@@ -54,10 +57,10 @@ def rate_version(
             after = model.rate(before, verdict.contest, time, "")
         verdict.moves[pool] = moves = tuple(map(move_between, before, after))
         stakes += (replace(it, seat=n, move=moves[n], counts=True) for n, it in seated.items())
-    return refunded(state, stakes, game.forfeits) if game.forfeits else stakes, learned
+    return after_refunds(state, stakes, game.forfeits) if game.forfeits else stakes, learned
 
 
-def refunded(
+def after_refunds(
     state: WorkingState, stakes: Iterable[Stake], forfeits: Sequence[Collection[str]]
 ) -> list[Stake]:
     """A refund is of one player's game. It stops counting for them if they won points by it, and
@@ -113,7 +116,8 @@ def settle(
     will_after = _after(verdict, model, time) if record.is_version else was_after
     # By account and pool. Two seats of one team may since have become one account.
     steps: dict[tuple[str, str], Step] = {}
-    # Those that only count go first, so that the order of two such seats cannot matter.
+    # Stakes whose points a merge dropped change only counts. They go first, so that the order of
+    # two such seats cannot matter.
     for stake in sorted(
         stakes, key=lambda it: not was_dropped(state, it.account, it.pool, game.first.number)
     ):

@@ -1,6 +1,7 @@
 """Hands out the log's next entries, each only once the database has it.
 
-What the database has beyond Redis's position comes first, and that is all that a rollback needs.
+Entries that the database has beyond Redis's position come first. So after Redis has been rolled
+back, the worker simply applies them again.
 """
 
 import time
@@ -46,7 +47,7 @@ class Feed:
     def take(self, wait_seconds: float = 0, keep_bounds: bool = True) -> Batch:
         """Empty if nothing comes in time.
 
-        `keep_bounds` repeats the batches of an earlier worker.
+        With `keep_bounds`, entries from the database come in the batches in which they were saved.
         """
         if not self._ready and self._left_in_database:
             self._read_database(keep_bounds)

@@ -115,7 +115,7 @@ class CommitLoop:
                 if earlier and backlog:
                     self._ahead = self._take()
         if not backlog:
-            self._land(self._waiting)
+            self._commit_and_report(self._waiting)
             self._waiting = None
         return True
 
@@ -150,7 +150,7 @@ class CommitLoop:
         self._realm.write_progress(commit, totals, self._position, self._consumed, self._lost)
         self._token = commit.new_token
 
-    def _land(self, batch: _Folded) -> None:
+    def _commit_and_report(self, batch: _Folded) -> None:
         with self._landing(batch):
             pass
 
