@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from rating_worker.rules.loading import ruleset_text
+from rating_worker.store.state.log import BATCH
 from tests.support.events import adopted, game, games, side, table
 from tests.support.site import cli
 
@@ -102,3 +103,16 @@ def test_with_seasons_the_seasons_ratings_are_scored(site, tmp_path):
     carried = 1 / (1 + 10 ** (-10 / 400))
     assert score["accuracy"]["log_loss"] == pytest.approx(-math.log(0.5 * carried) / 2)
     assert (score["pool"], score["top"][0]["rating"]) == ("overall@2025-04", 1524)
+
+
+def test_a_game_that_first_appears_late_leaves_the_first_games_figures_alone(tmp_path):
+    def compared(played):
+        (file := tmp_path / "games.jsonl").write_text("\n".join(map(json.dumps, played)))
+        return cli("compare", "elo", "--file", file, "--json").json
+
+    played = games(BATCH + 20)
+    chess, go = played[:-10], [event | {"game": "go"} for event in played[-10:]]
+    alone, (first, second) = compared(chess), compared(chess + go)["games"]
+    assert alone["games"] == []
+    assert first["accuracies"] == [alone["rulesets"][0]["accuracy"]]
+    assert (first["games_scored"], second["game"], second["games_scored"]) == (len(chess), "go", 10)

@@ -2,7 +2,7 @@
 
 import heapq
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -71,13 +71,15 @@ class Comparison:
     games_scored: int
     coin_toss: Accuracy
     rulesets: list[RulesetScore]
-    # Of sides. More than the games only if some had many sides.
+    # Pairs of sides. They outnumber the games only if some games had more than two sides.
     pairs_scored: int
     # The most played first. Empty if all are one game.
     games: list[GameScore]
 
 
 class _Scorer:
+    """Adds up how one ruleset's forecasts turned out."""
+
     def __init__(self) -> None:
         self.games = self.pairs = self._decisive = 0
         self._log_loss = self._brier = self._called = self._coin_brier = 0.0
@@ -176,39 +178,42 @@ def compare(
     forecasters = [Forecaster(ruleset) for ruleset in rulesets]
     found = _compare(forecasters, read(), total, progress)
     if any(each.hindsight.changes_anything for each in forecasters):
-        wiser = [Forecaster(each.state.ruleset, each.hindsight) for each in forecasters]
-        return _compare(wiser, read(), total, progress)
+        # Later entries changed earlier games, so fold again with those changes known.
+        informed = [Forecaster(each.state.ruleset, each.hindsight) for each in forecasters]
+        return _compare(informed, read(), total, progress)
     return found
 
 
 def _compare(
     forecasters: list[Forecaster], batches: Iterable[list[Entry]], total: int, progress: Progress
 ) -> Comparison:
-    scorers, done = [_Scorer() for _ in forecasters], 0
-    by_game: dict[str, list[_Scorer]] = {}
+    # Each list has one scorer for each ruleset.
+    overall = [_Scorer() for _ in forecasters]
+    by_game = defaultdict[str, list[_Scorer]](lambda: [_Scorer() for _ in forecasters])
+    played, done = Counter[str](), 0
     for entries in batches:
         events = parse_all(entries)
         forecasts = [forecaster.fold(entries, events) for forecaster in forecasters]
-        shared = sorted(set.intersection(*map(set, forecasts)))
-        columns = [[own[index] for index in shared] for own in forecasts]
-        games = dict.fromkeys(forecast.game for forecast in columns[0])
-        # While all are one game, its figures are those of the whole.
-        if len(by_game | games) == 1:
-            by_game = dict.fromkeys(by_game | games, scorers)
-        else:
-            by_game = {game: deepcopy(it) if it is scorers else it for game, it in by_game.items()}
+        rated_by_all = sorted(set.intersection(*map(set, forecasts)))
+        columns = [[own[index] for index in rated_by_all] for own in forecasts]
+        games = Counter(forecast.game for forecast in columns[0])
+        played.update(games)
+        # Most histories have one game, and scoring that apart as well would double the work.
+        if len(played) > 1:
+            if not by_game:
+                # All that has been scored so far belongs to the first game.
+                by_game[next(iter(played))] = deepcopy(overall)
             for game in games:
-                apart = by_game.setdefault(game, [_Scorer() for _ in forecasters])
-                for scorer, column in zip(apart, columns, strict=True):
+                for scorer, column in zip(by_game[game], columns, strict=True):
                     scorer.add([forecast for forecast in column if forecast.game == game])
-        for scorer, column in zip(scorers, columns, strict=True):
+        for scorer, column in zip(overall, columns, strict=True):
             scorer.add(column)
         done += len(entries)
         progress("Comparing", done, max(total, done))
-    scores, first = list(map(_score, forecasters, scorers)), scorers[0]
+    scores, first = list(map(_score, forecasters, overall)), overall[0]
     each_game = [
-        GameScore(game, own[0].games, [scorer.accuracy() for scorer in own])
-        for game, own in sorted(by_game.items(), key=lambda item: -item[1][0].games)
-        if len(by_game) > 1
+        GameScore(game, count, [scorer.accuracy() for scorer in by_game[game]])
+        for game, count in played.most_common()
+        if game in by_game
     ]
     return Comparison(first.games, first.coin_toss(), scores, first.pairs, each_game)

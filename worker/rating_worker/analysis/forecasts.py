@@ -20,14 +20,15 @@ from rating_worker.wire.entries import Entry, Parsed
 
 # One sure forecast that fails would otherwise make the log loss infinite.
 LEAST_CHANCE = 1e-6
-# Of a history. The rest shows how rules do once they have settled, or on games not fitted to.
+# The early part of a history. The rest shows how rules do once they have settled, or on games
+# that they were not fitted to.
 EARLY_SHARE = 0.7
 
 
 class Forecast(NamedTuple):
     # For each pair of sides that is scored: the first one's expected score, and its real one.
     pairs: list[tuple[float, float]]
-    # Else it means nothing which side of a pair is the first.
+    # If false, the order of a pair's sides means nothing.
     has_first_seat: bool
     game: str
 
@@ -38,24 +39,23 @@ def log_loss(chance: float, score: float) -> float:
     return -score * math.log(chance) - (1.0 - score) * math.log(1.0 - chance)
 
 
-def hindsight_for(ruleset: Ruleset) -> Hindsight:
-    """Of a whole history. Adoptions are ignored."""
-    origin = Origin(ruleset.to_json(), LAST_POSSIBLE_ID, recomputed_through=LAST_POSSIBLE_ID)
-    return Hindsight(origin)
-
-
 class Forecaster:
-    """By a game's first pool, in its season if it has one.
+    """Forecasts each game by the ratings in its first pool, or in its season if it has one.
 
-    Without hindsight it learns some, and its forecasts hold only if that changes nothing.
+    `hindsight` is what an earlier run learned of later corrections and annulments. Without it, this
+    run learns that, and its forecasts hold only if `hindsight.changes_anything` stays false.
     """
 
     def __init__(self, ruleset: Ruleset, hindsight: Hindsight | None = None) -> None:
-        self.hindsight = hindsight or hindsight_for(ruleset)
+        rules = ruleset.to_json()
+        # The ruleset holds for the whole history, whatever the log adopts.
+        self.hindsight = hindsight or Hindsight(
+            Origin(rules, LAST_POSSIBLE_ID, recomputed_through=LAST_POSSIBLE_ID)
+        )
         self.state, self._scratch = self.hindsight.state, None
         if hindsight:
             self._scratch = Scratch()
-            origin = replace(hindsight.state.origin, ruleset_json=ruleset.to_json())
+            origin = replace(hindsight.state.origin, ruleset_json=rules)
             self.state = WorkingState(origin, Totals(), self._scratch)
         self.first_error: str | None = None
 

@@ -42,7 +42,7 @@ class Meeting(msgspec.Struct, array_like=True, gc=False):
 
 
 class Meetings:
-    """Of a game of many sides it keeps only those with a winner, since no others feed anybody."""
+    """Two players who both lost a game do not meet in it, since neither fed the other."""
 
     def __init__(self, games: Iterable[Verdict], about_how_many: int) -> None:
         # Player -> their rated games, including any from before those that were read.

@@ -223,7 +223,10 @@ def _feeding(series: _Series, meetings: Meetings, habits: _Habits) -> Finding | 
 
 
 def _chances(series: _Series) -> Iterator[float]:
-    """By the ratings without what these games moved, or a farm would come to explain itself."""
+    """The player's chance in each game, by the ratings without what these games moved.
+
+    With those points left in, arranged wins would come to explain themselves.
+    """
     moved, games = 0.0, 0
     for meeting in series.meetings:
         moved *= _KEPT_THROUGH_A_GAME ** max(meeting.games_of_both - games, 0)

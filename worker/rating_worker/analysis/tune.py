@@ -76,7 +76,7 @@ class _History:
         ]
 
     def forecasts(self, forecaster: Forecaster, games: float = math.inf) -> list[Forecast]:
-        """Of the first so many games."""
+        """The forecasts of the history's first `games` games."""
         found: list[Forecast] = []
         for batch in self._batches:
             found += (it for it in forecaster.fold(*batch).values() if self._counts(it.game))
@@ -86,7 +86,7 @@ class _History:
 
 
 def tunables_of(ruleset: Ruleset, game: str | None) -> list[Tunable]:
-    """Those of one game's table, or else of the top of the file."""
+    """The numbers to fit: those of one game's table, or else of the top of the file."""
     if game not in ruleset.tables and (game or ruleset.only_listed_games):
         listed = f"Give --game with one of: {', '.join(ruleset.tables)}."
         cure = listed if ruleset.tables else f"Add a table [games.{game}], or leave out --game."
@@ -249,7 +249,7 @@ def _rewritten(text: str, ruleset: Ruleset, game: str | None, values: _Values) -
 
 
 def _put(definition: Any, ruleset: Ruleset, game: str | None, values: _Values) -> None:
-    """Into the ruleset's definition or its TOML document."""
+    """Writes the values into the ruleset's definition, or into its TOML document."""
     in_force, table = ruleset.for_game(game).definition(), definition
     if game:
         table = next(it for name, it in definition["games"].items() if name.lower() == game)
