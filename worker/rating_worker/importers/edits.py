@@ -6,7 +6,7 @@ A derived id takes the result, so an edited row has a new id, and would count as
 import sqlite3
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -43,7 +43,7 @@ CREATE INDEX by_key ON new (key);
 @dataclass(frozen=True)
 class Edit:
     entry_id: str
-    # Of the game that the row is a new version of.
+    # The game that the row is a new version of.
     game_id: str
     row_id: str
     # Not derived, since a row can be edited there and back, and there again.
@@ -73,42 +73,51 @@ class Edits:
 def find_edits(
     spool: Spool, state: WorkingState, entry_of: Callable[[str], Fields | None], own_ids_too: bool
 ) -> Edits:
-    """`state` is the realm's, without the file. `entry_of` reads an entry of its log."""
+    """`state` is the realm's, without the file. `entry_of` reads an entry of its log.
+
+    With `own_ids_too`, a row that has a game_id of its own can be an edit as well.
+    """
     with closing(temporary_database(_SCHEMA)) as database:
-        search = _Search(spool, state, database, own_ids_too)
+        search = _Search(spool, state, entry_of, database, own_ids_too)
         if search.renumber_twins():
             database.execute("DELETE FROM new")
-            search = _Search(spool, state, database, own_ids_too)
-        search.pair_up(entry_of)
-        search.notice_other_edits(entry_of)
+            search = _Search(spool, state, entry_of, database, own_ids_too)
+        search.pair_up()
+        search.notice_other_edits()
     return search.edits
 
 
 class _Search:
-    """Holds the rows that would be new games against the imported games of their players."""
+    """Compares the rows that would be new games with the imported games of their players."""
 
     def __init__(
-        self, spool: Spool, state: WorkingState, database: sqlite3.Connection, own_ids_too: bool
+        self,
+        spool: Spool,
+        state: WorkingState,
+        entry_of: Callable[[str], Fields | None],
+        database: sqlite3.Connection,
+        own_ids_too: bool,
     ) -> None:
         self.edits = Edits()
-        self._spool, self._state, self._database = spool, state, database
-        # By `_key`, oldest first, those that have the players and time of a new row.
+        self._timeline, self._state, self._entry_of = spool.timeline, state, entry_of
+        self._database, self._own_ids_too = database, own_ids_too
+        # By `_key`, oldest first: the imported games that have the players and time of a new row.
         self._imported: defaultdict[str, list[GameView]] = defaultdict(list)
-        # By time and player, those that still count though the file no longer has them.
+        # By time and player: the imported games that still count, though the file lacks them.
         self._gone: defaultdict[tuple[datetime | None, str], list[GameView]] = defaultdict(list)
-        self._read_history(*self._read_rows(own_ids_too))
+        self._read_history(*self._read_rows())
 
-    def _read_rows(self, own_ids_too: bool) -> tuple[set[str], set[datetime | None]]:
+    def _read_rows(self) -> tuple[set[str], set[datetime | None]]:
         """The players whose history has to be read, and the times of the new rows."""
         state, players, times = self._state, set[str](), set[datetime | None]()
-        for entries in self._spool.batches():
+        for entries in self._timeline.batches():
             state.open_batch(events := parse_all(entries))
             for (entry_id, fields), row in zip(entries, events, strict=True):
                 if type(row) is not Match or row.event_id:
                     continue
                 row = as_merged(state, row) if state.totals.merges else row
                 if game := state.game(row.game_id):
-                    _compare_with_its_game(self.edits, state, entry_id, row, game, own_ids_too)
+                    self._compare_with_its_game(entry_id, row, game)
                 elif ids.is_derived(row.game_id) and (known := _known_players(state, row)):
                     values = _key(row.accounts, row.ended_at), entry_id, row.game_id, fields[1]
                     self._database.execute("INSERT INTO new VALUES (?, ?, ?, ?)", values)
@@ -117,6 +126,32 @@ class _Search:
                     times.add(row.ended_at)
             state.close_batch()
         return players, times
+
+    def _compare_with_its_game(self, entry_id: str, row: Match, game: GameView) -> None:
+        """An edited row keeps its id if that is its own, or is not derived from what was edited."""
+        state, verdict, note = self._state, game.verdict, game.latest.record.note or ""
+        was_edited, is_derived = note.startswith(_REASON), ids.is_derived(row.game_id)
+        if game.annulled or not (was_edited or game.latest is game.first):
+            return
+        if not (is_derived or self._own_ids_too or was_edited):
+            return
+        is_same_game = (
+            _key(holders(state, verdict.accounts), None)
+            == _key(seated_as(verdict.contest, row).accounts, None)
+            and verdict.rated == row.rated
+            and (is_derived or row.ended_at in (None, game.first.record.at, game.time))
+        )
+        if not is_same_game:
+            return
+        has_other_scores = not is_derived and _has_other_margin(state, verdict, row)
+        if (
+            _differs(state, verdict, row)
+            or has_other_scores
+            or (was_edited and note != _REASON + row.game_id)
+        ):
+            self.edits.new.append(Edit(entry_id, row.game_id, row.game_id))
+        elif was_edited:
+            self.edits.made.append(entry_id)
 
     def _read_history(self, players: set[str], times: set[datetime | None]) -> None:
         if not times:
@@ -132,7 +167,7 @@ class _Search:
             if (key := _key(accounts, time)) in self._imported or self._new_rows(key):
                 self._imported[key].append(game)
             may_be_edited = time or any(map(is_alias, accounts))
-            if may_be_edited and not (game.annulled or self._spool.timeline.has(game_id)):
+            if may_be_edited and not (game.annulled or self._timeline.has(game_id)):
                 for account in accounts:
                     self._gone[time, account].append(game)
         for games in self._imported.values():
@@ -143,8 +178,8 @@ class _Search:
         return self._database.execute(query, [key]).fetchall()
 
     def renumber_twins(self) -> bool:
-        """Whether any row has another id now."""
-        timeline, has_changed = self._spool.timeline, False
+        """Keeps like rows with their own games. Returns whether any row got another id."""
+        timeline, has_changed = self._timeline, False
         for key, games in self._imported.items():
             imported = [Imported(game.verdict.game_id, _row_id_of(game)) for game in games]
             new_ids = [row_id for _, row_id, _ in self._new_rows(key)]
@@ -156,18 +191,89 @@ class _Search:
                     has_changed = True
         return has_changed
 
-    def pair_up(self, entry_of: Callable[[str], Fields | None]) -> None:
+    def pair_up(self) -> None:
+        """Gives each imported game that the file lacks to one new row at most."""
         for key, games in self._imported.items():
-            if gone := [it for it in games if not self._spool.timeline.has(it.verdict.game_id)]:
-                rows = [(entry_id, _match_in(data)) for entry_id, _, data in self._new_rows(key)]
-                _pair_up(self.edits, self._spool, self._state, entry_of, rows, gone)
+            if gone := [it for it in games if not self._timeline.has(it.verdict.game_id)]:
+                self._pair_rows(self._new_rows(key), gone)
 
-    def notice_other_edits(self, entry_of: Callable[[str], Fields | None]) -> None:
+    def _pair_rows(self, new_rows: list[tuple[str, str, bytes]], games: list[GameView]) -> None:
+        """A game goes first to the row that it stands for already, and else to an edited one."""
+        edits, state = self.edits, self._state
+        names = {game: self._names_as_sent(game) for game in games}
+
+        def pair(game: GameView) -> None:
+            edits.paired.add(game.verdict.game_id)
+            games.remove(game)
+
+        unpaired = []
+        for entry_id, _, data in new_rows:
+            row = _match_in(data)
+            identity, score = self._timeline.identity_of(entry_id)
+            reason = _REASON + row.game_id
+            if own := [game for game in games if _last_edit(game) == reason]:
+                stands = own[0].latest.record.note == reason and not own[0].annulled
+            elif not identity:
+                continue
+            elif own := [it for it in games if _is_respelled(state, it, names[it], row, identity)]:
+                stands = not own[0].annulled
+            else:
+                unpaired.append((entry_id, row, identity, score))
+                continue
+            (edits.made if stands else edits.outdated).append(entry_id)
+            pair(own[0])
+
+        games.sort(key=lambda game: game.annulled)
+        scores = {game: self._scores_as_sent(game) for game in games}
+        for entry_id, row, identity, score in unpaired:
+            for game in games:
+                spellings = _spellings(state, names[game], row)
+                players = tuple(it and spellings.get(it, it) for it in row.player_ids)
+                as_sent = replace(row, player_ids=players)
+                its_identity = ids.identity_with(identity, spellings)
+                if _is_version_of(state, game, scores[game], as_sent, its_identity, score):
+                    self._note_new_version(entry_id, row, game)
+                    pair(game)
+                    break
+
+    def _note_new_version(self, entry_id: str, row: Match, game: GameView) -> None:
+        is_by_staff = game.latest is not game.first and _last_edit(game) != game.latest.record.note
+        if game.annulled:
+            self.edits.outdated.append(entry_id)
+        elif is_by_staff and not _differs(self._state, game.verdict, as_merged(self._state, row)):
+            self.edits.made.append(entry_id)
+        else:
+            self.edits.new.append(Edit(entry_id, game.verdict.game_id, row.game_id))
+
+    def _first_entry(self, game: GameView) -> Fields | None:
+        first = game.first.record
+        return self._entry_of(first.sent_in or first.log_id)
+
+    def _names_as_sent(self, game: GameView) -> dict[str, str]:
+        """Each player's account today -> the id that the game was sent with. Empty if no merges."""
+        if not self._state.totals.merges:
+            return {}
+        sent = parse(fields) if (fields := self._first_entry(game)) else None
+        accounts = sent.accounts if type(sent) is Match else game.first.verdict.accounts
+        return {self._state.holder(account): account for account in filter(None, accounts)}
+
+    def _scores_as_sent(self, game: GameView) -> list[str] | None:
+        """What the game's id may have taken as the score. None if its entry cannot be read."""
+        if not (fields := self._first_entry(game)):
+            return None
+        with suppress(ValueError, KeyError, TypeError):
+            sent = msgspec.json.decode(fields[1])
+            own = sent.get(SCORE_IN_ID)
+            return ["", own or ids.score_text([sent["white_score"], sent["black_score"]])]
+        return [""]
+
+    def notice_other_edits(self) -> None:
         """Rows that have changed in more than their result, which --correct does not follow."""
+        if not self._gone:
+            return
         edits, state = self.edits, self._state
         settled = {*(edit.entry_id for edit in edits.new), *edits.made, *edits.outdated}
-        query = "SELECT entry, data FROM new ORDER BY rowid"
-        for entry_id, data in self._database.execute(query) if self._gone else ():
+        for entry_id, data in self._database.execute("SELECT entry, data FROM new ORDER BY rowid"):
             if entry_id in settled:
                 continue
             row = _match_in(data)
@@ -179,7 +285,7 @@ class _Search:
                 if game.verdict.game_id not in edits.paired and _are_nested(state, game, players)
             ]
             for game in alike:
-                if why := self._why_the_same(game, entry_id, row, entry_of):
+                if why := self._why_the_same(game, entry_id, row):
                     edits.refused[entry_id] = why
                     edits.paired.add(game.verdict.game_id)
                     break
@@ -187,11 +293,9 @@ class _Search:
                 if alike and row.ended_at:
                     edits.doubted.append((entry_id, alike[0].verdict.game_id))
 
-    def _why_the_same(
-        self, game: GameView, entry_id: str, row: Match, entry_of: Callable[[str], Fields | None]
-    ) -> str | None:
-        """If the game's id shows that it came from this row."""
-        identity, score = self._spool.timeline.identity_of(entry_id)
+    def _why_the_same(self, game: GameView, entry_id: str, row: Match) -> str | None:
+        """The reason to refuse the row, if the game's id shows that it came from this row."""
+        identity, score = self._timeline.identity_of(entry_id)
         if not identity:
             return None
         game_id = game.verdict.game_id
@@ -203,7 +307,7 @@ class _Search:
                 "`annul` the game first; if it is another game, give it a time or a game_id"
             )
         if any(map(is_alias, filter(None, game.first.verdict.accounts))) and _is_version_of(
-            self._state, game, _scores_as_sent(game, entry_of), row, identity, score
+            self._state, game, self._scores_as_sent(game), row, identity, score
         ):
             return (
                 f"result: this row is the imported game {game_id!r} with another result or score, "
@@ -226,36 +330,6 @@ def _are_nested(state: WorkingState, game: GameView, players: set[str]) -> bool:
     return named <= players or players <= named
 
 
-def _compare_with_its_game(
-    edits: Edits, state: WorkingState, entry_id: str, row: Match, game: GameView, own_ids_too: bool
-) -> None:
-    """The id stays the same where it is the row's own, or does not take what was edited."""
-    note = game.latest.record.note or ""
-    was_edited, is_derived = note.startswith(_REASON), ids.is_derived(row.game_id)
-    if game.annulled or not (was_edited or game.latest is game.first):
-        return
-    if not (is_derived or own_ids_too or was_edited):
-        return
-    verdict = game.verdict
-    is_same_game = (
-        _key(holders(state, verdict.accounts), None)
-        == _key(seated_as(verdict.contest, row).accounts, None)
-        and verdict.rated == row.rated
-        and (is_derived or row.ended_at in (None, game.first.record.at, game.time))
-    )
-    if not is_same_game:
-        return
-    has_other_scores = not is_derived and _has_other_margin(state, verdict, row)
-    if (
-        _differs(state, verdict, row)
-        or has_other_scores
-        or (was_edited and note != _REASON + row.game_id)
-    ):
-        edits.new.append(Edit(entry_id, row.game_id, row.game_id))
-    elif was_edited:
-        edits.made.append(entry_id)
-
-
 def _differs(state: WorkingState, verdict: Verdict, row: Match) -> bool:
     standing = replace(verdict, accounts=holders(state, verdict.accounts))
     return bool(differences(standing, seated_as(verdict.contest, row)))
@@ -275,68 +349,6 @@ def _known_players(state: WorkingState, row: Match) -> list[str]:
 
 def _key(accounts: Iterable[str | None], time: datetime | None) -> str:
     return ascii((sorted(filter(None, accounts)), time and time.timestamp()))
-
-
-def _pair_up(
-    edits: Edits,
-    spool: Spool,
-    state: WorkingState,
-    entry_of: Callable[[str], Fields | None],
-    new_rows: Sequence[tuple[str, Match]],
-    games: list[GameView],
-) -> None:
-    """Each game goes to one row at most: to that which it stands for already, if there is one."""
-    names = {game: _names_as_sent(state, game, entry_of) for game in games}
-    rows = []
-    for entry_id, row in new_rows:
-        identity, score = spool.timeline.identity_of(entry_id)
-        reason = _REASON + row.game_id
-        if own := [game for game in games if _last_edit(game) == reason]:
-            stands = own[0].latest.record.note == reason and not own[0].annulled
-        elif identity and (
-            own := [it for it in games if _is_respelled(state, it, names[it], row, identity)]
-        ):
-            stands = not own[0].annulled
-        else:
-            rows += [(entry_id, row, identity, score)] if identity else []
-            continue
-        (edits.made if stands else edits.outdated).append(entry_id)
-        edits.paired.add(own[0].verdict.game_id)
-        games.remove(own[0])
-    games.sort(key=lambda game: game.annulled)
-    left = {game: _scores_as_sent(game, entry_of) for game in games}
-    for entry_id, row, identity, score in rows:
-        for game, scores in left.items():
-            spellings = _spellings(state, names[game], row)
-            as_sent = replace(
-                row, player_ids=tuple(it and spellings.get(it, it) for it in row.player_ids)
-            )
-            its_identity = ids.identity_with(identity, spellings)
-            if _is_version_of(state, game, scores, as_sent, its_identity, score):
-                is_by_staff = (
-                    game.latest is not game.first and _last_edit(game) != game.latest.record.note
-                )
-                if game.annulled:
-                    edits.outdated.append(entry_id)
-                elif is_by_staff and not _differs(state, game.verdict, as_merged(state, row)):
-                    edits.made.append(entry_id)
-                else:
-                    edits.new.append(Edit(entry_id, game.verdict.game_id, row.game_id))
-                edits.paired.add(game.verdict.game_id)
-                del left[game]
-                break
-
-
-def _names_as_sent(
-    state: WorkingState, game: GameView, entry_of: Callable[[str], Fields | None]
-) -> dict[str, str]:
-    """By the account that stands for each player now. Empty if nobody has been merged."""
-    if not state.totals.merges:
-        return {}
-    first = game.first.record
-    sent = parse(fields) if (fields := entry_of(first.sent_in or first.log_id)) else None
-    accounts = sent.accounts if type(sent) is Match else game.first.verdict.accounts
-    return {state.holder(account): account for account in filter(None, accounts)}
 
 
 def _spellings(state: WorkingState, names_as_sent: dict[str, str], row: Match) -> dict[str, str]:
@@ -361,20 +373,6 @@ def _row_id_of(game: GameView) -> str:
 def _last_edit(game: GameView) -> str:
     notes = (stage.record.note or "" for stage in reversed(game.stages))
     return next((note for note in notes if note.startswith(_REASON)), "")
-
-
-def _scores_as_sent(game: GameView, entry_of: Callable[[str], Fields | None]) -> list[str] | None:
-    """What its id may have taken as the score. None if its entry is not to be had."""
-    first = game.first.record
-    if not (fields := entry_of(first.sent_in or first.log_id)):
-        return None
-    with suppress(ValueError, KeyError, TypeError):
-        sent = msgspec.json.decode(fields[1])
-        return [
-            "",
-            sent.get(SCORE_IN_ID) or ids.score_text([sent["white_score"], sent["black_score"]]),
-        ]
-    return [""]
 
 
 def _is_version_of(

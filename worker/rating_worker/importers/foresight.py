@@ -17,7 +17,6 @@ from rating_worker.ledger.players import pool_of_set
 from rating_worker.ledger.records import Record
 from rating_worker.ledger.shared_pools import shared_pool_warning
 from rating_worker.ledger.times import occurred_at
-from rating_worker.ledger.working import WorkingState
 from rating_worker.operations.trial import Trial
 from rating_worker.progress import Progress
 from rating_worker.queries.reader import Reader
@@ -46,12 +45,12 @@ class Foreseen:
     # Entries whose game differs from the realm's first version, which has been put right since.
     outdated: list[str] = field(default_factory=list)
     rejected: int = 0
-    # For another reason than a conflict.
+    # Whether any row is rejected for another reason than a conflict.
     any_rejected: bool = False
     rejections: list[Invalid] = field(default_factory=list)
     # The realm's players whose ids look like one in the file.
     other_players: set[str] = field(default_factory=set)
-    # If this file is what makes several games move one pool.
+    # The warning, if this file is what makes several games move one pool.
     shared_pool: str | None = None
     late: Late | None = None
     # Only for a back-fill: the entries of games that the realm has already.
@@ -129,7 +128,7 @@ class _Foresight:
             timeline.single_out_before(could_be_late_before())
 
     def _fold_the_file(self, correct: bool, every_entry: bool) -> None:
-        foreseen, state, edits = self._foreseen, self._trial.state, self._foreseen.edits
+        foreseen, edits = self._foreseen, self._foreseen.edits
         corrections = {edit.entry_id: edit.applied_to for edit in edits.new}
         passed_over = {
             *edits.made,
@@ -144,15 +143,65 @@ class _Foresight:
                 if id_ not in passed_over
             ]
             for (entry_id, _), event, outcome in self._folded(entries):
-                foreseen.any_rejected |= bool(outcome.error) and not _is_conflict(outcome)
+                if outcome.error and not _is_conflict(outcome.error):
+                    foreseen.any_rejected = True
                 if self._timing == "backfill" and entry_id not in corrections:
-                    _sort_out(foreseen, entry_id, event, outcome)
+                    self._check_for_backfill(entry_id, event, outcome)
                 if type(event) is RatingSet and not outcome.error and outcome.name != "duplicate":
-                    foreseen.ratings.append(_beside_the_realms(state, event, entry_id, outcome))
+                    self._note_rating(entry_id, event, outcome)
                 if outcome.record is None:
-                    _tally(foreseen, state, self._spool, entry_id, event, outcome)
+                    self._note_no_effect(entry_id, event, outcome)
                 elif outcome.time and outcome.name == "rated" and self._timing == "now":
                     self._lateness.see_new(outcome.record, outcome.time)
+
+    def _check_for_backfill(self, entry_id: str, event: Parsed, outcome: Outcome) -> None:
+        """A back-fill appends only games that are sure to count."""
+        foreseen = self._foreseen
+        if type(event) is not Match or event.event_id:
+            foreseen.conflicts[entry_id] = "--backfill takes only games; import this row without it"
+        elif outcome.error:
+            foreseen.conflicts[entry_id] = outcome.error
+        elif outcome.name == "duplicate":
+            foreseen.known.append(entry_id)
+
+    def _note_rating(self, entry_id: str, event: RatingSet, outcome: Outcome) -> None:
+        state = self._trial.state
+        pool = pool_of_set(state, event, entry_id)
+        if outcome.record:
+            held = outcome.steps[0].old if outcome.steps else None
+        else:
+            held = state.account(state.holder(event.player_id)).standings.get(pool)
+        in_realm = held.rating if held else None
+        self._foreseen.ratings.append((event.player_id, pool, event.rating, in_realm))
+
+    def _note_no_effect(self, entry_id: str, event: Parsed, outcome: Outcome) -> None:
+        foreseen = self._foreseen
+        if outcome.name == "duplicate":
+            foreseen.repeats += 1
+        elif outcome.error:
+            self._note_rejection(entry_id, event, outcome.error)
+        elif isinstance(event, RatingSet) and outcome.left_alone:
+            foreseen.kept += 1
+            standing = self._trial.state.account(event.player_id).standings.get(event.pool)
+            if standing and len(foreseen.kept_examples) < 3:
+                foreseen.kept_examples.append((event.player_id, event.rating, standing.rating))
+
+    def _note_rejection(self, entry_id: str, event: Parsed, error: str) -> None:
+        foreseen, state, timeline = self._foreseen, self._trial.state, self._spool.timeline
+        if isinstance(event, Match) and _is_conflict(error):
+            game = state.journal.game(state.games[event.game_id])
+            # A conflict within the file is the producer's own, and becomes a dead letter as usual.
+            if not game.first.record.log_id.startswith(timeline.id_start):
+                if len(game.stages) > 1:
+                    foreseen.conflicts.pop(entry_id, None)
+                    foreseen.outdated.append(entry_id)
+                else:
+                    foreseen.conflicts[entry_id] = _conflict(event.game_id, error)
+                return
+        if entry_id not in foreseen.conflicts:
+            foreseen.rejected += 1
+            if foreseen.rejected <= _MOST_LISTED:
+                foreseen.rejections.append(Invalid(timeline.line_of(entry_id), error))
 
     def _folded(self, entries: list[Entry]) -> Iterator[tuple[Entry, Parsed, Outcome]]:
         events = parse_all(entries)
@@ -168,6 +217,8 @@ class _Foresight:
 
 
 class _LabelsInUse:
+    """The labels of the realm's tournaments, including those of games that wait in the log."""
+
     def __init__(self, trial: Trial, is_started: bool) -> None:
         self._journal = trial.state.journal
         self._index = OtherGames(trial.stored) if is_started else None
@@ -188,66 +239,12 @@ def _day(record: Record) -> int:
     return day_of(occurred_at(record).timestamp())
 
 
-def _sort_out(foreseen: Foreseen, entry_id: str, event: Parsed, outcome: Outcome) -> None:
-    """A back-fill appends only games that are sure to count."""
-    if type(event) is not Match or event.event_id:
-        foreseen.conflicts[entry_id] = "--backfill takes only games; import this row without it"
-    elif outcome.error:
-        foreseen.conflicts[entry_id] = outcome.error
-    elif outcome.name == "duplicate":
-        foreseen.known.append(entry_id)
-
-
-def _beside_the_realms(
-    state: WorkingState, event: RatingSet, entry_id: str, outcome: Outcome
-) -> tuple[str, str, int, int | None]:
-    pool = pool_of_set(state, event, entry_id)
-    if outcome.record:
-        held = outcome.steps[0].old if outcome.steps else None
-    else:
-        held = state.account(state.holder(event.player_id)).standings.get(pool)
-    return event.player_id, pool, event.rating, held.rating if held else None
-
-
 def _has_newcomers(stored: StoredState, player_ids: set[str]) -> bool:
     return len(player_ids) > BATCH or len(stored.accounts(player_ids)) < len(player_ids)
 
 
-def _tally(
-    foreseen: Foreseen,
-    state: WorkingState,
-    spool: Spool,
-    entry_id: str,
-    event: Parsed,
-    outcome: Outcome,
-) -> None:
-    if outcome.name == "duplicate":
-        foreseen.repeats += 1
-    elif outcome.error:
-        if isinstance(event, Match) and _is_conflict(outcome):
-            game = state.journal.game(state.games[event.game_id])
-            # One within the file is the producer's own, and becomes a dead letter as it would live.
-            if not game.first.record.log_id.startswith(spool.timeline.id_start):
-                if len(game.stages) > 1:
-                    foreseen.conflicts.pop(entry_id, None)
-                    foreseen.outdated.append(entry_id)
-                else:
-                    foreseen.conflicts[entry_id] = _conflict(event.game_id, outcome.error)
-                return
-        if entry_id in foreseen.conflicts:
-            return
-        foreseen.rejected += 1
-        if foreseen.rejected <= _MOST_LISTED:
-            foreseen.rejections.append(Invalid(spool.timeline.line_of(entry_id), outcome.error))
-    elif isinstance(event, RatingSet) and outcome.left_alone:
-        foreseen.kept += 1
-        standing = state.account(event.player_id).standings.get(event.pool)
-        if standing and len(foreseen.kept_examples) < 3:
-            foreseen.kept_examples.append((event.player_id, event.rating, standing.rating))
-
-
-def _is_conflict(outcome: Outcome) -> bool:
-    return (outcome.error or "").startswith("game_id: conflict")
+def _is_conflict(error: str) -> bool:
+    return error.startswith("game_id: conflict")
 
 
 def _conflict(game_id: str, error: str) -> str:
