@@ -9,7 +9,7 @@ from rating_worker.ledger.working import WorkingState
 
 
 def records_of(state: WorkingState, players: Collection[str], since: datetime) -> Iterator[int]:
-    """Their numbers, newest first and each once, as far back as any can be from that time on."""
+    """The numbers of their records, newest first and each once, until all are before `since`."""
     accounts = state.peek(list(players))
     accounts |= state.peek([id_ for account in accounts.values() for id_ in account.absorbed])
     postdated = state.totals.postdated_through

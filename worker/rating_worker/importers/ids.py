@@ -46,7 +46,7 @@ def digest_of(identity: str) -> str:
 
 def nth_twin(digest: str, number: int) -> str:
     """Two real games can be alike in everything, so the second is told by being the second."""
-    return f"{digest}-{number}"
+    return digest if number == 1 else f"{digest}-{number}"
 
 
 def digest_in(game_id: str) -> str:
@@ -75,13 +75,13 @@ def identity_of(event: InboundEvent, marks: Iterable[str]) -> str:
 
 
 def identity_if(identity: str, score: str, outcome: dict[str, Any], other_score: str) -> str:
-    """That of the same game, if it had these fields and another score in place of its own."""
+    """The identity of the same game, with this outcome and score in place of its own."""
     _, content, marks = json.loads(identity)
     return _of_game([*(marks[:-1] if score else marks), other_score], **(content | outcome))
 
 
 def identity_with(identity: str, names: Mapping[str, str]) -> str:
-    """That of the same game, if these of its players were written otherwise."""
+    """The identity of the same game, if these of its players were written otherwise."""
     _, content, marks = json.loads(identity)
     content |= {seat: names.get(content[seat], content[seat]) for seat in ("white", "black")}
     if sides := content.get("sides"):
@@ -91,10 +91,10 @@ def identity_with(identity: str, names: Mapping[str, str]) -> str:
 
 
 def identities_with_fewer_marks(identity: str, score: str) -> Iterator[str]:
-    """Those that the row had before it was given a round, a board or an event."""
+    """The identities that the row had before it was given a round, a board or an event."""
     _, content, marks = json.loads(identity)
     marks = marks[:-1] if score else marks
-    # More than a table has are the moves of a PGN game.
+    # A row with more marks than a table can have is a PGN game, and those are its moves.
     for size in range(len(marks) if len(marks) <= _MOST_MARKS else 0):
         for fewer in combinations(marks, size):
             yield _of_game([*fewer, score], **content)
@@ -188,7 +188,7 @@ class TableIds:
         return f"{date} {time}" if date and ":" not in date else date
 
     def time(self, written: str, order: DateOrder) -> str | None:
-        """Without --time-zone, wherever it can be read without that."""
+        """The time that an id takes. It ignores --time-zone, if it can be read without that."""
         zoned = zoned_rfc3339(written, order, self._options.time_zone) if written else None
         with suppress(ValueError):
             return to_rfc3339(spelled_out(written, order), order)
@@ -196,12 +196,12 @@ class TableIds:
 
     @staticmethod
     def result(told: Told, is_from_score_columns: bool) -> tuple[str | None, str]:
-        """And the score as a mark. In one cell, 1-0 is a result and no score."""
+        """The result and the score that an id takes. In one cell, 1-0 is no score."""
         is_score = told.scores and (is_from_score_columns or sum(told.scores) != 1)
         return told.result, score_text(told.scores) if told.scores and is_score else ""
 
     def without_tags(self, fields: Mapping[str, Any], cells: Mapping[str, str]) -> dict[str, Any]:
-        """For the fields that PGN's tags give a table's row."""
+        """What an id takes in place of the fields that PGN's tags have given a table's row."""
         names = [it for it in ("game", "white_kind", "black_kind") if it in fields]
         return {it: self._options.constants.get(it) for it in names if it not in cells}
 

@@ -9,12 +9,11 @@ from rating_worker.ledger.times import LEEWAY, occurred_at
 from rating_worker.ledger.working import WorkingState
 from rating_worker.queries.reader import Reader
 
-_MOST_DAYS_LATE = 30
-_MOST_LATE = timedelta(days=_MOST_DAYS_LATE)
+_MOST_LATE = timedelta(days=30)
 
 
 def could_be_late_before() -> datetime:
-    """The realm can have no game from so far ahead that a later one would be late."""
+    """No game after this time can be late, since the realm has none from far in the future."""
     return datetime.now(UTC) + LEEWAY - _MOST_LATE
 
 
@@ -74,6 +73,6 @@ class Lateness:
         what = "rating that was set" if kind == "set" else "rated game"
         return Late(
             entry_id,
-            f"a game of {oldest:%Y-%m-%d} is over {_MOST_DAYS_LATE} days older than a {what} of "
+            f"a game of {oldest:%Y-%m-%d} is over {_MOST_LATE.days} days older than a {what} of "
             f"{player_id!r}, from {time:%Y-%m-%d}",
         )

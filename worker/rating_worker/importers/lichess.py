@@ -7,7 +7,7 @@ import msgspec
 
 from rating_worker.importers.endings import termination_of
 from rating_worker.importers.notes import Notes
-from rating_worker.importers.rows import Row
+from rating_worker.importers.rows import Row, without_none
 
 # As Lichess words each status in PGN.
 _TERMINATIONS = {
@@ -89,8 +89,7 @@ def lichess_row(
         "game": game_of_variant(game.variant),
         "ended_at": game.last_move_at or game.created_at,
     }
-    given = {name: value for name, value in fields.items() if value is not None}
-    return Row(number, {"rated": True, **constants, **given})
+    return Row(number, {"rated": True, **constants, **without_none(fields)})
 
 
 def _seat(seat: str, player: _Player) -> dict[str, str | None]:

@@ -33,7 +33,7 @@ _KINDS = "CSV, workbooks (.xlsx, .xls, .ods), PGN, JSON Lines and JSON lists"
 def read_file(
     path: Path, options: Options, screen: Screen, progress: Progress = unwatched
 ) -> Spool:
-    """`-` is stdin."""
+    """The path `-` stands for stdin."""
     name = Path(path.name.lower())
     ending = Path(name.stem).suffix if name.suffix in PACKED_ENDINGS else name.suffix
     known_format = options.format or _FORMATS.get(ending)
@@ -75,7 +75,7 @@ def _check(options: Options) -> None:
         raise SettingError(
             f"There is no encoding {options.encoding!r}. Try utf-16 or cp1252."
         ) from None
-    model = MODELS.get(options.event_type or "game.ended")
+    model = MODELS.get(options.row_type)
     if model is None:
         raise SettingError(
             f"--type: no type {options.event_type!r}. Use one of {', '.join(MODELS)}."

@@ -47,7 +47,7 @@ class Told:
     unplayed: bool = False
     # Somebody gave up, so the score does not show who won.
     stopped: bool = False
-    # Of a bracket after level sets: the side that it gives the match to, or "unclear". It is kept
+    # The side that a bracket after level sets gives the match to, or "unclear". It is kept
     # apart from the result and scores, which go into derived ids.
     decider: str | None = None
 
@@ -73,7 +73,7 @@ def read_result(written: str) -> Told | None:
     if _NO_RESULT.fullmatch(text):
         return Told()
     if word := _WORD.fullmatch(text):
-        return Told(next(result for result in _WORDS if word[result]))
+        return Told(word.lastgroup)
     if match := _FORFEIT.fullmatch(text):
         won = [bool({"+", "1"} & set(part)) for part in match.groups()]
         return Told(by_scores(*won) if won[0] != won[1] else None, unplayed=True)
@@ -88,7 +88,7 @@ def read_result(written: str) -> Told | None:
         return Told(stopped=True) if re.fullmatch(r"[\d\W]*", rest) else None
     first, _, rest = text.partition(" ")
     if (word := _WORD.fullmatch(first.rstrip(","))) and (told := _score(rest)):
-        return replace(told, result=next(result for result in _WORDS if word[result]))
+        return replace(told, result=word.lastgroup)
     return _score(text)
 
 

@@ -29,7 +29,7 @@ def rank(name: str, others: Container[str] = ()) -> tuple[int, ...] | None:
 
 
 def stage_of(place: tuple[int, ...]) -> tuple[int, ...]:
-    """Of a `rank`, without what counts boards or groups, which are played side by side."""
+    """A `rank` without the numbers of boards or groups, which are played side by side."""
     return place[:1] if place[0] == GROUPS else place[:2]
 
 

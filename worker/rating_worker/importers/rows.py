@@ -25,7 +25,7 @@ class Options:
     # Field -> its value in rows that have none.
     constants: dict[str, str] = field(default_factory=dict)
     date_order: DateOrder | None = None
-    # Of times that name no zone, or one that we do not know.
+    # For times that name no zone, or one that we do not know.
     time_zone: tzinfo | None = None
     # The headings of a table that has none.
     header: str | None = None
@@ -38,6 +38,11 @@ class Options:
     # The headings of columns that say nothing about the games, whatever they look like.
     unused: list[str] = field(default_factory=list)
 
+    @property
+    def row_type(self) -> str:
+        """The type of event that a table's rows are."""
+        return self.event_type or "game.ended"
+
     def refuse_those_for_tables(self) -> None:
         given = {
             "column": self.columns,
@@ -47,7 +52,7 @@ class Options:
             "lowest-wins": self.lowest_wins,
             "unused": self.unused,
         }
-        for name in filter(given.get, given):
+        if name := next(filter(given.get, given), None):
             raise SettingError(
                 f"--{name} is for tables, and this file is not read as one. Leave it out, or if "
                 "the file is CSV, give --format csv."
@@ -57,7 +62,7 @@ class Options:
 @dataclass(slots=True)
 class Row:
     line: int
-    # Text is a JSON object, to go into the log as it was written.
+    # The event's fields, or else a JSON object's text, which goes into the log as it was written.
     content: dict[str, Any] | str = ""
     # What tells this row from a like one, beyond its event: the round, the board, the moves.
     marks: tuple[str, ...] = ()
@@ -70,9 +75,15 @@ class Row:
     round: str = ""
     # The tournament's name, and the id or season that tells it from others of that name.
     label: tuple[str, str] | None = None
-    # Of two sides, the winner's first. An event with `sides` has no field for them.
+    # The scores of two sides, the winner's first. An event with `sides` has no field for them.
     scores: tuple[float, float] | None = None
     error: str | None = None
+
+
+def without_none(fields: dict[str, Any]) -> dict[str, Any]:
+    if None not in fields.values():
+        return fields
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def bounded_lines(text: TextIO, read_already: Iterable[str] = ()) -> Iterator[str]:

@@ -33,7 +33,7 @@ class Screen:
         self._kinds: set[object] = set()
 
     def check(self, event: Parsed) -> bool:
-        """Raises `Rejected`. False of a game that is like an earlier one to the rules.
+        """Raises `Rejected`. Returns False for a game that the rules see as like an earlier one.
 
         Two such games go to the same pools, and the rules take both or neither.
         """

@@ -14,7 +14,7 @@ from rating_schemas import GameEnded, InboundEvent, RatingSet
 from rating_worker.errors import Rejected
 from rating_worker.importers.ids import digest_of, identity_of
 from rating_worker.importers.notes import Notes
-from rating_worker.importers.rows import Row
+from rating_worker.importers.rows import Row, without_none
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.timeline import Derived, Timeline
 from rating_worker.importers.words import in_words
@@ -40,8 +40,6 @@ _GAMES_SHOWN = 3
 _MOST_LISTED = 1000
 _BYE = re.compile(r"\W*(bye|spielfrei|freilos)\W*", re.IGNORECASE)
 _LACKING = re.compile(r"(rated|half_moves|clock_seconds|ended_at|pool|games|result): required")
-# What an exported standing says of its player, and `rating.set` cannot.
-_PLAYER_FLAGS = [flag for flag in ("hidden", "banned") if f"player.{flag}" in MODELS]
 # By type of event: the id that a row must have, or else be given.
 _NEEDED_ID = {
     name: field if model.model_fields[field].is_required() else None
@@ -129,29 +127,29 @@ class Spool:
         """The row as JSON and as its event, and its id if it had none."""
         event_type = fields.get("type", "game.ended")
         id_field = _NEEDED_ID.get(event_type)
-        lacks_id = id_field if id_field not in fields else None
-        fields = _given({lacks_id: "-", **fields} if lacks_id else fields)
+        missing_id = id_field if id_field not in fields else None
+        fields = without_none({missing_id: "-", **fields} if missing_id else fields)
         event = _read(fields)
         if isinstance(event, Unreadable):
             raise Rejected(event.error)
         if event.type == "game.ended":
-            self._check_game(event, row.line, bool(lacks_id))
+            self._check_game(event, row.line, has_own_id=not missing_id)
         values = {name: it for name in fields if (it := getattr(event, name, None)) is not None}
         values["type"], derived = event_type, None
-        if lacks_id:
+        if missing_id:
             identity = identity_of(_identified(event, fields, row), (*row.marks, row.score_in_id))
             derived = digest_of(identity), identity
-            values[lacks_id] = derived[0]
+            values[missing_id] = derived[0]
         if event.type != "game.ended":
-            own_id = {lacks_id: values[lacks_id]} if lacks_id else {}
+            own_id = {missing_id: values[missing_id]} if missing_id else {}
             return _encode(values), as_parsed(event.model_copy(update=own_id)), derived
-        if lacks_id and row.score_in_id and event.white_score is None:
+        if missing_id and row.score_in_id and event.white_score is None:
             values[SCORE_IN_ID] = row.score_in_id
         return _encode(values), match_of(event), derived
 
-    def _check_game(self, game: GameEnded, line: int, lacks_id: bool) -> None:
+    def _check_game(self, game: GameEnded, line: int, has_own_id: bool) -> None:
         has_bye = _BYE.fullmatch(game.white or "") or _BYE.fullmatch(game.black or "")
-        if not lacks_id:
+        if has_own_id:
             self._has_rows_with_ids = True
             if has_bye:
                 self.notes.count("Taken as a game, though a player is called Bye", line)
@@ -179,8 +177,9 @@ class Spool:
         self.withdraw([entry_id for entry_id, _ in reused])
 
     def _add_player_flags(self, row: Row, standing: RatingSet) -> None:
+        """An exported standing says these of its player, and `rating.set` cannot."""
         fields = json.loads(row.content) if isinstance(row.content, str) else row.content
-        for flag in _PLAYER_FLAGS:
+        for flag in ("hidden", "banned"):
             if str(fields.get(flag)).lower() in ("true", "yes", "1"):
                 event_id = f"{flag}-{standing.event_id[-100:]}"
                 event = {"event_id": event_id, "player_id": standing.player_id}
@@ -197,19 +196,13 @@ def _read(fields: dict[str, Any]) -> InboundEvent | Unreadable:
     return (game_from_flat_fields(flat) if is_small else None) or read_event(flat)
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
-    if None not in fields.values():
-        return fields
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def _identified(event: InboundEvent, fields: dict[str, Any], row: Row) -> InboundEvent:
     """The event as its id takes it."""
     if row.in_id and any(fields.get(name) != value for name, value in row.in_id.items()):
         # Without its result a walkout is no event. Its id then has the result and time as read.
         own = {name: it for name, it in row.in_id.items() if name not in ("result", "ended_at")}
         for in_id in (row.in_id, own):
-            if not isinstance(other := _read(_given(fields | in_id)), Unreadable):
+            if not isinstance(other := _read(without_none(fields | in_id)), Unreadable):
                 return other
     return event
 

@@ -162,7 +162,7 @@ class Timeline:
         return bool(self._database.execute(query, [game_id]).fetchone())
 
     def entries_with(self, game_ids: Iterable[str]) -> list[tuple[str, str]]:
-        """Each with its game's id, from the end of the file that is the older."""
+        """Pairs of an entry's id and its game's, starting at the older end of the file."""
         query = """SELECT ? || rowid, id FROM events
                    WHERE id IN (SELECT value FROM json_each(?)) AND data NOT NULL ORDER BY rowid"""
         wanted = msgspec.json.encode(list(game_ids)).decode()
@@ -246,7 +246,7 @@ class Timeline:
             ]
 
     def _labelled(self, data: bytes, series: int, timestamp: float | None) -> bytes:
-        """Only now, since a label depends on the whole file and on the realm."""
+        """Labels are added on the way out, since they depend on the whole file and the realm."""
         label = self.tournaments.label(series, timestamp).encode(errors="replace").decode()
         return b'%b,"tournament":%b}' % (data[:-1], msgspec.json.encode(label))
 
@@ -254,7 +254,7 @@ class Timeline:
         return int(self._column("line", entry_id))
 
     def identity_of(self, entry_id: str) -> tuple[str | None, str]:
-        """And the score in it."""
+        """The text that the row's id was derived from, if it was, and the score in that text."""
         return self._column("identity", entry_id), self._column("score", entry_id) or ""
 
     def rewrite(self, entry_id: str, change: Callable[[bytes], bytes]) -> None:
@@ -274,7 +274,7 @@ class Timeline:
 
 
 def _rounds_restart(games: Iterable[_Paired], stages: bool = False) -> bool:
-    """A player with two opponents in a round, or with one round on two days, shows that they do.
+    """Whether rounds start over: a player has two opponents in one, or plays it on two days.
 
     With `stages`, 2.1 and 2.2 are one round as far as opponents go.
     """

@@ -13,12 +13,12 @@ from rating_worker.importers.ids import digest_in, nth_twin
 
 class Imported(NamedTuple):
     game_id: str
-    # Of the row that it stands for now, which is another once it has been edited.
+    # The id of the row that it stands for now. That is not `game_id` once the row has been edited.
     row_id: str
 
 
 def ids_by_position(row_ids: Sequence[str], games: Sequence[Imported]) -> list[str]:
-    """For the rows of the same players at the same time. Both lists are in the order of play."""
+    """The right ids for rows with the same players and time. Both lists are in order of play."""
     as_written = set(row_ids)
     if all(game.game_id == game.row_id and game.row_id in as_written for game in games):
         return list(row_ids)
@@ -47,7 +47,7 @@ def ids_by_position(row_ids: Sequence[str], games: Sequence[Imported]) -> list[s
         if row_ids[position] in kept:
             return row_ids[position]
         digest = digests[position]
-        twins = (digest if n == 1 else nth_twin(digest, n) for n in numbers[digest])
+        twins = (nth_twin(digest, n) for n in numbers[digest])
         return next(it for it in twins if it not in taken and it not in kept)
 
     return list(map(id_of, range(len(row_ids))))

@@ -9,7 +9,7 @@ from rating_worker.importers.lichess import game_of_variant
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.pgn.times import ended_at
 from rating_worker.importers.results import Told, read_result
-from rating_worker.importers.rows import Options
+from rating_worker.importers.rows import Options, without_none
 from rating_worker.importers.tournaments import label_of
 from rating_worker.rules.problems import quoted
 
@@ -85,7 +85,7 @@ def game_fields(
         **circumstances(tags, source, notes, line),
         "ended_at": ended_at(tags, source.online, options, notes, line),
     }
-    return {name: value for name, value in fields.items() if value is not None}
+    return without_none(fields)
 
 
 def circumstances(tags: dict[str, str], source: Source, notes: Notes, line: int) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def circumstances(tags: dict[str, str], source: Source, notes: Notes, line: int)
         **clock_fields(tags.get("timecontrol", ""), surely_seconds, notes, line),
         "game": game_of_variant(tags.get("variant", "")),
     }
-    return {name: value for name, value in fields.items() if value is not None}
+    return without_none(fields)
 
 
 def half_moves_of(

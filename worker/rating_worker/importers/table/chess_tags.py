@@ -7,7 +7,7 @@ from typing import Any
 from rating_worker.importers.notes import Notes
 from rating_worker.importers.pgn import tags as rules
 from rating_worker.importers.pgn.times import TELLING_TAGS, ended_at
-from rating_worker.importers.rows import DateOrder, Options
+from rating_worker.importers.rows import DateOrder, Options, without_none
 from rating_worker.importers.table.cells import Cells
 from rating_worker.importers.table.columns import MOVES, SEATS, TAG, Columns
 
@@ -45,28 +45,23 @@ class ChessTags:
         source = source._replace(online=source.online or is_online(cells))
         fields = rules.circumstances(tags, source, self._notes, line)
         if "sides" in more:
-            # Those say for themselves who is no account.
+            # Each player in `sides` has a kind of their own.
             fields |= {"white_kind": None, "black_kind": None}
         if "rated" in self._options.constants:
             fields.pop("rated", None)
         if self._has_moves and "half_moves" not in cells:
-            counted = _count(tags.get(MOVES, ""))
+            counted = _count_half_moves(tags.get(MOVES, ""))
+            termination = more.get("termination", "normal")
             fields["half_moves"] = rules.half_moves_of(
-                tags,
-                counted,
-                more.get("termination", "normal"),
-                source,
-                self._options,
-                self._notes,
-                line,
+                tags, counted, termination, source, self._options, self._notes, line
             )
         if self._has_times:
             options = replace(self._options, date_order=order)
             fields["ended_at"] = ended_at(tags, source.online, options, self._notes, line)
-        return {name: value for name, value in fields.items() if value is not None}
+        return without_none(fields)
 
 
-def _count(moves: str) -> int:
+def _count_half_moves(moves: str) -> int:
     """Without comments and variations, which may hold one another."""
     asides = 1
     while asides:

@@ -47,7 +47,7 @@ class Columns:
     tags: dict[str, int] = field(default_factory=dict)
     # What the headings of each of two teams begin with, where that is no word that we know.
     stems: list[str] = field(default_factory=list)
-    # By --unused, or by --column FIELD= where the heading is that field's.
+    # The columns ruled out by --unused, or by --column FIELD= where the heading is that field's.
     dismissed: set[int] = field(default_factory=set)
     missing: list[str] = field(default_factory=list)
 
@@ -57,6 +57,10 @@ class Columns:
 
     def free(self) -> list[int]:
         return sorted(set(range(len(self.headings))) - self.used())
+
+    def open_to_guesses(self) -> list[int]:
+        """The columns that are neither used nor dismissed."""
+        return [index for index in self.free() if index not in self.dismissed]
 
     @property
     def seats(self) -> list[list[int]]:
@@ -70,10 +74,13 @@ class Columns:
         return _RESULT_FIELDS & {*self.index, *self.joined}
 
     @property
+    def has_winner_heading(self) -> bool:
+        return "winner" in self.index or self.pairing.startswith("winners")
+
+    @property
     def knows_the_winner(self) -> bool:
-        """By a heading that says so, or by two columns that are held against each other."""
-        is_said = "winner" in self.index or self.pairing.startswith("winners")
-        return is_said or self.shape == "placings" or len(self.results) > 1
+        """By a heading that says so, or by two columns that are checked against each other."""
+        return self.has_winner_heading or self.shape == "placings" or len(self.results) > 1
 
     @property
     def can_hold_events(self) -> bool:
@@ -84,7 +91,7 @@ class Columns:
         return self.shape == "other" or self.knows_the_winner or has_scores or bool(self.results)
 
     def field_shown(self, name: str) -> str:
-        """As --column calls it."""
+        """The field's name as --column has it."""
         return "loser" if name == "winner" and self.names_the_loser else name
 
     def seat(self, sides: Sequence[Sequence[int]]) -> None:

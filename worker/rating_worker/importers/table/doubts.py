@@ -1,4 +1,4 @@
-"""Holds a table's reading against its values, and refuses one that they speak against."""
+"""Checks how a table was read against its values, and refuses a reading that they contradict."""
 
 import re
 import shlex
@@ -29,7 +29,7 @@ _PARTNER = re.compile(r"partner|mate")
 
 
 class _Game(NamedTuple):
-    """As it was read."""
+    """A game as it was read."""
 
     line: int
     # One, or one for each player.
@@ -39,8 +39,21 @@ class _Game(NamedTuple):
     places: Sequence[int]
     scores: Scores | None
 
-    def is_best(self, side: int | None) -> bool:
-        return side is not None and self.places[side] == min(self.places)
+    @property
+    def row(self) -> list[str]:
+        return self.rows[0]
+
+    @property
+    def has_winner(self) -> bool:
+        return len(set(self.places)) > 1
+
+    @property
+    def result(self) -> str:
+        """Only for two sides. The lower place wins."""
+        return by_scores(*self.places[::-1])
+
+    def is_best(self, side: int) -> bool:
+        return bool(self.places) and self.places[side] == min(self.places)
 
 
 class Doubts:
@@ -67,8 +80,7 @@ class Doubts:
 
     def settle(self) -> None:
         sample = [row for game in self._games for row in game.rows]
-        dismissed = self._columns.dismissed
-        unused = [it for it in self._columns.free() if it not in dismissed and filled(sample, it)]
+        unused = [it for it in self._columns.open_to_guesses() if filled(sample, it)]
         if self._columns.shape == "players":
             doubts = [*self._of_player_rows(unused), *self._winners(unused)]
         else:
@@ -87,15 +99,11 @@ class Doubts:
         columns, options = self._columns, self._options
         first, second, drawn = (self._places.get(places, 0) for places in ((1, 2), (2, 1), (1, 1)))
         side = SEATS[first < second]
-        is_said = "winner" in columns.index or columns.pairing.startswith("winners")
         is_given = "result" in options.constants or side in options.results.values()
-        if min(first, second) or first + second < _TOO_MANY_FOR_ONE_SIDE or is_said or is_given:
+        has_places = columns.shape == "placings" or "side 1 place" in columns.index
+        if is_given or columns.has_winner_heading or has_places or len(columns.seats) != 2:
             return []
-        if (
-            len(columns.seats) != 2
-            or columns.shape == "placings"
-            or "side 1 place" in columns.index
-        ):
+        if min(first, second) or first + second < _TOO_MANY_FOR_ONE_SIDE:
             return []
         winners, losers = columns.seats[:: 1 if first else -1]
         if drawn:
@@ -117,7 +125,7 @@ class Doubts:
         stems = {values.series_of(headings[column]) for side in seats for column in side} - {None}
 
         def holds_players(column: int) -> bool:
-            names = [(game.rows[0][column], game) for game in self._games if game.rows[0][column]]
+            names = [(game.row[column], game) for game in self._games if game.row[column]]
             if any(name in side for name, game in names for side in game.sides):
                 return False
             by_values = [name in everybody and values.is_name(name) for name, _ in names]
@@ -176,10 +184,10 @@ class Doubts:
         columns, cells = self._columns, self._header.split.cells
         if columns.knows_the_winner or columns.results - {"result", "score"}:
             return
-        # Not those of the games, since half a score often makes its row invalid.
+        # Not only the valid games' rows, since half a score often makes a row invalid.
         sample = list(self.rows.values())
         read = [columns.index[name] for name in columns.results]
-        free = [it for it in columns.free() if it not in columns.dismissed]
+        free = columns.open_to_guesses()
         counts = {
             it: found for it in sorted(read + free) if (found := values.counts_in(sample, it))
         }
@@ -218,11 +226,11 @@ class Doubts:
         return (second, first) if is_turned else (first, second)
 
     def _agrees_with_scores(self, pair: tuple[int, int]) -> bool:
-        """As do each side's league points."""
+        """Whether the pair, read as a score, gives each result as read. League points do."""
         decided = [game for game in self._games if game.places]
-        told = (read_result(":".join(game.rows[0][it] for it in pair)) for game in decided)
+        told = (read_result(":".join(game.row[it] for it in pair)) for game in decided)
         return bool(decided) and all(
-            not (it and it.scores) or it.result == by_scores(*game.places[::-1])
+            not (it and it.scores) or it.result == game.result
             for game, it in zip(decided, told, strict=True)
         )
 
@@ -230,14 +238,14 @@ class Doubts:
         """Winner and Loser cannot show a draw, so people mark it in another column."""
         columns = self._columns
         has_only_names = columns.pairing == "winners" and not columns.results
-        won = [game for game in self._games if len(set(game.places)) > 1]
+        won = [game for game in self._games if game.has_winner]
         for column in (*unused, *columns.joined.get("remark", ())):
-            texts = {game.rows[0][column] for game in self._games} - {""}
+            texts = {game.row[column] for game in self._games} - {""}
             marks = set(filter(_says_draw, texts)) if has_only_names else set()
             if _says_draw(re.sub("^(?:is|was)", "", columns.headings[column])):
                 are_flags = all(flag_of(it) is not None or _says_draw(it) for it in texts)
                 marks |= {it for it in texts if are_flags and flag_of(it) is not False}
-            if not (lines := [game.line for game in won if game.rows[0][column] in marks]):
+            if not (lines := [game.line for game in won if game.row[column] in marks]):
                 continue
             cure = "If it does, write draw as the result of those games"
             if has_only_names:
@@ -258,16 +266,14 @@ class Doubts:
         scored = [
             game
             for game in self._games
-            if len(set(game.places)) > 1
-            and any(
-                game.rows[0][it][:1].isdecimal() and scores_in(game.rows[0][it]) for it in written
-            )
+            if game.has_winner
+            and any(game.row[it][:1].isdecimal() and scores_in(game.row[it]) for it in written)
         ]
         for column in unused if scored else ():
-            seconds = _second_seats({game.rows[0][column].lower() for game in self._games} - {""})
-            for game in [it for it in scored if it.rows[0][column].lower() in seconds][:1]:
+            seconds = _second_seats({game.row[column].lower() for game in self._games} - {""})
+            if game := next((it for it in scored if it.row[column].lower() in seconds), None):
                 yield (
-                    f"The column {self._named([column])} says {quoted(game.rows[0][column])} on "
+                    f"The column {self._named([column])} says {quoted(game.row[column])} on "
                     f"line {game.line}, so it is unclear whose score comes first there. If it is "
                     "white's or the home side's, write each result as W, L or D, or as the "
                     "winner's name. Only if it is always that of "
@@ -283,16 +289,14 @@ class Doubts:
             heading, as_loser = self._columns.headings[column], self._option("loser", [column])
             has_two_sides = len(self._columns.seats) == 2
             if "loser" in heading or says_loser(heading):
-                lines = [
-                    it.line for it, side in picks if len(set(it.places)) > 1 and it.is_best(side)
-                ]
+                lines = [it.line for it, side in picks if it.has_winner and it.is_best(side)]
                 how = "like the loser"
                 how += f", and on line {min(lines)} names the winner as read" if lines else ""
                 if lines or (picks and not any(self._places)):
                     cure = f"If it is, give {as_loser}" if has_two_sides else _ADD_WINNER
                     yield self._doubt([column], how, cure)
                 continue
-            against = [(it, side) for it, side in picks if not (it.places and it.is_best(side))]
+            against = [(it, side) for it, side in picks if not it.is_best(side)]
             if not against or (against[0][0].places and _is_steady(picks, against)):
                 continue
             how = "like the winner, since it picks one side in each game"
@@ -305,10 +309,10 @@ class Doubts:
 
     def _picks(self, column: int, unused: list[int]) -> list[tuple[_Game, int]]:
         """The side that it names in each game, if it does that throughout."""
-        games = [game for game in self._games if game.rows[0][column].strip("-")]
+        games = [game for game in self._games if game.row[column].strip("-")]
         seats, named = self._columns.seats, []
         for game in games:
-            text = game.rows[0][column]
+            text = game.row[column]
             is_shared = all(row[column] in (text, "") for row in game.rows)
             side = side_called(text, game.sides)
             side = side_hinted_at(text, game.sides) if side is None else side
@@ -316,7 +320,7 @@ class Doubts:
         if not nearly_all(
             it is not None or _is_tie(game, column) for game, it in zip(games, named, strict=True)
         ):
-            sample = [game.rows[0] for game in games]
+            sample = [game.row for game in games]
             keys = len(seats) == 2 and values.keys_for(column, seats, unused, sample)
             named = [
                 side_called(row[column], [[row[key]] for key in keys]) if keys else None
@@ -329,22 +333,21 @@ class Doubts:
 
     def _picks_by_word(self, column: int, games: list[_Game]) -> list[tuple[_Game, int]]:
         """Won and lost are results. 1 and 2 are mostly not, unless one side has all the scores."""
-        words = {game.rows[0][column].lower() for game in games if not _is_tie(game, column)}
+        words = {game.row[column].lower() for game in games if not _is_tie(game, column)}
         is_one_sided = len(games) > 2 and all(
             it.scores and it.places == games[0].places for it in games
         )
         pairs = [*_WON_AND_LOST, *(_SIDE_WORDS if is_one_sided else ())]
-        if len(self._columns.seats) != 2 or not (
-            pair := next((it for it in pairs if words == set(it)), None)
-        ):
+        pair = next((it for it in pairs if words == set(it)), None)
+        if len(self._columns.seats) != 2 or not pair:
             return []
-        texts = (game.rows[0][column].lower() for game in games)
+        texts = (game.row[column].lower() for game in games)
         return [(game, pair.index(it)) for game, it in zip(games, texts, strict=True) if it in pair]
 
     def _flag_pairs(self, unused: list[int]) -> Iterator[str]:
         """Two columns, such as won1 and won2, of which one is true in each game."""
         games = [game for game in self._games if len(game.places) == 2 and len(game.rows) == 1]
-        flags = {it: [flag_of(game.rows[0][it]) for game in games] for it in unused}
+        flags = {it: [flag_of(game.row[it]) for game in games] for it in unused}
         flags = {column: said for column, said in flags.items() if None not in said and any(said)}
         seats = self._columns.seats
         for own in flags if len(seats) == 2 and len(games) > 2 else ():
@@ -383,7 +386,7 @@ class Doubts:
             for game, it in flags
             if None not in it and sum(map(bool, it)) == 1
         ]
-        against = [game for game, side in once if not (game.places and game.is_best(side))]
+        against = [game for game, side in once if not game.is_best(side)]
         # Some games are shared.
         is_once = 2 * len(once) >= len(flags) and nearly_all(None not in it for _, it in flags)
         if not (against and is_once) or self._columns.knows_the_winner:
@@ -418,7 +421,7 @@ class Doubts:
 
     def _scores(self, unused: list[int]) -> Iterator[str]:
         """Another set, the final score where a part of it was read, or a second result."""
-        columns, sample = self._columns, [game.rows[0] for game in self._games]
+        columns, sample = self._columns, [game.row for game in self._games]
         if len(columns.seats) != 2 or columns.knows_the_winner:
             return
         used = [columns.index[it] for it in ("result", "score") if it in columns.index]
@@ -439,20 +442,17 @@ class Doubts:
         yield self._doubt(found, "like a result, or another set", cure)
 
     def _contradict(self, found: list[int]) -> bool:
-        """Not if they are the sets behind the result, or a part of its score, as at half time."""
-        games = [game for game in self._games if any(game.rows[0][it] for it in found)]
+        """Whether these columns contradict the results. Their sets or a half-time score do not."""
+        games = [game for game in self._games if any(game.row[it] for it in found)]
         if not any(game.places for game in games):
             return bool(games)
 
         def agrees(game: _Game, columns: Iterable[int]) -> bool:
-            text = " ".join(game.rows[0][column] for column in columns)
-            told = read_result(text)
-            return not (told and told.result and game.places) or told.result == by_scores(
-                *game.places[::-1]
-            )
+            told = read_result(" ".join(game.row[column] for column in columns))
+            return not (told and told.result and game.places) or told.result == game.result
 
         def is_within(game: _Game, column: int) -> bool:
-            part, whole = scores_in(game.rows[0][column]), game.scores
+            part, whole = scores_in(game.row[column]), game.scores
             return not part or bool(whole and part[0] <= whole[0] and part[1] <= whole[1])
 
         def is_harmless(column: int) -> bool:
@@ -509,7 +509,7 @@ def _says_draw(text: str) -> bool:
 
 
 def _second_seats(texts: set[str]) -> set[str]:
-    """Those that mean black or away, if all of a column's texts name a seat."""
+    """The texts that mean black or away, if all of a column's texts name a seat."""
     if texts in ({"w", "b"}, {"w", "s"}, {"h", "a"}, {"h", "a", "n"}):
         return texts - {"w", "h", "n"}
     seats = {it: read_result(it) for it in texts - {"neutral"}}
@@ -522,8 +522,8 @@ def _second_seats(texts: set[str]) -> set[str]:
 
 
 def _is_tie(game: _Game, column: int) -> bool:
-    """Or that there is no winner for another reason."""
-    text = game.rows[0][column]
+    """Whether the game is drawn, or the cell says in some way that nobody won."""
+    text = game.row[column]
     told = read_result(text)
     is_drawn = len(set(game.places)) == 1
     return text == "0" or is_drawn or bool(told and told.result not in SEATS)

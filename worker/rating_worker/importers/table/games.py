@@ -50,9 +50,7 @@ _SHORT_MARKS = ("f", "ft", "def", "def.")
 class GameReader:
     """Sees every row first, then settles what the file means as a whole, then reads each row."""
 
-    def __init__(
-        self, header: Header, event_type: str, options: Options, notes: Notes, doubts: Doubts
-    ) -> None:
+    def __init__(self, header: Header, options: Options, notes: Notes, doubts: Doubts) -> None:
         self.notes, self.options = notes, options
         columns = self._columns = header.columns
         self._doubts = doubts
@@ -61,14 +59,15 @@ class GameReader:
         self._times = Times(self._ids, options, notes)
         self._outcomes = Outcomes(header, options, notes, self._names)
         self._tags = ChessTags(columns, options, notes)
-        self._defaults = {"type": event_type, **options.constants}
-        fields = MODELS[event_type].model_fields
+        self._defaults = {"type": options.row_type, **options.constants}
+        fields = MODELS[options.row_type].model_fields
         self._fields = [it for it in columns.index if it in fields and it not in _WORKED_OUT]
         self._tournament = [name for name in _TOURNAMENT if name in columns.index]
         self._unrated = [it for it in _UNRATED if it in columns.index or it in self._defaults]
         self._has_results = bool(columns.results)
         self._has_places = len(columns.sides) > 2 or columns.shape == "placings"
-        # Each game adds its hash, and takes away that of its mirror image.
+        # Each game adds its hash and subtracts that of its mirror image, so this ends at 0 if
+        # every game is listed once for each player.
         self._mirrors: int | None = None
         if "rated" not in {*columns.index, *self._defaults}:
             self._defaults["rated"] = "true"
@@ -101,7 +100,7 @@ class GameReader:
             )
 
     def row(self, line: int, cells: Cells) -> Row | None:
-        """None for a fixture: importing it would use up its id."""
+        """None for a game that is yet to be played: importing it would use up its id."""
         columns = self._columns
         if cells.get("sides", "").startswith("["):
             return self._game(line, cells, {"sides": cells["sides"]})
@@ -214,9 +213,8 @@ class GameReader:
         ]
 
     def _is_fixture(self, cells: Cells, told: Told) -> bool:
-        if any(
-            map(NOT_YET.fullmatch, filter(None, (cells.get("termination"), cells.get("remark"))))
-        ):
+        statuses = filter(None, (cells.get("termination"), cells.get("remark")))
+        if any(map(NOT_YET.fullmatch, statuses)):
             # Such a file often has 0 and 0 for the scores to come.
             return told.result is None or (told.result == "draw" and not any(told.scores or [1]))
         if told.unplayed:
@@ -246,9 +244,8 @@ class GameReader:
         if ours in get_args(Termination) and not (ours == "abandoned" and is_online(cells)):
             return {"termination": ours}
         players, won = [cells.get(seat, "") for seat in SEATS], told.result in SEATS
-        return {
-            "termination": termination_of(words, players, won, is_online(cells), self.notes, line)
-        }
+        termination = termination_of(words, players, won, is_online(cells), self.notes, line)
+        return {"termination": termination}
 
     def _remarked_unplayed(self, line: int, cells: Cells) -> bool:
         remark, forfeit = cells.get("remark", "").lower(), cells.get("forfeit", "").lower()

@@ -11,11 +11,7 @@ from rating_worker.importers.results import read_result
 from rating_worker.importers.rows import Options
 from rating_worker.importers.table.columns import Columns, plain
 from rating_worker.importers.table.grids import SEPARATORS, Split
-from rating_worker.importers.table.headings import (
-    assume_the_rest,
-    nameable,
-    named_columns,
-)
+from rating_worker.importers.table.headings import assume_the_rest, nameable, named_columns
 from rating_worker.importers.table.values import Sample, is_name
 from rating_worker.rules.problems import quoted
 
@@ -41,8 +37,7 @@ class Header:
 
 
 def find_header(top: Sequence[Split], options: Options) -> Header:
-    event_type = options.event_type or "game.ended"
-    fields = nameable(event_type)
+    fields = nameable(options.row_type)
     if unknown := sorted(set(options.columns) - set(fields)):
         raise SettingError(f"--column: no field {unknown[0]!r}. Use one of {', '.join(fields)}.")
     if not top:
@@ -52,18 +47,18 @@ def find_header(top: Sequence[Split], options: Options) -> Header:
         headings = [heading.strip() for heading in re.split(f"[{SEPARATORS}]", options.header)]
         fitting = [split.separator for split in top if len(split.cells) >= len(headings)]
         splits = [Split(0, max(SEPARATORS, key=fitting.count), headings)]
-    headers = [Header(split, named_columns(split.cells, event_type, options)) for split in splits]
+    headers = [Header(split, named_columns(split.cells, options)) for split in splits]
     # A line whose headings name the fields beats one above it that only seems to.
     for header in sorted(headers, key=lambda header: not header.columns.named):
         cells, columns = header.split.cells, header.columns
         if len(cells) <= _MOST_COLUMNS or columns.named:
-            assume_the_rest(columns, cells, partial(_below, header.split, top), event_type, options)
+            assume_the_rest(columns, cells, partial(_below, header.split, top), options)
         if columns.index and not columns.missing:
-            _refuse_twins(header)
+            _refuse_repeated_headings(header)
             titles = [plain(header.title(column)) for column in range(len(cells))]
-            for heading in (it for it in options.unused if plain(it) not in titles):
+            if absent := [heading for heading in options.unused if plain(heading) not in titles]:
                 raise SettingError(
-                    f"--unused: no column is headed {heading!r}. Check its spelling."
+                    f"--unused: no column is headed {absent[0]!r}. Check its spelling."
                 )
             return header
     raise _no_header(headers, fields, options)
@@ -116,12 +111,12 @@ def _example_header(cells: list[str]) -> str | None:
     return ",".join(headings) if is_plain else None
 
 
-def _refuse_twins(header: Header) -> None:
+def _refuse_repeated_headings(header: Header) -> None:
     columns = header.columns
     for name, index in columns.index.items():
-        twins = {i for i, it in enumerate(columns.headings) if it == columns.headings[index]}
+        alike = {i for i, it in enumerate(columns.headings) if it == columns.headings[index]}
         may_go_unused = columns.named and (name in columns.assumed or name in ("neutral", "sides"))
-        if twins - columns.used() and not may_go_unused:
+        if alike - columns.used() and not may_go_unused:
             raise RatingError(
                 f"Line {header.line} has two columns headed {quoted(header.title(index))}. "
                 "Rename or remove one."

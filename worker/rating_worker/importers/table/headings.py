@@ -86,6 +86,7 @@ _PAIRS = (
 )  # fmt: skip
 _ID_FORMS = "{} {}team {}player player{} team{} {}id {}playerid {}teamid {}userid id{} {}username"
 _NAME_FORMS = "{}name name{} {}playername {}teamname"
+_PLAYER_FORMS = f"{_ID_FORMS} {_NAME_FORMS}"
 _SCORE_FORMS = (
     "{}score score{} {}teamscore {}goals goals{} {}teamgoals ft{}g {}g {}sets sets{} pts{}"
 )
@@ -103,7 +104,7 @@ _SIDE_WORDS = {"white": "1", "home": "1", "red": "1", "winner": "1"}
 
 
 def fields_of(event_type: str) -> list[str]:
-    """Those that a heading of the same name stands for."""
+    """The fields that a heading of the same name stands for."""
     # A file's rows do not get to ask for answers.
     fields = [n for n in MODELS[event_type].model_fields if n not in ("answer", "traceparent")]
     if event_type == "rating.set":
@@ -115,11 +116,10 @@ def nameable(event_type: str) -> list[str]:
     """What --column can name."""
     fields = fields_of(event_type)
     more = ["winner", "loser", "score", "time_control", "player", "place", "team"]
-    more += ["tournament_id"]
-    return fields + more if "white" in fields else fields
+    return [*fields, *more, "tournament_id"] if "white" in fields else fields
 
 
-def named_columns(cells: list[str], event_type: str, options: Options) -> Columns:
+def named_columns(cells: list[str], options: Options) -> Columns:
     # A column with no heading goes by its number, as `Header.title` shows it.
     columns = Columns([plain(cell) or f"column{n}" for n, cell in enumerate(cells, 1)])
     mapped = {name: headings[0] for name, headings in options.columns.items()}
@@ -129,13 +129,13 @@ def named_columns(cells: list[str], event_type: str, options: Options) -> Column
             columns.dismissed.add(index)
             columns.headings[index] = heading if heading in denied else ""
     taken = {plain(heading) for headings in options.columns.values() for heading in headings}
-    for name in dict.fromkeys([*fields_of(event_type), *mapped]):
+    for name in dict.fromkeys([*fields_of(options.row_type), *mapped]):
         own = [s for s in map(plain, (name, *_ALIASES.get(name, ()))) if s not in taken]
         for spelling in [plain(mapped[name])] if name in mapped else own:
             if spelling and spelling in columns.headings:
                 columns.index[name] = columns.headings.index(spelling)
                 break
-    fields = MODELS[event_type].model_fields
+    fields = MODELS[options.row_type].model_fields
     needed = SEATS if "white" in fields else [n for n, f in fields.items() if f.is_required()]
     wanted = [name for name in needed if name != "event_id" and name not in options.constants]
     wanted += [name for name, heading in mapped.items() if heading and name not in wanted]
@@ -193,50 +193,20 @@ def _seat_teams(columns: Columns, teams: list[list[int]], stems: list[str]) -> N
 
 
 def assume_the_rest(
-    columns: Columns,
-    cells: list[str],
-    below: Callable[[], Sample],
-    event_type: str,
-    options: Options,
+    columns: Columns, cells: list[str], below: Callable[[], Sample], options: Options
 ) -> None:
-    """By the headings, and where those do not tell, by the values in the rows `below`."""
-
-    def guess(guesses: dict[str, str]) -> None:
-        for name, spellings in guesses.items():
-            if name not in options.columns:
-                columns.assume(name, columns.find(spellings.split()))
-
-    if event_type == "rating.set":
+    """Guesses by the headings, and where those do not tell, by the values in the rows `below`."""
+    if options.row_type == "rating.set":
         had_name = columns.index.pop("name", None)
-        guess(_STANDING_GUESSES)
-        columns.index |= {} if had_name is None else {"name": had_name}
-    elif "white" in MODELS[event_type].model_fields:
-        # Beside Home and Away, columns such as 1st, P3 and Home 2 hold the scores of periods.
-        by_name = [pair for pair in _PAIRS if pair.kind not in ("numbered", "lettered")]
-        found = bool(columns.sides) or _find_pair(columns, by_name) or _find_sides(columns)
-        found = found or _find_pair(columns, _PAIRS) or _find_teams(columns, cells, below)
-        if not (found or "sides" in columns.index):
-            if "score" in columns.index:
-                columns.index["points"] = columns.index.pop("score")
-            guess(_PLAYER_ROW_GUESSES)
-            if "score" in options.columns and "points" in columns.assumed:
-                del columns.index["points"]
-            if "player" in columns.index and columns.index.keys() & {"place", "points", "winner"}:
-                columns.shape = "players"
-        elif columns.shape == "other":
-            columns.shape = "pairs"
-        guess(_GAME_GUESSES)
-        if columns.shape == "other" and options.columns.keys().isdisjoint(SEATS):
-            _find_pair_by_winner(columns, below)
-        if columns.shape != "other":
-            # Once one side has been named, no guess may stand in for either.
-            named_seats = SEATS if any(any(options.columns.get(it, ())) for it in SEATS) else ()
-            columns.missing = [it for it in columns.missing if it not in SEATS or it in named_seats]
+        _guess(columns, _STANDING_GUESSES, options)
+        if had_name is not None:
+            columns.index["name"] = had_name
+    elif "white" in MODELS[options.row_type].model_fields:
+        _find_players(columns, cells, below, options)
         _find_scores(columns, options)
         for name, pattern in (("remark", _REMARKS), ("forfeit", _FORFEITS), ("sets", r"set\d")):
-            fitting = [i for i, h in enumerate(columns.headings) if re.fullmatch(pattern, h)]
-            if free := [index for index in fitting if index not in columns.used()]:
-                columns.joined.setdefault(name, free)
+            if found := [i for i in columns.free() if re.fullmatch(pattern, columns.headings[i])]:
+                columns.joined.setdefault(name, found)
         if len(columns.seats) == 2:
             _find_loser(columns, options)
             _go_by_values(columns, below())
@@ -244,12 +214,44 @@ def assume_the_rest(
     columns.missing = [name for name in columns.missing if name not in has]
 
 
+def _guess(columns: Columns, guesses: dict[str, str], options: Options) -> None:
+    for name, spellings in guesses.items():
+        if name not in options.columns:
+            columns.assume(name, columns.find(spellings.split()))
+
+
+def _find_players(
+    columns: Columns, cells: list[str], below: Callable[[], Sample], options: Options
+) -> None:
+    """Settles the table's shape, and on the way guesses the columns that any game may have."""
+    # Beside Home and Away, columns such as 1st, P3 and Home 2 hold the scores of periods.
+    by_name = [pair for pair in _PAIRS if pair.kind not in ("numbered", "lettered")]
+    found = bool(columns.sides) or _find_pair(columns, by_name) or _find_sides(columns)
+    found = found or _find_pair(columns, _PAIRS) or _find_teams(columns, cells, below)
+    if not (found or "sides" in columns.index):
+        if "score" in columns.index:
+            columns.index["points"] = columns.index.pop("score")
+        _guess(columns, _PLAYER_ROW_GUESSES, options)
+        if "score" in options.columns and "points" in columns.assumed:
+            del columns.index["points"]
+        if "player" in columns.index and columns.index.keys() & {"place", "points", "winner"}:
+            columns.shape = "players"
+    elif columns.shape == "other":
+        columns.shape = "pairs"
+    _guess(columns, _GAME_GUESSES, options)
+    if columns.shape == "other" and options.columns.keys().isdisjoint(SEATS):
+        _find_pair_by_winner(columns, below)
+    # Once one side has been named, no guess may stand in for either.
+    is_side_named = any(any(options.columns.get(seat, ())) for seat in SEATS)
+    if columns.shape != "other" and not is_side_named:
+        columns.missing = [name for name in columns.missing if name not in SEATS]
+
+
 def _find_teams(columns: Columns, cells: list[str], below: Callable[[], Sample]) -> bool:
     has_player = columns.find(_PLAYER_ROW_GUESSES["player"].split()) is not None
     if has_player or columns.index.keys() & {"player", "sides", *SEATS}:
         return False
-    free = [index for index in columns.free() if index not in columns.dismissed]
-    if teams := values.teams_among(cells, free, below()):
+    if teams := values.teams_among(cells, columns.open_to_guesses(), below()):
         _seat_teams(columns, list(teams.values()), list(teams))
         columns.assumed.update(seat for side in columns.sides for seat in side)
     return bool(teams)
@@ -258,8 +260,7 @@ def _find_teams(columns: Columns, cells: list[str], below: Callable[[], Sample])
 def _find_pair_by_winner(columns: Columns, below: Callable[[], Sample]) -> None:
     if "winner" not in columns.index or columns.index.keys() & {"player", "sides", *SEATS}:
         return
-    free = [index for index in columns.free() if index not in columns.dismissed]
-    if pair := values.pair_named_by(columns.index["winner"], free, below()):
+    if pair := values.pair_named_by(columns.index["winner"], columns.open_to_guesses(), below()):
         columns.shape = "pairs"
         for seat, column in zip(SEATS, pair, strict=True):
             columns.assume(seat, column)
@@ -267,13 +268,13 @@ def _find_pair_by_winner(columns: Columns, below: Callable[[], Sample]) -> None:
 
 def says_loser(heading: str) -> bool:
     losers = " ".join(pair.second for pair in _PAIRS if pair.kind == "winners")
-    return heading in _spellings(losers, f"{_ID_FORMS} {_NAME_FORMS}")
+    return heading in _spellings(losers, _PLAYER_FORMS)
 
 
 def _find_loser(columns: Columns, options: Options) -> None:
-    """Beside both sides' own columns. It is read as a winner column, the other way round."""
+    """A column of losers beside both sides' own is read as one of winners, the other way round."""
     index = columns.index
-    if "winner" in index or columns.pairing.startswith("winners"):
+    if columns.has_winner_heading:
         return
     if "loser" in index:
         index["winner"] = index.pop("loser")
@@ -283,7 +284,7 @@ def _find_loser(columns: Columns, options: Options) -> None:
 
 
 def _go_by_values(columns: Columns, sample: Sample) -> None:
-    index, free = columns.index, [it for it in columns.free() if it not in columns.dismissed]
+    index, free = columns.index, columns.open_to_guesses()
     if not columns.results and (sets := values.sets_among(columns.headings, free, sample)):
         columns.joined["sets"] = sets
     if "winner" in index:
@@ -306,7 +307,7 @@ def _find_tags(columns: Columns, sample: Sample) -> None:
         # Moves may be a count too, which does not say whether it is of half-moves.
         if any(re.search("[a-h][1-8]", text) for text in values.filled(sample, column)):
             found[MOVES] = min(column, found.get(MOVES, column))
-    # Any table may have that one.
+    # A termination column alone is no sign of PGN, since any table may have one.
     if found.keys() - {"termination"} or "site" in columns.index:
         columns.tags = {TAG + tag: column for tag, column in found.items()}
 
@@ -411,8 +412,8 @@ def _find_scores(columns: Columns, options: Options) -> None:
             pair
             for known in _PAIRS
             for pair in (known, _Pair(f"{known.kind} turned", known.second, known.first))
-            if white in _spellings(pair.first, f"{_ID_FORMS} {_NAME_FORMS}")
-            and black in _spellings(pair.second, f"{_ID_FORMS} {_NAME_FORMS}")
+            if white in _spellings(pair.first, _PLAYER_FORMS)
+            and black in _spellings(pair.second, _PLAYER_FORMS)
         ]
         columns.pairing = columns.pairing or (candidates[0].kind if candidates else "")
         candidates += [_NUMBERED] if index["white"] < index["black"] else []

@@ -18,7 +18,7 @@ from rating_worker.rules.problems import quoted
 from rating_worker.store.state.scratch import temporary_database
 
 _OF_THE_PLAYER = ("player", "place", "points", "team", "name", "kind", "left", "winner", "result")
-# Others, such as a remark, may be about one player.
+# A game's rows must agree in these. Other cells, such as a remark, may be about one player.
 _MUST_AGREE = ("ended_at", "game", "rated", "termination", "mode", "clock_seconds", "half_moves")
 # Well over what a game may have, so that the event's own limit speaks.
 _MOST_ROWS = 250

@@ -26,21 +26,20 @@ _SAVED_AT_ONCE = 500
 
 
 def read_table(grid: Grid, options: Options, notes: Notes) -> Iterator[Row]:
-    event_type = options.event_type or "game.ended"
     header = find_header(grid.top(), options)
     columns, doubts = header.columns, Doubts(header, options, notes)
     describe_columns(header, notes)
-    records = _records(grid, header, event_type, notes, doubts.rows)
+    records = _records(grid, header, options.row_type, notes, doubts.rows)
     if columns.shape == "other":
         in_id = TableIds(columns.assumed, columns.named, options).of_other_event()
         for line, cells, error in records:
-            content = {"type": event_type, **options.constants, **cells}
+            content = {"type": options.row_type, **options.constants, **cells}
             yield Row(line, content, in_id=in_id, error=error or None)
         name_unused_columns(header, list(doubts.rows.values()), notes)
         return
 
     # The last row may be the one that settles how dates and results are meant, so see all first.
-    reader = GameReader(header, event_type, options, notes, doubts)
+    reader = GameReader(header, options, notes, doubts)
     with tempfile.TemporaryFile() as saved:
         while some := list(islice(records, _SAVED_AT_ONCE)):
             for line, cells, _ in some:
@@ -49,9 +48,9 @@ def read_table(grid: Grid, options: Options, notes: Notes) -> Iterator[Row]:
         name_unused_columns(header, list(doubts.rows.values()), notes)
         reader.settle()
         if columns.shape == "players":
-            yield from games_of_player_rows(_again(saved), "game_id" in columns.index, reader)
+            yield from games_of_player_rows(_read_back(saved), "game_id" in columns.index, reader)
         else:
-            for line, cells, error in _again(saved):
+            for line, cells, error in _read_back(saved):
                 try:
                     if row := Row(line, error=error) if error else reader.row(line, cells):
                         yield row
@@ -60,7 +59,7 @@ def read_table(grid: Grid, options: Options, notes: Notes) -> Iterator[Row]:
     doubts.settle()
 
 
-def _again(saved: IO[bytes]) -> Iterator[Record]:
+def _read_back(saved: IO[bytes]) -> Iterator[Record]:
     end = saved.tell()
     saved.seek(0)
     while saved.tell() < end:

@@ -101,7 +101,7 @@ def best_place(sides: list[Side]) -> int | None:
 
 
 def place_by_points(sides: list[Side], lowest_wins: bool, notes: Notes | None) -> None:
-    """Without `notes` where a winner column has the last word."""
+    """`notes` is None where a winner column has the last word, so that nothing is assumed."""
     if notes and not lowest_wins:
         notes.say("There are no places, so the highest score wins. Else give --lowest-wins.")
     for side, place in zip(sides, _places_by_points(sides, lowest_wins), strict=True):

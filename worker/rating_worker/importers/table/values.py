@@ -29,7 +29,7 @@ _NO = re.compile(
 
 
 def nearly_all(facts: Iterable[object]) -> bool:
-    """False of nothing."""
+    """False if there are no facts."""
     truths = [bool(fact) for fact in facts]
     return sum(truths) >= _NEARLY_ALL * len(truths) > 0
 
