@@ -2,8 +2,7 @@
 
 from itertools import islice
 
-from rating_worker.cli.lookup import Limit
-from rating_worker.cli.options import Json, Where
+from rating_worker.cli.options import Json, Limit, Where
 from rating_worker.cli.output import note, say, show_json_list, show_table, when
 from rating_worker.queries.audit import audit_rows, is_complete
 from rating_worker.queries.reader import Reader
@@ -25,7 +24,7 @@ def audit(where: Where, limit: Limit = 20, as_json: Json = False) -> None:
         reader = Reader(realm)
         rows = islice(audit_rows(reader), limit)
         if as_json:
-            show_json_list(row.model_dump(mode="json") for row in rows)
+            show_json_list(rows)
         elif cells := list(map(_cells, rows)):
             show_table(["When (UTC)", "Actor", "Type", "Of", "Reason"], cells)
         else:

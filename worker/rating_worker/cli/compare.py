@@ -12,13 +12,7 @@ import typer
 from rating_worker.analysis.calibration_plot import calibration_svg
 from rating_worker.analysis.compare import Accuracy, Comparison, compare
 from rating_worker.cli.files import SkipInvalid, read_checked
-from rating_worker.cli.ops import ArchiveOption
-from rating_worker.cli.options import (
-    Json,
-    Reading,
-    Where,
-    flag,
-)
+from rating_worker.cli.options import ArchiveOption, Json, Reading, Where, flag
 from rating_worker.cli.output import note, progress_bars, safe, say, show_json, show_table
 from rating_worker.errors import SettingError
 from rating_worker.operations.rebuilding.placing import in_time_order

@@ -5,10 +5,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from rating_worker.cli.lookup import GameId, PlayerId
-from rating_worker.cli.ops import ArchiveOption
-from rating_worker.cli.options import Where, field_values, flag, span_of
-from rating_worker.cli.sending import EventId, Reason, Sending
+from rating_worker.cli.options import (
+    ArchiveOption,
+    GameId,
+    PlayerId,
+    Where,
+    field_values,
+    flag,
+    span_of,
+)
+from rating_worker.cli.sending import Reason, Sending, Why
 from rating_worker.errors import SettingError
 from rating_worker.operations import accounts, games
 from rating_worker.operations.sending import Effect, Sender
@@ -44,15 +50,15 @@ def annul(
         raise SettingError("To annul everybody's games, give both --since and --until.")
 
     def annulling(sender: Sender) -> Iterable[Effect]:
-        sender.quiet = quiet
         if game_ids:
-            return games.annul(sender, game_ids, reason)
-        return games.annul_where(sender, player, tournament, span, reason)
+            return games.annul(sender, game_ids, quiet)
+        return games.annul_where(sender, player, tournament, span, quiet)
 
-    sending.run(where, annulling, player, in_brief=not (game_ids or player))
+    sending.run(where, Why(reason), annulling, player, in_brief=not (game_ids or player))
 
 
 def correct(
+    why: Why,
     where: Where,
     game_id: GameId,
     fields: Annotated[
@@ -64,8 +70,6 @@ def correct(
         bool, flag("amend", "Change only the fields named. An empty value takes one out.")
     ] = False,
     archive: ArchiveOption = None,
-    reason: Reason = None,
-    event_id: EventId = None,
 ) -> None:
     """Replace a game with its right version.
 
@@ -77,21 +81,11 @@ def correct(
         half_moves=41 clock_seconds=300
     """
     given = field_values("correct", fields)
-    sending.run(
-        where,
-        lambda sender: games.correct(
-            sender,
-            game_id,
-            given,
-            amend=amend,
-            archive_dir=archive,
-            reason=reason,
-            event_id=event_id,
-        ),
-    )
+    sending.run(where, why, lambda sender: games.correct(sender, game_id, given, amend, archive))
 
 
 def set_rating(
+    why: Why,
     where: Where,
     player_id: PlayerId,
     pool: Annotated[str, typer.Argument(metavar="POOL")],
@@ -110,8 +104,6 @@ def set_rating(
     name: Annotated[str | None, flag("name", "The display name.", "TEXT")] = None,
     kind: Annotated[Literal["account", "computer"] | None, flag("kind", "Else as it was.")] = None,
     if_absent: Annotated[bool, flag("if-absent", "Leave an existing standing alone.")] = False,
-    reason: Reason = None,
-    event_id: EventId = None,
 ) -> None:
     """Set a standing, or list a computer player.
 
@@ -120,6 +112,6 @@ def set_rating(
       rating-worker set bot-3 fast 1800 --kind computer --name "Level 3"
     """
     counts = {"games": games, "wins": wins, "draws": draws, "losses": losses, "peak": peak}
-    about = {"name": name, "kind": kind, "if_absent": if_absent, "reason": reason}
+    about = {"name": name, "kind": kind, "if_absent": if_absent}
     standing = {"player_id": player_id, "pool": pool, "rating": rating, "deviation": deviation}
-    sending.run(where, lambda it: accounts.set_rating(it, event_id, **standing, **counts, **about))
+    sending.run(where, why, lambda it: accounts.set_rating(it, **standing, **counts, **about))

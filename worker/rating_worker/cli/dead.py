@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli.lookup import Limit
-from rating_worker.cli.options import Json, Where, flag
+from rating_worker.cli.options import Json, Limit, Where, flag
 from rating_worker.cli.output import note, say, show_json, show_table
 from rating_worker.errors import SettingError
 from rating_worker.operations import troubles

@@ -13,11 +13,7 @@ from typing import Annotated
 import typer
 
 from rating_schemas import RatingChanged
-from rating_worker.cli.files import (
-    FILE_HELP,
-    SkipInvalid,
-    read_checked,
-)
+from rating_worker.cli.files import FILE_HELP, SkipInvalid, read_checked
 from rating_worker.cli.lookup import show_board
 from rating_worker.cli.options import RULESET, Reading, Where, flag, setting
 from rating_worker.cli.output import configure_logging, note, say, show_table

@@ -13,8 +13,7 @@ import typer
 
 from rating_worker.analysis import export as rows_of
 from rating_worker.analysis.export import ChangeRow, GameRow, StandingRow
-from rating_worker.cli.ops import ArchiveOption
-from rating_worker.cli.options import Where, flag, span_of
+from rating_worker.cli.options import ArchiveOption, Where, flag, span_of
 from rating_worker.cli.output import note, safe_json
 from rating_worker.errors import SettingError
 from rating_worker.operations.erase.mentions import Mentions

@@ -3,8 +3,7 @@
 from itertools import chain, islice
 from typing import Annotated
 
-from rating_worker.cli.lookup import Csv, Limit, PlayerId, one_format
-from rating_worker.cli.options import Json, Where, flag
+from rating_worker.cli.options import Csv, Json, Limit, PlayerId, Where, flag, one_format
 from rating_worker.cli.output import (
     note,
     say,
@@ -19,7 +18,6 @@ from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import HistoryRow
 from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
-from rating_worker.store.state.indexes import OtherGames
 
 _SPARKLINE_WIDTH = 60
 
@@ -52,7 +50,7 @@ def history(
         # So that a wrong id is refused before anything is printed.
         rows_read = chain(list(islice(rows, 1)), rows)
         if as_json:
-            show_json_list(row.model_dump(mode="json") for row in rows_read)
+            show_json_list(rows_read)
         elif as_csv:
             show_csv([name.rstrip("_") for name in HistoryRow.model_fields], rows_read)
         else:
@@ -63,7 +61,7 @@ def history(
                 f"Against {shown_name(opponent)}: won {score.wins:,}, drew {score.draws:,}, "
                 f"lost {score.losses:,}."
             )
-        if all_classes and not OtherGames(reader.stored).are_complete():
+        if all_classes and not reader.other_games.are_complete():
             note(
                 "Such games from before the upgrade are missing. `rating-worker replay` adds them."
             )

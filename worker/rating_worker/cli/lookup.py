@@ -4,9 +4,19 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli.options import Json, Where, flag, time_or_none
+from rating_worker.cli.options import (
+    Csv,
+    GameId,
+    Json,
+    Limit,
+    PlayerId,
+    Pool,
+    Where,
+    flag,
+    one_format,
+    time_or_none,
+)
 from rating_worker.cli.output import progress_bars, say, show_csv, show_json, show_table, when
-from rating_worker.errors import SettingError
 from rating_worker.operations.past import board_at
 from rating_worker.queries import games, players, tournaments
 from rating_worker.queries.reader import look
@@ -14,11 +24,6 @@ from rating_worker.queries.reports import Board, BoardRow, TournamentRow
 from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
 from rating_worker.words import counted
-
-PlayerId = Annotated[str, typer.Argument(metavar="ID", help="The player's id.")]
-GameId = Annotated[str, typer.Argument(metavar="ID", help="The game's id.")]
-Limit = Annotated[int, flag("limit", "The most rows to show.", "N", min=1, max=10**9)]
-Csv = Annotated[bool, flag("csv", "Print CSV, for a spreadsheet.")]
 
 
 def player(where: Where, player_id: PlayerId, as_json: Json = False) -> None:
@@ -110,7 +115,7 @@ def _seat(player_id: str | None, kind: str) -> str:
 
 def leaderboard(
     where: Where,
-    pool: Annotated[str, typer.Argument(metavar="POOL", help="Such as overall or fast.")],
+    pool: Pool,
     limit: Limit = 20,
     at: Annotated[str | None, flag("at", "As it was then. It reads the log.", "TIME")] = None,
     as_json: Json = False,
@@ -184,8 +189,3 @@ def show_board(board: Board) -> None:
             for r in board.rows
         ),
     )
-
-
-def one_format(as_json: bool, as_csv: bool) -> None:
-    if as_json and as_csv:
-        raise SettingError("Give --json or --csv, not both.")

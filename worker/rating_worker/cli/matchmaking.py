@@ -5,16 +5,14 @@ from typing import Annotated
 
 import typer
 
-from rating_worker.cli.lookup import Limit, show_board
-from rating_worker.cli.options import Json, Where, flag
+from rating_worker.cli.lookup import show_board
+from rating_worker.cli.options import Json, Limit, Pool, Where, flag
 from rating_worker.cli.output import say, show_json, show_table
 from rating_worker.errors import SettingError
 from rating_worker.queries import matchmaking
 from rating_worker.queries.preview import Lineup
 from rating_worker.queries.preview import preview as preview_in
 from rating_worker.queries.reader import look
-
-Pool = Annotated[str, typer.Argument(metavar="POOL", help="Such as overall or fast.")]
 
 
 def preview(

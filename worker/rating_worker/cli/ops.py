@@ -8,8 +8,16 @@ from typing import Annotated
 import msgspec
 import typer
 
-from rating_worker.cli.lookup import Limit
-from rating_worker.cli.options import RULESET, DryRun, Json, Where, flag, ruleset_or_none, setting
+from rating_worker.cli.options import (
+    RULESET,
+    ArchiveOption,
+    DryRun,
+    Json,
+    Limit,
+    Where,
+    flag,
+    ruleset_or_none,
+)
 from rating_worker.cli.output import (
     configure_logging,
     note,
@@ -34,9 +42,6 @@ from rating_worker.wire.ids import id_time
 from rating_worker.words import counted
 from rating_worker.worker.catching_up import finish_healing
 
-ArchiveOption = Annotated[
-    Path | None, setting("archive", "An archive with entries that the database lacks.", "DIR")
-]
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The archive's folder.")]
 
 

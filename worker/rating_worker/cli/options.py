@@ -38,7 +38,20 @@ def flag(name: str, help: str, metavar: str | None = None, **more: Any) -> Any:
 
 Json = Annotated[bool, flag("json", "Print JSON.")]
 DryRun = Annotated[bool, flag("dry-run", "Show what would happen, and change nothing.")]
+PlayerId = Annotated[str, typer.Argument(metavar="ID", help="The player's id.")]
+GameId = Annotated[str, typer.Argument(metavar="ID", help="The game's id.")]
+Limit = Annotated[int, flag("limit", "The most rows to show.", "N", min=1, max=10**9)]
+Csv = Annotated[bool, flag("csv", "Print CSV, for a spreadsheet.")]
+Pool = Annotated[str, typer.Argument(metavar="POOL", help="Such as overall or fast.")]
+ArchiveOption = Annotated[
+    Path | None, setting("archive", "An archive with entries that the database lacks.", "DIR")
+]
 RULESET = "NAME_OR_FILE"
+
+
+def one_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise SettingError("Give --json or --csv, not both.")
 
 
 def ruleset_or_none(name_or_file: str | None) -> Ruleset | None:

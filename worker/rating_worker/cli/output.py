@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
 
 import msgspec
 from pydantic import BaseModel
@@ -47,11 +46,7 @@ def note(text: object) -> None:
 
 
 def show_json(value: object) -> None:
-    def plain(model: Any) -> Any:
-        assert isinstance(model, BaseModel)
-        return model.model_dump(mode="json")
-
-    print(json.dumps(msgspec.to_builtins(value, enc_hook=plain), indent=2))
+    print(_as_json(value))
 
 
 def show_json_list(items: Iterable[object]) -> None:
@@ -59,13 +54,18 @@ def show_json_list(items: Iterable[object]) -> None:
     before = "[\n"
     try:
         for item in items:
-            print(before, textwrap.indent(json.dumps(item, indent=2), "  "), sep="", end="")
+            print(before, textwrap.indent(_as_json(item), "  "), sep="", end="")
             before = ",\n"
     finally:
         if before == ",\n":
             print("\n]")
     if before != ",\n":
         print("[]")
+
+
+def _as_json(value: object) -> str:
+    plain = msgspec.to_builtins(value, enc_hook=lambda model: model.model_dump(mode="json"))
+    return json.dumps(plain, indent=2)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from rating_worker.cli.options import RULESET, Json, Where
 from rating_worker.cli.output import say, show_json, show_table
-from rating_worker.cli.sending import Sending
+from rating_worker.cli.sending import Sending, Why
 from rating_worker.operations import adoption
 from rating_worker.rules.game_tables import preset_names
 from rating_worker.rules.loading import default_preset, is_edited_preset, load_ruleset, ruleset_text
@@ -79,4 +79,4 @@ def adopt(where: Where, ruleset: RulesetArgument, sending: Sending) -> None:
       rating-worker ruleset adopt my-site.toml
     """
     rules = load_ruleset(ruleset)
-    sending.run(where, lambda sender: adoption.adopt(sender, rules))
+    sending.run(where, Why(), lambda sender: adoption.adopt(sender, rules))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import typer
-from msgspec.structs import asdict
 
 from rating_schemas.fields import parse_id, parse_label
 from rating_worker.cli.options import DryRun, Json, Where, flag, setting
@@ -21,9 +20,6 @@ from rating_worker.rules.models.base import signed
 from rating_worker.words import counted
 
 Reason = Annotated[str | None, flag("reason", "Why. Only staff see it.", "TEXT")]
-EventId = Annotated[
-    str | None, flag("event-id", "Makes running this again safe: an id counts once.", "ID")
-]
 
 _MOVES_SHOWN = 10
 _WORDS = {
@@ -33,6 +29,14 @@ _WORDS = {
     "rejected": "rejected",
     "queued": "queued",
 }
+
+
+@dataclass(frozen=True)
+class Why:
+    reason: Reason = None
+    event_id: Annotated[
+        str | None, flag("event-id", "Makes running this again safe: an id counts once.", "ID")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Sending:
     def run(
         self,
         where: Where,
+        why: Why,
         operation: Callable[[Sender], Iterable[Effect]],
         about: str | None = None,
         in_brief: bool = False,
@@ -61,7 +66,9 @@ class Sending:
         with where.open() as realm:
             if about:
                 about = look(realm, lambda reader: reader.state().holder(about or ""))
-            sender = Sender(realm, self.dry_run, self.wait, note, self._who())
+            sender = Sender(
+                realm, self.dry_run, self.wait, note, self._who(), why.reason, why.event_id
+            )
             self._report(operation(sender), about, in_brief)
 
     def _who(self) -> str | None:
@@ -80,7 +87,7 @@ class Sending:
         summary = Summary()
         effects = map(summary.add, effects)
         if self.as_json:
-            show_json_list(map(_as_json, effects))
+            show_json_list(effects)
         for effect in effects:
             if not in_brief or effect.outcome == "rejected":
                 _say(effect)
@@ -100,16 +107,11 @@ class Sending:
                     ["Largest moves", "Pool", "From", "To", "Change"],
                     (
                         [it.player_id, it.pool, it.rating - it.delta, it.rating, signed(it.delta)]
-                        for it in summary.largest(_MOVES_SHOWN)
+                        for it in summary.largest_first()[:_MOVES_SHOWN]
                     ),
                 )
         if summary.outcomes["rejected"]:
             raise typer.Exit(1)
-
-
-def _as_json(effect: Effect) -> dict[str, object]:
-    event, changes = effect.event.model_dump(mode="json"), list(map(asdict, effect.changes))
-    return vars(effect) | {"event": event, "changes": changes}
 
 
 def _say(effect: Effect) -> None:

@@ -7,8 +7,7 @@ import typer
 
 from rating_worker.cli.compare import GamesFile, history_of, note_rejections
 from rating_worker.cli.files import SkipInvalid
-from rating_worker.cli.ops import ArchiveOption
-from rating_worker.cli.options import Json, Reading, Where, flag
+from rating_worker.cli.options import ArchiveOption, Json, Reading, Where, flag
 from rating_worker.cli.output import progress_bars, say, show_json, show_table
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.rules.loading import load_ruleset, ruleset_text

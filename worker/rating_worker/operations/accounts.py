@@ -5,66 +5,57 @@ from typing import Any
 
 from rating_worker.errors import RatingError
 from rating_worker.ledger.state import Account
-from rating_worker.operations.games import NOT_SEEN_YET, rated_games_of, require_read
+from rating_worker.operations.games import NOT_SEEN_YET, require_read
 from rating_worker.operations.sending import Effect, Sender, id_of_part, new_event
+from rating_worker.queries.items import rated_games_of
 from rating_worker.queries.reader import Reader, look
 
 
-def set_rating(sender: Sender, event_id: str | None, **fields: Any) -> Iterable[Effect]:
+def set_rating(sender: Sender, **fields: Any) -> Iterable[Effect]:
     """`fields` are those of `rating.set`."""
-    event, player_id = new_event("rating.set", event_id, **fields), fields["player_id"]
+    event, player_id = sender.event("rating.set", **fields), fields["player_id"]
     may_be_hidden = fields.get("name") and sender.realm.head().origin
     if may_be_hidden and look(sender.realm, lambda it: it.state().account(player_id).hidden):
         sender.remark(f"{player_id!r} is hidden, and so keeps no name.")
-    return sender.send([event], event_id is not None)
+    return sender.send_one(event)
 
 
-def rename(
-    sender: Sender, player_id: str, name: str, reason: str | None, event_id: str | None
-) -> Iterable[Effect]:
-    event = new_event("player.renamed", event_id, player_id=player_id, name=name, reason=reason)
-    if _account(sender, player_id).hidden:
+def rename(sender: Sender, player_id: str, name: str) -> Iterable[Effect]:
+    event = sender.event("player.renamed", player_id=player_id, name=name)
+    if _look_up(sender, player_id).hidden:
         raise RatingError(f"{player_id!r} is hidden, and so keeps no name. Unhide them first.")
-    return sender.send([event], event_id is not None)
+    return sender.send_one(event)
 
 
-def hide(
-    sender: Sender, player_id: str, hidden: bool, reason: str | None, event_id: str | None
-) -> Iterable[Effect]:
-    event = new_event("player.hidden", event_id, player_id=player_id, hidden=hidden, reason=reason)
-    _account(sender, player_id)
-    return sender.send([event], event_id is not None)
+def hide(sender: Sender, player_id: str, hidden: bool) -> Iterable[Effect]:
+    event = sender.event("player.hidden", player_id=player_id, hidden=hidden)
+    _look_up(sender, player_id)
+    return sender.send_one(event)
 
 
-def merge(
-    sender: Sender, old: str, new: str, reason: str | None, event_id: str | None
-) -> Iterable[Effect]:
-    event = new_event("player.merged", event_id, player_id=old, into=new, reason=reason)
+def merge(sender: Sender, old: str, new: str) -> Iterable[Effect]:
+    event = sender.event("player.merged", player_id=old, into=new)
     for player_id in old, new:
-        _account(sender, player_id)
-    return sender.send([event], event_id is not None)
+        _look_up(sender, player_id)
+    return sender.send_one(event)
 
 
-def unban(
-    sender: Sender, player_id: str, reason: str | None, event_id: str | None
-) -> Iterable[Effect]:
-    event = new_event("player.banned", event_id, player_id=player_id, banned=False, reason=reason)
-    _account(sender, player_id)
-    return sender.send([event], event_id is not None)
+def unban(sender: Sender, player_id: str) -> Iterable[Effect]:
+    event = sender.event("player.banned", player_id=player_id, banned=False)
+    _look_up(sender, player_id)
+    return sender.send_one(event)
 
 
-def ban(
-    sender: Sender, player_id: str, refund: bool, reason: str | None, event_id: str | None
-) -> Iterator[Effect]:
-    event = new_event("player.banned", event_id, player_id=player_id, reason=reason)
-    _account(sender, player_id)
+def ban(sender: Sender, player_id: str, refund: bool) -> Iterator[Effect]:
+    event = sender.event("player.banned", player_id=player_id)
+    _look_up(sender, player_id)
     # The ban goes first, so that no game is rated after the refunds have been worked out.
-    (effect,) = sender.send([event], event_id is not None)
+    (effect,) = sender.send_one(event)
     yield effect
     if not refund or effect.outcome == "rejected":
         return
     if effect.outcome == "unchanged" and not look(
-        sender.realm, lambda it: _holder(it, player_id).banned
+        sender.realm, lambda it: _is_banned(it, player_id)
     ):
         # This repeats a ban that has been lifted since.
         return
@@ -79,7 +70,7 @@ def ban(
     yield from sender.send(
         new_event(
             "game.annulled",
-            id_of_part(event_id, game_id),
+            id_of_part(sender.event_id, game_id),
             game_id=game_id,
             refund_of=player_id if has_other_winners else None,
         )
@@ -102,12 +93,12 @@ def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool
             yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
 
 
-def _holder(reader: Reader, player_id: str) -> Account:
-    return reader.account(reader.person(player_id)[0])
+def _is_banned(reader: Reader, player_id: str) -> bool:
+    return reader.account(reader.person(player_id)[0]).banned
 
 
-def _account(sender: Sender, player_id: str) -> Account:
-    """The one that an event with this id is for."""
+def _look_up(sender: Sender, player_id: str) -> Account:
+    """The account that an event with this id is for. Remarks on a merged or unknown id."""
     state = look(sender.realm, lambda reader: reader.state())
     holder = state.holder(player_id)
     if holder != player_id:

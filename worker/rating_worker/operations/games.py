@@ -6,60 +6,49 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from rating_schemas.inbound import GameFields
+from rating_schemas import InboundEvent
 from rating_worker.errors import RatingError, SettingError
 from rating_worker.ledger.corrections import NO_SUCH_GAME
 from rating_worker.ledger.view import GameView
 from rating_worker.operations.sending import Effect, Sender, id_of_part, new_event
 from rating_worker.operations.waiting import unread_events, wait_until_applied
 from rating_worker.queries.games import known_game
-from rating_worker.queries.items import Chain
+from rating_worker.queries.items import rated_games_of
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.spans import Span, records_since
 from rating_worker.queries.tournaments import games_of
+from rating_worker.queries.versions import fields_as_sent
 from rating_worker.rules.match import Match
-from rating_worker.store.history.handing_over import whole_history
 from rating_worker.store.state.realm import Realm
-from rating_worker.wire.entries import MODELS, read_event
+from rating_worker.wire.entries import MODELS
 from rating_worker.wire.ids import START
 from rating_worker.words import counted
 
-# These are of one entry, not of the game.
-_NOT_AMENDED = {"type", "game_id", "event_id", "reason", "actor", "answer", "traceparent"}
 NOT_SEEN_YET = "No game of {!r} has been seen yet. Ids are case-sensitive."
 _LET_IT_BE_READ = "Let a worker catch up, then run this again."
 
 
-def annul(
-    sender: Sender, game_ids: Sequence[str], reason: str | None, event_id: str | None = None
-) -> Iterable[Effect]:
-    """All ids are checked before any is sent. A wrong one must not wait for a game of that id."""
+def annul(sender: Sender, game_ids: Sequence[str], quiet: bool = False) -> Iterable[Effect]:
+    """All ids are checked before any is sent. A wrong one must not wait for a game of that id.
+
+    `quiet` publishes one `ratings.rebuilt` in place of the changes.
+    """
     # With an event id, a game that a correction brought back can be annulled again.
-    events = (
-        new_event("game.annulled", id_of_part(event_id, id_), game_id=id_, reason=reason)
-        for id_ in game_ids
-    )
+    events = (_annulment(sender, id_, id_of_part(sender.event_id, id_)) for id_ in game_ids)
     by_id = {getattr(event, "game_id", ""): event for event in events}
     refusals = [
         Effect(by_id.pop(game_id), None, "rejected", error=NO_SUCH_GAME)
         for game_id in sorted(_unknown_games(sender.realm, by_id))
     ]
-    if sender.quiet:
-        games = look(sender.realm, lambda reader: list(reader.games(by_id).values()))
-        sender.players_at_stake = len({it for game in games for it in game.verdict.accounts if it})
-    return chain(sender.send(by_id.values()), refusals)
+    players = _count_players(sender.realm, list(by_id)) if quiet else None
+    return chain(sender.send(by_id.values(), quiet_for_players=players), refusals)
 
 
 def annul_where(
-    sender: Sender,
-    player_id: str | None,
-    tournament: str | None,
-    span: Span,
-    reason: str | None,
-    event_id: str | None = None,
+    sender: Sender, player_id: str | None, tournament: str | None, span: Span, quiet: bool = False
 ) -> Iterable[Effect]:
     """The rated games that meet all that is given."""
-    realm, players = sender.realm, set[str | None]()
+    realm, event_id = sender.realm, sender.event_id
 
     def is_meant(label: str | None, time: datetime) -> bool:
         return tournament in (None, label) and time in span
@@ -73,7 +62,6 @@ def annul_where(
             games = reader.journal.games(records_since(reader, span.since))
         for game in games:
             if game.stands_as_rated and is_meant(game.verdict.tournament, game.time):
-                players.update(game.verdict.accounts)
                 yield game.first.number, game.verdict.game_id
 
     if event_id and look(realm, lambda reader: reader.stored.event_ids([event_id])):
@@ -94,28 +82,32 @@ def annul_where(
     game_ids = [id_ for _, id_ in look(realm, lambda it: sorted(chosen(it), reverse=True))]
     if not game_ids:
         sender.remark("There is no rated game to annul there.")
-    sender.players_at_stake = len(players - {None})
     # The first has the request's own id, by which a repeat is known.
-    return sender.send(
-        new_event(
-            "game.annulled",
-            id_of_part(event_id, id_) if n else event_id,
-            game_id=id_,
-            reason=reason,
-        )
+    events = (
+        _annulment(sender, id_, id_of_part(event_id, id_) if n else event_id)
         for n, id_ in enumerate(game_ids)
     )
+    return sender.send(events, quiet_for_players=_count_players(realm, game_ids) if quiet else None)
+
+
+def _annulment(sender: Sender, game_id: str, event_id: str | None) -> InboundEvent:
+    return new_event("game.annulled", event_id, game_id=game_id, reason=sender.reason)
+
+
+def _count_players(realm: Realm, game_ids: list[str]) -> int:
+    def count(reader: Reader) -> int:
+        games = reader.games_in_batches(game_ids)
+        return len({id_ for game in games for id_ in game.verdict.accounts if id_})
+
+    return look(realm, count)
 
 
 def correct(
     sender: Sender,
     game_id: str,
     given: dict[str, Any],
-    *,
-    amend: bool = False,
+    amend: bool,
     archive_dir: Path | None = None,
-    reason: str | None = None,
-    event_id: str | None = None,
 ) -> Iterable[Effect]:
     """With `amend`, the fields that are not given stay as they were last sent."""
     known = [name for name in MODELS["game.ended"].model_fields if name not in ("type", "game_id")]
@@ -128,8 +120,7 @@ def correct(
         for seat in ("white", "black"):
             _remark_if_unknown(sender, given.get(seat), sent.get(seat))
         given = _amended(sent, given)
-    event = new_event("game.corrected", event_id, game_id=game_id, reason=reason, **given)
-    return sender.send([event], event_id is not None)
+    return sender.send_one(sender.event("game.corrected", game_id=game_id, **given))
 
 
 def _remark_if_unknown(sender: Sender, player_id: object, before: object) -> None:
@@ -149,22 +140,12 @@ def sides_placed(realm: Realm, game_id: str, places: Sequence[int]) -> list[dict
     return [side | {"place": place} for side, place in zip(sides, places, strict=True)]
 
 
-def reinstate(
-    sender: Sender, game_id: str, reason: str | None, event_id: str | None
-) -> Iterable[Effect]:
+def reinstate(sender: Sender, game_id: str) -> Iterable[Effect]:
     """Sends an annulled game's latest version again, as a correction."""
     if not look(sender.realm, lambda reader: known_game(reader, game_id).annulled):
         sender.remark("This game is not annulled, so there is nothing to reinstate.")
         return ()
-    return correct(sender, game_id, {}, amend=True, reason=reason, event_id=event_id)
-
-
-def rated_games_of(reader: Reader, player_id: str) -> Iterator[GameView]:
-    """Those that stand now, newest first."""
-    chain = Chain(reader, reader.state().holder(player_id))
-    for game in reader.journal.games(chain.numbers()):
-        if game.stands_as_rated and game.seat_of(chain.own_ids) is not None:
-            yield game
+    return correct(sender, game_id, {}, amend=True)
 
 
 def require_read(realm: Realm, player_id: str, wait: float, through: str | None = None) -> None:
@@ -195,20 +176,6 @@ def _unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
         unread = unread_events(realm, position)
         unknown -= {it.game_id for it in unread if isinstance(it, Match) and not it.event_id}
     return unknown
-
-
-def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None = None) -> dict[str, Any]:
-    """Of its latest version."""
-    latest = known_game(reader, game_id).latest.record
-    log_id = latest.sent_in or latest.log_id
-    fields = whole_history(reader.realm, archive_dir, dry_run=True).entry(log_id)
-    event = read_event(fields or [])
-    if not isinstance(event, GameFields) or event.game_id != game_id:
-        raise RatingError(
-            f"Neither Redis nor the database has this game's entry, {log_id}, to take its other "
-            "fields from. Give --archive DIR, or leave --amend out and give the whole game."
-        )
-    return event.model_dump(exclude_unset=True, exclude_none=True, exclude=_NOT_AMENDED)
 
 
 def _amended(sent: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:

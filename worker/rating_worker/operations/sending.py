@@ -1,12 +1,11 @@
 """Sends corrections, or tries them out, and reports what the fold made of each."""
 
 import hashlib
-import heapq
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
 from typing import Any, Literal
 
@@ -66,41 +65,46 @@ class Summary:
     def players(self) -> int:
         return len({player_id for player_id, _ in self.moves})
 
-    def largest(self, count: int) -> list[Adjustment]:
-        return heapq.nlargest(count, self.moves.values(), key=lambda move: abs(move.delta))
+    def largest_first(self) -> list[Adjustment]:
+        return sorted(self.moves.values(), key=lambda move: -abs(move.delta))
 
 
 # Appends entries to the log, and returns their ids.
 Append = Callable[[Sequence[Fields]], list[str]]
 
 
+@dataclass
 class Sender:
     """For one request. In a dry run, each event meets what the ones before it would have done."""
 
-    def __init__(
-        self,
-        realm: Realm,
-        dry_run: bool = False,
-        wait_seconds: float = 3,
-        remark: Callable[[str], None] = lambda _: None,
-        actor: str | None = None,
-    ) -> None:
-        """`remark` is told, in a sentence, of whatever may not be what was meant.
+    realm: Realm
+    dry_run: bool = False
+    wait_seconds: float = 3
+    # Is told, in a sentence, of whatever may not be what was meant.
+    remark: Callable[[str], None] = lambda _: None
+    # Who asks, and why.
+    actor: str | None = None
+    reason: str | None = None
+    # If the request has one, a repeat of it counts once.
+    event_id: str | None = None
+    _trial: Trial | None = field(default=None, init=False)
 
-        Every correction that is sent names the `actor`.
-        """
-        self.realm, self.dry_run, self.wait_seconds = realm, dry_run, wait_seconds
-        self.remark, self.actor = remark, actor
-        # Whether to publish one `ratings.rebuilt`, for so many players, in place of the changes.
-        self.quiet, self.players_at_stake = False, 0
-        self._trial: Trial | None = None
+    def event(self, event_type: str, **fields: Any) -> InboundEvent:
+        """With the request's id and reason."""
+        return new_event(event_type, self.event_id, reason=self.reason, **fields)
+
+    def send_one(self, event: InboundEvent) -> Iterator[Effect]:
+        """For what `event` has made. It is rejected if its id has counted for another change."""
+        return self.send([event], ids_are_given=self.event_id is not None)
 
     def send(
         self,
         events: Iterable[InboundEvent],
         ids_are_given: bool = False,
         append: Append | None = None,
+        quiet_for_players: int | None = None,
     ) -> Iterator[Effect]:
+        """With `quiet_for_players`, one `ratings.rebuilt` for so many replaces the changes."""
         events = map(self._signed, events)
         if self.dry_run:
             return self._try(events, ids_are_given)
@@ -109,7 +113,7 @@ class Sender:
                 f"No worker has run on the realm {self.realm.name!r} yet. "
                 "Check --realm and --redis."
             )
-        return self._send(events, ids_are_given, append or self.realm.log.append)
+        return self._send(events, ids_are_given, append or self.realm.log.append, quiet_for_players)
 
     def _signed(self, event: InboundEvent) -> InboundEvent:
         if self.actor and "actor" in type(event).model_fields:
@@ -117,16 +121,20 @@ class Sender:
         return event
 
     def _send(
-        self, events: Iterable[InboundEvent], ids_are_given: bool, append: Append
+        self,
+        events: Iterable[InboundEvent],
+        ids_are_given: bool,
+        append: Append,
+        quiet_for_players: int | None,
     ) -> Iterator[Effect]:
         """A batch at a time. Once one has waited too long, the rest are only queued."""
         realm, receipts, patience = self.realm, Receipts(self.realm), self.wait_seconds
         for some, following in pairwise(chain(_batches(events), [[]])):
             entries = [asking_for_receipt(event, ids_are_given) for event in some]
-            if self.quiet:
+            if quiet_for_players is not None:
                 entries = [[*fields, b"quiet_import", b"1"] for fields in entries]
                 if not following:
-                    entries[-1] += b"then_rebuilt", b"%d" % max(self.players_at_stake, 1)
+                    entries[-1] += b"then_rebuilt", b"%d" % max(quiet_for_players, 1)
             log_ids = append(entries)
             all_applied = wait_until_applied(realm, log_ids[-1], patience)
             patience = patience if all_applied else 0

@@ -42,7 +42,7 @@ def retry(realm: Realm, ids: Sequence[str] | None, remark: Callable[[str], None]
     return done
 
 
-def retry_open(sender: Sender, log_id: str, reason: str | None) -> Iterable[Effect]:
+def retry_open(sender: Sender, log_id: str) -> Iterable[Effect]:
     """One of those that `open_rejections` lists, with a report of what becomes of it."""
     still_open = {each.log_id: each for each in look(sender.realm, open_rejections)}
     if log_id not in still_open:
@@ -57,7 +57,7 @@ def retry_open(sender: Sender, log_id: str, reason: str | None) -> Iterable[Effe
             f"This entry cannot be read, so its sender has to mend it: {still_open[log_id].error}."
         )
     # A game has no fields for these two, so they go beside it in the log.
-    beside = [b"actor", (sender.actor or "").encode(), b"reason", (reason or "").encode()]
+    beside = [b"actor", (sender.actor or "").encode(), b"reason", (sender.reason or "").encode()]
     return sender.send([event], append=lambda sent: sender.realm.log.append([[*sent[0], *beside]]))
 
 

@@ -10,7 +10,6 @@ from rating_worker.ledger.times import arrival
 from rating_worker.queries.games import moves_of
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Audit, AuditRow
-from rating_worker.store.state.indexes import OtherGames
 
 _LOG_ID = re.compile(r"\d{1,19}-\d{1,19}", re.ASCII)
 _TYPES = {
@@ -45,7 +44,7 @@ def audit_rows(reader: Reader, before: str | None = None) -> Iterator[AuditRow]:
     """One for each entry, newest first."""
     if before is not None and not _LOG_ID.fullmatch(before):
         raise SettingError("before: give the log id of a row, or leave it out.")
-    numbers = OtherGames(reader.stored).corrections(before)
+    numbers = reader.other_games.corrections(before)
     # The worker may have gone on since this reader began.
     records = ((n, reader.journal[n]) for n in numbers if n <= reader.journal.length)
     for log_id, own in groupby(records, lambda each: each[1].sent_in or each[1].log_id):

@@ -10,8 +10,9 @@ from rating_worker.ledger.changes import Change, changes
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.records import Record, RecordKind, Verdict
 from rating_worker.ledger.times import arrival, occurred_at
+from rating_worker.ledger.view import GameView
 from rating_worker.queries.reader import Reader, no_such_player
-from rating_worker.store.state.indexes import Landmarks, OtherGames
+from rating_worker.store.state.indexes import Landmarks
 
 NEWEST = 2**47
 _MOST_RECORDS_SEARCHED = 1000
@@ -64,7 +65,7 @@ class Chain:
         if self.courses and not reader.totals.sets_are_unnoted:
             self.first = min(course.first for course in self.courses)
             self.last = max(course.last for course in self.courses)
-        self._others = OtherGames(reader.stored)
+        self._others = reader.other_games
         if not (self._accounts or (all_classes and any(self._others.through(player_id, NEWEST)))):
             raise no_such_player(player_id)
         self.their_ids = None
@@ -201,3 +202,11 @@ def opponent_of(verdict: Verdict, seat: int, own_ids: Sequence[str]) -> str | No
     other = verdict.contest.sole_opponent(seat)
     opponent = None if other is None else verdict.accounts[other]
     return None if opponent in own_ids else opponent
+
+
+def rated_games_of(reader: Reader, player_id: str) -> Iterator[GameView]:
+    """Those that stand now, newest first."""
+    chain = Chain(reader, reader.state().holder(player_id))
+    for game in reader.journal.games(chain.numbers()):
+        if game.stands_as_rated and game.seat_of(chain.own_ids) is not None:
+            yield game

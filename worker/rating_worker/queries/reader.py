@@ -1,6 +1,6 @@
 """A realm as look-ups see it: one generation, even if a replay switches meanwhile."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -13,6 +13,8 @@ from rating_worker.ledger.view import GameView
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.seasons import all_time_pool, season_of
 from rating_worker.store.state.boards import Boards
+from rating_worker.store.state.indexes import OtherGames
+from rating_worker.store.state.log import BATCH
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.stored import StoredState
 
@@ -23,12 +25,12 @@ class Reader:
     def __init__(self, realm: Realm, for_staff: bool = True) -> None:
         self.realm = realm
         self.for_staff = for_staff
-        self.keys = realm.keys
         head, self.origin = realm.started()
         self.ruleset = head.ruleset
         self.totals = head.totals
         self.stored = StoredState(realm, head)
         self.boards = Boards(self.stored, realm.keys)
+        self.other_games = OtherGames(self.stored)
         self.journal = Journal(self.totals.records, self.stored.page_to_pick_from)
         self.rulesets = Rulesets(self.origin, self.totals, self.journal)
         self._accounts: dict[str, Account | None] = {}
@@ -94,10 +96,15 @@ class Reader:
         """Those that are known, without what a worker has added since this reader began."""
         with self.stored.finding_games(game_ids) as numbers:
             pass
-        views = {game_id: self.game_as_begun(number) for game_id, number in numbers.items()}
+        views = {game_id: self._game_as_begun(number) for game_id, number in numbers.items()}
         return {game_id: view for game_id, view in views.items() if view}
 
-    def game_as_begun(self, number: int) -> GameView | None:
+    def games_in_batches(self, game_ids: Sequence[str]) -> Iterator[GameView]:
+        """As `games`, for more of them than one request should ask for."""
+        for start in range(0, len(game_ids), BATCH):
+            yield from self.games(game_ids[start : start + BATCH]).values()
+
+    def _game_as_begun(self, number: int) -> GameView | None:
         while number > self.journal.length:
             number = Journal(number, self.stored.page)[number].replaces
         return self.journal.known_game(number)

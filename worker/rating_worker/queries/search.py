@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 1000
 
 def search(reader: Reader, text: str, limit: int) -> list[FoundPlayer]:
     """By the start of an id, or of any word of a name, whatever the letter case and accents."""
-    text, index = text.strip(), SearchIndex(reader.stored.read, reader.keys)
+    text, index = text.strip(), SearchIndex(reader.stored.read, reader.realm.keys)
     found = _shown(reader, [*reader.accounts([text]), *index.starting(text, limit)])
     words = re.findall(r"[^\W_]+", plain(text))
     if len(found) < limit and words and words != [plain(text)]:

@@ -10,8 +10,6 @@ from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Tournament, TournamentRow
 from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import expected, side_ratings, whole
-from rating_worker.store.state.indexes import OtherGames
-from rating_worker.store.state.log import BATCH
 
 _FURTHEST_FROM_THE_OPPONENTS = 800
 
@@ -27,15 +25,10 @@ class _Entrant:
 
 def games_of(reader: Reader, name: str) -> list[GameView]:
     """Those whose latest version has the label, of any class, oldest first."""
-    numbers = [
-        n for n in OtherGames(reader.stored).of_tournament(name) if n <= reader.journal.length
-    ]
-    games: dict[str, GameView] = {}
-    for start in range(0, len(numbers), BATCH):
-        games |= reader.games(
-            {reader.journal[n].game_id or "" for n in numbers[start : start + BATCH]}
-        )
-    if own := [game for game in games.values() if game.verdict.tournament == name]:
+    numbers = [n for n in reader.other_games.of_tournament(name) if n <= reader.journal.length]
+    game_ids = list(dict.fromkeys(reader.journal[number].game_id or "" for number in numbers))
+    games = reader.games_in_batches(game_ids)
+    if own := [game for game in games if game.verdict.tournament == name]:
         return sorted(own, key=lambda game: game.first.number)
     raise NotFound(f"No game has the tournament {name!r}. Names are case-sensitive.")
 

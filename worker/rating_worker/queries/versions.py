@@ -2,15 +2,24 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
+from typing import Any
 
+from rating_schemas.inbound import GameFields
+from rating_worker.errors import RatingError
 from rating_worker.ledger.changes import changes
 from rating_worker.ledger.records import RecordKind, Verdict
 from rating_worker.ledger.times import arrival
 from rating_worker.ledger.view import GameView, Stage
-from rating_worker.queries.games import changes_of
+from rating_worker.queries.games import changes_of, known_game
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.explain import explain_reason
 from rating_worker.rules.ruleset import Ruleset
+from rating_worker.store.history.handing_over import whole_history
+from rating_worker.wire.entries import read_event
+
+# These fields describe one entry, and not the game.
+_OF_THE_ENTRY = {"type", "game_id", "event_id", "reason", "actor", "answer", "traceparent"}
 
 
 @dataclass(frozen=True)
@@ -108,3 +117,17 @@ def _lines(ruleset: Ruleset, stage: Stage) -> list[Line]:
             Line(each.seat, each.player_id, each.pool, each.delta, each.new_rating, None, [])
         )
     return lines
+
+
+def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None = None) -> dict[str, Any]:
+    """Of its latest version."""
+    latest = known_game(reader, game_id).latest.record
+    log_id = latest.sent_in or latest.log_id
+    fields = whole_history(reader.realm, archive_dir, dry_run=True).entry(log_id)
+    event = read_event(fields or [])
+    if not isinstance(event, GameFields) or event.game_id != game_id:
+        raise RatingError(
+            f"Neither Redis nor the database has this game's entry, {log_id}, to take its other "
+            "fields from. Give --archive DIR, or leave --amend out and give the whole game."
+        )
+    return event.model_dump(exclude_unset=True, exclude_none=True, exclude=_OF_THE_ENTRY)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Self
 
+from msgspec.structs import asdict
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rating_schemas.fields import Count, Flag, Id, Name, Place, PoolName, Rating, Text
@@ -67,9 +68,9 @@ class Action(BaseModel):
     def run(self, realm: Realm, actor: str | None) -> Report:
         remarks: list[str] = []
         errors: list[str] = []
-        summary, sender = (
-            Summary(),
-            Sender(realm, self.dry_run, WAIT_SECONDS, remarks.append, actor),
+        summary = Summary()
+        sender = Sender(
+            realm, self.dry_run, WAIT_SECONDS, remarks.append, actor, self.reason, self.event_id
         )
         try:
             for effect in map(summary.add, self.effects(sender)):
@@ -84,11 +85,7 @@ class Action(BaseModel):
         return Report(
             outcome="rejected" if errors else outcome or "unchanged",
             entries=summary.outcomes,
-            changes=[
-                RatingMove(player_id=it.player_id, pool=it.pool, delta=it.delta, rating=it.rating)
-                for it in summary.largest(len(summary.moves))
-                if it.delta
-            ],
+            changes=[RatingMove(**asdict(it)) for it in summary.largest_first() if it.delta],
             remarks=list(dict.fromkeys(remarks)),
             errors=list(dict.fromkeys(errors)),
         )
@@ -116,7 +113,7 @@ class Annul(_OnGame):
     TITLE = "Annul the game {game_id}"
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return games.annul(sender, [self.game_id], self.reason, self.event_id)
+        return games.annul(sender, [self.game_id])
 
 
 class Correct(_OnGame):
@@ -134,9 +131,7 @@ class Correct(_OnGame):
             given["sides"] = games.sides_placed(sender.realm, self.game_id, self.places)
         if not given:
             raise SettingError("Give the fields that were wrong, such as result.")
-        return games.correct(
-            sender, self.game_id, given, amend=True, reason=self.reason, event_id=self.event_id
-        )
+        return games.correct(sender, self.game_id, given, amend=True)
 
 
 class Reinstate(_OnGame):
@@ -145,7 +140,7 @@ class Reinstate(_OnGame):
     TITLE = "Reinstate the game {game_id}"
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return games.reinstate(sender, self.game_id, self.reason, self.event_id)
+        return games.reinstate(sender, self.game_id)
 
 
 class AnnulTournament(Action):
@@ -160,7 +155,7 @@ class AnnulTournament(Action):
         return "tournament", {"name": self.tournament}
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return games.annul_where(sender, None, self.tournament, Span(), self.reason, self.event_id)
+        return games.annul_where(sender, None, self.tournament, Span())
 
 
 class Rename(_OnPlayer):
@@ -171,7 +166,7 @@ class Rename(_OnPlayer):
     name: Name
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return accounts.rename(sender, self.player_id, self.name, self.reason, self.event_id)
+        return accounts.rename(sender, self.player_id, self.name)
 
 
 class Hide(_OnPlayer):
@@ -180,7 +175,7 @@ class Hide(_OnPlayer):
     TITLE = "Hide {player_id}"
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return accounts.hide(sender, self.player_id, True, self.reason, self.event_id)
+        return accounts.hide(sender, self.player_id, True)
 
 
 class Unhide(_OnPlayer):
@@ -189,7 +184,7 @@ class Unhide(_OnPlayer):
     TITLE = "Unhide {player_id}"
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return accounts.hide(sender, self.player_id, False, self.reason, self.event_id)
+        return accounts.hide(sender, self.player_id, False)
 
 
 class Ban(_OnPlayer):
@@ -205,7 +200,7 @@ class Ban(_OnPlayer):
         return super().title + ", and refund their opponents" * self.refund
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return accounts.ban(sender, self.player_id, self.refund, self.reason, self.event_id)
+        return accounts.ban(sender, self.player_id, self.refund)
 
 
 class Unban(_OnPlayer):
@@ -214,7 +209,7 @@ class Unban(_OnPlayer):
     TITLE = "Unban {player_id}"
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return accounts.unban(sender, self.player_id, self.reason, self.event_id)
+        return accounts.unban(sender, self.player_id)
 
 
 class Merge(_OnPlayer):
@@ -226,7 +221,7 @@ class Merge(_OnPlayer):
     """The account that stays."""
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return accounts.merge(sender, self.player_id, self.into, self.reason, self.event_id)
+        return accounts.merge(sender, self.player_id, self.into)
 
 
 class SetRating(_OnPlayer):
@@ -240,8 +235,8 @@ class SetRating(_OnPlayer):
     """Required in a pool where they have no rating yet."""
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        fields = self.model_dump(exclude={"dry_run", "event_id"})
-        return accounts.set_rating(sender, self.event_id, **fields)
+        fields = self.model_dump(exclude={"dry_run", "event_id", "reason"})
+        return accounts.set_rating(sender, **fields)
 
 
 class Retry(Action):
@@ -252,7 +247,7 @@ class Retry(Action):
     log_id: Id
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
-        return troubles.retry_open(sender, self.log_id, self.reason)
+        return troubles.retry_open(sender, self.log_id)
 
 
 # By the last part of their addresses.

@@ -6,10 +6,9 @@ from typing import Any, get_args
 
 from rating_schemas.fields import Termination
 from rating_worker.errors import GameRejected, NotFound, RatingError
-from rating_worker.operations.games import fields_as_sent
 from rating_worker.queries.games import known_game
 from rating_worker.queries.reader import Reader
-from rating_worker.queries.versions import Line, Version, deltas, versions
+from rating_worker.queries.versions import Line, Version, deltas, fields_as_sent, versions
 from rating_worker.rules.contest import Contest
 from rating_worker.rules.seats import seat_name
 from rating_worker.web.access import Viewer

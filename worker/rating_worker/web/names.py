@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from rating_worker.queries.reader import Reader
 from rating_worker.rules.aliases import is_alias
-from rating_worker.store.state.indexes import OtherGames
 
 
 class Named(NamedTuple):
@@ -25,6 +24,6 @@ def names(
         for id_, holder in shown.items()
         if (account := accounts.get(holder))
     }
-    if wanted - set(found) and OtherGames(reader.stored).are_complete():
+    if wanted - set(found) and reader.other_games.are_complete():
         return {id_: Named(id_, id_) for id_ in wanted} | found
     return found

@@ -13,7 +13,6 @@ from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Player
 from rating_worker.queries.timeline import timeline
 from rating_worker.rules.seasons import all_time_pool
-from rating_worker.store.state.indexes import OtherGames
 from rating_worker.web.api import refuse_erased
 from rating_worker.web.board_page import current_season, is_over
 from rating_worker.web.chart import chart
@@ -61,7 +60,7 @@ def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object
             "opponent": opponent,
             "all": 1 if all_classes else None,
         },
-        "other_games_complete": not all_classes or OtherGames(reader.stored).are_complete(),
+        "other_games_complete": not all_classes or reader.other_games.are_complete(),
         "career": None,
         "settable": list(dict.fromkeys([*tabs, *player.pools, *reader.pools])),
     }
