@@ -306,3 +306,12 @@ def test_a_doubt_about_the_whole_file_cannot_be_skipped(load):
 def test_the_awkward_files(read, data, name, options, games):
     got = read((data / "awkward" / name).read_bytes(), name, **options).games
     assert [words[: len(start)] for words, start in zip(got, games, strict=True)] == games
+
+
+@pytest.mark.parametrize(
+    ("other", "invalid"), [("a,b,,,,,1,,,3-1", 1), ("a,b,c,d,e,f,1,2,3,3-1", 0)]
+)
+def test_an_unused_score_is_compared_only_with_games_of_two_sides(read, other, invalid):
+    teams = ",".join(f"team{side}_player{seat}" for side in (1, 2, 3) for seat in (1, 2))
+    text = f"{teams},team1_place,team2_place,team3_place,extra / a,b,c,d,,,1,2,,3-1 / {other}"
+    assert read(text, invalid=invalid).games[0] == "a and b beat c and d"

@@ -48,9 +48,9 @@ class _Game(NamedTuple):
         return len(set(self.places)) > 1
 
     @property
-    def result(self) -> str:
-        """Only for two sides. The lower place wins."""
-        return by_scores(*self.places[::-1])
+    def result(self) -> str | None:
+        """None unless it has two sides with places. The lower place wins."""
+        return by_scores(*self.places[::-1]) if len(self.places) == 2 else None
 
     def is_best(self, side: int) -> bool:
         return bool(self.places) and self.places[side] == min(self.places)
@@ -449,7 +449,7 @@ class Doubts:
 
         def agrees(game: _Game, columns: Iterable[int]) -> bool:
             told = read_result(" ".join(game.row[column] for column in columns))
-            return not (told and told.result and game.places) or told.result == game.result
+            return not (told and told.result) or game.result in (told.result, None)
 
         def is_within(game: _Game, column: int) -> bool:
             part, whole = scores_in(game.row[column]), game.scores
