@@ -13,7 +13,7 @@ from tests.support.servers import ROOT, until
 
 
 def latency(server, name, count, players, source=ROOT):
-    """The 99th percentile, in ms, from before XADD until a blocked reader has the change."""
+    """The median and the 99th percentile, in ms, from before XADD until a reader has the change."""
     start_afresh(server)
     lines, sent, delays = list(games(count + 1, players)), {}, {}
     worker = subprocess.Popen(
@@ -42,4 +42,5 @@ def latency(server, name, count, players, source=ROOT):
     finally:
         worker.kill()
         worker.wait()
-    return statistics.quantiles(delays.values(), n=100)[98] * 1000
+    percentiles = statistics.quantiles(delays.values(), n=100)
+    return percentiles[49] * 1000, percentiles[98] * 1000

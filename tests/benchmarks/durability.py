@@ -42,14 +42,14 @@ def durability_checks(server, count, rounds):
             (delay(count, ROOT), delay(count, before, "appendonly yes", "appendfsync always"))
             for _ in turns
         ]
-    ours, theirs = map(median, zip(*delays, strict=True))
-    ratios = [now / then for now, then in delays]
-    print(f"With a database: rate {summary(rates)}, 99th percentile {summary(ratios)}")
-    print(f"  {ours:.2f} ms, against {theirs:.2f} ms under appendfsync always")
-    return [
-        ("Live, against a worker with no database", median(rates), ">=", 0.85),
-        ("Delay, against appendfsync always", median(ratios), "<=", 1),
-    ]
+    print(f"With a database: rate {summary(rates)}")
+    checks = [("Live, against a worker with no database", median(rates), ">=", 0.85)]
+    for index, name in enumerate(("Median delay", "99th percentile")):
+        ours, theirs = ([each[side][index] for each in delays] for side in (0, 1))
+        ratios = [now / then for now, then in zip(ours, theirs, strict=True)]
+        print(f"  {name}: {median(ours):.2f} ms against {median(theirs):.2f}, {summary(ratios)}")
+        checks.append((f"{name}, against appendfsync always", median(ratios), "<=", 1))
+    return checks
 
 
 if __name__ == "__main__":

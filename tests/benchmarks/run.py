@@ -10,6 +10,7 @@ from tests.benchmarks.contenders import measure
 from tests.benchmarks.database import database_checks
 from tests.benchmarks.delay import latency
 from tests.benchmarks.doors import door_checks
+from tests.benchmarks.durability import durability_checks
 from tests.benchmarks.features import feature_checks
 from tests.benchmarks.paths import compare_paths
 from tests.benchmarks.rates import rate_checks
@@ -79,8 +80,9 @@ def main():
     with RedisServer("latency-monitor-threshold 1") as server:
         print(f"Redis {server.redis.info()['redis_version']}, Python {sys.version.split()[0]}")
         checks = rate_checks(server, count, rounds)
+        checks += durability_checks(server, count, rounds)
         delays = [
-            [latency(server, name, count // 20, players) for name in ("textbook", "run")]
+            [latency(server, name, count // 20, players)[1] for name in ("textbook", "run")]
             # A percentile swings more than a rate does.
             for _ in range(2 * rounds + 1)
         ]
