@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from rating_worker.cli import backfilling
 from rating_worker.errors import RatingError
+from rating_worker.operations import backfill
 from tests.operations.offload.history import send_at
 from tests.support.events import (
     NOON,
@@ -99,7 +99,7 @@ def test_killed_before_its_switch_it_moves_nobody_and_can_be_repeated(site, file
 
     site.rate(*LIVE[:-1])
     with monkeypatch.context() as patch:
-        patch.setattr(backfilling, "replay", killed)
+        patch.setattr(backfill, "replay", killed)
         site.cli("import", file(), "--backfill", status=1)
     site.rate(LIVE[-1])
     assert_rated_as(site, LIVE)

@@ -99,33 +99,16 @@ def note_rejections(ruleset: str, rejected: int, first_error: str | None) -> Non
 
 
 def _show_comparison(labels: list[str], result: Comparison) -> None:
-    def scores(accuracy: Accuracy) -> list[str | None]:
-        figures = (
-            (accuracy.log_loss, ".4f"),
-            (accuracy.brier, ".4f"),
-            (accuracy.winners_called, ".1%"),
-        )
-        return [None if figure is None else format(figure, style) for figure, style in figures]
-
-    def late(accuracy: Accuracy) -> str | None:
-        return None if accuracy.late_log_loss is None else f"{accuracy.late_log_loss:.4f}"
-
     scored = f"the {result.games_scored:,} games that all of them rate"
     if result.pairs_scored != result.games_scored:
         scored = f"{result.pairs_scored:,} pairs of sides in {scored}"
     say(f"Scored on {scored}. Lower loss is better.")
     labelled = list(zip(labels, result.rulesets, strict=True))
-    rows: list[list[object]] = [
-        [
-            label,
-            f"{o.rated:,}",
-            *scores(o.accuracy),
-            None if o.drift is None else f"{o.drift:+z.1f}",
-            late(o.accuracy),
-        ]
+    rows = [
+        [label, f"{o.rated:,}", *_scores(o.accuracy), _figure(o.drift, "+z.1f"), _late(o.accuracy)]
         for label, o in labelled
     ]
-    rows.append(["coin toss", None, *scores(result.coin_toss), None, late(result.coin_toss)])
+    rows.append(["coin toss", None, *_scores(result.coin_toss), None, _late(result.coin_toss)])
     figures = ["Log loss", "Brier", "Winners called"]
     show_table(["Ruleset", "Rated", *figures, "Mean drift", "Loss, last 30%"], rows)
     if result.games:
@@ -133,7 +116,7 @@ def _show_comparison(labels: list[str], result: Comparison) -> None:
         show_table(
             ["Game", "Ruleset", "Scored", *figures, "Loss, last 30%"],
             (
-                [each.game, label, f"{each.games_scored:,}", *scores(accuracy), late(accuracy)]
+                [each.game, label, f"{each.games_scored:,}", *_scores(accuracy), _late(accuracy)]
                 for each in result.games
                 for label, accuracy in zip(labels, each.accuracies, strict=True)
             ),
@@ -157,3 +140,16 @@ def _show_comparison(labels: list[str], result: Comparison) -> None:
             for lowest in sorted(set().union(*cells))
         ),
     )
+
+
+def _scores(accuracy: Accuracy) -> list[str | None]:
+    losses = [_figure(loss, ".4f") for loss in (accuracy.log_loss, accuracy.brier)]
+    return [*losses, _figure(accuracy.winners_called, ".1%")]
+
+
+def _late(accuracy: Accuracy) -> str | None:
+    return _figure(accuracy.late_log_loss, ".4f")
+
+
+def _figure(value: float | None, style: str) -> str | None:
+    return None if value is None else format(value, style)

@@ -65,6 +65,7 @@ def export(
             rows = rows_of.standings(reader, position, own)
         else:
             rows = rows_of.changes(reader, own, span)
+        # Read before the headings are written, so that a refusal prints nothing.
         batch = list(islice(rows, BATCH))
         if file_format == "csv":
             csv.writer(sys.stdout).writerow(_ROW_TYPES[what].__struct_encode_fields__)

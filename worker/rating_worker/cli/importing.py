@@ -1,11 +1,11 @@
 """The command that appends a file to the log."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rating_worker.cli import backfilling
 from rating_worker.cli.files import (
     FILE_HELP,
     SkipInvalid,
@@ -26,16 +26,30 @@ from rating_worker.cli.options import (
     ruleset_or_none,
     setting,
 )
-from rating_worker.cli.output import note, progress_bars, say, show_json, show_table
-from rating_worker.errors import Overtaken, RatingError, SettingError, Unavailable
+from rating_worker.cli.output import (
+    configure_logging,
+    note,
+    progress_bars,
+    say,
+    show_json,
+    show_table,
+)
+from rating_worker.errors import RatingError, SettingError, Unavailable
 from rating_worker.importers.foresight import Foreseen, Timing, foresee
 from rating_worker.importers.screening import Screen
 from rating_worker.importers.spool import Spool
-from rating_worker.queries.reader import look
+from rating_worker.operations import backfill as backfilling
+from rating_worker.operations.replay import Replayed
+from rating_worker.queries.players import banned_among
+from rating_worker.queries.reader import again_if_overtaken, look
+from rating_worker.rules.match import Match
 from rating_worker.store.state.realm import Head, Realm
+from rating_worker.wire.entries import parse_all
 from rating_worker.words import counted
+from rating_worker.worker.catching_up import apply_through, finish_healing
 
 _MOVES_SHOWN = 20
+_BANNED_SHOWN = 20
 _DIFFERENCE = ("player_id", "pool", "in_file", "in_realm", "difference")
 
 
@@ -117,7 +131,7 @@ def import_file(
             if not backfill:
                 _append(realm, spool, quiet, tally)
         if backfill and spool.valid and not refusal and (live.totals.entries or not dry_run):
-            replayed = backfilling.backfill(realm, spool, dry_run, tally)
+            replayed = _backfill(realm, spool, dry_run, tally)
     moves = largest_moves(replayed, _MOVES_SHOWN) if replayed else []
     differences = _differences(foreseen) if dry_run else []
     if as_json:
@@ -157,10 +171,7 @@ def _foreseen(realm: Realm, spool: Spool, timing: Timing, correct: bool) -> Fore
     """Takes the rows that conflict with the realm out of the spool, and settles the edited ones."""
     try:
         with progress_bars() as progress:
-            try:
-                foreseen = foresee(realm, spool, progress, timing, correct)
-            except Overtaken:
-                foreseen = foresee(realm, spool, progress, timing, correct)
+            foreseen = again_if_overtaken(lambda: foresee(realm, spool, progress, timing, correct))
     except Unavailable:
         raise
     except RatingError as error:
@@ -263,3 +274,28 @@ def _append(realm: Realm, spool: Spool, quiet: bool, tally: Tally) -> None:
     with progress_bars() as progress:
         batches = ([fields + mark for _, fields in batch] for batch in spool.batches())
         tally.append(realm, batches, spool.valid, progress)
+
+
+def _backfill(realm: Realm, spool: Spool, dry_run: bool, tally: Tally) -> Replayed:
+    if realm.head().totals.bans:
+        _note_banned(realm, spool)
+    with progress_bars() as progress:
+        if dry_run:
+            return backfilling.preview(realm, spool.batches, progress)
+        configure_logging("warning")
+        tally.caveat = "Back-filled games count only once their recompute has finished. "
+        append = partial(tally.append, realm, total=spool.valid, progress=progress)
+        return backfilling.backfill(
+            realm, spool.batches, progress, append, finish_healing, apply_through
+        )
+
+
+def _note_banned(realm: Realm, spool: Spool) -> None:
+    games = (it for batch in spool.batches() for it in parse_all(batch) if type(it) is Match)
+    player_ids = list({id_ for game in games for id_ in game.accounts if id_})
+    if banned := look(realm, lambda reader: banned_among(reader, player_ids)):
+        note(
+            f"The file has games of {counted(len(banned), 'banned player')}: "
+            f"{', '.join(banned[:_BANNED_SHOWN])}. Games from before a ban count. To refund those "
+            "too, run `rating-worker ban ID --refund` again after the back-fill."
+        )

@@ -23,7 +23,7 @@ class Tally:
     def __init__(self) -> None:
         self.appended = 0
         # What else to say if the work stops after something was appended.
-        self.rest = ""
+        self.caveat = ""
         self._total = 0
 
     @contextmanager
@@ -34,7 +34,7 @@ class Tally:
             if self.appended:
                 note(
                     f"Interrupted. Appended {self.appended:,} of {counted(self._total, 'event')}. "
-                    f"{self.rest}Run the same command again to finish: a repeat counts once."
+                    f"{self.caveat}Run the same command again to finish: a repeat counts once."
                 )
             else:
                 note("Interrupted. Nothing was appended.")

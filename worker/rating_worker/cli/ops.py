@@ -182,11 +182,9 @@ def replay(
 def make_whole(
     realm: Realm, archive: Path | None, force: bool, progress: Progress
 ) -> Recovered | None:
+    """Heals whatever Redis has lost, before a command rewrites history."""
     configure_logging("warning")
-    saved, recovered = recover(realm, archive, force, progress)
-    if saved:
-        finish_healing(realm, saved)
-    return recovered
+    return recover(realm, archive, force, progress, finish_healing)
 
 
 def archive(

@@ -9,6 +9,7 @@ from rating_worker.cli.options import Json, Where, flag
 from rating_worker.cli.output import say, show_json, show_table
 from rating_worker.errors import SettingError
 from rating_worker.operations import realms
+from rating_worker.queries.realms import realm_names, summary
 
 
 def list_realms(where: Where, as_json: Json = False) -> None:
@@ -19,10 +20,10 @@ def list_realms(where: Where, as_json: Json = False) -> None:
     """
     found = []
     with where.open() as any_realm:
-        names = realms.realm_names(any_realm)
+        names = realm_names(any_realm)
     for name in names:
         with Where(where.redis, name).open() as realm:
-            found.append(realms.summary(realm))
+            found.append(summary(realm))
     if as_json:
         show_json(found)
     elif found:

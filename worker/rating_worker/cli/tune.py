@@ -43,7 +43,9 @@ def tune(
             'Tuning needs the extra "tune". In the checkout, run: pip install ".[tune]"'
         ) from None
     rules, text = load_ruleset(ruleset), ruleset_text(ruleset)
-    fitting.tunables_of(rules, game := game and game.lower())
+    game = game and game.lower()
+    # Refuses what cannot be tuned, before any game is read.
+    fitting.tunables_of(rules, game)
     if out.is_dir() or not out.parent.is_dir():
         raise SettingError(f"--out got {str(out)!r}. Give a file in a folder that exists.")
     if file and file.resolve() == out.resolve():

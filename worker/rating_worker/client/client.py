@@ -6,13 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Self
 
-from rating_schemas import (
-    GameCorrected,
-    GameEnded,
-    GameJudged,
-    InboundEvent,
-    Standing,
-)
+from rating_schemas import GameCorrected, GameEnded, GameJudged, InboundEvent, Standing
 from rating_worker.client.arguments import AnyId, Side, lineup, listed, text
 from rating_worker.client.askers import Asker
 from rating_worker.client.questions import asking

@@ -88,11 +88,10 @@ class Deliverer:
 
     def _events(self, deliveries: list[Delivery]) -> Iterator[_Event]:
         for entry_id, fields in deliveries:
-            body = (
-                dict(zip(fields[::2], fields[1::2], strict=True)).get(b"data") if fields else None
-            )
+            entry = dict(zip(fields[::2], fields[1::2], strict=True)) if fields else {}
+            body = entry.get(b"data", b"")
             try:
-                event = msgspec.json.decode((body or b"").decode(), type=_Addressed)
+                event = msgspec.json.decode(body.decode(), type=_Addressed)
             except (msgspec.DecodeError, UnicodeDecodeError):
                 log.warning(
                     "entry_skipped", detail="It was trimmed unread, or is no event of ours."
@@ -101,7 +100,7 @@ class Deliverer:
                 continue
             is_for_all = event.event_id.startswith("rebuilt:")
             lane = None if is_for_all else crc32((event.player_id or "").encode()) % _LANES
-            yield _Event(entry_id, event.event_id, lane, (body or b"").rstrip())
+            yield _Event(entry_id, event.event_id, lane, body.rstrip())
 
     def _hand_over(self, lanes: ThreadPoolExecutor, events: list[_Event]) -> None:
         by_lane = defaultdict(list)

@@ -51,12 +51,11 @@ class LocalRatings:
         Unless they say otherwise, the game is rated, untimed and long enough to count.
         """
         number = self._state.totals.entries + 1
+        rules = self._state.ruleset.for_game(str(fields.get("game", "chess")).lower())
         defaults = {
             "game_id": f"local-{number}",
             "rated": True,
-            "half_moves": self._state.ruleset.for_game(
-                str(fields.get("game", "chess")).lower()
-            ).minimum_half_moves,
+            "half_moves": rules.minimum_half_moves,
             "clock_seconds": 0,
         }
         # To the fold, this object is the online site.

@@ -43,7 +43,7 @@ class Offload:
 
 def offload(realm: Realm, older_than_days: float, progress: Progress = unwatched) -> Offload:
     with Claim(realm, "offload") as claim:
-        _sound(realm)
+        _undamaged_head(realm)
         require_named_database(realm, "offload")
         if not realm.head().database:
             require_shared_database(realm, None)
@@ -57,7 +57,7 @@ def offload(realm: Realm, older_than_days: float, progress: Progress = unwatched
 def keep_only(realm: Realm, days: float, progress: Progress = unwatched) -> tuple[int, Offload]:
     """What a worker does under --keep-days. Returns the entries trimmed too."""
     with Claim(realm, UPKEEP) as claim:
-        live, saved = _sound(realm), saved_log_of(realm)
+        live, saved = _undamaged_head(realm), saved_log_of(realm)
         if not saved or is_before(saved.head.last_id, live.position):
             raise Overtaken
         require_shared_database(realm, saved)
@@ -102,7 +102,7 @@ def _cutoff(realm: Realm, saved: SavedLog | None, days: float) -> str:
 
 
 def _offload(realm: Realm, claim: Claim, cutoff: str, progress: Progress) -> Offload:
-    live = _sound(realm)
+    live = _undamaged_head(realm)
     found = tables.generations(realm.database)
     steps = _old_pages(realm, live, cutoff)
     first = next(steps, None)
@@ -127,7 +127,7 @@ def _offload(realm: Realm, claim: Claim, cutoff: str, progress: Progress) -> Off
 
 
 def preview(realm: Realm, older_than_days: float) -> Offload:
-    live = _sound(realm)
+    live = _undamaged_head(realm)
     cutoff = _cutoff(realm, saved_log_of(realm), older_than_days)
     records, through = 0, live.offloaded.through
     for rows in _old_pages(realm, live, cutoff):
@@ -135,7 +135,7 @@ def preview(realm: Realm, older_than_days: float) -> Offload:
     return _report(live, records, through)
 
 
-def _sound(realm: Realm) -> Head:
+def _undamaged_head(realm: Realm) -> Head:
     live, _ = realm.started()
     if live.torn:
         raise StateDamaged("A commit failed midway")

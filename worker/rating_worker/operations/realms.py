@@ -1,46 +1,17 @@
-"""Listing the realms of a Redis, and deleting one."""
+"""Deleting a realm."""
 
-import re
 import socket
-from dataclasses import dataclass
 
 from rating_worker.errors import NotFound, RatingError, WrongDatabase
 from rating_worker.store.connection.server import scan
 from rating_worker.store.database import tables
 from rating_worker.store.database.saved_log import drop_logs
-from rating_worker.store.database.url import parse_url, realms_with_default_file
+from rating_worker.store.database.url import parse_url
 from rating_worker.store.history.full_log import saved_log_of
 from rating_worker.store.history.ownership import require_own_tables
 from rating_worker.store.state.claim import Claim
 from rating_worker.store.state.realm import Realm
-from rating_worker.store.state.watch import any_worker_lives, read_watch
-
-_HEAD_KEY = re.compile(rb"rating:\{([A-Za-z0-9_.-]{1,64})\}:(?:realm|events)")
-
-
-@dataclass(frozen=True)
-class Listed:
-    realm: str
-    # None while Redis has no state of it.
-    ruleset: str | None
-    entries: int
-    workers: int
-    database: str | None
-
-
-def realm_names(any_realm: Realm) -> list[str]:
-    """Also those that only a default database on this machine still has."""
-    keys = any_realm.server.keys_like("rating:{*")
-    in_redis = (found[1].decode() for found in map(_HEAD_KEY.fullmatch, keys) if found)
-    return sorted({*in_redis, *realms_with_default_file(any_realm.server.address.identity)})
-
-
-def summary(realm: Realm) -> Listed:
-    head, location = realm.head(), realm.databases.without_redis
-    has_file = location.file is None or location.file.exists()
-    url = head.database.url if head.database else location.without_password if has_file else None
-    ruleset = head.ruleset.name if head.origin else None
-    return Listed(realm.name, ruleset, head.totals.entries, len(read_watch(realm).workers), url)
+from rating_worker.store.state.watch import any_worker_lives
 
 
 def delete(realm: Realm) -> None:

@@ -1,5 +1,6 @@
 """Gets a realm whole before a command rebuilds it, with an archive for what the database lacks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +24,9 @@ from rating_worker.words import counted
 
 log = structlog.get_logger()
 
+# It runs the worker's loop, which this package may not import.
+FinishHealing = Callable[[Realm, SavedLog], None]
+
 
 @dataclass(frozen=True)
 class Recovered:
@@ -33,8 +37,12 @@ class Recovered:
 
 
 def recover(
-    realm: Realm, directory: Path | None, force: bool, progress: Progress
-) -> tuple[SavedLog | None, Recovered | None]:
+    realm: Realm,
+    directory: Path | None,
+    force: bool,
+    progress: Progress,
+    finish_healing: FinishHealing,
+) -> Recovered | None:
     """It gives a realm a database only if one was named, or an archive has entries for it."""
     archive = open_archive(realm, directory) if directory else None
     history, live = FullLog(realm), realm.head()
@@ -42,7 +50,7 @@ def recover(
         archive and history.count(START, archive.manifest.last_id) < archive.manifest.entries
     )
     if not (history.saved or is_needed or (realm.databases.given and live.origin)):
-        return None, None
+        return None
     with Staging(realm, "replay") as staging:
         saved, recovered = take_in(realm, archive, force)
         if force and saved.head.missing and why_behind(realm.head(), saved):
@@ -54,7 +62,8 @@ def recover(
         heal_with(realm, saved, staging, progress, damage_too=False)
     if recovered:
         watch.forget_losses(realm, recovered.through)
-    return saved, recovered
+    finish_healing(realm, saved)
+    return recovered
 
 
 def take_in(

@@ -18,6 +18,7 @@ from rating_worker.operations.rebuilding.refold import Destination
 from rating_worker.operations.rebuilding.reversals import Reversals
 from rating_worker.operations.recovery import Recovered, as_announced
 from rating_worker.progress import Progress, unwatched
+from rating_worker.queries.reader import again_if_overtaken
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool
 from rating_worker.store.history.attaching import attach
@@ -66,21 +67,14 @@ class Replayed:
 
 def replay(realm: Realm, request: Request, progress: Progress = unwatched) -> Replayed:
     if request.dry_run:
-        # Another replay may switch meanwhile, so begin again once.
-        with suppress(Overtaken):
-            return _Replay(realm, request, Scratch(), progress).preview()
-        return _Replay(realm, request, Scratch(), progress).preview()
+        return again_if_overtaken(lambda: _Replay(realm, request, Scratch(), progress).preview())
     with Staging(realm, "replay") as staging:
         return _Replay(realm, request, staging, progress).rebuild(staging)
 
 
 class _Replay(Rebuild):
     def __init__(
-        self,
-        realm: Realm,
-        request: Request,
-        destination: Destination,
-        progress: Progress,
+        self, realm: Realm, request: Request, destination: Destination, progress: Progress
     ) -> None:
         self._request = request
         history, live = FullLog(realm), realm.head()
@@ -99,12 +93,8 @@ class _Replay(Rebuild):
         if archive:
             complete(realm, history, archive, live, request.force, request.dry_run)
             known = known or archive.manifest.origin
-        origin = _origin(
-            realm,
-            replace(live, position=latest(live.position, history.at_least_through)),
-            known,
-            request,
-        )
+        through = latest(live.position, history.at_least_through)
+        origin = _origin(realm, replace(live, position=through), known, request)
         unsent = request.unsent() if request.unsent else None
         super().__init__(realm, live, history, origin, destination, progress, unsent=unsent)
         # No adoption lies between the entry at which this began and this one.
@@ -255,9 +245,8 @@ def _merges_since_recompute(realm: Realm, live: Head) -> dict[str, dict[str, boo
 
 def _remapped(earlier: Mapping[str, str], now: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     """What an earlier map sent to a pool moves on with it."""
-    return tuple(
-        sorted(({old: now.get(new, new) for old, new in earlier.items()} | {**now}).items())
-    )
+    moved_on = {old: now.get(new, new) for old, new in earlier.items()}
+    return tuple(sorted({**moved_on, **now}.items()))
 
 
 def _require_pools(request: Request, live: Head) -> None:

@@ -33,16 +33,11 @@ class _Overlay(Scratch):
         self._database.execute("CREATE TABLE accounts (id TEXT PRIMARY KEY, account BLOB)")
 
     def save_accounts(self, accounts: dict[str, Account]) -> None:
-        rows = (
-            (
-                id_,
-                pickle.dumps(
-                    replace(it, dropped_at={**it.dropped_at}, last_rated_in={**it.last_rated_in})
-                ),
+        for id_, it in accounts.items():
+            plain = replace(it, dropped_at={**it.dropped_at}, last_rated_in={**it.last_rated_in})
+            self._database.execute(
+                "REPLACE INTO accounts VALUES (?, ?)", (id_, pickle.dumps(plain))
             )
-            for id_, it in accounts.items()
-        )
-        self._database.executemany("REPLACE INTO accounts VALUES (?, ?)", rows)
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
         own = {id_: pickle.loads(saved) for id_, saved in self._select("accounts", player_ids)}

@@ -1,7 +1,6 @@
 """Proves standings, boards, history and the guard against repeats. It writes nothing to Redis."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +14,7 @@ from rating_worker.operations.rebuilding.differences import Difference, Differen
 from rating_worker.operations.rebuilding.refold import Refold
 from rating_worker.progress import Progress, unwatched
 from rating_worker.queries.database import loss_in_redis
+from rating_worker.queries.reader import again_if_overtaken
 from rating_worker.store.formats import decode_page
 from rating_worker.store.history.full_log import started
 from rating_worker.store.history.handing_over import whole_history
@@ -40,10 +40,7 @@ class Verified:
 def verify(
     realm: Realm, archive_dir: Path | None = None, progress: Progress = unwatched
 ) -> Verified:
-    # A replay that switches meanwhile may have changed the rules, so begin again once.
-    with suppress(Overtaken):
-        return _verify(realm, archive_dir, progress)
-    return _verify(realm, archive_dir, progress)
+    return again_if_overtaken(lambda: _verify(realm, archive_dir, progress))
 
 
 def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verified:
@@ -107,16 +104,14 @@ def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator
         return
     # The live page may have grown since.
     for slot, record in enumerate(rebuilt):
-        if slot >= len(live) or _as_every_format_has_it(live[slot]) != _as_every_format_has_it(
-            record
-        ):
+        if slot >= len(live) or _comparable(live[slot]) != _comparable(record):
             subject = f"record {first + slot}, of the entry {record.log_id}"
             found = "different" if slot < len(live) else None
             yield Difference("", "", "history", found, record.kind, subject)
 
 
-def _as_every_format_has_it(record: Record) -> object:
-    """Format 3 notes more, all of which follows from the rest or shows in it."""
+def _comparable(record: Record) -> object:
+    """What every format stores. What format 3 adds follows from the rest, or shows in it."""
     moved = sorted(astuple(each) for each in record.adjustments if each.delta)
     plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
     plain.actor = None

@@ -87,17 +87,11 @@ def _read(reader: Reader, player_id: str, account: Account, pool: str) -> Career
     recent = list(islice(unread, RECENT_RECORDS))
     every_record_read = not any(unread)
     numbers = sorted(set(recent).union(*(course.records for course in chain.courses)))
-    state = reader.state()
-    found = [
-        (
-            number,
-            point._replace(dropped=id_)
-            if reader.totals.merges and was_dropped(state, id_, pool, number)
-            else point,
-        )
-        for id_ in chain.own_ids
-        for number, point in _points(journal, numbers, id_, pool)
-    ]
+    state, found = reader.state(), []
+    for id_ in chain.own_ids:
+        for number, point in _points(journal, numbers, id_, pool):
+            is_dropped = reader.totals.merges and was_dropped(state, id_, pool, number)
+            found.append((number, point._replace(dropped=id_) if is_dropped else point))
     points = [point for _, point in sorted(found, key=lambda each: each[0])]
     rating = account.standings[pool].rating
     kept = [point for point in points if not point.dropped]

@@ -38,10 +38,8 @@ def changes_after(realm: Realm, cursor: str | None, limit: int) -> ChangePage:
     for _, fields in view.unread:
         # Anything else is somebody else's entry.
         with suppress(KeyError, ValueError):
-            if (
-                type(event := from_json(dict(zip(fields[::2], fields[1::2], strict=True))[b"data"]))
-                is dict
-            ):
+            entry = dict(zip(fields[::2], fields[1::2], strict=True))
+            if type(event := from_json(entry[b"data"])) is dict:
                 events.append(event)
     last_id = view.unread[-1][0] if view.unread else view.last_id
     count = count + len(view.unread) if view.has_more else view.added

@@ -51,8 +51,10 @@ def history_rows(
         shown = number, -index
     chain.read_ahead(_USUAL_ROWS, start)
     for resume, item in chain.page(start):
-        for index, change in enumerate(item.changes or [None]) if item else ():
-            if item and (item.number, -index) < shown:
+        if item is None:
+            continue
+        for index, change in enumerate(item.changes or [None]):
+            if (item.number, -index) < shown:
                 yield f"{resume}-{item.number}-{index}", _row(item, change, chain.own_ids)
 
 
@@ -72,10 +74,8 @@ def _row(item: Item, change: Change | None, own_ids: list[str]) -> HistoryRow:
         if not contest.has_first_seat:
             facts["sides"] = len(contest.sides)
             if contest.places:
-                facts |= {
-                    "place": contest.places[contest.side_of[seat]],
-                    "rank": contest.rank(seat),
-                }
+                facts["place"] = contest.places[contest.side_of[seat]]
+                facts["rank"] = contest.rank(seat)
     return HistoryRow(
         class_=verdict.game_class if verdict and item.kind == "game" else item.kind,
         game_id=verdict.game_id if verdict else None,

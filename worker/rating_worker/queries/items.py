@@ -65,8 +65,9 @@ class Chain:
         if self.courses and not reader.totals.sets_are_unnoted:
             self.first = min(course.first for course in self.courses)
             self.last = max(course.last for course in self.courses)
-        self._others = reader.other_games
-        if not (self._accounts or (all_classes and any(self._others.through(player_id, NEWEST)))):
+        if not (
+            self._accounts or (all_classes and any(reader.other_games.through(player_id, NEWEST)))
+        ):
             raise no_such_player(player_id)
         self.their_ids = None
         if opponent:
@@ -84,7 +85,7 @@ class Chain:
             (n for n in self._reader.journal.chain(starts) if n <= through)
         ]
         if self._all_classes:
-            chains += (self._others.through(player_id, through) for player_id in self.own_ids)
+            chains += (self._reader.other_games.through(id_, through) for id_ in self.own_ids)
         numbers = (number for number, _ in groupby(heapq.merge(*chains, reverse=True)))
         return takewhile(self.first.__le__, numbers)
 
@@ -109,7 +110,7 @@ class Chain:
 
     def next_stop(self, after: int) -> int | None:
         """A later record, from which `numbers` soon gets back to this one."""
-        indexes = Landmarks(self._reader.stored), self._others
+        indexes = Landmarks(self._reader.stored), self._reader.other_games
         stops = (
             index.next_stop(player_id, after) for player_id in self.own_ids for index in indexes
         )
@@ -166,10 +167,9 @@ class Chain:
         if 0 < through < latest and player_id in self._reader.journal[through].previous:
             return through
         if through < latest:
-            # A landmark may be newer than the account as it was read.
-            return min(
-                Landmarks(self._reader.stored).next_stop(player_id, through) or latest, latest
-            )
+            landmark = Landmarks(self._reader.stored).next_stop(player_id, through)
+            # It may be newer than the account as it was read.
+            return min(landmark or latest, latest)
         return latest
 
     def _made_the_standing(self, number: int, record: Record, change: Change) -> bool:

@@ -1,5 +1,7 @@
 """Look-ups of players and boards."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from rating_schemas import Standing
@@ -121,3 +123,11 @@ def board_rows(
 
 def _ranks(reader: Reader, ratings: list[tuple[str, int]]) -> list[int]:
     return [higher + 1 for higher in reader.boards.above(ratings)]
+
+
+def banned_among(reader: Reader, player_ids: Sequence[str]) -> list[str]:
+    """Sorted. A merged account is given as the one that it joined."""
+    state = reader.state()
+    accounts = state.peek(player_ids)
+    holders = {state.holder(id_) if it.merged_into else id_ for id_, it in accounts.items()}
+    return sorted(id_ for id_, account in state.peek(list(holders)).items() if account.banned)

@@ -115,6 +115,11 @@ def no_such_player(player_id: str) -> NotFound:
 
 
 def look(realm: Realm, question: Callable[[Reader], Answer], for_staff: bool = True) -> Answer:
+    return again_if_overtaken(lambda: question(Reader(realm, for_staff)))
+
+
+def again_if_overtaken(reading: Callable[[], Answer]) -> Answer:
+    """A replay may switch the realm while it is being read, so begin again once."""
     with suppress(Overtaken):
-        return question(Reader(realm, for_staff))
-    return question(Reader(realm, for_staff))
+        return reading()
+    return reading()

@@ -13,12 +13,7 @@ from rating_worker.store.state import trim
 from rating_worker.store.state.claim import has_staged, holder_of
 from rating_worker.store.state.log import Log, LogView
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.watch import (
-    Loss,
-    LossKind,
-    Watch,
-    read_watch,
-)
+from rating_worker.store.state.watch import Loss, LossKind, Watch, read_watch
 from rating_worker.wire.ids import START, id_order, id_time
 from rating_worker.words import counted
 
@@ -119,7 +114,7 @@ def _ids_ahead(realm: Realm, found: Survey) -> Iterator[Problem]:
 
 def describe(loss: Loss) -> str:
     since = f"since {_time(loss.after)}" if loss.after != START else "since the last archive"
-    resend = f"ave the game server resend its games {since}, {_ACKNOWLEDGE}."
+    resend = f"the game server resend its games {since}, {_ACKNOWLEDGE}."
     if loss.kind == "erasure_unannounced":
         return (
             "Redis lost changes that a consumer had not acknowledged, perhaps with a "
@@ -127,11 +122,13 @@ def describe(loss: Loss) -> str:
             f"`rating-worker erase ID --notify` for your latest requests, {_ACKNOWLEDGE}."
         )
     if loss.kind == "log_recreated":
-        return f"The log's stream was deleted, and whatever waited in it unread is gone. H{resend}"
+        return (
+            f"The log's stream was deleted, and whatever waited in it unread is gone. Have {resend}"
+        )
     return (
         f"Redis and the database have both lost entries that had been rated, up to "
         f"{_time(loss.through or loss.after)}. Bring back what an archive has with "
-        f"`rating-worker replay --archive DIR`, h{resend}"
+        f"`rating-worker replay --archive DIR`, have {resend}"
     )
 
 

@@ -49,8 +49,9 @@ def timeline(
 def _reach(chain: Chain, numbers: Iterator[int], limit: int) -> tuple[int, int | None]:
     """The last of the records that fill a page, and the one after it."""
     last = found = 0
+    shows_all = chain.their_ids is None and not chain.pool
     for last in islice(numbers, _MOST_RECORDS_READ):
-        found += not (chain.their_ids is not None or chain.pool) or chain.item(last) is not None
+        found += shows_all or chain.item(last) is not None
         if found == limit:
             break
     return last, next(numbers, None)

@@ -1,1 +1,1 @@
-"""Read-only pages and JSON over the same look-ups as the command line."""
+"""Pages, the console and the JSON API: parse, call, show."""

@@ -27,8 +27,8 @@ from rating_worker.rules.aliases import is_alias
 from rating_worker.web.asking import ask, standings_together
 from rating_worker.web.parameters import (
     MOST_ROWS,
-    Asker,
     Before,
+    CurrentViewer,
     Cursor,
     Id,
     Limit,
@@ -72,7 +72,7 @@ def refuse_erased(player_id: str) -> None:
 @of_boards.get("/leaderboard")
 async def leaderboard(
     realm: ServedRealm,
-    viewer: Asker,
+    viewer: CurrentViewer,
     pool: Pool,
     limit: Limit = 20,
     offset: Offset = 0,
@@ -103,7 +103,7 @@ async def standings(realm: ServedRealm, pool: Pool, id: Ids) -> dict[str, Standi
 @of_players.get("/history")
 async def history(
     realm: ServedRealm,
-    viewer: Asker,
+    viewer: CurrentViewer,
     id: Id,
     limit: Limit = 20,
     cursor: Cursor = None,
@@ -143,7 +143,7 @@ def status(realm: ServedRealm) -> Status:
 
 @internal.get("/audit")
 async def audit(
-    realm: ServedRealm, viewer: Asker, limit: Limit = 20, before: Before = None
+    realm: ServedRealm, viewer: CurrentViewer, limit: Limit = 20, before: Before = None
 ) -> Audit:
     """Corrections, newest first. Without a login, they have no actor and no reason."""
     return await ask(realm, lambda reader: audit_of(reader, limit, before), viewer.has_login)

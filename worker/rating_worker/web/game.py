@@ -13,7 +13,7 @@ from rating_worker.store.state.realm import Realm
 from rating_worker.web.access import Viewer
 from rating_worker.web.api import PROBLEMS, Problem
 from rating_worker.web.asking import ask
-from rating_worker.web.parameters import Asker, Id, ServedRealm
+from rating_worker.web.parameters import CurrentViewer, Id, ServedRealm
 from rating_worker.web.waiting import TOO_MANY, Wait, waiting_room
 from rating_worker.wire.ids import START
 
@@ -34,7 +34,7 @@ router = APIRouter(prefix="/v1", responses=PROBLEMS)
     },
 )
 async def game(
-    request: Request, realm: ServedRealm, viewer: Asker, id: Id, wait: Wait = None
+    request: Request, realm: ServedRealm, viewer: CurrentViewer, id: Id, wait: Wait = None
 ) -> Game | JSONResponse:
     """A game's verdict and arithmetic. Until the worker has applied the game, it is 404."""
     found = await _find(realm, viewer, id)

@@ -14,15 +14,14 @@ from rating_worker.queries.audit import audit as audit_of
 from rating_worker.queries.reader import Reader, look
 from rating_worker.queries.search import search as search_for
 from rating_worker.rules.examples import worked_examples
-from rating_worker.store.state.realm import Realm
 from rating_worker.web.access import viewer_of
 from rating_worker.web.board_page import board_facts
 from rating_worker.web.failures import missing
 from rating_worker.web.game_page import game_facts
 from rating_worker.web.names import names
 from rating_worker.web.parameters import (
-    Asker,
     Before,
+    CurrentViewer,
     Id,
     Offset,
     OptionalId,
@@ -54,9 +53,9 @@ _threads = ThreadPoolExecutor(4, "pages")
 
 
 async def _page(
-    request: Request, realm: Realm, template: str, facts: Callable[[Reader], dict[str, object]]
+    request: Request, template: str, facts: Callable[[Reader], dict[str, object]]
 ) -> HTMLResponse:
-    for_staff = viewer_of(request).has_login
+    realm, for_staff = request.app.state.realm, viewer_of(request).has_login
     return await asyncio.get_running_loop().run_in_executor(
         _threads, lambda: render(request, template, 200, **look(realm, facts, for_staff))
     )
@@ -65,8 +64,7 @@ async def _page(
 @of_boards.get("/")
 async def leaderboard(
     request: Request,
-    realm: ServedRealm,
-    viewer: Asker,
+    viewer: CurrentViewer,
     pool: OptionalPool = None,
     offset: Offset = 0,
     around: OptionalId = None,
@@ -75,21 +73,21 @@ async def leaderboard(
     def facts(reader: Reader) -> dict[str, object]:
         return board_facts(reader, not viewer.sees_players, pool, offset, around, rank)
 
-    return await _page(request, realm, "leaderboard.html", facts)
+    return await _page(request, "leaderboard.html", facts)
 
 
 @of_boards.get("/rules")
-async def rules(request: Request, realm: ServedRealm) -> HTMLResponse:
+async def rules(request: Request) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         ruleset = reader.ruleset
         parts = [(rules, worked_examples(rules)) for rules in ruleset.parts]
         return {"ruleset": ruleset, "parts": parts}
 
-    return await _page(request, realm, "rules.html", facts)
+    return await _page(request, "rules.html", facts)
 
 
 @of_players.get("/search")
-async def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HTMLResponse:
+async def search(request: Request, q: SearchText = "") -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         matches, ratings = search_for(reader, q, _MATCHES), {}
         for id_, account in reader.accounts([each.player_id for each in matches]).items():
@@ -106,13 +104,12 @@ async def search(request: Request, realm: ServedRealm, q: SearchText = "") -> HT
             "game_id": game_id,
         }
 
-    return await _page(request, realm, "search.html", facts)
+    return await _page(request, "search.html", facts)
 
 
 @of_players.get("/player")
 async def player(
     request: Request,
-    realm: ServedRealm,
     id: Id,
     pool: OptionalPool = None,
     before: _Record = None,
@@ -121,26 +118,26 @@ async def player(
     all: bool = False,
 ) -> HTMLResponse:
     view = View(pool, before, after, opponent, all)
-    return await _page(request, realm, "player.html", lambda reader: player_facts(reader, id, view))
+    return await _page(request, "player.html", lambda reader: player_facts(reader, id, view))
 
 
 @of_players.get("/game")
-async def game(request: Request, realm: ServedRealm, viewer: Asker, id: Id) -> HTMLResponse:
-    return await _page(request, realm, "game.html", lambda reader: game_facts(reader, id, viewer))
+async def game(request: Request, viewer: CurrentViewer, id: Id) -> HTMLResponse:
+    return await _page(request, "game.html", lambda reader: game_facts(reader, id, viewer))
 
 
 @of_players.get("/tournament")
-async def tournament(request: Request, realm: ServedRealm, name: Id) -> HTMLResponse:
+async def tournament(request: Request, name: Id) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         with missing("There is no tournament of this name."):
             table = tournaments.tournament(reader, name)
         return {"table": table, "names": names(reader, (row.player_id for row in table.rows))}
 
-    return await _page(request, realm, "tournament.html", facts)
+    return await _page(request, "tournament.html", facts)
 
 
 @internal.get("/status")
-async def status(request: Request, realm: ServedRealm, viewer: Asker) -> HTMLResponse:
+async def status(request: Request, realm: ServedRealm, viewer: CurrentViewer) -> HTMLResponse:
     try:
         async with asyncio.timeout(STATUS_SECONDS):
             facts = await asyncio.to_thread(status_facts, realm, viewer.has_login)
@@ -150,21 +147,21 @@ async def status(request: Request, realm: ServedRealm, viewer: Asker) -> HTMLRes
 
 
 @internal.get("/audit")
-async def audit(request: Request, realm: ServedRealm, before: Before = None) -> HTMLResponse:
+async def audit(request: Request, before: Before = None) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         found = audit_of(reader, _CORRECTIONS, before)
         named = (id_ for row in found.rows for id_ in (row.player_id, row.into))
         return {"audit": found, "before": before, "names": names(reader, named)}
 
-    return await _page(request, realm, "audit.html", facts)
+    return await _page(request, "audit.html", facts)
 
 
 @internal.get("/suspects")
-async def suspects(request: Request, realm: ServedRealm) -> HTMLResponse:
+async def suspects(request: Request) -> HTMLResponse:
     def facts(reader: Reader) -> dict[str, object]:
         found = suspects_of(request).latest(reader)
         shown = found.findings[:_FINDINGS]
         named = (id_ for finding in shown for id_ in finding.players)
         return {"suspects": found, "shown": shown, "names": names(reader, named)}
 
-    return await _page(request, realm, "suspects.html", facts)
+    return await _page(request, "suspects.html", facts)

@@ -24,7 +24,7 @@ async def _viewer(request: Request) -> Viewer:
 
 
 ServedRealm = Annotated[Realm, Depends(_realm)]
-Asker = Annotated[Viewer, Depends(_viewer)]
+CurrentViewer = Annotated[Viewer, Depends(_viewer)]
 
 Id = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
 OptionalId = Annotated[str | None, Query(min_length=1, max_length=MAX_ID_LENGTH)]

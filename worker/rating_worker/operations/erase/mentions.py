@@ -59,10 +59,8 @@ class Mentions:
     def _is_in_other_id(self, match: re.Match[str]) -> bool:
         """So that `ana-2` stays as it is where `ana` goes, if that is another player's id."""
         text, start, end = match.string, *match.span()
-        before, after = (
-            _ID_LIKE.match(text[max(start - 200, 0) : start][::-1]),
-            _ID_LIKE.match(text, end),
-        )
+        before = _ID_LIKE.match(text[max(start - 200, 0) : start][::-1])
+        after = _ID_LIKE.match(text, end)
         assert before and after
         word = (before[0][::-1] + match[0] + after[0]).strip(".:-")
         return word != match[0] and word not in self._ids and word in self._other_ids

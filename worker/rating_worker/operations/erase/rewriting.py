@@ -52,9 +52,8 @@ def names_of(player_ids: Iterable[str], batches: Iterable[list[Entry]]) -> dict[
                 if player_id in wanted:
                     names = found.setdefault(player_id, set())
                     with suppress(ValueError):
-                        names.update(
-                            filter(None, [name_field and parse_text(holder.get(name_field))])
-                        )
+                        if name_field and (name := parse_text(holder.get(name_field))):
+                            names.add(name)
     return found
 
 
@@ -74,9 +73,8 @@ class Rewriter:
             if (new := self._entry(entries[index])) is not fields:
                 rewritten[index], self.changed[log_id] = (log_id, new), new
             # An alias may hold a short id by chance.
-            if self.mentions.has_id(
-                ALIAS.sub("", b" ".join(new).decode(errors="replace")).encode()
-            ):
+            without_aliases = ALIAS.sub("", b" ".join(new).decode(errors="replace"))
+            if self.mentions.has_id(without_aliases.encode()):
                 self.still_holding[log_id] = new
         return rewritten
 

@@ -7,6 +7,7 @@ back, a worker heals it from the database. Which id got which alias is known to 
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -59,10 +60,8 @@ class Erasure(Rebuild):
         self._rewriter, self._began_at, self._mark = rewriter, began_at, secrets.token_hex(6)
         self.reports = Reports(rewriter)
         live, origin = realm.started()
-        rewritten, origin = (
-            _RewrittenLog(realm, history, rewriter),
-            replace(origin, last_erasure=self._mark),
-        )
+        origin = replace(origin, last_erasure=self._mark)
+        rewritten = _RewrittenLog(realm, history, rewriter)
         super().__init__(realm, live, rewritten, origin, destination, progress, rewriter.aliases)
         self._copies = [
             StreamCopy(realm, "events", rewriter.entries),
@@ -116,15 +115,15 @@ class Erasure(Rebuild):
             copy.catch_up(staging)
 
     def _copy_table(self) -> None:
-        saved, table, rows = self._history.saved, self._new_table, []
+        saved = self._history.saved
         assert saved
         saved.refresh()
-        for chunks, saved_at in saved.table.rows(self._table_through, saved.head.last_id):
-            rows.append(row_of(list(map(self._rewriter.entries, chunks)), saved_at))
-            if len(rows) == _ROWS_A_WRITE:
-                table.add(rows)
-                rows = []
-        table.add(rows)
+        rows = (
+            row_of(list(map(self._rewriter.entries, chunks)), saved_at)
+            for chunks, saved_at in saved.table.rows(self._table_through, saved.head.last_id)
+        )
+        while some := list(islice(rows, _ROWS_A_WRITE)):
+            self._new_table.add(some)
         self._table_through = saved.head.last_id
 
     def _may_switch(self) -> bool:

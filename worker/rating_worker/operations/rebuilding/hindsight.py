@@ -45,12 +45,9 @@ class Hindsight:
 
     def for_batch(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> Apply:
         """How the second fold applies these."""
+        log_ids = [sent_in(it, entry[0]) for entry, it in zip(entries, events, strict=True)]
         rows = self._database.execute(
             "SELECT * FROM rulings WHERE log_id IN (SELECT value FROM json_each(?)) ORDER BY rowid",
-            [
-                json.dumps(
-                    [sent_in(it, entry[0]) for entry, it in zip(entries, events, strict=True)]
-                )
-            ],
+            [json.dumps(log_ids)],
         )
         return Redoing(((log_id, pickle.loads(it)) for log_id, it in rows), self._through).apply

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from itertools import islice
 from typing import Self
 
 from rating_schemas.fields import EPOCH
@@ -57,16 +58,9 @@ class Placing:
 
     def merged(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """The log with the games moved. Each has the id of the entry before which it now comes."""
-        entries: list[Entry] = []
-        events: list[Parsed] = []
-        for entry, event in self._in_order(batches):
-            entries.append(entry)
-            events.append(event)
-            if len(entries) == BATCH:
-                yield entries, events
-                entries, events = [], []
-        if entries:
-            yield entries, events
+        in_order = self._in_order(batches)
+        while some := list(islice(in_order, BATCH)):
+            yield [entry for entry, _ in some], [event for _, event in some]
 
     def _in_order(self, batches: Iterable[Batch]) -> Iterator[tuple[Entry, Parsed]]:
         waiting = self._database.execute("SELECT * FROM games ORDER BY time, rowid")

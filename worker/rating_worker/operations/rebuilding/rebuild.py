@@ -42,9 +42,9 @@ class Rebuild(ABC):
     ) -> None:
         self._realm, self._live, self._history = realm, live, history
         self._progress = progress
-        if history.saved and isinstance(destination, Staging):
-            _require_healed(live, history.saved)
         if isinstance(destination, Staging):
+            if history.saved:
+                _require_healed(live, history.saved)
             destination.follow_offloads(history.archive)
         self._refold = Refold(history, origin, destination, progress, self._observe, unsent)
         self._differences = Differences(realm, self._refold, live, aliases=aliases)
