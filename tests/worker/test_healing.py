@@ -10,6 +10,7 @@ from rating_worker import Client, RatingError
 from rating_worker.operations.healing import stream
 from rating_worker.operations.rebuilding.refold import Refold
 from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.state.log import Log
 from tests.support.events import adopted, annulled, as_fields, game, games
 from tests.support.servers import RedisServer, tear_last_commit, until
 from tests.support.site import Site, cli
@@ -297,3 +298,17 @@ def test_a_new_redis_at_another_address_is_healed_once_the_old_one_is_gone(
     cli("run", "--drain", *site.where, *database)
     with Client(site.url) as client:
         assert client.player("ben").pools["fast"].games == 2
+
+
+@pytest.mark.parametrize("is_trimmed", [False, True])
+def test_a_worker_does_not_read_its_backlog_just_to_count_it(site, monkeypatch, is_trimmed):
+    played = games(700)
+    if is_trimmed:
+        site.rate(*played[:100])
+        site.redis.xtrim(site.realm.log.key, 0, approximate=False)
+    site.send(*played[100:])
+    counted, count = [], Log.count
+    monkeypatch.setattr(Log, "count", lambda *span: counted.append(count(*span)) or counted[-1])
+    site.rate()
+    assert sum(counted) == 0
+    assert site.assert_exact().counts == {"rated": 700 if is_trimmed else 600}

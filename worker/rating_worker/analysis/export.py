@@ -202,7 +202,7 @@ def _game_row(game: GameView, log_id: str, sent: Match | None, named: list[str] 
         verdict.termination,
         verdict.half_moves,
         log_id,
-        refunded=bool(game.forfeits),
+        refunded=bool(game.refunds_of),
         tournament=verdict.tournament,
     )
     brought = sent.brought if sent else ()

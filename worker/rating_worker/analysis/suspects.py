@@ -124,7 +124,7 @@ def suspects(
         for game in every_game(reader, progress):
             if game.verdict.moves and (since is None or game.time >= since):
                 verdict = _as_merged(game.verdict, people) if people else game.verdict
-                if game.annulled or game.forfeits:
+                if game.annulled or game.refunds_of:
                     losses_taken_back.update(_losers_and_winners(verdict))
                 else:
                     yield verdict

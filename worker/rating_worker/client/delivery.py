@@ -20,7 +20,7 @@ import msgspec
 import structlog
 
 from rating_worker.client.subscription import ALL_TYPES, PASSING_REFUSALS, Change, Subscription
-from rating_worker.client.webhook import Line, Receiver
+from rating_worker.client.webhook import Connection, Receiver
 from rating_worker.errors import RedisFailure, Unavailable
 from rating_worker.queries.survey import WEBHOOK_BEHIND_SECONDS, WEBHOOK_CONSUMER
 from rating_worker.store.state import watch
@@ -57,7 +57,7 @@ class Deliverer:
         self._subscription: Subscription[Change] = Subscription(
             realm, group, WEBHOOK_CONSUMER, False, 30, ALL_TYPES, _AT_ONCE
         )
-        self._lines = [Line(receiver) for _ in range(_LANES)]
+        self._connections = [Connection(receiver) for _ in range(_LANES)]
         self._taken: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._failures: dict[int, str] = {}
         self._reported: str | None = ""
@@ -82,8 +82,8 @@ class Deliverer:
                             return
             finally:
                 self.stop.set()
-                for line in self._lines:
-                    line.cut_off(only_if_overdue=False)
+                for connection in self._connections:
+                    connection.cut_off(only_if_overdue=False)
                 self._leave()
 
     def _events(self, deliveries: list[Delivery]) -> Iterator[_Event]:
@@ -114,8 +114,8 @@ class Deliverer:
                 lane.result()
             self._acknowledge()
             self._holds_lease()
-            for line in self._lines:
-                line.cut_off(only_if_overdue=True)
+            for connection in self._connections:
+                connection.cut_off(only_if_overdue=True)
             is_behind = unfinished and time.time() - published > WEBHOOK_BEHIND_SECONDS
             slow = f"they are over {WEBHOOK_BEHIND_SECONDS} s behind; the receiver may be too slow"
             if trouble := next(iter(self._failures.copy().values()), slow if is_behind else None):
@@ -127,7 +127,7 @@ class Deliverer:
         for event in events:
             pause = _FIRST_PAUSE_SECONDS
             while not self.stop.is_set():
-                if (failure := self._lines[lane].post(event.event_id, event.body)) is None:
+                if (failure := self._connections[lane].post(event.event_id, event.body)) is None:
                     self._failures.pop(lane, None)
                     self._taken.put(event.entry_id)
                     break

@@ -52,7 +52,7 @@ def _signer(secret: str) -> Webhook:
     )
 
 
-class Line:
+class Connection:
     """One connection to the receiver, kept open between events."""
 
     def __init__(self, receiver: Receiver) -> None:

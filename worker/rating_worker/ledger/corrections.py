@@ -47,10 +47,10 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
             "send game.corrected to change it"
         )
     if event.refund_of:
-        record.forfeits = state.ids_of(state.holder(event.refund_of))
-        if game.seat_of(record.forfeits) is None:
+        record.refund_of = state.ids_of(state.holder(event.refund_of))
+        if game.seat_of(record.refund_of) is None:
             raise Rejected("refund_of: this player is not in the game; send one who is")
-        if game.is_refunded_of(record.forfeits):
+        if game.is_refunded_of(record.refund_of):
             return Outcome("duplicate")
     return annul(state, game, record)
 
@@ -60,7 +60,7 @@ def annul(state: WorkingState, game: GameView, record: Record) -> Outcome:
     record.verdict, record.replaces = game.verdict, game.stages[-1].number
     record.received = record.at
     if record.kind == "refund":
-        stakes = after_refunds(state, game.seated_stakes, [*game.forfeits, record.forfeits])
+        stakes = after_refunds(state, game.seated_stakes, [*game.refunds_of, record.refund_of])
     else:
         stakes = [replace(stake, counts=False) for stake in game.seated_stakes]
         if game.stands_as_rated:

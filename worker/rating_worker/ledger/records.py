@@ -146,7 +146,7 @@ class Record(msgspec.Struct, gc=False):
     # The rules that judged a correction, as the number of adoptions that had been made.
     rules: int | None = None
     # In a refund, every id of the player whose opponents are refunded.
-    forfeits: tuple[str, ...] = ()
+    refund_of: tuple[str, ...] = ()
     # In a merge: pool -> whether the rating that stays is that of the account that goes.
     kept_old: dict[str, bool] | None = None
     # In an annulment that came before its game, and so has no verdict: the game's id.

@@ -57,11 +57,11 @@ def rate_version(
             after = model.rate(before, verdict.contest, time, "")
         verdict.moves[pool] = moves = tuple(map(move_between, before, after))
         stakes += (replace(it, seat=n, move=moves[n], counts=True) for n, it in seated.items())
-    return after_refunds(state, stakes, game.forfeits) if game.forfeits else stakes, learned
+    return after_refunds(state, stakes, game.refunds_of) if game.refunds_of else stakes, learned
 
 
 def after_refunds(
-    state: WorkingState, stakes: Iterable[Stake], forfeits: Sequence[Collection[str]]
+    state: WorkingState, stakes: Iterable[Stake], refunds_of: Sequence[Collection[str]]
 ) -> list[Stake]:
     """A refund is of one player's game. It stops counting for them if they won points by it, and
     for everybody else who lost some.
@@ -70,7 +70,7 @@ def after_refunds(
     def is_void(stake: Stake) -> bool:
         own_ids = set(state.ids_of(state.holder(stake.account)))
         delta = stake.move.delta
-        return any(delta < 0 if own_ids.isdisjoint(ids) else delta > 0 for ids in forfeits)
+        return any(delta < 0 if own_ids.isdisjoint(ids) else delta > 0 for ids in refunds_of)
 
     return [replace(stake, counts=stake.counts and not is_void(stake)) for stake in stakes]
 

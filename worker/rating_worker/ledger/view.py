@@ -36,7 +36,7 @@ class GameView:
         self.annulled = False
         self.annulments = self.refunds = 0
         # The player of each refund. It holds for later versions too, until the game is annulled.
-        self.forfeits: list[tuple[str, ...]] = []
+        self.refunds_of: list[tuple[str, ...]] = []
         # The first version that each ruleset rated as each game. Empty for a game that was never
         # rated.
         self.rated_versions = [self.first] if _was_rated(record.verdict) else []
@@ -62,10 +62,10 @@ class GameView:
                 self.rated_versions.append(stage)
         elif record.kind == "refund":
             self.refunds += 1
-            self.forfeits.append(record.forfeits)
+            self.refunds_of.append(record.refund_of)
         else:
             self.annulments += 1
-            self.annulled, self.forfeits = True, []
+            self.annulled, self.refunds_of = True, []
 
     @property
     def verdict(self) -> Verdict:
@@ -76,7 +76,7 @@ class GameView:
         return bool(self.latest.verdict.moves) and not self.annulled
 
     def is_refunded_of(self, own_ids: Collection[str]) -> bool:
-        return any(each in own_ids for ids in self.forfeits for each in ids)
+        return any(each in own_ids for ids in self.refunds_of for each in ids)
 
     def seat_of(self, own_ids: Collection[str]) -> int | None:
         """In the standing version. None if there is none, or it does not have this person."""
@@ -84,7 +84,7 @@ class GameView:
 
     def counts_for(self, seat: int, pool: str) -> bool:
         """Whether it is among the games of that seat's standing now."""
-        if not self.forfeits:
+        if not self.refunds_of:
             return not self.annulled and pool in self.verdict.moves
         return any(it.counts and (it.seat, it.pool) == (seat, pool) for it in self.seated_stakes)
 

@@ -89,7 +89,7 @@ def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool
         if game.is_refunded_of(own_ids):
             continue
         # After a refund for another player's ban, only this one's winnings may be left to take.
-        if game.forfeits or any(stake.move.delta < 0 for stake in others):
+        if game.refunds_of or any(stake.move.delta < 0 for stake in others):
             yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
 
 

@@ -115,7 +115,7 @@ class _Replay(Rebuild):
             self._tell_the_database()
             append_dead_letters(realm, self._reversals.rejections, realm.keys.dead)
             forget_old_rejections(realm)
-            watch.record_last_words(realm, None)
+            watch.record_exit_reason(realm, None)
             if self._refold.missing:
                 watch.record(realm, archived=None, unarchived=0, acknowledged_unarchived=0)
         return self._report(switched)

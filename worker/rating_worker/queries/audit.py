@@ -55,7 +55,7 @@ def _row(reader: Reader, log_id: str, records: list[tuple[int, Record]]) -> Audi
     """A merge has annulments before it, and an early annulment a second record at its game."""
     number, record = records[-1]
     reason, actor = reader.reason_and_actor(record)
-    players = list(record.forfeits[:1] if record.game_id else record.previous)
+    players = list(record.refund_of[:1] if record.game_id else record.previous)
     return AuditRow(
         type=_TYPES[record.kind],
         actor=actor,

@@ -97,6 +97,6 @@ def head_to_head(
         seats = verdict.opposing_seats(chain.own_ids, chain.their_ids or ())
         if not seats or game.annulled or not verdict.in_history:
             continue
-        if not game.forfeits or any(game.counts_for(seats[0], pool) for pool in verdict.moves):
+        if not game.refunds_of or any(game.counts_for(seats[0], pool) for pool in verdict.moves):
             scores[contest.score_against(seats[0], contest.side_of[seats[1]])] += 1
     return HeadToHead(opponent_id=opponent, wins=scores[1], draws=scores[0.5], losses=scores[0])

@@ -90,8 +90,8 @@ def _stoppages(
     damage = [f"{what}. A worker builds the state again by itself." for what in damage]
     if not (live.origin or is_emptied) and realm.announced_through() != START:
         damage.append(str(realm.state_lost()))
-    if watch.last_words:
-        damage = [f"A worker has exited: {watch.last_words}"]
+    if watch.exit_reason:
+        damage = [f"A worker has exited: {watch.exit_reason}"]
     for text in damage:
         yield Problem("state_damaged", text)
     for beat in watch.workers.values():

@@ -32,7 +32,7 @@ from rating_worker.store.history.handing_over import open_archive, whole_history
 from rating_worker.store.state import trim
 from rating_worker.store.state.claim import ClaimHeld, ClaimLost
 from rating_worker.store.state.realm import Head, Realm
-from rating_worker.store.state.watch import record_last_words
+from rating_worker.store.state.watch import record_exit_reason
 from rating_worker.wire.ids import START, is_before
 from rating_worker.worker.housekeeping import Housekeeping
 from rating_worker.worker.lookout import Lookout
@@ -88,7 +88,7 @@ class Worker:
             self._run()
         except StateDamaged as damage:
             with suppress(RedisFailure):
-                record_last_words(self._realm, str(damage))
+                record_exit_reason(self._realm, str(damage))
             raise
         finally:
             is_over.set()
@@ -139,7 +139,7 @@ class Worker:
             self._is_active = True
             if not working:
                 working, self._last_damage = True, ""
-                record_last_words(self._realm, None)
+                record_exit_reason(self._realm, None)
             if is_before(position, saved.head.healed_through):
                 self._report_healing("Applying the log again", entries, saved.head.entries)
             else:

@@ -159,7 +159,7 @@ def _erase(realm: Realm, request: Request, destination: Destination, progress: P
     erasure = Erasure(realm, history, rewriter, live.position, destination, progress)
     if isinstance(destination, Staging):
         erasure.carry_out(destination)
-        watch.record_last_words(realm, None)
+        watch.record_exit_reason(realm, None)
         result.switched = True
     else:
         erasure.preview()

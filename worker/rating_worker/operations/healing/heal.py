@@ -61,7 +61,7 @@ def heal_with(
     else:
         cause = "The log's stream was deleted" if harm.was_deleted else "Redis was rolled back"
         what = f"{cause}. The database brought {counted(harm.forgotten, 'entry')} back."
-    watch.record_last_words(realm, None)
+    watch.record_exit_reason(realm, None)
     if not restoring:
         watch.record_healing(realm, what)
     return what

@@ -76,7 +76,7 @@ class RecordRow(format_2.RecordRow):
     received: datetime | None = None
     stakes: tuple[StakeRow, ...] | None = None
     rules: int | None = None
-    forfeits: tuple[str, ...] = ()
+    refund_of: tuple[str, ...] = ()
     kept_old: dict[str, bool] | None = None
     awaits: str | None = None
     actor: str | None = None
@@ -275,7 +275,7 @@ def _row(record: Record) -> RecordRow | tuple[Any, ...]:
         received=record.received,
         stakes=cast(Any, record.stakes),
         rules=record.rules,
-        forfeits=record.forfeits,
+        refund_of=record.refund_of,
         kept_old=record.kept_old,
         awaits=record.awaits,
         actor=record.actor,
@@ -319,7 +319,7 @@ def _record(row: RecordRow) -> Record:
         row.received,
         row.stakes and tuple(map(_stake, row.stakes)),
         row.rules,
-        row.forfeits,
+        row.refund_of,
         row.kept_old,
         row.awaits,
         row.actor,

@@ -61,7 +61,7 @@ class Watch:
     workers: dict[str, Beat] = field(default_factory=dict)
     dead_workers: list[str] = field(default_factory=list)
     # Why a worker gave up, unless one has rated since.
-    last_words: str | None = None
+    exit_reason: str | None = None
     # By consumer group: what keeps `deliver` from handing its events over.
     deliveries: dict[str, str] = field(default_factory=dict)
     archived: ArchiveMark | None = None
@@ -106,7 +106,7 @@ def read_watch(realm: Realm) -> Watch:
                 case ["delivery", group]:
                     watch.deliveries[group] = msgspec.json.decode(value, type=str)
                 case ["last_words"]:
-                    watch.last_words = value.decode()
+                    watch.exit_reason = value.decode()
                 case [_] if name in _JSON_FIELDS:
                     setattr(watch, name, msgspec.json.decode(value, type=_JSON_FIELDS[name]))
     return watch
@@ -139,9 +139,9 @@ def forget_workers(realm: Realm, workers: list[str]) -> None:
     _remove(realm, *(f"worker:{worker}" for worker in workers))
 
 
-def record_last_words(realm: Realm, words: str | None) -> None:
-    if words:
-        _set(realm, "last_words", words)
+def record_exit_reason(realm: Realm, reason: str | None) -> None:
+    if reason:
+        _set(realm, "last_words", reason)
     else:
         _remove(realm, "last_words")
 
