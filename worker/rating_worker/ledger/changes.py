@@ -11,7 +11,7 @@ class Change(msgspec.Struct, gc=False):
     # None for a guest.
     player_id: str | None
     pool: str
-    # In the record's verdict, if the player has one there.
+    # The player's seat in the record's verdict, if they have one.
     seat: int | None
     old_rating: int
     delta: int
@@ -22,7 +22,7 @@ class Change(msgspec.Struct, gc=False):
 
 
 def changes(record: Record, of: Collection[str] | None = None) -> list[Change]:
-    """Of the accounts with these ids, or else of everybody. A correction's changes are net."""
+    """The record's rating changes, for the ids in `of` or for all. A correction's are net."""
     verdict, found = record.verdict, []
     if verdict and record.kind == "game":
         seats = [(n, id_) for n, id_ in enumerate(verdict.accounts) if of is None or id_ in of]

@@ -37,7 +37,7 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
         record.awaits = event.game_id
         state.write(record, (), ())
         return Outcome("correction", record, also=["It waits for its game."])
-    # Without an event id, this cannot be told from a resend of the one before.
+    # Without an event id, a second annulment or refund looks just like a resend of the first.
     is_resend = event.event_id is None and (game.refunds if event.refund_of else game.annulments)
     if game.annulled or is_resend:
         return Outcome("duplicate")
@@ -56,7 +56,7 @@ def annul_game(state: WorkingState, event: GameAnnulled, log_id: str) -> Outcome
 
 
 def annul(state: WorkingState, game: GameView, record: Record) -> Outcome:
-    """`record` is an annulment or a refund, and says so far only when it came and why."""
+    """Applies an annulment or a refund. Fills in the verdict and stakes of `record`."""
     record.verdict, record.replaces = game.verdict, game.stages[-1].number
     record.received = record.at
     if record.kind == "refund":
@@ -81,7 +81,7 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
     record = Record("correction", log_id, match.ended_at or received, {}, note=match.reason)
     record.received, record.actor = received, match.actor
     record.at = game.time_after(record) if match.ended_at else game.time
-    # A game stays under the rules that rated it, and no ban or limit takes it back.
+    # A rated game keeps the rules that rated it, and bans and limits are not checked again.
     bar = NO_BAR if game.rated_versions else None
     for rules in _rules_that_rated(state, game, match):
         record.rules = rules
@@ -97,7 +97,10 @@ def correct_game(state: WorkingState, match: Match, log_id: str) -> Outcome:
 
 
 def _rules_that_rated(state: WorkingState, game: GameView, match: Match) -> Iterator[int]:
-    """Without those that came before the table of a game to which the correction moves it."""
+    """The numbers of the rulesets that have rated this game.
+
+    If the correction changes the game's name to one with a table, skips rulesets that lack it.
+    """
     for version in game.rated_versions:
         number = state.rulesets.number_of(version)
         moves_to_a_table = (
@@ -115,7 +118,7 @@ def correct(
     bar: str | None,
     superseded_as: str | None = None,
 ) -> Outcome:
-    """`record` says so far only when it came, why, and which rules judge it."""
+    """Applies a correction under the ruleset `record.rules`. Fills in the verdict and stakes."""
     assert record.rules is not None
     (ruleset, match), time = (
         as_seen_by(state.rulesets[record.rules], match),
@@ -129,7 +132,7 @@ def correct(
         set_aside(state, record, stakes, superseded_as)
         stakes = list(record.stakes or ())
     elif record.sent_in:
-        # A recompute has put it in its game's place. Anywhere else it would teach a second time.
+        # Learn only in a recompute. Otherwise the pool would learn from the same game twice.
         state.totals.learned.update(learned)
     also = _surprises(game, verdict)
     is_news = game.annulled or (former.contest, former.moves) != (verdict.contest, verdict.moves)
@@ -150,7 +153,10 @@ def correct(
 
 
 def note_interval(state: WorkingState, correction: Record) -> None:
-    """Correcting an old game must not make room for a new one inside the interval."""
+    """Advances the players' last rated time, from which the minimum interval between games runs.
+
+    It never moves back, or correcting an old game would let a new one be rated too soon.
+    """
     verdict = correction.verdict
     assert verdict
     for player_id in filter(None, verdict.accounts if verdict.moves else ()):
@@ -159,7 +165,7 @@ def note_interval(state: WorkingState, correction: Record) -> None:
 
 
 def _guests_steps(verdict: Verdict, model: Model, time: datetime) -> list[Step]:
-    """The game server holds their ratings, so they are told the whole change anew."""
+    """The guests' steps. The game server holds their ratings, so each step is the full change."""
     steps: list[Step] = []
     for pool, moves in verdict.moves.items() if None in verdict.accounts else ():
         before = [model.judged(move.before) for move in moves]
@@ -170,7 +176,7 @@ def _guests_steps(verdict: Verdict, model: Model, time: datetime) -> list[Step]:
 
 
 def _surprises(game: GameView, now: Verdict) -> list[str]:
-    """A field that was left out of a correction can move its game without anybody meaning to."""
+    """Reports changes of class, pool and so on, which an omitted field can cause by accident."""
     then, found = game.verdict, []
     if then.tournament != now.tournament:
         found.append(f"Its tournament is now {now.tournament or 'none'}.")

@@ -8,14 +8,14 @@ _WIDTH = 6
 
 
 class Course(msgspec.Struct, array_like=True, gc=False):
-    """Records are given by their numbers. An account stores it as it is, in this order."""
+    """Refers to records by number. The order of the fields is the stored format."""
 
     last: int
     lowest: int
     lowest_at: int
     highest: int
     highest_at: int
-    # As bytes, since every game stores them again, and a list is slow to encode.
+    # The sampled record numbers, as bytes: each game stores them again, and lists encode slowly.
     packed_samples: bytes
     stride: int = _FIRST_STRIDE
     until_sample: int = _FIRST_STRIDE

@@ -31,7 +31,7 @@ Apply = Callable[[WorkingState, Parsed, str], Outcome]
 
 
 def apply_once(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
-    """A game counts once by its id, and all else by its `event_id`."""
+    """Applies an event unless it is a repeat, by `game_id` for games and otherwise `event_id`."""
     if state.ruleset.ignore_event_types and type_of(event) in state.ruleset.ignore_event_types:
         return Outcome("ignored")
     if type(event) is Match and event.event_id is None:
@@ -84,7 +84,7 @@ def adopted_ruleset(event: RulesetAdopted) -> Ruleset:
 
 
 def _apply(state: WorkingState, event: Parsed, log_id: str) -> Outcome:
-    """Each of these rejects, if at all, before it changes anything."""
+    """Every handler must raise `Rejected` before it changes any state, or not at all."""
     match event:
         case Match():
             return corrections.correct_game(state, event, log_id)

@@ -33,7 +33,11 @@ def end_game(
     superseded_as: str | None = None,
     later_rules: int | None = None,
 ) -> Outcome:
-    """A recompute gives the bar that was decided, and says if the game is annulled or corrected."""
+    """Judges, rates and records a new game. Only a recompute passes the optional arguments.
+
+    `bar` is as for `judge`. `superseded_as` is "annulled" or "corrected" if that happens to the
+    game later. `later_rules` is the number of a ruleset to use in place of the current one.
+    """
     if state.totals.merges:
         match = as_merged(state, match)
     waiting = None
@@ -83,7 +87,7 @@ def _rate(
 ) -> tuple[list[Step], dict[str, Learned]]:
     """A step for each pool and seat, and what the pools would learn.
 
-    It changes only the verdict.
+    Fills in the verdict's moves, and changes no state.
     """
     steps, accounts, player_ids = [], state.changes.accounts, match.accounts
     learned: dict[str, Learned] = {}

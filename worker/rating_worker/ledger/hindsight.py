@@ -1,11 +1,11 @@
-"""A recompute redoes arithmetic, never decisions.
+"""A recompute calculates ratings again, but keeps every decision, such as a game's class.
 
-A first fold of the log, without hindsight, makes the decisions, and `Deciding` notes them. A
-second fold applies each entry as it was ruled, with every annulment and correction moved to its
-game's entry. There only the last version is rated, so no later game rests on a wrong rating.
+It folds the log twice. The first fold is an ordinary one, and `Deciding` notes its decisions as
+rulings. The second, `Redoing`, follows those rulings, and applies every annulment and correction at
+its game's entry. It rates only a game's last version, so no later game rests on a wrong rating.
 
-A back-filled game comes to the second fold earlier than in the log. No class has been announced
-for it, so bans and limits judge it there.
+The second fold also moves each back-filled game to its place in time. No class has been announced
+for such a game, so bans and limits are checked at that place.
 """
 
 from collections import defaultdict
@@ -38,11 +38,11 @@ class Barred(NamedTuple):
 
 
 class Amended(NamedTuple):
-    """A game that was corrected, annulled or refunded. It has one of these for each time."""
+    """One correction, annulment or refund of a game."""
 
-    # As the first fold wrote it.
+    # The amendment's record, as the first fold wrote it.
     record: Record
-    # Of a correction: its version, and the rules that judged it unless those are the first.
+    # For a correction: the new version, and the ruleset that judged it (None for ruleset 0).
     match: Match | None
     ruleset: Ruleset | None
 
@@ -64,7 +64,7 @@ class Renamed(NamedTuple):
 
 
 class Backfilled(NamedTuple):
-    """The rules that were in force when the game was sent, unless those are the first."""
+    """The ruleset in force when a back-filled game was sent. Not noted if that was ruleset 0."""
 
     number: int
     ruleset: Ruleset
@@ -74,10 +74,10 @@ Ruling = Backfilled | Barred | Amended | Settled | Merged | Renamed
 
 
 class Deciding:
-    """Give `apply` to the first fold. Most entries need no ruling."""
+    """Collects rulings. Pass its `apply` to the first fold. Most entries need no ruling."""
 
     def __init__(self) -> None:
-        # Each with the id of the entry at which it acts. The caller may take them away.
+        # (id of the entry at which it applies, ruling). The caller may empty this between batches.
         self.rulings: list[tuple[str, Ruling]] = []
         self.has_amendments = False
 
@@ -94,7 +94,7 @@ class Deciding:
         return outcome
 
     def _backfill(self, state: WorkingState, match: Match, log_id: str) -> Outcome:
-        """It is rated late here, only so that later entries find it."""
+        """Rates a back-filled game at its log position, only so that later entries can find it."""
         accounts = [state.account(state.holder(it)) for it in match.accounts if it]
         intervals = [(it, it.last_rated_at, it.last_rated_in) for it in accounts]
         outcome = games.end_game(state, match, log_id, NO_BAR)
@@ -134,7 +134,7 @@ class Deciding:
 
 
 class Redoing:
-    """Give `apply` to the second fold, with the rulings for the entries of one batch."""
+    """Follows the rulings for one batch of entries. Pass its `apply` to the second fold."""
 
     def __init__(self, rulings: Iterable[tuple[str, Ruling]], through: str) -> None:
         self._through = id_order(through)
@@ -153,7 +153,7 @@ class Redoing:
 
 
 def sent_in(event: Parsed, log_id: str) -> str:
-    """The event's own entry, which for a back-filled game is not the one that it is rated at."""
+    """The id of the entry that sent the event. A back-filled game is rated at another entry."""
     return event.sent_in or log_id if type(event) is Match else log_id
 
 
@@ -162,7 +162,8 @@ def _amendment(state: WorkingState, event: Parsed, record: Record) -> tuple[str,
     assert game and record.verdict
     if not isinstance(event, Match):
         return game.first.record.log_id, Amended(record, None, None)
-    # Each seat goes to the account that had, at the game's entry, the rating that took the points.
+    # Accounts may have been merged since the game. Seat the stake's account, which at the game's
+    # entry held the rating that the correction moved.
     accounts = list(record.verdict.accounts)
     for stake in reversed(record.stakes or ()):
         if stake.seat is not None:
@@ -203,7 +204,7 @@ def _counted(state: WorkingState, event: Parsed, outcome: Outcome) -> Outcome:
 
 
 def _as_applied(state: WorkingState, event: RatingSet, log_id: str) -> RatingSet:
-    """It applied, whichever standings a corrected game has since made or unmade."""
+    """The event, adjusted to apply as in the first fold, even if other standings exist now."""
     standings = state.account(state.holder(event.player_id)).standings
     is_new = players.pool_of_set(state, event, log_id) not in standings
     games = 0 if event.games is None and is_new else event.games
@@ -234,7 +235,11 @@ def _redo_game(
 def _rate_backfilled(
     state: WorkingState, match: Match, log_id: str, fate: str | None, ruling: Ruling
 ) -> Outcome:
-    """By the rules of its place, unless they would reject it, or lack its game's later table."""
+    """Rates a back-filled game by the ruleset in force at its place in time.
+
+    Falls back on the ruleset in force when the game was sent, if the earlier one rejects the game
+    or only the later one has a table for it.
+    """
     if not isinstance(ruling, Backfilled):
         return games.end_game(state, match, log_id, None, fate)
     if match.game in state.ruleset.tables or match.game not in ruling.ruleset.tables:
@@ -245,7 +250,7 @@ def _rate_backfilled(
 
 
 def _fates(amendments: Sequence[Amended]) -> list[str | None]:
-    """For the game and then each amendment: what supersedes the version of that moment, if any."""
+    """For the game, then each amendment: whether its version is later annulled or corrected."""
     fates: list[str | None] = [None]
     for amendment in reversed(amendments):
         words = {"annulment": "annulled", "correction": "corrected"}
@@ -259,7 +264,7 @@ def _redo_amendment(state: WorkingState, amendment: Amended, log_id: str, fate: 
     assert game and decided.verdict
     record = replace(decided, log_id=log_id, sent_in=decided.sent_in or decided.log_id, previous={})
     if record.rules and ruleset:
-        # These rules may be adopted only later in the log.
+        # This fold may not yet have reached the entry that adopts this ruleset.
         state.rulesets.known.setdefault(record.rules, ruleset)
     if match:
         bar = decided.verdict.reason if decided.verdict.reason in BARS else NO_BAR

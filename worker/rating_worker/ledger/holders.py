@@ -12,7 +12,7 @@ def holders(state: WorkingState, accounts: tuple[str | None, ...]) -> tuple[str 
 
 
 def as_merged(state: WorkingState, match: Match) -> Match:
-    """With each account that has been merged replaced by the one that now stands for it."""
+    """The match, with each merged account replaced by the account that it was merged into."""
     merged = reseated(match, accounts := holders(state, match.accounts))
     for player_id in filter(None, accounts if merged is not match else ()):
         if accounts.count(player_id) > 1:
@@ -26,14 +26,14 @@ def as_merged(state: WorkingState, match: Match) -> Match:
 def reseated(match: Match, accounts: tuple[str | None, ...]) -> Match:
     if accounts == match.accounts:
         return match
-    # A name belongs to the account under whose id it came.
+    # Keep a name only if its seat still has the account id that the name was sent with.
     sent = zip(match.names, match.accounts, accounts, strict=False)
     names = tuple(name if was == now else None for name, was, now in sent)
     return replace(match, accounts=accounts, names=names)
 
 
 def was_dropped(state: WorkingState, player_id: str, pool: str, since: int) -> bool:
-    """Whether a merge has kept another rating over the one that this account had at that record."""
+    """Whether a merge has discarded the rating that this account had at record number `since`."""
     holder: str | None = player_id
     while holder and state.totals.merges:
         account = state.account(holder)
@@ -45,7 +45,7 @@ def was_dropped(state: WorkingState, player_id: str, pool: str, since: int) -> b
 
 
 def forerunner(state: WorkingState, player_id: str, pool: str, since: int) -> str:
-    """Of the person's accounts at that record, the one whose rating they have today."""
+    """Which of the person's accounts had, at record `since`, the rating that merges have kept."""
     for each in state.ids_of(player_id):
         account = state.account(each)
         was_apart = not account.merged_into or account.latest_record > since

@@ -13,7 +13,7 @@ from rating_worker.ledger.view import GameView
 # Enough for compression to pay, and small enough to write again with every single game.
 PAGE_RECORDS = 32
 _CACHED_PAGES = 256
-# The view of a game with this many records is kept, so that one more does not read them all again.
+# Cache the view of a game with this many records, so that adding one does not reread them all.
 _RECORDS_WORTH_KEEPING = 8
 _CACHED_VIEWS = 2048
 
@@ -34,11 +34,11 @@ class Journal:
         self._open: list[Record] | None = None
         self._taken_through = length
         self._unsaved: dict[int, list[Record]] = {}
-        # The pages of the last batch, and of the last two. `load_page` may lack them yet.
+        # The pages of the last batch, and of the last two batches. They may not be saved yet.
         self._last_taken: dict[int, Callable[[], list[Record]]] = {}
         self._being_saved: dict[int, Callable[[], list[Record]]] = {}
         self._cache: dict[int, Sequence[Record]] = {}
-        # By the number of the last record that each has been given.
+        # Cached views, by the number of the last record added to each.
         self._views: dict[int, GameView] = {}
 
     def __getitem__(self, number: int) -> Record:
@@ -49,11 +49,11 @@ class Journal:
         return records[slot]
 
     def after(self, number: int) -> Iterator[Record]:
-        """Oldest first."""
+        """The records after this number, oldest first."""
         return map(self.__getitem__, range(number + 1, self.length + 1))
 
     def game(self, number: int) -> GameView:
-        """As of this record. Asking for a later record of the game may advance the same view."""
+        """The game as of this record. A later call for a newer record may mutate the same view."""
         newer: list[tuple[int, Record]] = []
         older = number
         while (view := self._views.pop(older, None)) is None:
@@ -72,11 +72,11 @@ class Journal:
         return view
 
     def known_game(self, number: int | None) -> GameView | None:
-        """From what the look-up of a game's id gave: that may be an annulment that waits for it."""
+        """The game at this record. None without a record, or for an annulment awaiting its game."""
         return self.game(number) if number and self[number].verdict else None
 
     def games(self, numbers: Iterable[int]) -> Iterator[GameView]:
-        """Each game among these records once, as of its newest. Give them newest first."""
+        """Each game in these records once, as of its newest record. Pass numbers newest first."""
         seen = set()
         for number in numbers:
             record = self[number]
@@ -101,7 +101,7 @@ class Journal:
     def read_together(
         self, numbers: Iterable[int], load: Callable[[set[int]], Mapping[int, Sequence[Record]]]
     ) -> list[Record]:
-        """Those of these records that it has, or that `load` gets in one go."""
+        """These records, with one `load` for all uncached pages. Skips pages that `load` omits."""
         pages = {number: (number - 1) // PAGE_RECORDS for number in numbers}
         if unread := set(pages.values()).difference(self._cache):
             self._cache.update(load(unread))
@@ -120,7 +120,7 @@ class Journal:
     def take_unsaved(self) -> dict[int, list[Record]]:
         if self._open and self.length > self._taken_through:
             self._unsaved[self.length // PAGE_RECORDS] = self._open.copy()
-        # This batch's answers are made next, while the batch before may still be on its way.
+        # Keep the previous batch's pages too: this batch's answers may need them while unsaved.
         taken, self._unsaved = self._unsaved, {}
         self._being_saved = self._last_taken
         self.keep_taken_as({number: page.copy for number, page in taken.items()})
@@ -129,7 +129,7 @@ class Journal:
         return taken
 
     def keep_taken_as(self, pages: dict[int, Callable[[], list[Record]]]) -> None:
-        """Another way to get back each page that was taken last, which lets go of its records."""
+        """Sets how to reload the pages that were taken last, so that their records can be freed."""
         self._being_saved, self._last_taken = self._being_saved | pages, pages
 
     def _page(self, page: int) -> Sequence[Record]:

@@ -14,7 +14,7 @@ from rating_worker.rules.ruleset import Ruleset
 from rating_worker.rules.seasons import all_time_pool
 from rating_worker.rules.standing import Standing
 
-# The reasons for which a game is casual because of other entries, not of what it says itself.
+# A bar is a reason why a game is casual that comes from other entries, not from the game itself.
 BARS = ("rate_limited", "banned", "pair_limit")
 NO_BAR = ""
 
@@ -24,8 +24,8 @@ def judge(
 ) -> tuple[Verdict, Sequence[str]]:
     """The verdict, as yet without moves, and the pools to rate it in.
 
-    `ruleset` and `match` are from `as_seen_by`. `bar` is one of `BARS`, or `NO_BAR`, if that has
-    been decided before.
+    `ruleset` and `match` are from `as_seen_by`. `bar` is one of `BARS`, or `NO_BAR`, if that is
+    already decided. With None, bans and limits are checked here.
     """
     game_class, reason = classify(ruleset, match)
     pools: Sequence[str] = ()
@@ -62,7 +62,7 @@ def judge(
 
 def _bar(state: WorkingState, match: Match, time: datetime, ruleset: Ruleset) -> str:
     accounts = [state.account(player_id) for player_id in match.accounts if player_id]
-    # A correction is not held to the interval.
+    # The minimum interval between rated games does not apply to a correction.
     if (interval := ruleset.seconds_between_rated_games) and match.event_id is None:
         assert match.ended_at
         for account in accounts:
@@ -89,7 +89,7 @@ def first_standing(
     pool: str,
     time: datetime,
 ) -> Standing:
-    """In a pool where the account has none. A season carries nothing over from a vacant one."""
+    """The starting standing in a new pool. A season carries nothing over from a vacant pool."""
     if vacant:
         standings = {name: held for name, held in standings.items() if name not in vacant}
     return model.standing_in(standings, pool, time)
@@ -105,7 +105,10 @@ def rate_learning(
     log_id: str,
     learned: dict[str, Learned],
 ) -> list[Standing]:
-    """Notes in the verdict what the pool knew, and in `learned` what it would know afterwards."""
+    """Rates a game with a model that learns, and returns the new standings.
+
+    Stores the pool's learned values before the game in the verdict, and those after in `learned`.
+    """
     all_time = all_time_pool(pool)
     found = known.get(all_time, ())
     verdict.learned = {**(verdict.learned or {}), all_time: found}

@@ -1,4 +1,4 @@
-"""Whom a board lists: a function of the account, the ruleset and the time that the log told."""
+"""Who is listed on a board. It depends on the account, the ruleset and the log's clock."""
 
 from datetime import datetime, timedelta
 from typing import Literal
@@ -30,7 +30,7 @@ def why_unlisted(
         return "provisional"
     ruleset = state.ruleset
     rules = (ruleset.for_pool(pool) if ruleset.games else ruleset).board
-    # A computer is listed by `rating.set`, and never plays a rated game.
+    # A computer gets its rating from `rating.set` and plays no rated games, so it is exempt.
     if rules is None or account.computer:
         return None
     if standing.games < rules.minimum_games:

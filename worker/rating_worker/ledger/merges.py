@@ -22,7 +22,7 @@ _MOST_GAMES_NAMED = 10
 def merge(
     state: WorkingState, event: PlayerMerged, log_id: str, decided: Mapping[str, bool] | None = None
 ) -> Outcome:
-    """A recompute gives what was `decided`, in the form of `whose_rating_stays`."""
+    """A recompute passes `decided`: its first fold's result of `whose_rating_stays`."""
     old_id, new_id = event.player_id, state.holder(event.into)
     old, new = state.account(old_id), state.account(new_id)
     if old.merged_into and state.holder(old_id) == new_id:
@@ -61,7 +61,7 @@ def merge(
 
 
 def whose_rating_stays(old: Account, new: Account) -> dict[str, bool]:
-    """True for the old account's. It is the one with more games, and on a tie the new one's."""
+    """Pool -> True if the old account's rating is kept, as it is if it rests on more games."""
 
     def weight(account: Account, pool: str) -> int:
         return account.standings[pool].games if account.has_rating(pool) else -1
@@ -88,7 +88,7 @@ def _annul_games_between(
         if game.stands_as_rated and game.verdict.opposing_seats(*people)
     ]
     annulments, note = [], "Its players were merged into one."
-    # The latest first, so that each can restore the deviation that it found.
+    # Annul the latest game first, so that each annulment can restore the deviation before its game.
     for game in sorted(between, key=lambda game: -game.first.number):
         record = Record("annulment", log_id, state.entry_time(log_id), {}, note=note, actor=actor)
         annulments.append(annul(state, game, record))

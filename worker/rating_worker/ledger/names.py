@@ -8,7 +8,7 @@ from rating_worker.rules.match import Match
 
 
 def set_name(state: WorkingState, player_id: str, name: str | None) -> None:
-    """From now on: no correction of an earlier game changes it. A hidden account keeps none."""
+    """Sets the name so that correcting an earlier game cannot undo it. Hidden accounts get none."""
     account = state.account(player_id)
     account.named_in = state.journal.length + 1
     if name != account.name and not (name and account.hidden):
@@ -17,7 +17,7 @@ def set_name(state: WorkingState, player_id: str, name: str | None) -> None:
 
 
 def forget_names(state: WorkingState, player_id: str) -> None:
-    """The account's own, and those of the accounts that were merged into it."""
+    """Clears the name of the account, and of every account that was merged into it."""
     set_name(state, player_id, None)
     for merged_id in state.account(player_id).absorbed:
         merged = state.account(merged_id)
@@ -26,9 +26,9 @@ def forget_names(state: WorkingState, player_id: str) -> None:
 
 
 def rename(state: WorkingState, player_id: str, name: str) -> None:
-    """It holds against games that bring the name which it replaced."""
+    """Sets the name. Later games that still carry the replaced name do not change it back."""
     account = state.account(player_id)
-    # Of several renames in a row, the first replaced what the game server still sends.
+    # After several renames in a row, the game server may still send the first name, so keep it too.
     replaced = (*account.replaced_names[:1], account.name)
     if name != account.name and not account.hidden:
         set_name(state, player_id, name)
@@ -37,9 +37,10 @@ def rename(state: WorkingState, player_id: str, name: str) -> None:
 
 
 def take_names(state: WorkingState, match: Match, verdict: Verdict, first_record: int) -> None:
-    """After the version's record is written. `first_record` is the number of its game's first.
+    """Updates the players' names from a version of a game. Call it after writing the record.
 
-    A game that is not rated names only those who have no rating, so that a search finds them.
+    `first_record` is the number of the game's first record. An unrated game names only players who
+    have no rating, so that a search can find them.
     """
     is_rated = bool(verdict.moves)
     for player_id in () if verdict.in_history else verdict.accounts:

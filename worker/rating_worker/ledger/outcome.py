@@ -16,31 +16,31 @@ class Step(msgspec.Struct, gc=False):
     # None for a guest, whose standing lasts for this one game.
     account: str | None
     pool: str
-    # In the record's game. None for a player who has no seat in it.
+    # The seat in the record's game. None for a player who has no seat in it.
     seat: int | None
     old: Standing
     new: Standing
-    # Tells the steps of one entry in one pool apart, where the seat does not.
+    # Distinguishes an entry's steps within one pool, where the seat is not enough.
     label: str | None = None
 
 
 class Outcome(msgspec.Struct, gc=False):
     # What the totals count it under: a game's class, or duplicate, rejected, correction or ignored.
     name: str
-    # What it added to the journal.
+    # The record that the entry added to the journal.
     record: Record | None = None
     # The changes to announce.
     steps: Sequence[Step] = ()
-    # The game's time, which is not the record's `at` if that is not credible.
+    # The game's time. It differs from the record's `at` if that was too far in the future.
     time: datetime | None = None
     error: str | None = None
     # For a duplicate, the number of its game's latest record, if it has a game.
     repeats: int = 0
-    # In words, what it changed besides ratings that a sender could overlook.
+    # Messages about side effects, other than rating changes, that the sender could overlook.
     also: Sequence[str] = ()
-    # In force once it was applied. The fold fills this in.
+    # The ruleset in force after the entry. The fold fills this in.
     ruleset: Ruleset | None = None
-    # A `rating.set` with `if_absent` found a rating there.
+    # True if a `rating.set` with `if_absent` did nothing because the player had a rating.
     left_alone: bool = False
     # The annulments that a merge made first.
     earlier: Sequence["Outcome"] = ()

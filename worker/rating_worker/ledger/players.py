@@ -83,7 +83,8 @@ def rename(state: WorkingState, event: PlayerRenamed, log_id: str) -> Outcome:
     account = state.account(player_id)
     former_name = account.name
     names.rename(state, player_id, event.name)
-    # An account exists from its first record. A rename by nobody is only a site passing a name on.
+    # Record a rename if it has an actor, or if the account is new, since an account is only saved
+    # once it has a record. Other renames are just a site passing a name on.
     if event.actor or not account.latest_record:
         _recorded(state, player_id, "named", log_id, event)
     return Outcome("correction", also=[_RENAMED] * (account.name != former_name))

@@ -1,6 +1,6 @@
 """When an account last played, and how often it met each opponent on a day.
 
-The journal holds both. An account remembers the answers, so that a game costs no walk through it.
+Both can be derived from the journal. Each account caches them, so that rating a game needs no scan.
 Days are ordinals, in UTC.
 """
 
@@ -24,7 +24,7 @@ _EVERY_DAY = range(date.max.toordinal() + 1)
 def last_played(
     state: WorkingState, player_id: str, account: Account, pool: str
 ) -> datetime | None:
-    """The time of the latest rated game that stands."""
+    """The time of the player's latest rated game in the pool that has not been taken back."""
     played = _recent(account).played
     if pool not in played:
         latest: datetime | None = None
@@ -42,7 +42,7 @@ def last_played(
 def times_met(
     state: WorkingState, player_id: str, opponent: str, day: int, table: str | None
 ) -> int:
-    """In rated games that stand, and that only the two of them played."""
+    """How many rated one-on-one games the two played that day, without those taken back."""
     account = state.account(player_id)
     recent = _recent(account)
     if day not in recent.met and day in recent.unknown:
@@ -53,13 +53,13 @@ def times_met(
 
 
 def meeting(opponent: str | None, table: str | None) -> str:
-    """The games of each table count apart. No id holds a line break."""
+    """The key in `Recent.met`. Each table is counted separately. Ids never contain line breaks."""
     assert opponent
     return f"{opponent}\n{table}" if table else opponent
 
 
 def _recount(state: WorkingState, player_id: str, recent: Recent, day: int) -> None:
-    """Back to that day, or for all days if that takes the whole history anyway."""
+    """Rebuilds `recent.met` from the journal, back to `day`, or fully if no game is older."""
     own_ids, recent.met, recent.unknown = state.ids_of(player_id), {}, range(0)
 
     def reaches_the_day(time: datetime) -> bool:
@@ -73,7 +73,7 @@ def _recount(state: WorkingState, player_id: str, recent: Recent, day: int) -> N
             met = meeting(second if first in own_ids else first, game.verdict.table)
             _count(recent, met, game.time.toordinal(), 1)
     recent.met = {each: met for each, met in recent.met.items() if each not in recent.unknown}
-    # Games may go on coming in no order of days, and must not each walk the journal again.
+    # Keep more days from now on, so that out-of-order games do not each rescan the journal.
     recent.most_days = max(2 * len(recent.met), recent.most_days)
 
 
@@ -87,7 +87,7 @@ def kept_days(recent: Recent, most: int) -> tuple[dict[int, dict[str, int]], ran
 
 
 def note_rated(state: WorkingState, verdict: Verdict, time: datetime) -> None:
-    """This version stands from now on. Call it before its record is written."""
+    """Adds a rated version to its players' `Recent`. Call it before its record is written."""
     for seat, account in _seated(state, verdict):
         if state.totals.keeps_recent:
             _recent(account)
@@ -100,7 +100,7 @@ def note_rated(state: WorkingState, verdict: Verdict, time: datetime) -> None:
 
 
 def note_unrated(state: WorkingState, verdict: Verdict, time: datetime) -> None:
-    """This version no longer stands."""
+    """Removes a version that was annulled or replaced from its players' `Recent`."""
     for seat, account in _seated(state, verdict):
         if recent := account.recent:
             for pool in verdict.moves:
@@ -147,12 +147,16 @@ def _count(recent: Recent, met: str, day: int, more: int) -> None:
 def _rated_games(
     state: WorkingState, player_id: str, account: Account, goes_on: Callable[[datetime], bool]
 ) -> Iterator[GameView]:
-    """Those that stand. Before each, `goes_on` is told a time that none of the rest is after."""
+    """The player's rated games that still count, newest record first.
+
+    Before each record, `goes_on` gets an upper bound on the times of all remaining games, and
+    returns False to stop the scan.
+    """
     journal, own_ids = state.journal, (player_id, *account.absorbed)
     postdated = state.totals.postdated_through
 
     def may_matter(number: int) -> bool:
-        # Most walks end before the offloaded records, so a new game needs no database.
+        # Test the bound before loading an offloaded record, so that most scans need no database.
         through = journal.offloaded_through(number)
         return (not through or within_reach(through)) and within_reach(journal[number].log_id)
 

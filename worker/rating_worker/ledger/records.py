@@ -29,10 +29,10 @@ RecordKind = Literal[
 
 
 class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """What a game did to one seat in one pool. The journal stores it as it is, in this order."""
+    """What a game did to one seat in one pool. The order of the fields is the stored format."""
 
     delta: int
-    # Of the standing before the game, only what decides a change.
+    # The parts of the standing before the game that a model needs to compute the change.
     old_rating: int
     old_games: int
     old_peak: int
@@ -40,7 +40,7 @@ class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def before(self) -> Standing:
-        """Without wins, draws and losses."""
+        """The standing before the game. Its wins, draws and losses are not stored, and are 0."""
         common = self.old_rating, self.old_games, 0, 0, 0, self.old_peak, False, ""
         own = self.old_own_part
         return kinds()[own[0]](*common, *own[1:]) if own else Standing(*common)
@@ -55,7 +55,7 @@ class Verdict(msgspec.Struct, gc=False):
     """A judged game."""
 
     game_id: str
-    # For each seat. Only accounts are named, never guests.
+    # The account id in each seat. None for a guest or a computer.
     accounts: tuple[str | None, ...]
     contest: Contest
     rated: bool | None
@@ -65,16 +65,16 @@ class Verdict(msgspec.Struct, gc=False):
     reason: str
     # Pool -> a move for each seat.
     moves: dict[str, tuple[Move, ...]]
-    # Which game was played. Earlier formats did not note it.
+    # The name of the game, such as "chess". None in records of earlier formats.
     game: str | None = None
-    # The same, if it was judged by a table of its own.
+    # The same name, if the ruleset had a `[games.NAME]` table for the game.
     table: str | None = None
     tournament: str | None = None
-    # All-time pool -> what its model had learned before this game, if it is one that learns.
+    # All-time pool -> what its model had learned before this game, for models that learn.
     learned: dict[str, Learned] | None = None
 
     def found_in(self, pool: str) -> tuple[list[Standing], Contest]:
-        """What the model was given."""
+        """The standings and the contest from which the model rated the game in this pool."""
         return [move.before for move in self.moves[pool]], self.contest_in(pool)
 
     def contest_in(self, pool: str) -> Contest:
@@ -82,11 +82,11 @@ class Verdict(msgspec.Struct, gc=False):
 
     @property
     def in_history(self) -> tuple[str | None, ...]:
-        """The accounts whose history shows it."""
+        """The accounts whose history shows this game."""
         return self.accounts if self.game_class in ("rated", "casual") else ()
 
     def seat_of(self, own_ids: Collection[str]) -> int | None:
-        """A person has several ids if accounts have been merged."""
+        """The seat of a person, if they played. Merged accounts give a person several ids."""
         return next((seat for seat, id_ in enumerate(self.accounts) if id_ in own_ids), None)
 
     def opposing_seats(
@@ -100,7 +100,7 @@ class Verdict(msgspec.Struct, gc=False):
 
 
 class Adjustment(msgspec.Struct, gc=False):
-    """What a correction did to one standing, all told."""
+    """The net change that a correction made to one standing, and the rating after it."""
 
     player_id: str
     pool: str
@@ -109,18 +109,18 @@ class Adjustment(msgspec.Struct, gc=False):
 
 
 class Stake(msgspec.Struct, array_like=True, gc=False):
-    """What a game has to do with one standing. The journal stores it as it is, in this order."""
+    """One game's share in one standing. The order of the fields is the stored format."""
 
     # The account as it was at the game's first entry. It may have been merged since.
     account: str
     pool: str
-    # In the game's latest version, if that has the player in this pool.
+    # The player's seat in the game's latest version. None if that does not rate them in this pool.
     seat: int | None
-    # The standing that the game found, and the change under the last version that had the player.
+    # The standing before the game, and the change under the last version that had the player.
     move: Move
-    # Whether the game is among the standing's games now.
+    # Whether the game currently counts in the standing's number of games.
     counts: bool
-    # What the game has moved the rating by, all told. The floor may have kept some back.
+    # The net points that the game has moved the rating by. The rating floor may have limited them.
     points: int
 
 
@@ -137,17 +137,17 @@ class Record(msgspec.Struct, gc=False):
     replaces: int = 0
     # The reason given for a correction, or an adopted ruleset as JSON.
     note: str | None = None
-    # The entry that brought it, if the record has been moved to its game's entry.
+    # The id of the entry that sent this, if the record has been moved to another entry's place.
     sent_in: str | None = None
-    # When a correction, annulment or refund arrived. Earlier formats left that to its entry's id.
+    # When a correction, annulment or refund arrived. In earlier formats, only `log_id` tells.
     received: datetime | None = None
-    # Those that this record counts or changes. None where the verdict's moves say it all.
+    # The stakes that this record counts or changes. None if they follow from the verdict's moves.
     stakes: tuple[Stake, ...] | None = None
-    # The rules that judged a correction, as the number of adoptions that had been made.
+    # The number of the ruleset that judged a correction: 0, plus 1 for each adoption.
     rules: int | None = None
     # In a refund, every id of the player whose opponents are refunded.
     refund_of: tuple[str, ...] = ()
-    # In a merge: pool -> whether the rating that stays is that of the account that goes.
+    # In a merge: pool -> True if the rating of the old, merged-away account was kept.
     kept_old: dict[str, bool] | None = None
     # In an annulment that came before its game, and so has no verdict: the game's id.
     awaits: str | None = None
@@ -160,10 +160,10 @@ class Record(msgspec.Struct, gc=False):
 
     @property
     def is_version(self) -> bool:
-        """Whether it brought a version of a game."""
+        """Whether this record holds a version of a game: the original, or a correction."""
         return self.kind == "game" or self.kind == "correction"
 
     @property
     def cause(self) -> str:
-        """As consumers know it. To each player whom it reaches, a refund is an annulment."""
+        """The kind as it is shown to consumers, who see a refund as an annulment."""
         return "annulment" if self.kind == "refund" else self.kind

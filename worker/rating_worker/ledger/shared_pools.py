@@ -1,4 +1,4 @@
-"""Notices several games in one pool, which is seldom what a site wants."""
+"""Warns when different games, such as chess and go, share a pool. Sites seldom want that."""
 
 from rating_worker.ledger.state import Totals
 from rating_worker.rules.ruleset import Ruleset

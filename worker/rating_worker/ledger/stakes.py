@@ -1,4 +1,4 @@
-"""The one way in which the past changes: a game's stakes become other stakes.
+"""Changes the effect of a past game on ratings, by replacing its stakes with new ones.
 
 Corrections, annulments and refunds differ only in the stakes that they ask for.
 """
@@ -32,9 +32,9 @@ def rate_version(
     model: Model,
     time: datetime,
 ) -> tuple[list[Stake], dict[str, Learned]]:
-    """Rates it from the standings before the game, and changes nothing but the verdict.
+    """Rates a corrected version from the standings before the game. Changes only the verdict.
 
-    Returns its stakes, and what each pool would learn from it.
+    Returns the version's stakes, and what each pool would learn from it.
     """
     stakes: list[Stake] = []
     learned: dict[str, Learned] = {}
@@ -63,8 +63,8 @@ def rate_version(
 def after_refunds(
     state: WorkingState, stakes: Iterable[Stake], refunds_of: Sequence[Collection[str]]
 ) -> list[Stake]:
-    """A refund is of one player's game. It stops counting for them if they won points by it, and
-    for everybody else who lost some.
+    """The stakes after refunds. Each refund names a player, usually a banned one. The game stops
+    counting for that player if they won points by it, and for everybody else who lost points.
     """
 
     def is_void(stake: Stake) -> bool:
@@ -78,7 +78,7 @@ def after_refunds(
 def set_aside(
     state: WorkingState, record: Record, stakes: Iterable[Stake], reason: str | None
 ) -> None:
-    """Makes a rated version one that moves nothing, but remembers the standings that it found."""
+    """Turns a rated version into a casual one, whose stakes keep the standings before the game."""
     assert record.verdict and reason
     record.verdict.game_class, record.verdict.reason, record.verdict.moves = "casual", reason, {}
     record.stakes = tuple(replace(stake, counts=False, points=0) for stake in stakes)
@@ -86,7 +86,10 @@ def set_aside(
 
 
 def _note_uncounted(state: WorkingState, stakes: Iterable[Stake]) -> None:
-    """As if the points had been given and taken back. So a recompute changes no later decision."""
+    """Marks pools without a standing as vacant, as if the game had been rated and taken back.
+
+    A recompute never rates such a game, and must still decide later entries the same way.
+    """
     for stake in stakes:
         account = state.account(state.holder(stake.account))
         if stake.pool not in account.standings and stake.pool not in account.vacant:
@@ -102,7 +105,7 @@ def settle(
     time: datetime,
     members: Iterable[str | None],
 ) -> list[Step]:
-    """Moves the standings to what these stakes say, and writes the record. Returns what changed.
+    """Updates the standings to match `stakes`, and writes the record. Returns what changed.
 
     `model` and `time` are those of the record's verdict. A stake that is left out stops counting.
     """
@@ -116,8 +119,8 @@ def settle(
     will_after = _after(verdict, model, time) if record.is_version else was_after
     # By account and pool. Two seats of one team may since have become one account.
     steps: dict[tuple[str, str], Step] = {}
-    # Stakes whose points a merge dropped change only counts. They go first, so that the order of
-    # two such seats cannot matter.
+    # A stake in a rating that a merge discarded changes only the game counts. Apply such stakes
+    # first, so that the result does not depend on the order of two seats that are now one account.
     for stake in sorted(
         stakes, key=lambda it: not was_dropped(state, it.account, it.pool, game.first.number)
     ):
@@ -157,10 +160,10 @@ def _stake_of(
     model: Model,
     time: datetime,
 ) -> Stake:
-    """A player or pool that is new to the game brings today's standing."""
+    """The player's stake in the game, or a new one based on today's standing if they had none."""
     known = [stake for each in state.ids_of(player_id) if (stake := game.stake(each, pool))]
     if known:
-        # There are several if the game has had two accounts that are now one.
+        # A player has several stakes if two accounts that were in the game have since been merged.
         return max(known, key=lambda stake: (stake.seat is not None, stake.account == sent_as))
     today = state.account(player_id).standings.get(pool)
     today = today or first_standing(model, *_without(state, game, player_id), pool, time)
@@ -205,7 +208,7 @@ def _blank_step(
     earlier: Stake | None,
     player_id: str,
 ) -> Step:
-    """One that changes nothing yet."""
+    """A step for this stake whose old and new standings are both the current one."""
     now = state.account(player_id).standings.get(stake.pool)
     now = now or state.model_in(stake.pool).judged(stake.move.before)
     if stake.seat is not None:
@@ -228,7 +231,7 @@ def _revised(
     was: Played,
     will: Played,
 ) -> Standing:
-    """It also notes in the stake what the game has now moved."""
+    """The standing once `stake` replaces `earlier`. Also updates `stake.points`."""
     stake.points, today = earlier.points if earlier else 0, state.ruleset.for_pool(stake.pool)
     if was == will:
         return now

@@ -27,7 +27,7 @@ CLASSES: tuple[str, ...] = get_args(GameClass)
 OUTCOMES = (*CLASSES, "duplicate", "rejected", "correction", "ignored")
 # The outcome of a back-filled game until a recompute has given it its place.
 HELD = "held"
-# One for all accounts, since few ever need their own.
+# A shared empty default, since few accounts ever need a mapping of their own.
 _NOWHERE: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -39,15 +39,15 @@ class Origin(msgspec.Struct, frozen=True):
     adoptions_overridden_through: str = START
     # Fingerprints of the rulesets that such replays displaced.
     earlier_rulesets: tuple[str, ...] = ()
-    # A random mark of the latest `erase`. An archive with another mark names players differently.
+    # A random id of the latest `erase`. An archive with another id has other aliases for players.
     last_erasure: str = ""
     # `replay --recompute` moved the annulments and corrections through this entry to their games.
     recomputed_through: str = START
-    # `replay --map-pool`: through that entry, a `rating.set` for the one pool goes to the other.
+    # `replay --map-pool`: (from, to) pairs that redirect each `rating.set` up to the entry below.
     pool_map: tuple[tuple[str, str], ...] = ()
     pools_mapped_through: str = START
-    # A merge goes by counts of games, which a recompute can change. These merges, by log id, were
-    # decided on recomputed counts, and a fold without hindsight would decide them otherwise.
+    # Log id -> `Record.kept_old`, for merges that were decided on recomputed game counts, and that
+    # an ordinary fold would decide differently.
     merges_as_decided: dict[str, dict[str, bool]] = {}
 
     @property
@@ -55,7 +55,7 @@ class Origin(msgspec.Struct, frozen=True):
         return Ruleset.from_json(self.ruleset_json)
 
     def mapped(self, pool: str, log_id: str) -> str:
-        """A season's pool follows its all-time pool."""
+        """The pool after `--map-pool`. A season's pool is mapped along with its all-time pool."""
         if not self.pool_map or id_order(log_id) > id_order(self.pools_mapped_through):
             return pool
         all_time, at, season = pool.partition("@")
@@ -70,35 +70,35 @@ class Adoption(msgspec.Struct, frozen=True):
 class Totals(msgspec.Struct):
     """The part of the state that belongs to no one player or game."""
 
-    # By the name of the outcome. A name that is not among the first ones appears when it occurs.
+    # Outcome name -> number of entries. Names outside `OUTCOMES` are added when they first occur.
     counts: dict[str, int] = msgspec.field(default_factory=lambda: dict.fromkeys(OUTCOMES, 0))
     first_log_id: str | None = None
     records: int = 0
     event_ids: int = 0
-    # Each that has keys in Redis.
+    # Every pool that has keys in Redis.
     pools: list[str] = []
-    # Pool -> its standings, without the vacant ones. An earlier format did not count them.
+    # Pool -> its number of standings that are not vacant. An earlier format lacks these counts.
     players: dict[str, int] = {}
     adoptions: list[Adoption] = []
     # While these are 0, a game need not look for merged or banned accounts.
     merges: int = 0
     bans: int = 0
-    # The latest time that a `clock.ticked` has told.
+    # The latest time given by any `clock.ticked`.
     clock: datetime | None = None
     # The record of the latest adoption that changed who is listed, or the divisions.
     listing_rules_since: int = 0
-    # The last entry before the ids became too high to be times.
+    # The id of the last entry before ids became too high to be read as times.
     last_timely_id: str = START
-    # The milliseconds of an id that a `clock.ticked` has shown to be ahead of the time.
+    # The millisecond part of an entry id that a `clock.ticked` has marked as being in the future.
     id_ahead: int | None = None
-    # The latest time of a game that a recompute has put at an entry from before that time.
+    # A recompute can leave a corrected game at an entry older than the game. The latest such time.
     postdated_through: datetime | None = None
-    # Some of the state is from a format that noted no sets, no courses and no list of corrections.
+    # True if some state is from a format without `declared`, `courses` or a list of corrections.
     sets_are_unnoted: bool = False
     keeps_recent: bool = False
-    # All-time pool -> what its model has learned. Its seasons go by the same.
+    # All-time pool -> what its model has learned. The pool's seasons share these values.
     learned: dict[str, Learned] = {}
-    # All-time pool -> the first few games that it has rated, if the rules do not tell them apart.
+    # All-time pool -> the first few game names rated in it, if the rules do not tell them apart.
     games_in: dict[str, list[str]] = {}
 
     @property
@@ -115,7 +115,7 @@ class Totals(msgspec.Struct):
 
 
 class Rulesets:
-    """Those that a realm has had. The first has the number 0, and each adoption the next."""
+    """The rulesets that a realm has had, by number: 0 for the first, plus 1 for each adoption."""
 
     def __init__(self, origin: Origin, totals: Totals, journal: Journal) -> None:
         self._adoptions, self._journal = totals.adoptions, journal
@@ -128,11 +128,11 @@ class Rulesets:
         return self.known[number]
 
     def number_at(self, record: int) -> int:
-        """Of the one that was in force once the record with this number had been written."""
+        """The number of the ruleset in force just after this record was written."""
         return sum(adoption.record <= record for adoption in self._adoptions)
 
     def number_of(self, version: Stage) -> int:
-        """Of the one that judged it."""
+        """The number of the ruleset that judged this version."""
         rules = version.record.rules
         return self.number_at(version.number) if rules is None else rules
 
@@ -140,7 +140,7 @@ class Rulesets:
         return self[self.number_at(record)]
 
     def of(self, version: Stage) -> Ruleset:
-        """The rules of its game, in the ruleset that judged it."""
+        """The rules that judged this version: its game's table, if the ruleset had one."""
         return self[self.number_of(version)].for_game(version.verdict.table)
 
 
@@ -149,7 +149,7 @@ class Recent(msgspec.Struct, gc=False):
 
     # Pool -> the time of the last rated game there, if any.
     played: dict[str, datetime | None]
-    # Day -> `recent.meeting` -> rated games. The day that was asked about last comes last.
+    # Day -> opponent (see `recent.meeting`) -> rated games. The most recently used day is last.
     met: dict[int, dict[str, int]]
     # The days that may have games which `met` lacks.
     unknown: range
@@ -178,11 +178,11 @@ class Account(msgspec.Struct, gc=False):
     named_in: int = 0
     # The names that a rename replaced, which games do not bring back.
     replaced_names: tuple[str, ...] = ()
-    # `last_rated_at` for each game that has a table. That field itself is for all the others.
+    # Game name -> `last_rated_at`, for games with a table. Other games share `last_rated_at`.
     last_rated_in: Mapping[str, datetime] = _NOWHERE
-    # By pool. They stay with an account that is merged.
+    # By pool. A merge leaves them on the old account.
     courses: dict[str, Course] = {}
-    # A search for it finds the account that this one was merged into.
+    # The name before a merge. Searching for it finds the account that this one was merged into.
     name_when_merged: str | None = None
 
     def last_rated(self, table: str | None) -> datetime | None:
@@ -207,11 +207,11 @@ class Rejection:
 
 @dataclass(slots=True)
 class Changes:
-    # Each that the batch names and that exists. Tracking which of them changed would cost more.
+    # Every existing account that the batch names. Tracking which ones changed would cost more.
     accounts: dict[str, Account] = field(default_factory=dict)
-    # Pool -> whose standing or board row there must be written, with repeats.
+    # Pool -> ids of the players whose standing or board row must be written. Ids may repeat.
     pools: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    # Accounts that a search must now find differently -> the name that they had before.
+    # Id of each account whose search index entry must be updated -> its name before the batch.
     former_names: dict[str, str | None] = field(default_factory=dict)
     # Players whom a search must find though they have no account, as after only an aborted game.
     without_account: set[str] = field(default_factory=set)
@@ -230,7 +230,7 @@ class Source(Protocol):
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]: ...
 
     def finding_games(self, game_ids: Collection[str]) -> AbstractContextManager[dict[str, int]]:
-        """The look-up runs beside the block, and the dictionary is filled when that ends."""
+        """Yields game id -> latest record number, filled in only when the block ends."""
 
     def event_ids(self, event_ids: Collection[str]) -> set[str]: ...
 
@@ -238,4 +238,4 @@ class Source(Protocol):
         """Raises `StateDamaged` if it is missing or unreadable."""
 
     def offloaded_through(self, record: int) -> str | None:
-        """If reading this record needs the database, an entry that it is no later than."""
+        """If this record was offloaded to the database, an upper bound on its log id, else None."""

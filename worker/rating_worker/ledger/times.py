@@ -13,19 +13,19 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def latest_time(log_id: str) -> datetime:
-    """No game in this entry has a later time."""
+    """The latest credible end time for a game that was sent in this entry."""
     return id_time(log_id) + LEEWAY if id_is_a_time(log_id) else _NEVER
 
 
 def game_time(ended_at: datetime, log_id: str) -> datetime:
-    """One wrong clock must not put a game into the future."""
+    """`ended_at`, or the entry's time if a wrong clock has put `ended_at` too far ahead."""
     # Nearly every game ends before its entry arrives, and that is far quicker to tell.
     is_past = ended_at.timestamp() * 1000 <= int(log_id.partition("-")[0])
     return ended_at if is_past or ended_at <= latest_time(log_id) else id_time(log_id)
 
 
 def occurred_at(record: Record) -> datetime:
-    """For a version of a game, the game's time. Else the entry's."""
+    """The game's time if the record is a version of a game, or else the entry's time."""
     return game_time(record.at, record.sent_in or record.log_id) if record.is_version else record.at
 
 
@@ -36,7 +36,7 @@ def arrival(record: Record) -> datetime:
 
 
 def time_of_entry(event: Parsed, log_id: str) -> datetime:
-    """What a back-fill and a past board go by: a game's time, or else the time in the id."""
+    """The time that orders an entry for back-fills and past boards: its game's, or its id's."""
     if type(event) is Match and event.event_id is None and event.ended_at:
         return game_time(event.ended_at, event.sent_in or log_id)
     return id_time(log_id)

@@ -1,4 +1,4 @@
-"""The one view of a game: which of its versions stands, when it was played, and what it holds."""
+"""A game's current state, from its records: the version that counts, its time and its stakes."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rating_worker.ledger.records import Record, Stake, Verdict
 from rating_worker.ledger.times import arrival, game_time, latest_time
 
-# A version that would have been rated has one of these as its reason, if it was set aside.
+# The reasons that `set_aside` gives to a version that would otherwise have been rated.
 SET_ASIDE = ("annulled", "corrected")
 
 
@@ -24,7 +24,7 @@ class Stage(NamedTuple):
 
 
 class GameView:
-    """It is given the game's records in order, and each costs the same however many came before."""
+    """Built from a game's records in order. Adding a record does not reread the earlier ones."""
 
     def __init__(self, number: int, record: Record) -> None:
         assert record.verdict
@@ -35,12 +35,11 @@ class GameView:
         self.stages = [self.first]
         self.annulled = False
         self.annulments = self.refunds = 0
-        # The player of each refund. It holds for later versions too, until the game is annulled.
+        # For each refund, the ids of the player it names. Refunds last until the game is annulled.
         self.refunds_of: list[tuple[str, ...]] = []
-        # The first version that each ruleset rated as each game. Empty for a game that was never
-        # rated.
+        # The first rated version for each pair of ruleset and game name. Empty if never rated.
         self.rated_versions = [self.first] if _was_rated(record.verdict) else []
-        # What each pool knew when the game first came to it.
+        # Each pool's learned values from before it first rated this game.
         self.learned = record.verdict.learned or {}
         self._sent_end = record.at
         self._stakes: dict[tuple[str, str], Stake] = {}
@@ -79,11 +78,11 @@ class GameView:
         return any(each in own_ids for ids in self.refunds_of for each in ids)
 
     def seat_of(self, own_ids: Collection[str]) -> int | None:
-        """In the standing version. None if there is none, or it does not have this person."""
+        """The person's seat in the latest version. None if they have none, or it is annulled."""
         return None if self.annulled else self.verdict.seat_of(own_ids)
 
     def counts_for(self, seat: int, pool: str) -> bool:
-        """Whether it is among the games of that seat's standing now."""
+        """Whether the game currently counts for this seat in this pool."""
         if not self.refunds_of:
             return not self.annulled and pool in self.verdict.moves
         return any(it.counts and (it.seat, it.pool) == (seat, pool) for it in self.seated_stakes)
@@ -92,14 +91,14 @@ class GameView:
         return correction.at if self._brings_a_time(correction) else self.time
 
     def stake(self, account: str, pool: str) -> Stake | None:
-        """If any version has had this account in this pool."""
+        """The account's latest stake in this pool. None if no version has rated it there."""
         self._update_stakes()
         return self._stakes.get((account, pool))
 
     def points_for(self, stake: Stake) -> int:
-        """What the game should have moved, all told, for the stake to be as it says.
+        """The net points that the game should have moved the rating by, given this stake.
 
-        A change that it has had before gets the points that it had then, whatever the floor kept.
+        If the same change applied before, returns the points that it moved then, after the floor.
         """
         self._update_stakes()
         delta = stake.move.delta
@@ -107,18 +106,18 @@ class GameView:
 
     @property
     def seated_stakes(self) -> list[Stake]:
-        """Those of the latest version's accounts, whether or not they count."""
+        """The stakes of the latest version's accounts, whether or not they count."""
         self._update_stakes()
         return self._seated
 
     def _brings_a_time(self, correction: Record) -> bool:
-        """A correction keeps its game's time, unless it has a new and credible end."""
-        # Under earlier formats, one that was sent with no end has its arrival in that place.
+        """Whether the correction has a new and credible end time, which replaces the game's."""
+        # In earlier formats, a correction sent without an end time has its arrival time in `at`.
         is_new = correction.at not in (self._sent_end, self.time, arrival(correction))
         return is_new and correction.at <= latest_time(correction.sent_in or correction.log_id)
 
     def _update_stakes(self) -> None:
-        """Not before they are needed, since most readers want only the standing version."""
+        """Works out the stakes on demand, since most readers want only the latest version."""
         for _, record, verdict, _ in self.stages[self._stages_staked :]:
             stakes = record.stakes
             if stakes is None:

@@ -33,14 +33,14 @@ class WorkingState:
         self.accounts: dict[str, Account] = {}
         # Each known game that the batch names -> the number of its latest record.
         self.games: dict[str, int] = {}
-        # A game of this batch that ended by then needs no look at its entry's time.
+        # The time of the batch's first entry. An earlier `ended_at` needs no credibility check.
         self.surely_past = EPOCH
         self.rulesets = Rulesets(origin, totals, self.journal)
-        # Off while a recompute applies entries that have been let in before.
+        # Whether to limit the number of pools. Off while a recompute redoes accepted entries.
         self.limits_pools = True
-        # Those of the origin's `merges_as_decided` that have made a difference.
+        # The log ids in `origin.merges_as_decided` whose decision differed from this fold's own.
         self.merges_overruled: set[str] = set()
-        # A game, its clock and its season -> its pools, where the realm has them all.
+        # A cache: (game name, clock, increment, season) -> pools, once all those pools are in use.
         self._usual_pools: dict[tuple[str, float | None, float, str | None], list[str]] = {}
         # Whether the batch has anything but new games.
         self.batch_amends = False
@@ -52,7 +52,7 @@ class WorkingState:
 
     def adopt(self, ruleset: Ruleset) -> None:
         self.ruleset = ruleset
-        # Once accounts remember their recent games, that is kept up under any later rules too.
+        # Once on, `Account.recent` is kept up to date under all later rulesets too.
         self.totals.keeps_recent |= ruleset.tracks_inactivity or ruleset.limits_pairs
         self._usual_pools.clear()
 
@@ -60,7 +60,7 @@ class WorkingState:
         return self.ruleset.for_pool(pool).model
 
     def entry_time(self, log_id: str) -> datetime:
-        """When it arrived. Where its id cannot tell, the latest time that the log has told."""
+        """When the entry arrived. If its id is no usable time, the log's latest known time."""
         totals = self.totals
         if totals.clock and totals.id_ahead == id_order(log_id)[0]:
             return totals.clock
@@ -69,7 +69,7 @@ class WorkingState:
         return id_time(log_id)
 
     def game(self, game_id: str) -> GameView | None:
-        """For an id that the batch names."""
+        """The game with this id, if known. Works only for ids that the current batch names."""
         return self.journal.known_game(self.games.get(game_id))
 
     def open_batch(self, events: Sequence[Parsed]) -> None:
@@ -94,7 +94,7 @@ class WorkingState:
                 player_ids.append(getattr(event, "player_id", None))
         unsaved_games, unsaved_event_ids = self.changes.games, self.changes.event_ids
         with self._source.finding_games(game_ids) as games:
-            # Freeing the batch before takes as long as the look-up, so the two run side by side.
+            # Freeing the previous batch takes as long as the look-up, so the two are overlapped.
             self._open_for, self.changes = events, Changes()
             unknown = self._take_kept(player_ids)
         self.games = games | unsaved_games
@@ -105,7 +105,7 @@ class WorkingState:
         self.totals.records = self.journal.length
         self.totals.event_ids += len(self.changes.event_ids)
         self.changes.pages = self.journal.take_unsaved()
-        # Guests and rejected entries bring endless ids, which must not pile up here.
+        # Drop accounts that got no record, or ids from guests and rejected entries would pile up.
         for player_id in self._blank:
             if not self.accounts[player_id].latest_record:
                 del self.accounts[player_id], self.changes.accounts[player_id]
@@ -137,13 +137,13 @@ class WorkingState:
         return self.changes.accounts[player_id]
 
     def holder(self, player_id: str) -> str:
-        """The account that stands for this id: its own, unless that has been merged."""
+        """The id of the account that this one was finally merged into, or else its own id."""
         while self.totals.merges and (into := self.account(player_id).merged_into):
             player_id = into
         return player_id
 
     def peek(self, player_ids: Sequence[str]) -> dict[str, Account]:
-        """Those that exist, without taking them into a batch or keeping them in memory."""
+        """The accounts that exist among these ids. Does not add them to the batch or the cache."""
         kept = {each: self.accounts[each] for each in player_ids if each in self.accounts}
         others = [each for each in player_ids if each not in kept]
         return kept | self._source.accounts(others) if others else kept
@@ -152,7 +152,7 @@ class WorkingState:
         return event_id in self.changes.event_ids or event_id in self._event_ids
 
     def pools_of(self, match: Match, time: datetime, rules: Ruleset) -> Sequence[str]:
-        """The all-time pools first. `rules` are those of its game."""
+        """The pools to rate a match in, all-time pools first. `rules` are those of its game."""
         season = seasons.at(time) if (seasons := rules.seasons) else None
         kind = match.game, match.clock_seconds, match.increment_seconds, season
         in_force = rules is self.ruleset or rules is self.ruleset.for_game(match.game)
@@ -193,16 +193,16 @@ class WorkingState:
             )
 
     def ids_of(self, player_id: str) -> tuple[str, ...]:
-        """Its own, then those of the accounts that were merged into it."""
+        """The account's own id, then the ids of the accounts that were merged into it."""
         return player_id, *self.account(player_id).absorbed
 
     def records_of(self, player_id: str, account: Account) -> Iterator[int]:
-        """Their numbers, newest first, with those of the accounts that were merged into it."""
+        """The numbers of the account's records, newest first, including its merged accounts'."""
         accounts = {player_id: account} | self.peek(account.absorbed)
         return self.journal.chain({id_: each.latest_record for id_, each in accounts.items()})
 
     def relist(self, player_id: str) -> None:
-        """Has its board rows written again."""
+        """Marks the account's board rows to be written again."""
         for pool in self.account(player_id).standings:
             self.changes.pools[pool].append(player_id)
 
@@ -225,7 +225,7 @@ class WorkingState:
     ) -> int:
         """Moves the standings, and adds the record to the journal and to the members' history.
 
-        `rated_at` is the end of a new, rated game, from which the members' interval runs.
+        `rated_at` is the end of a new, rated game. It starts the members' minimum interval.
         """
         number, previous, changes = self.journal.length + 1, record.previous, self.changes
         accounts, verdict = changes.accounts, record.verdict

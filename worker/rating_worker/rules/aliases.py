@@ -8,13 +8,13 @@ from zlib import crc32
 
 ALIAS_START = "erased-"
 RANDOM_DIGITS = 16
-# What people are shown in place of one.
+# The display name shown in place of an alias.
 FORMER_PLAYER = "Former player"
 ALIAS = re.compile(f"{ALIAS_START}[0-9a-f]{{{RANDOM_DIGITS + 6}}}")
 
 
 def alias_from(random_digits: str) -> str:
-    """It ends in a checksum, so that a site's own `erased-...` ids are not taken for aliases."""
+    """Makes an alias. Its checksum keeps a site's own `erased-...` ids from passing as aliases."""
     return f"{ALIAS_START}{random_digits}{crc32(random_digits.encode()) & 0xFFFFFF:06x}"
 
 

@@ -11,7 +11,7 @@ from rating_worker.rules.seats import missing_result
 
 
 def as_seen_by(ruleset: Ruleset, game: Match) -> tuple[Ruleset, Match]:
-    """The rules of this game, and the game without the sides that they leave out."""
+    """The rules for this game, and the match without computer-only sides if they ignore those."""
     rules = ruleset
     if game.game in ruleset.tables:
         rules, game = ruleset.tables[game.game], replace(game, table=game.game)

@@ -16,7 +16,7 @@ Learned = tuple[float, ...]
 
 
 class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
-    """It names nobody, so most games share one of a few. Make it with `contest_of`.
+    """Holds no player ids, so most games share a few cached instances. Make it with `contest_of`.
 
     Seats are numbered from 0, side after side.
     """
@@ -27,18 +27,18 @@ class Contest(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     # For each side. Lower places are better, and a game without a result has none.
     sides: tuple[range, ...]
     places: tuple[int, ...]
-    # Two single players, of whom the first had the first move or the home ground.
+    # True for a one-on-one game in which seat 0 had the first move or the home ground.
     has_first_seat: bool
     # For each seat, and derived from the above. Without places, the last two are empty.
     # A player who left has a loss and scores 0, whatever the place of their side.
     side_of: tuple[int, ...]
     finishes: tuple[Finish, ...]
     scores: tuple[float, ...]
-    # Only with a first seat, and only under a ruleset that reads them.
+    # Set only if `has_first_seat`, and only under a ruleset that uses them.
     margin: float = 1
     neutral: bool = False
     has_scores: bool = False
-    # What the pool knew before the game. A verdict keeps that apart, for each of its pools.
+    # The pool's learned values before the game. A verdict stores them separately, by pool.
     learned: Learned = ()
 
     def against(self, seat: int) -> list[tuple[int, float]]:
@@ -92,7 +92,7 @@ def contest_of(
             "loss" if gone or places[side] != best else at_best for side, gone in seats
         )
         ranking = sorted(places)
-        # One for each side behind it, and a half for each other side level with it.
+        # A side gets 1 point for each side behind it, and half a point for each side tied with it.
         points = [
             len(places) - (bisect_left(ranking, place) + bisect_right(ranking, place) + 1) / 2
             for place in places
@@ -102,7 +102,7 @@ def contest_of(
 
 
 def parties(contest: Contest) -> Sequence[tuple[int, list[tuple[int, float]], int]]:
-    """Each run of seats that is rated alike: its side, its `against`, and how many seats it has."""
+    """Groups adjacent seats of equal side and scores, as (side, `against`, number of seats)."""
     if len(scores := contest.scores) == 2:
         return (0, [(1, scores[0])], 1), (1, [(0, scores[1])], 1)
     return _parties(msgspec.structs.replace(contest, learned=()) if contest.learned else contest)
@@ -117,7 +117,7 @@ def _parties(contest: Contest) -> list[tuple[int, list[tuple[int, float]], int]]
 
 
 def endings(sizes: tuple[int, ...], side: int, has_first_seat: bool = False) -> list[Contest]:
-    """For one side among accounts: it wins alone, all tie, it is last alone, and it walks out."""
+    """Four contests for previews: this side wins alone, all tie, it is last alone, it walks out."""
     account: tuple[Kind] = ("account",)
     kinds = account * sum(sizes)
     nobody = (False,) * sum(sizes)
@@ -140,7 +140,7 @@ def endings(sizes: tuple[int, ...], side: int, has_first_seat: bool = False) -> 
 
 
 class _AsIfEach(Contest, frozen=True, cache_hash=True, gc=False):
-    """No real game: every side has the same score against all the others."""
+    """A hypothetical contest: each seat gets its `scores` value against every other side."""
 
     def score_against(self, seat: int, side: int) -> float:
         return self.scores[seat]

@@ -35,7 +35,7 @@ def worked_examples(ruleset: Ruleset) -> list[Example]:
         _example(model, "A regular as the underdog", middle, upper),
         _example(model, "Two top players", top, top),
     ]
-    # One that moves the same as an earlier one teaches nothing.
+    # Leave out an example whose rating changes equal those of an earlier one.
     distinct: dict[tuple[int, ...], Example] = {}
     for each in examples:
         distinct.setdefault((each.win, each.draw, each.loss, each.walkout), each)

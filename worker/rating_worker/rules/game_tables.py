@@ -10,7 +10,7 @@ from typing import Any
 from rating_worker.rules.problems import quoted
 
 PRESETS = files("rating_worker.rules") / "presets"
-# These say nothing about how one game is rated.
+# Keys that apply to the whole realm, and so are not allowed in a game's table.
 REALM_KEYS = (
     "name",
     "name_characters_on_board",
@@ -30,7 +30,7 @@ def preset_names() -> list[str]:
 
 
 def in_one_spelling(tables: dict[str, Definition]) -> dict[str, Definition]:
-    """Events name a game in any letter case, and a fingerprint must ignore the order of keys."""
+    """Lowercases game names, as events use any case, and sorts keys for a stable fingerprint."""
     for name in tables:
         if not _GAME_NAME.fullmatch(name.lower()) or name.lower() == "overall":
             raise ValueError(

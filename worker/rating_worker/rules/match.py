@@ -14,7 +14,7 @@ _Each = TypeVar("_Each")
 class Match(msgspec.Struct, gc=False):
     game_id: str
     contest: Contest
-    # For each seat: the id that was sent, and that id again only if it is an account's.
+    # For each seat, the id that was sent. `accounts` has None for a guest or a computer.
     player_ids: tuple[str | None, ...]
     accounts: tuple[str | None, ...]
     rated: bool | None
@@ -26,15 +26,15 @@ class Match(msgspec.Struct, gc=False):
     game: str
     ended_at: datetime | None
     tournament: str | None = None
-    # For each seat, or empty if no seat has one.
+    # The display name for each seat, or empty if no seat has one.
     names: tuple[str | None, ...] = ()
-    # The same, for the rating and the count of games that a guest brings.
+    # For each seat, the rating and game count that were sent for a guest. Empty without guests.
     brought: tuple[tuple[int | None, int | None], ...] = ()
     # Why these players cannot have played an online game, if so.
     seating_error: str | None = None
-    # What to say if it needs a result, where that is more than that `result` is missing.
+    # The error to report if a required result is missing. None for the default message.
     result_error: str | None = None
-    # Each seat's goals or points, and whether the ground was neutral. Text stands for a bad value.
+    # Each seat's goals or points, and whether the ground was neutral. A string is an invalid value.
     tally: tuple[float | str | None, ...] = ()
     neutral: bool | str = False
     # Only a corrected version of a game has these.
@@ -43,13 +43,13 @@ class Match(msgspec.Struct, gc=False):
     actor: str | None = None
     # The game's name again, once `as_seen_by` has found that the ruleset has a table for it.
     table: str | None = None
-    # It waits for a recompute to give it its place in time. That then notes the entry it came in.
+    # A back-filled game waits for a recompute, which moves it and sets `sent_in` to its entry's id.
     is_backfill: bool = False
     sent_in: str | None = None
 
 
 def without_computers(match: Match) -> Match:
-    """Without the sides that only computers played, if that leaves a game among people."""
+    """The match without its computer-only sides, if that leaves a game among people."""
     contest = match.contest
     if "computer" not in contest.kinds:
         return match
@@ -79,5 +79,5 @@ def without_computers(match: Match) -> Match:
 
 
 def seated_as(judged: Contest, match: Match) -> Match:
-    """The game as it was sent, with the seats of its verdict."""
+    """The match without its computer-only sides, unless the `judged` contest kept computers."""
     return match if "computer" in judged.kinds else without_computers(match)

@@ -18,7 +18,7 @@ def quoted(value: object) -> str:
 
 def describe(error: ValidationError, within: str = "") -> str:
     """`within` is the path of what was validated, if that is part of something larger."""
-    # A mistyped key also shows up as a missing one; the typo is the news.
+    # A mistyped key also shows up as a missing one, so report the unknown key first.
     problems = sorted(error.errors(), key=lambda problem: problem["type"] != _UNKNOWN_KEY)
     return "; ".join(_describe(problem, within) for problem in problems[:_MOST_PROBLEMS])
 
@@ -35,7 +35,7 @@ def _describe(problem: ErrorDetails, within: str) -> str:
     advice = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "string_pattern_mismatch":
         advice = "use a short name of small letters, digits, - and _"
-    # The advice about these two says itself what it got.
+    # Do not quote a whole table or list. The messages for these lists name the bad item themselves.
     if isinstance(problem["input"], dict) or is_list:
         return f"{field}: {advice}" if field else advice
     return f"{field}: got {quoted(problem['input'])}; {advice[0].lower()}{advice[1:]}"

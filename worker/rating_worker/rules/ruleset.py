@@ -31,7 +31,7 @@ _Games = Annotated[
 
 
 class _WithCachedProperties(Section):
-    """They need the `__dict__` that a class with only slots lacks."""
+    """Provides the `__dict__` that `cached_property` needs, and that a class with slots lacks."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,7 +65,7 @@ class Ruleset(_WithCachedProperties):
     flat: Flat | None = None
     glicko2: Glicko2 | None = None
     bayesian: Bayesian | None = None
-    # As they were written.
+    # The `[games.NAME]` tables as they were written. `tables` has them as full rulesets.
     games: _Games | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
@@ -122,7 +122,7 @@ class Ruleset(_WithCachedProperties):
 
     @cached_property
     def parts(self) -> list["Ruleset"]:
-        """All rules that can rate a game: those at the top of the file first, if any can."""
+        """Every ruleset that can rate a game: this one, unless `only_listed_games`, then tables."""
         return [self] * (not self.only_listed_games) + list(self.tables.values())
 
     def for_game(self, game: str | None) -> "Ruleset":
@@ -166,7 +166,7 @@ class Ruleset(_WithCachedProperties):
         return has_season and not rules.only_listed_games and rules.pools.can_have(all_time)
 
     def pool_at(self, name: str, time: datetime) -> str:
-        """`P@current` by its lasting name, if a season is on. Any other name as it is."""
+        """Resolves `P@current` to `P@YYYY-MM` if a season is on. Other names stay as they are."""
         seasons = self.for_pool(name).seasons
         if name.endswith("@current") and seasons and (season := seasons.at(time)):
             return name.removesuffix("current") + season

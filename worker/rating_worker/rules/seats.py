@@ -20,7 +20,7 @@ _PLACES: dict[Result | None, tuple[int, ...]] = {
     None: (),
 }
 _RESULTS = {places: result for result, places in _PLACES.items()}
-# No id, since none begins with a blank.
+# A placeholder for erased players. It cannot equal an id, since no id begins with a space.
 _ERASED = " (erased)"
 
 
@@ -69,7 +69,7 @@ def missing_result(match: Match) -> str:
 
 
 class Version(Protocol):
-    """What makes a game the game that it is. A match has it, and so has a verdict."""
+    """The fields of a `Match` or `Verdict` that tell a resent game from a conflicting one."""
 
     contest: Contest
     accounts: tuple[str | None, ...]
@@ -78,9 +78,9 @@ class Version(Protocol):
 
 
 def differences(first: Version, second: Version) -> list[str]:
-    """In words, by the fields that said so. With none, the second repeats the first.
+    """Describes each field in which two versions differ. Empty if the second repeats the first.
 
-    Nobody knows any more whom an alias stands for, so any other account may have its seat.
+    An erased player's original id is unknown, so their alias matches any other account.
     """
     were, are = first.accounts, second.accounts
     found = []
@@ -113,7 +113,7 @@ def _duel_fields(contest: Contest, accounts: tuple[str | None, ...]) -> dict[str
 
 
 def lineup(contest: Contest, accounts: Sequence[str | None]) -> list[str]:
-    """Each side in words, best first. Equal for two games just if the same happened in both."""
+    """Each side in words, best first. Equal for two games only if sides and results are."""
     ranks = {place: rank for rank, place in enumerate(sorted(set(contest.places)), 1)}
     sides = []
     for side, seats in enumerate(contest.sides):

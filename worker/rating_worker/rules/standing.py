@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import asdict
 
-# A model's `tag`, then the fields that its kind of standing adds. None for a plain standing.
+# A standing's `tag`, then the values of the fields that its subclass adds. None without a subclass.
 OwnPart = tuple[Any, ...] | None
 
 
 class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """A model that needs more derives its own kind, with fields that the public model has too."""
+    """A model that needs more fields subclasses this. The public `Standing` must have them too."""
 
     rating: int
     games: int
@@ -22,13 +22,13 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     provisional: bool
     log_id: str
 
-    # The name of a field that no other kind has. It tells stored standings apart.
+    # The name of a field that only this subclass has. It identifies a stored standing's class.
     tag: ClassVar[str] = ""
     # The fields that `rating.changed` has too.
     announced: ClassVar[tuple[str, ...]] = ()
 
     def exported(self) -> dict[str, Any]:
-        """All that the model's `set` needs to make it again."""
+        """The fields that the model's `set` needs to recreate this standing."""
         return asdict(self)
 
 
@@ -37,7 +37,7 @@ COMMON_FIELDS = len(Standing.__struct_fields__)
 
 @cache
 def kinds() -> dict[str, type[Standing]]:
-    """Those that models have derived, by tag."""
+    """The subclasses of `Standing`, by tag."""
     return {kind.tag: kind for kind in Standing.__subclasses__()}
 
 

@@ -15,7 +15,7 @@ class Tunable(NamedTuple):
     # Where the search begins if the ruleset's own numbers do worse.
     typical: float
     decimals: int
-    # A limit in the ruleset that has to rise with this number.
+    # The path of an upper limit in the ruleset that must be raised if this number exceeds it.
     limit: KeyPath | None = None
 
     @property

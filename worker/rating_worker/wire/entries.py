@@ -18,7 +18,7 @@ MAX_ENTRY_BYTES = 16 * 1024
 GAME_TYPES = ("game.ended", "game.corrected")
 # See wire/options.py.
 OPTION_FIELDS = (b"answer", b"traceparent", b"quiet_import", b"command_receipt", b"then_rebuilt")
-# Beside `data`, from `import --backfill`. Unlike an option, it decides ratings.
+# The field that `import --backfill` adds beside `data`. Unlike an option, it affects ratings.
 BACKFILL = [b"import_backfill", b"1"]
 _SURELY_SMALL = MAX_ENTRY_BYTES // 2
 
@@ -32,7 +32,7 @@ class Shortened(list[bytes]):
 
     def __init__(self, fields: Fields, size: int) -> None:
         super().__init__(fields)
-        # Of the whole entry, in bytes.
+        # The size of the whole entry, in bytes.
         self.size = size
 
 
@@ -45,7 +45,7 @@ _ID = TypeAdapter(Id)
 class Unreadable:
     error: str
     game_id: str | None = None
-    # As far as it could be read.
+    # The event's type, if that could be read, or else the default type.
     type: str = "game.ended"
 
     @property
@@ -70,11 +70,11 @@ def size_of(fields: Fields) -> int:
 
 
 def is_too_large(fields: Fields) -> bool:
-    """An alias takes no room, so that `erase` cannot push an entry over the limit."""
+    """Aliases do not count as size, so that `erase` cannot push an entry over the limit."""
     if (size := size_of(fields)) <= MAX_ENTRY_BYTES or isinstance(fields, Shortened):
         return size > MAX_ENTRY_BYTES
     aliases = filter(is_alias, ALIAS.findall(b" ".join(fields).decode(errors="replace")))
-    # With the quotes and their escapes, which an id that was a number did not have.
+    # The 4 is for two escaped quotes, which an alias has and a numeric id did not.
     return size - sum(len(alias) + 4 for alias in aliases) > MAX_ENTRY_BYTES
 
 
@@ -89,7 +89,7 @@ def parse_all(entries: list[Entry]) -> list[Parsed]:
 
 def parse(fields: Fields) -> Parsed:
     found = None
-    # A shortened entry is no plain list.
+    # This keeps a `Shortened` entry off the fast path.
     if type(fields) is list:
         match fields:
             case [b"data", data] | [b"type", b"game.ended", b"data", data]:
@@ -117,7 +117,7 @@ def as_parsed(event: InboundEvent | Unreadable) -> Parsed:
 
 
 def read_event(fields: Fields) -> InboundEvent | Unreadable:
-    """By the public models, with no short cut."""
+    """Parses an entry with the public pydantic models, never with the fast path in quick.py."""
     if is_too_large(fields):
         return Unreadable(
             f"entry: {size_of(fields)} bytes is over the limit of {MAX_ENTRY_BYTES}; "

@@ -46,12 +46,12 @@ def id_is_a_time(log_id: str) -> bool:
 
 
 def id_is_too_high(log_id: str) -> bool:
-    """Redis then numbers all later entries on from it, so their ids tell no time either."""
+    """Whether the id is past 2099. Redis numbers later entries on from it, so none is a time."""
     return id_order(log_id)[0] >= _MILLISECONDS_OF_REAL_IDS.stop
 
 
 def id_time(log_id: str) -> datetime:
-    """An id that is too high is read as microseconds or nanoseconds."""
+    """The time in an id. An id that is too high is read as microseconds or nanoseconds."""
     milliseconds = int(log_id.partition("-")[0])
     while milliseconds >= _MILLISECONDS_OF_REAL_IDS.stop:
         milliseconds //= 1000

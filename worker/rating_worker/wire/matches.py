@@ -15,7 +15,7 @@ _ACCOUNTS: tuple[Kind, ...] = ("account",)
 
 
 def match_of(game: GameFields) -> Match:
-    """From the public model, or from the struct that quick.py has generated from it."""
+    """Makes a `Match` from the public model, or from its fast equivalent in quick.py."""
     white, black, white_kind, black_kind = game.white, game.black, game.white_kind, game.black_kind
     seats = white, black
     match = Match(
@@ -68,7 +68,7 @@ def _seating_error(match: Match) -> str | None:
 
 
 def _seat_sides(match: Match, sides: Sequence[Side]) -> None:
-    """In an order that does not depend on the order in which they were sent."""
+    """Seats the players of `sides`, in an order that does not depend on how they were sent."""
     has_details, teams = False, []
     for side in sides:
         for player in side.players:
@@ -103,8 +103,8 @@ def _seat_sides(match: Match, sides: Sequence[Side]) -> None:
 
 
 def _seat(player: str | SidePlayer) -> tuple[str, str, str, SidePlayer]:
-    """What a seat sorts by, then its player."""
+    """A seat's sort key, followed by its player."""
     if isinstance(player, str):
         player = _ACCOUNT.model_copy(update={"id": player})
-    # Players without an id differ only in the rest.
+    # Players without an id can only be ordered by their other fields.
     return player.id or "", player.kind, "" if player.id else player.model_dump_json(), player

@@ -19,11 +19,11 @@ _IN_BROKEN_JSON = re.compile(rb'"(answer|traceparent)"\s*:\s*"?([\w-]{1,55})')
 class EntryOptions(msgspec.Struct, gc=False):
     answer: bool
     traceparent: str | None
-    # Announce nothing of it.
+    # Do not announce this entry's rating changes.
     quiet: bool
-    # A command waits to hear what it did. See store/streams/receipts.py.
+    # Set if a command is waiting for this entry's outcome. See store/streams/receipts.py.
     receipt: bytes | None
-    # It is the last of some quiet entries, which have changed this many players.
+    # On the last entry of a quiet import: the number of players to announce in `ratings.rebuilt`.
     then_rebuilt: int
 
 
@@ -36,7 +36,7 @@ _decode = msgspec.json.Decoder(_InJson).decode
 
 
 def options_in(entries: Sequence[Entry]) -> dict[str, EntryOptions]:
-    """By log id. One look at a whole batch spares a site that asks for nothing."""
+    """Each entry's options, by log id. Empty if a quick scan finds no option in the batch."""
     parts = list(chain.from_iterable([fields for _, fields in entries]))
     everything = b"".join(parts)
     may_be_in_json = b"answer" in everything or b"traceparent" in everything

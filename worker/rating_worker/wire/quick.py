@@ -1,7 +1,7 @@
 """Reads a `game.ended` in its usual spelling, several times quicker than the public model does.
 
 It accepts only what `GameEnded` accepts, with the same values, and property tests hold it to that.
-It rejects nothing: whatever it does not take goes to the model.
+It never rejects an entry: it returns None, and the caller falls back on the model.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from rating_schemas.sides import MAX_PLAYERS, MAX_SIDES
 from rating_worker.wire.structs import reading_struct
 
 _Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-# For each type of field, the values that need no work, or only that of `_checked`.
+# Pairs of a public field type and the msgspec type of its usual values. `_checked` does the rest.
 _USUAL: list[tuple[Any, Any]] = [
     (fields.Id, _Id),
     (fields.Text, str | None),
@@ -38,7 +38,7 @@ _USUAL: list[tuple[Any, Any]] = [
     (fields.TerminationWord, fields.Termination),
     (fields.ModeWord, fields.Mode),
     (fields.KindWord, fields.Kind),
-    # options.py reads these two, and no value of theirs is an error.
+    # Any value is valid for the next two types. options.py reads those fields.
     (fields.TrueOrIgnored, Any),
     (fields.Traceparent, Any),
     (fields.Label, Any),
@@ -49,12 +49,12 @@ _USUAL: list[tuple[Any, Any]] = [
 _OWN = b"game_id white black sides half_moves ended_at white_name black_name".split()
 _OF_GUESTS = {b"white_rating", b"white_games", b"black_rating", b"black_games"}
 _SHARED = {name.encode() for name in GameEnded.model_fields} - {*_OWN, *_OF_GUESTS, b"traceparent"}
-# As numbers, which `in` finds many times quicker. JSON escapes the other control characters.
+# As ints, which `in` finds much faster than bytes. JSON escapes the other control characters.
 _BACKSLASH, _SPACE, _DELETE = b"\\ \x7f"
 
 
 def _usual(annotation: Any) -> Any:
-    """A type that is not listed takes only null, so a game with such a field goes to the model."""
+    """The msgspec type for a field. An unlisted type accepts only null, forcing the slow path."""
     for public, usual in _USUAL:
         if annotation == public:
             return usual
@@ -86,10 +86,10 @@ def game_from_json(data: bytes) -> GameEnded | None:
 
 
 def game_from_flat_fields(parts: list[bytes]) -> GameEnded | None:
-    """Most fields take few values, so the model judges each combination of those once."""
+    """Reads a game from flat fields. Most have few values, so their validation is cached."""
     if (layout := _layout(*parts[::2])) is None:
         return None
-    # The last stands for every field that is absent.
+    # Absent fields have index -1, and so read this empty value.
     values = [*parts, b""]
     game_id, white, black, sides, moves, end, white_name, black_name = layout.own(values)
     if (game := layout.template(layout.shared(values))) is None:
@@ -121,7 +121,7 @@ class _Layout(NamedTuple):
 
     own: Callable[[list[bytes]], Any]
     shared: Callable[[list[bytes]], Any]
-    # From the shared values to the game as far as they tell it.
+    # Maps the shared values to a cached, partly filled game, or to None if the model must parse.
     template: Callable[[tuple[bytes, ...]], Any]
 
 
@@ -146,7 +146,7 @@ def _layout(*names: bytes) -> _Layout | None:
         )
 
     has_ratings = not _OF_GUESTS.isdisjoint(place)
-    # Two places more, since `itemgetter` gives a tuple only from two on.
+    # Two dummy indexes, since `itemgetter` returns a tuple only for two or more.
     get_shared = itemgetter(*map(place.get, shared), -1, -1)
     return _Layout(itemgetter(*(place.get(name, -1) for name in _OWN)), get_shared, template)
 
@@ -184,7 +184,7 @@ def _checked(game: Any, ids_are_clean: bool) -> GameEnded | None:
 
 
 def _is_clean(ids: str) -> bool:
-    """With nothing to strip or refuse. The space is the only printable blank."""
+    """Whether the ids have nothing to strip or refuse. The space is the only printable blank."""
     return " " not in ids and ids.isprintable()
 
 
@@ -193,7 +193,7 @@ def _is_shallow(data: bytes) -> bool:
 
 
 def _usual_moment(text: bytes) -> datetime | None:
-    """For RFC 3339 in UTC with at most microseconds, which most servers send."""
+    """Parses RFC 3339 in UTC with at most microseconds, which most servers send. Else None."""
     if text.endswith(b"Z") and len(text) <= 27 and _BACKSLASH not in text:
         return _decode_time(b'"%b"' % text)
     return None

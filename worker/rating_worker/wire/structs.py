@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 
 def reading_struct(model: type[BaseModel], type_of: Callable[[Any], Any], **options: Any) -> Any:
-    """With the model's names and defaults. `type_of` says what to accept for each field's type."""
+    """A struct with the model's fields and defaults. `type_of` maps each type to what to accept."""
     hints = get_type_hints(model, include_extras=True)
     fields = [
         (name, type_of(hints[name]), msgspec.NODEFAULT if field.is_required() else field.default)
@@ -18,7 +18,7 @@ def reading_struct(model: type[BaseModel], type_of: Callable[[Any], Any], **opti
 
 
 def writing_struct(model: type[BaseModel], *may_be_null: str) -> Any:
-    """It encodes as the model does, but leaves out the optional fields that are None.
+    """A struct that encodes as the model does, but leaves out optional fields that are None.
 
     Those in `may_be_null` are left out only if they are not given.
     """

@@ -8,18 +8,18 @@ from rating_worker.store.state.log import BATCH
 from rating_worker.wire.entries import Entry, Parsed, amends_a_game, parse
 from rating_worker.wire.options import EntryOptions, options_in
 
-# What a commit costs Redis goes by seats, not entries.
+# Batches are limited by seats, since those, not entries, decide what a commit costs Redis.
 _MOST_SEATS = 5 * BATCH // 2
 
 
 class Batch:
-    """Parsing can be put off until Redis is busy. It may leave entries to the next batch."""
+    """Parsed on demand, ideally while Redis is busy. `parse` and `open` may split off `rest`."""
 
     def __init__(self, entries: list[Entry], consumed: int, lost: int, is_in_stream: bool) -> None:
         """`consumed` and `lost` are the head's counts once all of these have been applied."""
         self.entries, self.consumed, self.lost = entries, consumed, lost
         self.is_in_stream = is_in_stream
-        # What has to wait for the next commit. The same entries always part at the same place.
+        # The entries left for the next commit. The same entries always split at the same place.
         self.rest: Batch | None = None
         self.since = time.monotonic()
         self.events: list[Parsed] = []
@@ -45,7 +45,7 @@ class Batch:
         self._keep(len(events))
 
     def open(self, state: WorkingState) -> None:
-        """Only the state can tell how large a game an annulment or a correction takes back."""
+        """Loads the batch's state, and splits it if the games that it amends add too many seats."""
         state.open_batch(self.events)
         if not state.batch_amends:
             return

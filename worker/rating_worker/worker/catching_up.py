@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 1
 
 
 def finish_healing(realm: Realm, saved: SavedLog) -> None:
-    """Applies and announces again what had been announced before the loss."""
+    """Applies and announces the entries up to `healed_through`, as a worker would after `heal`."""
     through = saved.head.healed_through
     while is_before((head := realm.head()).position, through):
         saved.refresh()
@@ -30,7 +30,7 @@ def finish_healing(realm: Realm, saved: SavedLog) -> None:
 
 
 def apply_through(realm: Realm, saved: SavedLog, through: str) -> None:
-    """Waits for a worker to get that far. While none is at work, it does the work itself."""
+    """Waits until the log is applied up to `through`. Applies it here if no worker is healthy."""
     while is_before((head := realm.head()).position, through):
         with suppress(Overtaken):
             if not any_worker_lives(realm, lambda beat: not beat.failure):

@@ -1,4 +1,4 @@
-"""The long-running worker: works while it wins, stands by when it loses, and outlasts faults."""
+"""The long-running worker. It stands by while another worker commits, and waits out faults."""
 
 import math
 import threading
@@ -53,7 +53,7 @@ _WELL_AGAIN_SECONDS = 3.0
 
 
 class _Stopped(Exception):
-    """In the middle of a healing, which the next worker begins again."""
+    """The worker was told to stop during a healing. The next worker starts the healing again."""
 
 
 class Worker:
@@ -74,7 +74,7 @@ class Worker:
         self._complaint = ("", "")
         self._failed_at = self._progress_at = 0.0
         self._delays = backoff()
-        # If the same is found again before any commit, building the state anew does not help.
+        # The last damage found. If it recurs before any commit, rebuilding did not help, so exit.
         self._last_damage = ""
 
     def run(self) -> None:
@@ -199,14 +199,14 @@ class Worker:
             require_named_database(self._realm, "--keep-days")
 
     def _check_ruleset(self) -> None:
-        """Not until any healing is over, since only then has the realm adopted all that it had."""
+        """Checks `--ruleset` once. Call it after healing, when all adoptions are applied again."""
         wanted = self._unchecked_ruleset
         if wanted and (warning := self._realm.head().check_ruleset(wanted)):
             log.warning("ruleset_outdated", detail=warning)
         self._unchecked_ruleset = None
 
     def _give_state_up(self, damage: StateDamaged) -> None:
-        """Marks it for every worker, so that none goes on with it while one builds it again."""
+        """Marks the state as damaged, so that no worker uses it until it has been rebuilt."""
         head = self._realm.head()
         if self._seen and head.generation == self._seen.generation:
             log.error("state_damaged", detail=damage.what)
@@ -218,7 +218,7 @@ class Worker:
         while not self.stop.is_set():
             now, seen = self._realm.head(), self._seen
             saved = self._saved and SavedLog.open(self._saved.database)
-            # After a switch every worker is overtaken, and by nobody who will go on working.
+            # A switch of generation interrupts all workers, so none is active: go back to work.
             if not (seen and saved) or now.generation != seen.generation or now.torn:
                 return
             if now.database != seen.database or now.revision != saved.head.revision:
@@ -237,7 +237,8 @@ class Worker:
             self._all_is_well()
             work_waits = view.unread or view.added != now.consumed or not view.mirrored
             work_waits = work_waits or now.is_relisting or saved.head.last_id != now.position
-            # On a quiet realm nothing else would show that nobody looks after it.
+            # Idle-player checks and `--keep-days` need an active worker. With no new entries, a
+            # dead one causes no lag, so take over after a long time without commits.
             is_looked_after = now.ruleset.tracks_inactivity or self._settings.keep_days is not None
             if is_looked_after and time.monotonic() >= look_at:
                 return
@@ -265,7 +266,7 @@ class Worker:
             log.info("healing", done=done, total=total)
 
     def _wait_for_claim(self, held: ClaimHeld) -> None:
-        """Whoever holds it is healing Redis, or will soon find that it cannot go on."""
+        """The claim's holder is healing Redis, or will soon find that it must stop, so wait."""
         self.monitor.ready, self.monitor.failure = False, str(held)
         with suppress(RedisFailure):
             self._lookout.beat()
@@ -278,10 +279,10 @@ class Worker:
         monitor.redis_failures.inc()
         if isinstance(failure, WrongPassword) and not self._seen:
             raise failure
-        # Where `status` can reach Redis, an outage is over.
+        # Do not report an outage in the heartbeat: by the time `status` can read that, it is over.
         is_outage = isinstance(failure, Unavailable)
         if not is_outage:
-            # If Redis is full, this may be just what lets rating go on.
+            # If Redis is full, trimming may free enough memory for rating to go on.
             with suppress(RatingError):
                 self._housekeeping.trim_all()
                 self._housekeeping.drop_now()

@@ -23,7 +23,7 @@ _BATCHES_A_SAVE = 8
 
 
 class Feed:
-    """It raises `Overtaken` if the stream or the database is no longer as it was."""
+    """Raises `Overtaken` if the stream was recreated, or the database has changed under it."""
 
     def __init__(
         self, realm: Realm, saved: SavedLog, position: str, monitor: Monitor, reads_stream: bool
@@ -45,7 +45,7 @@ class Feed:
         return bool(self._ready or self._unsaved or self._left_in_database) or self._stream_has_more
 
     def take(self, wait_seconds: float = 0, keep_bounds: bool = True) -> Batch:
-        """Empty if nothing comes in time.
+        """The next batch, which is empty if no entry arrives within `wait_seconds`.
 
         With `keep_bounds`, entries from the database come in the batches in which they were saved.
         """
@@ -66,7 +66,7 @@ class Feed:
 
     @contextmanager
     def reading_ahead(self) -> Iterator[None]:
-        """Redis reads while the block runs."""
+        """Under a backlog, fetches the next batch from Redis while the block runs."""
         is_wanted = self._stream_has_more and len(self._unsaved) < _BATCHES_A_SAVE
         if self._left_in_database or not is_wanted:
             yield

@@ -1,4 +1,4 @@
-"""What a worker does now and then besides rating: trimming, and telling the database of that."""
+"""A worker's periodic upkeep: trimming streams, dropping old history, and saving bookmarks."""
 
 import threading
 import time
@@ -36,7 +36,7 @@ class Housekeeping:
         self._failure = ""
 
     def step(self, saved: SavedLog, position: str) -> None:
-        """Cheap enough for every turn of the loop."""
+        """Saves bookmarks and trims streams when due. Cheap enough for every turn of the loop."""
         was_healing, self._is_healing = (
             self._is_healing,
             is_before(position, saved.head.healed_through),
@@ -47,7 +47,7 @@ class Housekeeping:
         self._trim_at = 0 if self._trim() else time.monotonic() + _TRIM_EVERY_SECONDS
 
     def finish(self, saved: SavedLog) -> None:
-        """For a drain."""
+        """Does all outstanding upkeep, before a draining worker exits."""
         self._keep_bookmarks(saved)
         self.trim_all()
         self.drop_now()
@@ -62,7 +62,7 @@ class Housekeeping:
             self._turn()
 
     def drop_old_history(self, stop: threading.Event, is_due: Callable[[], bool]) -> None:
-        """For a thread of its own, since a step takes longer than a game should wait."""
+        """Applies `--keep-days` until stopped. Runs in its own thread, so games need not wait."""
         assert self._settings.keep_days is not None
 
         def check(*_: object) -> None:
@@ -87,7 +87,7 @@ class Housekeeping:
 
     def _keep_bookmarks(self, saved: SavedLog) -> None:
         realm, head = self._realm, self._realm.head()
-        # What an emptied Redis shows must not replace what will bring it back.
+        # Healing needs the saved bookmarks, so do not overwrite them from an emptied Redis.
         if head.origin is None or is_before(head.position, saved.head.healed_through):
             return
         unpark_groups(realm, Bookmarks.decode(saved.head.bookmarks_json))

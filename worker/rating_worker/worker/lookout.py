@@ -1,4 +1,4 @@
-"""Tells `status` that a worker lives, and the metrics what `status` would say."""
+"""Sends the worker's heartbeat for `status`, and shows the warnings of `status` as metrics."""
 
 import time
 from contextlib import suppress
@@ -37,7 +37,10 @@ class Lookout:
         self._survey_at = 0.0
 
     def notice_loss(self, saved: SavedLog) -> None:
-        """Where Redis and the database have both gone back, only a running worker can tell."""
+        """Records a loss if the database is behind the position that this worker had reached.
+
+        If Redis has lost the same entries, only a running worker can still notice.
+        """
         known, (position, entries) = saved.head, self.reached or (START, 0)
         self.reached = None
         if is_before(known.last_id, position) and known.entries + known.missing < entries:
@@ -52,7 +55,7 @@ class Lookout:
             self.beat(*self._last)
 
     def beat(self, failure: str = "", kind: str = "") -> None:
-        """Cheap enough for every turn of the loop, since it acts only when that is due."""
+        """Sends a heartbeat and updates the metrics when due. Cheap enough for every loop turn."""
         now, self._last = time.monotonic(), (failure, kind)
         due = self._beaten_at is None or now - self._beaten_at >= watch.BEAT_SECONDS
         if due or (kind, self.database) != self._reported:
@@ -60,7 +63,7 @@ class Lookout:
             self._beaten_at, self._reported = now, (kind, self.database)
         if now >= self._survey_at:
             self._survey_at = now + _SURVEY_SECONDS
-            # What keeps this from working is no reason to stop rating.
+            # A failed survey is no reason to stop rating.
             with suppress(RedisFailure, Overtaken):
                 self._survey()
 

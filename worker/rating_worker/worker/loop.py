@@ -45,7 +45,7 @@ class _Folded:
 
 
 class CommitLoop:
-    """Its memory of the state holds only while the token is its own. After any error, drop it."""
+    """Its cached state is valid only until someone else commits. After any error, discard it."""
 
     def __init__(
         self, realm: Realm, head: Head, saved: SavedLog, monitor: Monitor, reads_stream: bool = True
@@ -107,7 +107,7 @@ class CommitLoop:
             return False
         with ExitStack() as reading:
             if earlier and backlog:
-                # Asked for first, since Redis answers nobody during a commit.
+                # Send the read before the commit, since Redis answers nobody while a commit runs.
                 reading.enter_context(feed.reading_ahead())
             with self._landing(earlier) if earlier else nullcontext():
                 self._waiting = self._fold(batch)
@@ -138,7 +138,7 @@ class CommitLoop:
             self._realm.write_ruleset(commit, adopted)
         write_batch(commit, self._realm, state, batch)
         self._write_progress(commit)
-        # While Redis is still busy with the batch before.
+        # Encode the commit now, while Redis is still busy with the previous batch.
         commit.seal()
         counts = dict(state.totals.counts)
         return _Folded(

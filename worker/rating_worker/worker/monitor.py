@@ -62,7 +62,7 @@ class Monitor:
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
         ).labels(realm)
         self.ready = False
-        # Why Redis does not serve this worker, while it is not ready.
+        # Why this worker is not rating, while it is not ready.
         self.failure = "not started yet"
         self.on_replica_since: float | None = None
         self._turned_at = time.monotonic()
@@ -72,7 +72,7 @@ class Monitor:
 
     @property
     def needs_restart(self) -> str | None:
-        """Not while Redis or the database is down or full, which a restart would not mend."""
+        """Why to restart the worker, if at all. A restart does not mend a down or full store."""
         now, on_replica_since = time.monotonic(), self.on_replica_since
         if now - self._turned_at >= STUCK_SECONDS:
             return "the loop is stuck"

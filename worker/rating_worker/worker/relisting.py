@@ -1,7 +1,7 @@
-"""Brings the boards in line when time passes, or the rules for listing change.
+"""Updates who is on the boards when time passes, or the rules for listing change.
 
-Either concerns everybody at once. So the fold only notes it, and the worker then goes through the
-players a few at a time, between batches.
+Either can affect every player at once. So the fold only notes the change, and the worker then goes
+through the players a few at a time, between batches.
 """
 
 import time
@@ -30,14 +30,14 @@ class Relisting:
         self._realm, self._stored, self._state = realm, stored, state
         self._boards = Boards(stored, realm.keys)
         self._generation = head.generation
-        # What the boards have been brought in line with.
+        # The `listing_mark` that the boards are up to date with.
         self.done = head.relisted
         self._aim = ""
         self._steps: Iterator[Changes] = iter(())
         self._look_at = 0.0
 
     def step(self) -> Changes | None:
-        """What to write next, which may be nothing. None if there is nothing to do."""
+        """The next changes to write, possibly empty. None if no relisting is underway or due."""
         aim = listing_mark(self._generation, self._state.totals)
         if aim != self._aim:
             self._aim, self._steps = aim, self._relist(aim)
@@ -50,7 +50,7 @@ class Relisting:
         totals = self._state.totals
         if aim == self.done:
             return
-        # The mark ends with the time, so this tells whether more than that has changed.
+        # The mark's last word is the clock. If the rest differs, the rules or generation changed.
         if totals.listing_rules_since and aim.split()[:-1] != self.done.split()[:-1]:
             self._look_at = 0
             yield from self._everybody()
@@ -60,7 +60,7 @@ class Relisting:
         yield Changes()
 
     def _look_for_idle(self) -> Iterator[Changes]:
-        """Only if somebody is due does the time go into the log."""
+        """Appends a `clock.ticked` to the log, but only if a listed player has become inactive."""
         if not self._state.ruleset.tracks_inactivity:
             return
         began = time.monotonic()
@@ -98,7 +98,7 @@ class Relisting:
 
 
 def _until_any(steps: Iterator[Changes]) -> Generator[Changes, None, bool]:
-    """Takes the steps without their writes, and stops at the first that has one."""
+    """Whether any step has something to write. Yields empty changes for the steps before it."""
     for changes in steps:
         if changes.pools:
             return True

@@ -1,4 +1,4 @@
-"""What `run` was told."""
+"""The options of the `run` command."""
 
 from dataclasses import dataclass
 from pathlib import Path

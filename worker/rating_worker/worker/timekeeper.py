@@ -1,4 +1,4 @@
-"""Tells the log the time while its ids cannot.
+"""Appends `clock.ticked` entries while the log's ids are too far ahead to serve as times.
 
 After one entry with an id far ahead, Redis numbers all later ones on from it. Games without an
 `ended_at` are then dated by these ticks.
@@ -27,7 +27,7 @@ class Timekeeper:
 
     def step(self, state: WorkingState, position: str) -> bool:
         """True if it has appended a tick."""
-        # The worker's own clock only spares a healthy realm the question to Redis.
+        # Redis's clock decides. Checking the local clock first saves a healthy realm that request.
         is_ahead = id_order(position)[0] / 1000 > time.time() + LEEWAY.total_seconds()
         if not is_ahead or time.monotonic() < self._look_at:
             return False

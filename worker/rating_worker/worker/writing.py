@@ -16,7 +16,7 @@ from rating_worker.worker.batch import Batch
 
 
 def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch) -> None:
-    """The batch is the one that was folded last. It is used up, and so are its changes."""
+    """Adds the writes for the batch just folded to `commit`. Empties the batch and its outcomes."""
     keys, changes, entries, options = realm.keys, state.changes, batch.entries, batch.options
     if not entries:
         return
@@ -33,7 +33,7 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
         bodies = answers(state, entries, batch.events, options)
         publish_briefly(commit, keys.answers, "game.judged", bodies)
         write_receipts(commit, keys, entries, batch.events, changes.outcomes, options)
-    # Freeing costs less now, while the processor's cache has all this and Redis is busy.
+    # Free these objects now, while they are in the processor's cache and Redis is busy anyway.
     free_records(state.journal, changes, pages)
     changes.outcomes.clear()
     batch.events.clear()
@@ -49,7 +49,7 @@ def announcing_ranks(
     log_id: str,
     batch: Batch | None,
 ) -> Iterator[None]:
-    """Around the writes to the boards."""
+    """Wraps the writes to the boards, and announces how they change the top ranks."""
     keys, ruleset = realm.keys, state.ruleset
     pools = changes.pools if ruleset.announces_ranks and not (batch and batch.quiet) else ()
     tops = {pool: top for pool in pools if (top := ruleset.ranks_announced_in(pool))}

@@ -1,4 +1,4 @@
-"""The one way back from any loss in Redis. Workers, `replay`, `erase` and `restore` all take it."""
+"""Recovers from any loss in Redis. Workers, `replay`, `erase` and `restore` all use this."""
 
 from rating_worker.operations.healing import stream
 from rating_worker.operations.healing.state import (
@@ -19,9 +19,10 @@ from rating_worker.words import counted
 def heal(
     realm: Realm, saved: SavedLog, progress: Progress = unwatched, damage_too: bool = True
 ) -> str | None:
-    """Says what it has healed, if anything. A worker then applies what the database has beyond.
+    """Heals Redis if needed, and returns a description of what it did, or None.
 
-    Without `damage_too` it leaves damaged state to a caller that is about to rebuild it anyway.
+    A worker then applies the entries that only the database has. With `damage_too` off, damaged
+    state is left to a caller that is about to rebuild it anyway.
     """
     head = _latest(realm, saved)
     if not (_why_rebuild(realm, head, saved, damage_too) or stream.examine(realm, head, saved)):
@@ -46,7 +47,7 @@ def heal_with(
         raise HistoryMissing(why, saved)
     progress("Healing", 0, None)
     if why and saved.head.awaits_replay:
-        # This is that replay, and may give other numbers than those that were announced.
+        # This rebuild serves as the awaited replay, so its ratings may differ from those announced.
         saved.set(revised_through=saved.head.last_id, awaits_replay=0)
     rebuilding = Rebuilding(realm, head, saved, restoring)
     saved.set(healed_through=saved.head.last_id)
@@ -68,7 +69,7 @@ def heal_with(
 
 
 def _latest(realm: Realm, saved: SavedLog) -> Head:
-    """In this order, a worker at work can only make the database seem further ahead."""
+    """Reads Redis's head, then the database's, so a busy worker cannot make Redis seem ahead."""
     head = realm.head()
     saved.refresh()
     return head

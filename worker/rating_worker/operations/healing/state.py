@@ -1,4 +1,4 @@
-"""Finds out whether the state in Redis can be gone on with, and builds it anew if not."""
+"""Finds out whether the state in Redis is still usable, and rebuilds it if not."""
 
 from collections import deque
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ from rating_worker.wire.ids import START, earliest, id_before, is_before, latest
 
 
 def why_behind(head: Head, saved: SavedLog) -> str | None:
-    """Why no entry may be applied to this state, since the database knows better."""
+    """Why the state in Redis is missing or outdated compared with the database. None if not."""
     known = saved.head
     if head.origin is None:
         return "Redis was emptied"
@@ -48,7 +48,7 @@ def why_behind(head: Head, saved: SavedLog) -> str | None:
 def why_damaged(realm: Realm, head: Head, saved: SavedLog) -> str | None:
     if head.torn:
         return "Redis held half a commit, or unreadable state"
-    # A key of another type is somebody else's, and only they may remove it.
+    # Look only for missing keys. A key of the wrong type is somebody else's, and theirs to remove.
     for damage in find_damage(realm.server, realm.keys, head.totals, head.offloaded, True):
         return damage.what
     try:
@@ -60,7 +60,10 @@ def why_damaged(realm: Realm, head: Head, saved: SavedLog) -> str | None:
 
 
 class Rebuilding:
-    """It folds silently as far as it may. The worker then applies the rest, and announces that."""
+    """Rebuilds the state up to the last entry that need not be announced again.
+
+    The worker then applies and announces the remaining entries.
+    """
 
     def __init__(
         self, realm: Realm, head: Head, saved: SavedLog, restoring: Archive | None

@@ -17,8 +17,8 @@ from rating_worker.store.streams.bookmarks import Bookmarks
 from rating_worker.wire.entries import Entry
 from rating_worker.wire.ids import START, id_after, id_before, id_order, is_before, latest
 
-# Filling a hole takes a copy of the whole stream. A longer stream keeps its hole, unless that is a
-# good part of it, so that a rollback heals in the time of what it lost.
+# Putting lost entries back means copying the whole stream. A stream longer than this is copied only
+# if it lost a good part of its entries, so that healing takes time in proportion to the loss.
 _ALWAYS_COPIED = 20_000
 _MOST_COPIED_FOR_EACH_LOST = 4
 _BYTES_AN_ENTRY = 300
@@ -26,11 +26,12 @@ _BYTES_AN_ENTRY = 300
 
 @dataclass(frozen=True)
 class StreamHarm:
-    # Entries that the database has read from it, and that it no longer counts.
+    # How many entries the database has read from the stream that the stream no longer counts.
     forgotten: int = 0
-    # Where it begins to differ from the database.
+    # The id after which the stream may differ from the database.
     after: str = START
-    # It has new entries under ids that the log has passed, or could still give such ids.
+    # Strays are new entries with ids at or below the database's last id. While the stream's last id
+    # is below that one (`ids_went_back`), more strays can arrive.
     has_strays: bool = False
     ids_went_back: bool = False
     names_the_erased: bool = False
@@ -43,7 +44,7 @@ class StreamHarm:
 
 
 def examine(realm: Realm, head: Head, saved: SavedLog) -> StreamHarm:
-    """Takes time for the entries after Redis's position, not for all."""
+    """Compares the stream with the database. Usually reads only entries after Redis's position."""
     known, at_position = saved.head, realm.log.view(head.position)
     is_new = not head.origin or at_position.was_made_again(head.position, head.consumed)
     after = START if is_new else head.position
@@ -63,7 +64,7 @@ def examine(realm: Realm, head: Head, saved: SavedLog) -> StreamHarm:
 
 def _forgotten(realm: Realm, saved: SavedLog) -> int:
     view, known = realm.log.view(START), saved.head
-    # Counting reads them all, which a new realm or one that keeps no old entries can be spared.
+    # Counting reads every entry, so use the stream's length if all are newer than the database's.
     all_wait = not view.first_id or is_before(known.last_id, view.first_id)
     waiting = view.length if all_wait else realm.log.count(known.last_id, view.last_id)
     return max(known.consumed - (view.added - waiting), 0)
@@ -71,7 +72,7 @@ def _forgotten(realm: Realm, saved: SavedLog) -> int:
 
 def mend(realm: Realm, head: Head, saved: SavedLog, staging: Staging, harm: StreamHarm) -> None:
     staging.claim.skip_in_log(saved.head.last_id)
-    # Only now can no further stray arrive.
+    # Check for strays again: only after the ids have skipped ahead can no more arrive.
     has_strays = any(True for _ in unsaved(realm, head, saved, harm.after, saved.head.last_id))
     if has_strays:
         _adopt_strays(realm, head, saved, staging, harm.after)
@@ -83,17 +84,17 @@ def mend(realm: Realm, head: Head, saved: SavedLog, staging: Staging, harm: Stre
     if has_strays or harm.names_the_erased:
         _refill(realm, saved, staging, start)
     elif entries <= max(_ALWAYS_COPIED, _MOST_COPIED_FOR_EACH_LOST * harm.forgotten):
-        # Ratings do not depend on it, so it must not keep them from coming back.
+        # Ratings do not depend on the refill, so its failure must not stop the healing.
         with suppress(RedisFailure):
             check_memory(realm, 2 * entries * _BYTES_AN_ENTRY)
             _refill(realm, saved, staging, start)
 
 
 def _adopt_strays(realm: Realm, head: Head, saved: SavedLog, staging: Staging, after: str) -> None:
-    """They and all that followed them get the next free ids, in the order of their arrival."""
+    """Saves the strays and all later entries to the database, in arrival order, under free ids."""
     known = saved.head
     newest = latest(realm.log.view(START).last_id, known.last_id)
-    # That leaves the rest of a millisecond's ids to us.
+    # Make producers skip to the next millisecond, which reserves the ids before it for renumbering.
     through = f"{id_order(newest)[0] + 1}-0"
     staging.claim.skip_in_log(through)
     followers = chain.from_iterable(realm.log.batches(known.last_id, through))

@@ -19,7 +19,7 @@ from rating_worker.rules.tunable import Tunable
 
 # A true half, such as 11 * (0.5 - 10/11), can come out of floating point a hair short.
 _HALF = 0.5 + 1e-9
-# Past this the expectation is 0 or 1 to any precision, and the power would overflow.
+# Past this rating gap the expectation is 0 or 1 to any precision, and the power would overflow.
 _WIDEST_GAP = 100_000
 
 
@@ -29,7 +29,7 @@ def whole(points: float) -> int:
 
 
 def signed(points: float, form: str = "") -> str:
-    """With a plus or a minus, unless it shows as zero."""
+    """Formats a number with its sign, unless it shows as zero."""
     text = f"{points:+{form}}"
     return text if float(text) else text[1:]
 
@@ -40,7 +40,7 @@ def expected(lead: float) -> float:
 
 
 def mean(values: Sequence[float]) -> float:
-    """The same in any order."""
+    """The mean. `fsum` makes it independent of the order of the values, to the last bit."""
     return math.fsum(values) / len(values)
 
 
@@ -55,7 +55,7 @@ def side_ratings(standings: Sequence[Standing], contest: Contest) -> list[float]
 
 
 def expected_scores(chances: list[list[float]]) -> list[float]:
-    """From `Model.predict`: each side's mean against the others."""
+    """Each side's mean expected score against the others, from the result of `Model.predict`."""
     return [mean(own[:side] + own[side + 1 :]) for side, own in enumerate(chances)]
 
 
@@ -66,7 +66,7 @@ def placed(contest: Contest, seat: int) -> str:
 
 
 def recounted(standing: Standing, removed: Finish | None, added: Finish | None) -> Standing:
-    """With one game less, one more, or one in place of another.
+    """The standing with a game removed from its counts, added to them, or both.
 
     No count goes under 0, which it could where a `rating.set` has lowered it.
     """
@@ -84,17 +84,17 @@ def recounted(standing: Standing, removed: Finish | None, added: Finish | None) 
 
 
 def can_be_listed(standing: Standing) -> bool:
-    """A provisional estimate can be hundreds of points off.
+    """False for a provisional standing of a model that estimates, which can be far off.
 
-    Whole points are always what they are.
+    Plain standings, as under Elo or flat points, are listed even while provisional.
     """
     return not (standing.provisional and standing.tag)
 
 
 class Played(NamedTuple):
-    """Where one version of a game left a player, who came to it with the standing that it found.
+    """A player's standing just after one version of a game, and their finish in that version.
 
-    A version that does not count for them has no finish, and leaves that standing as it was.
+    If the version does not count for them, `finish` is None and `after` is the standing before.
     """
 
     after: Standing
@@ -113,9 +113,9 @@ class ModelSection(Section):
 class Model(ABC):
     """Pure functions of a ruleset. `standings` always has one for each seat of the contest."""
 
-    # Only models that agree on this can follow each other in a pool.
+    # The type of its standings. Only models with the same type can follow each other in a pool.
     standing: type[Standing] = Standing
-    # Whether it keeps something for a whole pool, and so overrides `rate_and_learn`.
+    # Whether the model learns values for a whole pool, and so overrides `rate_and_learn`.
     learns = False
     reads_margin = False
 
@@ -134,11 +134,11 @@ class Model(ABC):
     def rate_and_learn(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> tuple[list[Standing], Learned]:
-        """With what the pool knows after the game. The contest has what it knew before."""
+        """Like `rate`, but also returns `contest.learned` as updated by this game."""
         return self.rate(standings, contest, time, log_id), ()
 
     def told(self, numbers: Learned) -> Learned:
-        """What a pool that knows nothing yet takes from an export."""
+        """The exported `pool_internals` if they are valid for this model, or else nothing."""
         return ()
 
     @abstractmethod
@@ -185,7 +185,7 @@ class Model(ABC):
         return replace(self.start(rating), peak=rating)
 
     def regular(self, rating: int) -> Standing:
-        """Somebody who has played many games, for examples."""
+        """The standing of a player with many games, for examples."""
         return self.judged(Standing(rating, 100, 0, 0, 0, rating, False, ""))
 
     def set(self, old: Standing | None, event: RatingSet, computer: bool, log_id: str) -> Standing:
@@ -203,7 +203,7 @@ class Model(ABC):
         return self.judged(standing)
 
     def contest_in(self, match: Match) -> Contest:
-        """With as much of the margin and the ground as these rules read. Rejects bad values."""
+        """The contest, with margin and neutral ground if the rules use them. Rejects bad values."""
         margin = max(margin_of(match) or 1, 1) if self.reads_margin else 1
         neutral = self.limits.first_side_advantage is not None and is_neutral(match)
         if margin == 1 and not neutral:
@@ -236,7 +236,7 @@ class Model(ABC):
     def explain(
         self, standings: Sequence[Standing], contest: Contest, time: datetime
     ) -> list[list[str]]:
-        """For each seat, its change a sentence a step."""
+        """For each seat, sentences that explain its rating change step by step."""
         limits, explained = self.limits, []
         after, working = (
             self.rate(standings, contest, time, ""),
@@ -271,7 +271,7 @@ class Model(ABC):
         return explained
 
     def judged(self, standing: Standing) -> Standing:
-        """With `provisional` up to date."""
+        """The standing with `provisional` up to date."""
         return replace(standing, provisional=self.is_provisional(standing))
 
     def settled(self, rating: float, change: float, left: bool) -> float:

@@ -35,9 +35,9 @@ from rating_worker.rules.tunable import Tunable
 
 POINTS_A_LOGIT = 173.72
 _DAY = timedelta(days=1)
-# What one even game tells, as the rise in 1 / variance. It sizes up a rating that is brought in.
+# The rise in 1 / variance from one even game. Used to estimate an imported rating's deviation.
 _USUAL_INFORMATION = 0.2
-# In points. Neither a long record from elsewhere nor a computer is taken to be surer than this.
+# The deviation, in points, of a computer, and the lowest that is estimated from a game count.
 _SUREST = 60
 _Logits = Annotated[float, Field(ge=0, le=10)]
 _Spread = Annotated[float, Field(ge=0.01, le=10)]
@@ -92,7 +92,7 @@ class _Belief(msgspec.Struct, gc=False):
     skill_variance: float
     form_variance: float
     covariance: float
-    # It outlasts a season, and a merge does not add to it.
+    # Games of experience. Unlike `Standing.games`, it carries over seasons, and merges do not add.
     games: float
 
     @property
@@ -158,7 +158,7 @@ class BayesianModel(Model):
         return after, astuple(pool)
 
     def _beliefs(self, standings: Sequence[Standing], time: datetime) -> list[_Belief]:
-        """As a game at this time finds them."""
+        """Each player's belief at `time`, after idle time and the newcomer handicap are applied."""
         rules, beliefs = self._rules, []
         for standing in standings:
             beliefs.append(belief := self._belief(standing))
@@ -203,8 +203,8 @@ class BayesianModel(Model):
                 else:
                     information = 1.0 / (1.0 / rules.margin_precision + both)
                     surprise = information * ((-shown_lead if side else shown_lead) - lead)
-                # Both count the side's own uncertainty, which must enter only once for all
-                # pairings.
+                # Surprise and information both include the side's own variance. Take it out here,
+                # since it must enter only once for all pairings, in `step` and `gain`.
                 share = weight / (1.0 - variance * information)
                 surprises.append(share * surprise)
                 informations.append(share * information)
@@ -226,9 +226,9 @@ class BayesianModel(Model):
                 belief.games += 1.0
 
     def _lead_shown(self, contest: Contest, pool: _Pool) -> float | None:
-        """The first side's lead, going by the margin, which the pool notes.
+        """The first side's lead that the margin implies. Updates the pool's usual margin.
 
-        None to go by result.
+        None if there is no usable margin, so that only the result counts.
         """
         if not contest.has_scores:
             return None
@@ -275,7 +275,9 @@ class BayesianModel(Model):
         return self._is_unsure(POINTS_A_LOGIT * sqrt(belief.variance), belief.games)
 
     def _is_unsure(self, deviation: float, games: float) -> bool:
-        """Rare games and large teams tell little, and must not keep a player unlisted for ever."""
+        """Whether a rating is provisional. The limit doubles after enough games, so that those who
+        play rarely or in large teams, and so stay uncertain, are not unlisted for ever.
+        """
         limit = self._rules.provisional_from_deviation
         return deviation >= (limit if games < self._rules.settled_after_games else 2 * limit)
 
@@ -287,7 +289,7 @@ class BayesianModel(Model):
         return self._brought(super().regular(rating), None)
 
     def _brought(self, standing: Standing, deviation: float | None) -> Standing:
-        """A rating from elsewhere. Without a deviation, it is the surer the more games it has."""
+        """A standing for an imported rating. Without `deviation`, its game count sets that."""
         belief = self._belief(standing)
         belief.games = float(standing.games)
         if deviation is None:
@@ -315,7 +317,7 @@ class BayesianModel(Model):
         )
 
     def carried_over(self, earlier: Standing, time: datetime) -> Standing:
-        """As much of the certainty carries over as of the rating, and all the experience."""
+        """Certainty carries over by the same share as the rating. Experience carries over fully."""
         new, share = super().carried_over(earlier, time), self.limits.carry_over
         if type(earlier) is not BayesianStanding:
             return Standing(*common_part(new))
@@ -326,7 +328,7 @@ class BayesianModel(Model):
         return self._holding(new, fresh, None)
 
     def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
-        """A latest game is replaced whole. For an older one, only the rating and estimate move."""
+        """Fully redoes a player's latest game. For older games, moves only rating and estimate."""
         new = super().revised(now, was, will, points)
         is_latest = _trace(now) == _trace(was.after) or bool(will.finish and not now.games)
         if is_latest and now.peak == was.after.peak:
@@ -441,7 +443,7 @@ class BayesianModel(Model):
 
 
 def _sides(beliefs: list[_Belief], contest: Contest, pool: _Pool) -> list[tuple[float, float]]:
-    """The strength of each, with any advantage, and its variance."""
+    """Each side's strength, including any first-side advantage, and its variance."""
     if len(beliefs) > len(contest.sides):
         teams = (beliefs[seats.start : seats.stop] for seats in contest.sides)
         return [
@@ -455,13 +457,15 @@ def _sides(beliefs: list[_Belief], contest: Contest, pool: _Pool) -> list[tuple[
 
 
 def _chance(lead: float, variance: float) -> tuple[float, float]:
-    """The expected score, and how much of a lead counts when it is this unsure."""
+    """The expected score, and the factor by which this variance shrinks the lead."""
     trust = 1.0 / sqrt(1.0 + pi * variance / 8.0)
     return 1.0 / (1.0 + exp(min(-trust * lead, 30.0))), trust
 
 
 def _change(old: Standing, estimate: float, contest: Contest, seat: int) -> int:
-    """Holding the estimate itself to these two promises would spoil its predictions."""
+    """The change that takes the rating to the estimate, or 0 if a win would lower the rating or a
+    last place raise it. The estimate itself is not limited, as that would spoil its predictions.
+    """
     change, finish = whole(estimate) - old.rating, contest.finishes[seat]
     if change < 0:
         return 0 if finish == "win" else change
@@ -480,7 +484,7 @@ def _as_sure_as(belief: _Belief, deviation: float) -> _Belief:
 
 
 def _are_internals(numbers: Sequence[float] | None) -> bool:
-    """They come from a file, which anybody may have edited."""
+    """Whether these are valid exported internals. Anybody may have edited the export."""
     if not numbers or len(numbers) != len(_Belief.__struct_fields__):
         return False
     it = _Belief(0.0, *numbers[:-1])
@@ -493,5 +497,5 @@ def _estimate(standing: Standing) -> float:
 
 
 def _trace(standing: Standing) -> object:
-    """What every game changes, and no correction of an older one."""
+    """The fields that every game changes, but correcting an older game does not."""
     return type(standing) is BayesianStanding and (standing.internals, standing.played_at)

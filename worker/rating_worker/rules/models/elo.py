@@ -79,7 +79,7 @@ class EloModel(WholePointModel):
         super().__init__(limits, rules.provisional_under_games)
         self._rules = rules
         self.reads_margin = rules.margin_weight is not None
-        # Most games between two repeat the ending, the lead and the Ks of an earlier one.
+        # Cached: most two-player games repeat the ending, rating gap and Ks of an earlier game.
         self._remembered = lru_cache(_MOST_REMEMBERED)(self._points)
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
@@ -98,7 +98,7 @@ class EloModel(WholePointModel):
         ]
 
     def _terms(self, contest: Contest, ratings: Sequence[float]) -> list[_Terms]:
-        """For each seat, from each side's rating. Only the differences between those matter."""
+        """Each seat's terms, from the sides' ratings. Only differences between ratings matter."""
         advantage, terms = self.advantage(contest), list[_Terms]()
         for side, pairings, players in parties(contest):
             surprises, bonuses = [], []

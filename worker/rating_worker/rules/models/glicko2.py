@@ -110,7 +110,7 @@ class Glicko2Model(Model):
         return self._holding(super().regular(rating), skill, None)
 
     def carried_over(self, earlier: Standing, time: datetime) -> Standing:
-        """As much of the certainty carries over as of the rating."""
+        """Certainty carries over into the season by the same share as the rating."""
         new, share = super().carried_over(earlier, time), self.limits.carry_over
         skill = self._skill_at(earlier, time)
         variance = share * skill.deviation**2 + (1 - share) * self._rules.starting_deviation**2
@@ -165,11 +165,11 @@ class Glicko2Model(Model):
         return after
 
     def revised(self, now: Standing, was: Played, will: Played, points: int) -> Standing:
-        """A latest game is replaced whole. For an older one, only the points move."""
+        """Fully redoes the player's latest game. For an older game, moves only the rating."""
         new = super().revised(now, was, will, points)
         if type(new) is GlickoStanding:
             new = replace(new, exact_rating=new.exact_rating + points)
-        # A game that comes back as a player's only one is their latest too.
+        # A restored game that is the player's only game is also their latest.
         is_latest = self._is_latest(now, was.after) or bool(will.finish and not now.games)
         if is_latest:
             new = self._with_skill_of(will.after, new)
@@ -180,7 +180,7 @@ class Glicko2Model(Model):
         return new
 
     def _is_latest(self, now: Standing, then: Standing) -> bool:
-        """Every game leaves its mark on the deviation, unless that is as low as it can go."""
+        """Whether no game followed `then`. A game changes the deviation, unless at its minimum."""
         present, past = self._skill(now), self._skill(then)
         return (
             (now.games <= then.games or present.deviation > self._rules.lowest_deviation)
@@ -190,7 +190,7 @@ class Glicko2Model(Model):
         )
 
     def _with_skill_of(self, source: Standing, standing: Standing) -> Standing:
-        """It keeps its whole rating, counts and peak."""
+        """`standing` with the skill of `source`, but its own rounded rating, counts and peak."""
         skill = self._skill(source)
         skill.rating += standing.rating - source.rating
         return self._holding(standing, skill, _played_at(source))
@@ -265,13 +265,13 @@ class Glicko2Model(Model):
         ]
 
     def _sides(self, skills: list[Skill], contest: Contest) -> list[Skill]:
-        """As the expected score sees them."""
+        """Each side's skill for the expected score: team means, and any first-side advantage."""
         if self.limits.first_side_advantage and (advantage := self.advantage(contest)):
             return [replace(skills[0], rating=skills[0].rating + advantage), skills[1]]
         return skills if len(skills) == len(contest.sides) else _teams(skills, contest)
 
     def _skill_at(self, standing: Standing, time: datetime) -> Skill:
-        """With the deviation grown by the time since the last game."""
+        """The skill at `time`, with the deviation grown by the time since the last game."""
         rules = self._rules
         if type(standing) is GlickoStanding:
             rating, played_at = standing.exact_rating, standing.played_at
@@ -325,7 +325,7 @@ def _teams(skills: list[Skill], contest: Contest) -> list[Skill]:
 
 
 def _evidence(sides: list[Skill], contest: Contest) -> list[Evidence]:
-    """For each seat. A game weighs as one, however many sides it has."""
+    """Each seat's evidence, averaged over the other sides so that a game counts as one result."""
     found, others = list[Evidence](), len(sides) - 1
     for side, pairings, players in parties(contest):
         if others == 1:

@@ -30,7 +30,7 @@ def expected(gap: float, deviation: float) -> float:
 
 
 def weigh_one(gap: float, deviation: float, score: float) -> Evidence:
-    """One result, for somebody this far ahead of an opponent who has this deviation."""
+    """The evidence of one result, for a player `gap` ahead of an opponent with this deviation."""
     weight = 1.0 / sqrt(1.0 + 3.0 * (deviation / SCALE / pi) ** 2.0)
     logit = weight * gap / SCALE
     # At a chance of exactly 0 or 1 the variance would be infinite.
@@ -43,7 +43,7 @@ def weigh_one(gap: float, deviation: float, score: float) -> Evidence:
 
 
 def weigh(rating: float, results: Sequence[tuple[Skill, float]]) -> Evidence:
-    """The sum for several, in any order: an erased player's alias moves their seat."""
+    """The summed evidence. Order must not matter, since erasing a player can move their seat."""
     each = [weigh_one(rating - them.rating, them.deviation, score) for them, score in results]
     information, surprise, chance = map(fsum, zip(*each, strict=True))
     return information, surprise, chance
@@ -59,7 +59,7 @@ def update(
 ) -> tuple[float, float, float]:
     """The rating, deviation and volatility after results which took this many rating periods.
 
-    A game takes none. The paper's worked example, which checks this function, takes one.
+    Games use 0 periods. The paper's worked example, which tests this function, uses 1.
     """
     information, surprise, _ = evidence
     phi_squared = (skill.deviation / SCALE) ** 2.0

@@ -9,7 +9,7 @@ from rating_worker.rules.models.base import Model
 from rating_worker.rules.models.limits import Limits
 from rating_worker.rules.standing import Standing
 
-# One object for each common rating stays in the processor's cache; one for each player does not.
+# Players share one int object per common rating, so that these stay in the processor's cache.
 _COMMON_UNDER = 4000
 _COMMON_RATINGS = tuple(range(_COMMON_UNDER))
 
