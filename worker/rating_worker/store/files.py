@@ -12,7 +12,7 @@ from rating_worker.errors import RatingError
 
 @contextmanager
 def sole_use_of(directory: Path, user: str) -> Iterator[int]:
-    """Yields the lock's descriptor. The lock ends with the last process that holds it."""
+    """Locks the folder. Yields the lock's descriptor, which a child process can inherit."""
     descriptor = os.open(directory, os.O_RDONLY)
     try:
         try:

@@ -28,7 +28,7 @@ _FORMS = (
 class Node(NamedTuple):
     host: str
     port: int
-    # The name that its TLS certificate must carry, where that is not `host`.
+    # The name that the node's TLS certificate must carry, if that is not `host`.
     certified_as: str = ""
 
 
@@ -48,7 +48,7 @@ class Address:
 
     @property
     def identity(self) -> str:
-        """The same whatever the login, the options and the order of the nodes."""
+        """Identifies this Redis, regardless of the login, the options and the nodes' order."""
         nodes = ",".join(sorted(f"{node.host}:{node.port}" for node in self.nodes))
         place = self.options.get("path", nodes.replace("localhost", "127.0.0.1"))
         return "/".join(str(it) for it in (place, self.service, self.options.get("db")) if it)
@@ -58,7 +58,7 @@ class Address:
         return self.options.get("connection_class") is redis.SSLConnection
 
     def pool(self, node: Node | None = None, **overrides: Any) -> redis.ConnectionPool:
-        """Its connections never send a command twice behind our back."""
+        """A pool with redis-py's retries turned off, so that no command is silently sent twice."""
         options = self._options_for(node, _SYNC_CONNECTIONS)
         return redis.ConnectionPool(**{**options, "retry": Retry(NoBackoff(), 0), **overrides})
 
@@ -100,7 +100,7 @@ class _AsyncTlsConnection(redis.asyncio.SSLConnection):
         return {**super()._connection_arguments(), "server_hostname": name}
 
 
-# By the class that redis-py picks for a URL's scheme.
+# The class that redis-py picks for a URL's scheme -> the class to use in its place.
 _SYNC_CONNECTIONS: dict[type, type] = {
     redis.Connection: redis.Connection,
     redis.SSLConnection: _TlsConnection,
@@ -130,10 +130,10 @@ def _parse(url: str) -> Address:
     login, at, hosts = parts.netloc.rpartition("@")
     if topology not in ("", "sentinel", "cluster") or parts.fragment:
         raise ValueError
-    # An @ further on means that a / or ? in the password cut the URL short.
+    # An @ in the path or query means that a / or ? in the password cut the login short.
     if scheme != "unix" and ("@" in parts.path + parts.query or ("," in hosts and not topology)):
         raise ValueError
-    # Only in a web form does a + stand for a space.
+    # Keep a + literal. `parse_qsl` would read it as a space, as in a web form.
     query = dict(parse_qsl(parts.query.replace("+", "%2B")))
     sentinel_login = {
         name: query.pop(f"sentinel_{name}", None) for name in ("username", "password")
@@ -153,10 +153,10 @@ def _parse(url: str) -> Address:
     options = {
         "socket_timeout": 5.0,
         "socket_connect_timeout": 2.0,
-        # Each thread needs one at a time. redis-py would refuse the 101st.
+        # Each thread needs a connection, and by default redis-py would refuse the 101st.
         "max_connections": 2**31,
         **parse_url(plain_url),  # type: ignore[no-untyped-call]
-        # Replies are read in one shape.
+        # The code expects raw RESP2 replies, so the URL may not override these.
         "protocol": 2,
         "decode_responses": False,
     }

@@ -78,7 +78,7 @@ class AsyncServer:
                 except redis.ResponseError as error:
                     replies.append(error)
         finally:
-            # Unread replies would go to the next caller, and nobody would close a former pool's.
+            # Unread replies would reach the next caller, and a replaced pool is never closed again.
             if len(replies) < count or pool is not self._pool:
                 await connection.disconnect(nowait=True)
             await pool.release(connection)

@@ -23,7 +23,7 @@ _LOOPBACK = "127.0.0.1"
 
 def server_program() -> str | None:
     found = shutil.which("redis-server") or shutil.which("valkey-server")
-    # It is started in another folder.
+    # Absolute, since the server is started in another working directory.
     return found and str(Path(found).absolute())
 
 
@@ -31,7 +31,7 @@ def reserve_port() -> int:
     """A free port, which the system will not pick for another program while Redis starts."""
     with socket.create_server((_LOOPBACK, 0)) as listener:
         port: int = listener.getsockname()[1]
-        # Hanging up first leaves the port in TIME_WAIT, where only one who names it can bind it.
+        # Closing first leaves the port in TIME_WAIT, where only an explicit bind can take it.
         with socket.create_connection((_LOOPBACK, port)):
             listener.accept()[0].close()
         return port
@@ -104,8 +104,8 @@ def _check_free(port: int) -> None:
 def _running(
     program: str, settings: dict[str, str], directory: Path, lock: int
 ) -> Iterator[subprocess.Popen[bytes]]:
-    # Settings go by stdin, to keep the password off the process list. They are written first,
-    # since a server that got none would listen on every interface.
+    # Settings go by stdin, to keep the password off the process list. They are written before the
+    # server starts, since a server that got none would listen on every interface.
     with TemporaryFile(dir=directory) as file, _group_that_ends_with_us() as group:
         for name, value in settings.items():
             escaped = "".join(f"\\x{byte:02x}" for byte in value.encode())
@@ -128,14 +128,14 @@ def _running(
 
 @contextmanager
 def _group_that_ends_with_us() -> Iterator[int]:
-    """A process group, which the terminal's Ctrl-C does not reach before the worker has stopped."""
+    """Yields a separate process group, so that Ctrl-C does not stop Redis before the worker."""
     # However this process ends, even by SIGKILL, the pipe closes and the shell stops its group.
     command = ["/bin/sh", "-c", "read _; kill -TERM 0"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as shell:
         try:
             yield shell.pid
         finally:
-            # A server that dies in a rewrite leaves a child, which ignores SIGTERM.
+            # A server that dies in an AOF rewrite leaves a child process, which ignores SIGTERM.
             with suppress(OSError):
                 os.killpg(shell.pid, signal.SIGKILL)
 
@@ -148,7 +148,7 @@ def _watch(process: subprocess.Popen[bytes], once_stopped: Callable[[], None]) -
 def _comes_up(
     process: subprocess.Popen[bytes], url: str, while_waiting: Callable[[], None]
 ) -> bool:
-    """Redis listens while it loads its files, so only an answer shows that it could."""
+    """Whether the server answers PING before it exits. Its port opens before its files load."""
     with closing(Server(url, any_key="")) as server:
         while process.poll() is None:
             with suppress(Unavailable):

@@ -21,10 +21,10 @@ _SLOT_MOVE_PATIENCE_SECONDS = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """One unbroken spell with a primary. Connections made for an earlier one are not used again.
+    """One unbroken period of using a primary. Connections made for an earlier route are dropped.
 
-    That matters behind a plain address too: it may lead elsewhere now, while a demoted primary
-    keeps its clients and refuses their writes for as long as they stay.
+    That matters without Sentinel or Cluster too. The host name may now lead to a new primary, while
+    old connections stay with the demoted one, which refuses their writes.
     """
 
     # None for the URL's own address.
@@ -48,12 +48,12 @@ class Primary:
 
     @property
     def route(self) -> Route | None:
-        """The one last used. None after a failure, until there is a new one."""
+        """The route last used. None after a failure, until there is a new one."""
         return self._route
 
     @property
     def known(self) -> Route | None:
-        """None if `locate` has to ask first."""
+        """The current route, or None if `locate` must first ask the Sentinels or the Cluster."""
         if not self._address.topology:
             return self._settle_on(None)
         return self._route if time.monotonic() - self._located_at <= _RELOCATE_SECONDS else None
@@ -62,7 +62,7 @@ class Primary:
         if route := self.known:
             return route
         if former := self._route:
-            # A demoted primary takes writes, all doomed, until somebody tells it. So keep asking.
+            # Keep checking: until it learns of its demotion, a primary takes doomed writes.
             self._located_at = time.monotonic()
             with suppress(Unavailable):
                 return self._settle_on(self._find())
@@ -70,7 +70,7 @@ class Primary:
         return self._settle_on(self._find())
 
     def failed(self, error: redis.RedisError) -> RatingError:
-        """Our error for it. If the server may no longer be the primary, the route ends."""
+        """Translates the error, and drops the route if the server may no longer be the primary."""
         failure = explain(error, self._address)
         if isinstance(failure, Unavailable) and not isinstance(error, MaxConnectionsError):
             self._route = None
@@ -109,7 +109,7 @@ class Primary:
                 raise
             except redis.RedisError as error:
                 problem = error
-            # Ask a node that failed last from now on.
+            # From now on, try this node last, since it has failed.
             self._to_ask = sorted(self._to_ask, key=node.__eq__)
         wanted = f"the service {address.service!r}" if address.service else f"slot {self._slot}"
         raise Unavailable(
@@ -123,13 +123,13 @@ class Primary:
         else:
             ranges = self._look_up(node, "CLUSTER", "SLOTS")
             found = next((span[2] for span in ranges if span[0] <= self._slot <= span[1]), None)
-            # With one seed in the URL, these are who to ask once that seed is down.
+            # Remember the other nodes, so that there is one to ask if the URL's seeds go down.
             peers = {Node(n[0].decode(), n[1]) for span in ranges for n in span[2:] if n[0]}
             self._to_ask = [*self._to_ask, *peers.difference(self._to_ask)]
         return Node((found[0] or b"").decode() or node.host, int(found[1])) if found else None
 
     def _look_up(self, node: Node, *command: str) -> Any:
-        """On a connection that is kept, so that it costs a round trip and no handshake."""
+        """Sends the command to the node on a kept connection, which saves a handshake."""
         if node not in self._lookup_pools:
             address = self._address
             login = {**address.sentinel_login, "db": 0} if address.service else {}
@@ -144,7 +144,7 @@ class Primary:
             pool.release(connection)
 
     def _with_certified_name(self, node: Node) -> Node:
-        """Nodes announce IP addresses, while their certificates often name a host of the URL."""
+        """Finds the name on the node's certificate: its announced IP address, or a URL host."""
         if not self._address.uses_tls or node in self._certified:
             return self._certified.get(node, node)
         for name in dict.fromkeys([node.host, *(seed.host for seed in self._address.nodes)]):
@@ -160,7 +160,7 @@ class Primary:
                 return named
             finally:
                 pool.disconnect()
-        # Using it will fail, and say which name the certificate lacks.
+        # No name matched. Connecting will fail, and say which name the certificate lacks.
         return node
 
     def _impatient_pool(self, node: Node, **login: Any) -> redis.ConnectionPool:

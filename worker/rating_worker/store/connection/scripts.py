@@ -29,7 +29,7 @@ def script(
 
 @cache
 def _source(name: str) -> bytes:
-    """Without comments and indentation, since a script travels with every call."""
+    """The script without comments and indentation, since its text is sent with every call."""
     folder = files("rating_worker.store.connection") / "lua"
     text = b"".join((folder / f"{part}.lua").read_bytes() for part in ["prelude", *name.split()])
     return b"\n".join(line for line in map(bytes.strip, text.splitlines()) if line[:2] != b"--")

@@ -24,25 +24,25 @@ Result = TypeVar("Result")
 # it. It yields the commands of one round trip, and is sent their replies or thrown the failure.
 Steps = Generator[Sequence[Command], list[Any], Result]
 
-# Its stub allows only tuples of one length.
+# Typed as Any, since hiredis's stub allows only tuples of one length.
 _pack: Any = hiredis.pack_command
 
 
 def pack(command: Command) -> bytes:
-    # Not by redis-py, whose checks on each argument cost more than Redis's own work.
+    # hiredis packs it, since redis-py's checks on each argument cost more than Redis's own work.
     packed: bytes = _pack(tuple(command))
     return packed
 
 
 def as_dict(pairs: Sequence[Any]) -> dict[str, Any]:
-    """A reply of names and values in turn."""
+    """Turns a flat reply of alternating names and values into a dict."""
     return {name.decode(): value for name, value in zip(pairs[::2], pairs[1::2], strict=True)}
 
 
 def scan(
     ask: Callable[..., Any], *command: Argument, match: str = "*", count: int = 1000
 ) -> Iterator[list[bytes]]:
-    """The pages of a SCAN, or of its like for one key. An item may come twice."""
+    """Yields the pages of a SCAN, HSCAN, SSCAN or ZSCAN. An item may come twice."""
     cursor = b"0"
     while reply := ask(*command, cursor, "MATCH", match, "COUNT", count):
         cursor, page = reply
@@ -52,7 +52,7 @@ def scan(
 
 
 def backoff() -> Iterator[float]:
-    """Seconds to wait before each further try. Uneven, so that processes do not return as one."""
+    """Seconds to wait before each retry, with jitter so that processes do not retry together."""
     longest = 0.05
     while True:
         yield random.uniform(longest / 2, longest)
@@ -81,7 +81,7 @@ class Server:
         """Refuses a server that would fail a commit midway, whatever version it claims to be."""
         if self._features_checked:
             return
-        # The id is invalid on purpose. A server that gets as far as saying so knows the options.
+        # The id is invalid on purpose. A server that complains of the id has accepted the options.
         probe = "XGROUP", "CREATE", f"{self._any_key}:probe", "probe", "?", "MKSTREAM"
         try:
             self.call(*probe, "ENTRIESREAD", 0)
@@ -99,7 +99,7 @@ class Server:
         return self.pipeline([command])[0]
 
     def ask(self, *command: Argument) -> Any:
-        """None where the server disables or denies the command, or the key does not suit it."""
+        """Like `call`, but None if Redis refuses, as for a denied command or a wrong key type."""
         try:
             return self.call(*command)
         except (Unavailable, WrongPassword):
@@ -108,7 +108,7 @@ class Server:
             return None
 
     def keys_like(self, pattern: str) -> Iterator[bytes]:
-        """On a Cluster, from every primary. One may come twice."""
+        """Yields the matching keys, from every primary on a Cluster. A key may come twice."""
         if self.address.topology != "cluster":
             yield from chain.from_iterable(scan(self.call, "SCAN", match=pattern))
             return
@@ -117,7 +117,7 @@ class Server:
                 yield from chain.from_iterable(scan(primary.call, "SCAN", match=pattern))
 
     def transaction(self, commands: Sequence[Command], first: Sequence[Command] = ()) -> list[Any]:
-        """The replies to commands that ran in one step, after `first`. Errors come as values."""
+        """Runs `first`, then `commands` in a MULTI, whose replies it returns, errors included."""
         replies: list[Any] = self.pipeline([*first, ("MULTI",), *commands, ("EXEC",)])[-1]
         return replies
 
@@ -128,7 +128,7 @@ class Server:
         return replies
 
     def pipeline(self, commands: Sequence[Command]) -> list[Any]:
-        """One round trip."""
+        """Sends the commands in one round trip, and raises if any of them failed."""
         with self.underway(*map(pack, commands)) as replies:
             pass
         return replies
@@ -149,7 +149,7 @@ class Server:
 
     @contextmanager
     def underway(self, *commands: bytes) -> Iterator[list[Any]]:
-        """Redis works on packed commands while the block runs. The list then gets the replies."""
+        """Redis runs the packed commands while the block runs. The replies then fill the list."""
         replies: list[Any] = []
         packed = [b"".join(commands)]
         try:

@@ -1,6 +1,6 @@
 """Mends the append-only file of a server that a crash cut off in the middle of a write.
 
-Not with `redis-check-aof`, which drops all that follows the first flaw, acknowledged or not.
+`redis-check-aof` will not do: it drops all that follows the first flaw, even acknowledged writes.
 """
 
 import os
@@ -20,7 +20,10 @@ _ANOTHER_COMMAND = re.compile(rb"\r\n\*\d+\r\n\$\d+\r\n[A-Za-z]+\r\n")
 
 
 def drop_torn_write(directory: Path) -> bool:
-    """If that is why the server has just refused to start. Nobody was told of that write."""
+    """Cuts off a torn write if that is why the server did not start. Returns whether it did.
+
+    No client was told that this write had succeeded, so nothing acknowledged is lost.
+    """
     server_log, folder = directory / SERVER_LOG, directory / "appendonlydir"
     manifest = folder / "appendonly.aof.manifest"
     if not (server_log.exists() and manifest.exists()):
@@ -34,7 +37,7 @@ def drop_torn_write(directory: Path) -> bool:
         start, last_command = _starts_of_unfinished_write_and_command(file)
         file.seek(start)
         torn = file.read()
-        # A damaged length further up also reads as an early end, but has commands after it.
+        # A corrupt length earlier in the file also looks like a torn end, but commands follow it.
         if not torn or _ANOTHER_COMMAND.search(torn, last_command - start):
             return False
         copy = directory / f"torn-{time.time_ns()}.aof"
@@ -58,7 +61,7 @@ def _starts_of_unfinished_write_and_command(file: BinaryIO) -> tuple[int, int]:
 
 
 def _next_command(file: BinaryIO, size: int) -> bytes | None:
-    """Its name, or None if the file ends first. Redis has already checked the form."""
+    """Reads a command and returns its name, or None at the file's end. Redis checked the syntax."""
     if not (header := file.readline()).endswith(b"\n"):
         return None
     # A timestamp, under `aof-timestamp-enabled`.

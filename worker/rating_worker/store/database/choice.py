@@ -1,4 +1,4 @@
-"""Which database a process takes for the realm's."""
+"""Decides which database a process uses for the realm."""
 
 import threading
 from pathlib import Path
@@ -16,7 +16,7 @@ class DatabaseNote(msgspec.Struct, frozen=True):
     # Without a password.
     url: str
     host: str
-    # Somebody chose its place, and so knows what to back up.
+    # Whether the user chose the location, and so knows what to back up.
     is_named: bool
 
 
@@ -24,9 +24,9 @@ class DatabaseChoice:
     def __init__(self, given: str | None, default_file: Path, is_embedded: bool) -> None:
         self.given = parse_url(given) if given else None
         self.default_file, self._is_embedded = default_file, is_embedded
-        # From the last head that had one, so it outlasts an emptied Redis.
+        # From the last head that named a database, so it is still known after Redis is emptied.
         self.remembered: DatabaseNote | None = None
-        # Says where the database is, if it is not the default file, when Redis no longer can.
+        # A file with the URL of a database other than the default, for when Redis has lost it.
         self.signpost = default_file.with_suffix(".url")
         self._opened: dict[Location, Database] = {}
         self._opening = threading.Lock()

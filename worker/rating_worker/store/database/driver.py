@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 Values = Sequence[Any]
-# Our own transactions are far shorter. A longer wait is for another program, and is reported.
+# Our own transactions are far shorter, so a longer wait means another program, and is reported.
 LOCK_SECONDS = 8
 
 
@@ -19,7 +19,7 @@ class Connection(Protocol):
     def run(self, statement: str, values: Values = ()) -> list[Any]: ...
 
     def run_among(self, statement: str, keys: Values, values: Values = ()) -> list[Any]:
-        """The statement ends with a column, and concerns the rows that have these keys there."""
+        """Appends `IN (keys)` to the statement, which must end with a column name, and runs it."""
 
     def change(self, statement: str, values: Values = ()) -> int:
         """Returns the number of rows that it changed."""
@@ -37,7 +37,7 @@ class Connection(Protocol):
         """Begins a transaction that will be on disk once it has been committed."""
 
     def forget_dropped(self) -> bool:
-        """Clears dropped rows out of the files. False if another program keeps them there."""
+        """Purges dropped rows from the files. False if another program's transaction blocks it."""
 
 
 class Driver(Protocol):
@@ -45,6 +45,6 @@ class Driver(Protocol):
     cure: str
 
     def exists(self) -> bool:
-        """False only if it surely has no tables."""
+        """False only if the database certainly does not exist yet."""
 
     def connect(self, to_write: bool) -> Connection: ...

@@ -11,17 +11,17 @@ FIELD = "offloaded"
 
 
 class Offloaded(msgspec.Struct, frozen=True):
-    """A field of the realm's head. It changes without the commit token, so beside any worker."""
+    """What has been offloaded. This field of the head changes without overtaking any worker."""
 
     # Random, and the same in every generation. Empty until the first offload.
     lineage: str = ""
-    # Names the tables. A rebuild numbers the records anew, and so has tables of its own.
+    # The suffix of the tables' names. A rebuild renumbers the records, so it gets new tables.
     generation: str = ""
-    # The journal's first pages, the entry of their last record, and a digest of the last page.
+    # The number of offloaded pages, the log id of their last record, and the last page's digest.
     pages: int = 0
     through: str = START
     digest: str = ""
-    # Those of them that stay in Redis too, since they hold an adopted ruleset.
+    # The offloaded pages that also stay in Redis, since they hold an adopted ruleset.
     kept: tuple[int, ...] = ()
     event_ids: int = 0
     fingerprints: int = 0

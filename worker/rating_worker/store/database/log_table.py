@@ -1,4 +1,4 @@
-"""The entries of the log in the database. A row holds a run of them, under the id of its last."""
+"""The log's table in the database. Each row holds a run of entries, keyed by the last one's id."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ def row_of(chunks: Sequence[list[Entry]], saved_at: int | None = None) -> Row:
 
 
 class LogTable:
-    """Rows may be joined or grow while they are read, so every read goes by entries' ids."""
+    """Rows may be joined or grow during a read, so every read finds its place by entry id."""
 
     def __init__(self, database: Database, name: str) -> None:
         self.name = name
@@ -35,13 +35,13 @@ class LogTable:
         connection.create_table(self.name, _COLUMNS)
 
     def add(self, rows: Sequence[Row]) -> None:
-        """For a table that is not the realm's yet."""
+        """Inserts rows without updating the head, so use it only on a table not yet in service."""
         if rows:
             with self.database.writing() as connection:
                 connection.insert(self.name, rows)
 
     def rows(self, after: str, through: str) -> Iterator[tuple[list[list[Entry]], int]]:
-        """The chunks of each, cut to that span, and when it was saved."""
+        """Yields each row's chunks, cut to the given range, and the time the row was saved."""
         query = f"SELECT saved_at, chunks FROM {self.name} WHERE last > ? ORDER BY last LIMIT ?"
         end, count = id_order(through), 1
         while id_order(after) < end and (rows := self.database.read(query, [_key(after), count])):
@@ -69,7 +69,7 @@ class LogTable:
         return self._decode(rows[0][0])[0][0][0] if rows else None
 
     def count(self, after: str, through: str) -> int:
-        """It unpacks only the rows at both ends, and reads in steps that end in time."""
+        """Counts in short queries that do not time out. Only the rows at both ends are decoded."""
         query = f"SELECT last, entries FROM {self.name} WHERE last > ? AND last <= ? ORDER BY last"
         count = 0
         for batch in self.batches(after, through):
@@ -84,7 +84,7 @@ class LogTable:
         return next((_id(last) for (last,) in self.database.read(query, [_key(log_id)])), START)
 
     def newest_saved_by(self, milliseconds: int, after: str) -> str:
-        """For when ids tell no time. It looks at the rows after that entry."""
+        """The id of the newest entry saved by that time, or `after` if none after it was."""
         query = (
             f"SELECT last FROM {self.name} WHERE last > ? AND saved_at <= ? "
             "ORDER BY last DESC LIMIT 1"
@@ -93,9 +93,9 @@ class LogTable:
         return _id(rows[0][0]) if rows else after
 
     def join_rows(self, connection: Connection, after: str, chunks: list[list[Entry]]) -> None:
-        """Makes one row of those after that entry, unless they hold more than these chunks.
+        """Replaces the rows after `after` with one row of `chunks`, if the entry counts match.
 
-        The caller has kept the chunks, since unpacking each small row would hold up the next game.
+        The caller supplies the chunks, since decoding each small row would hold up the next game.
         """
         row, rows = row_of(chunks), f"FROM {self.name} WHERE last > ?"
         if connection.run(f"SELECT sum(entries) {rows}", [_key(after)])[0][0] == row[1]:
@@ -103,7 +103,7 @@ class LogTable:
             connection.insert(self.name, [row])
 
     def weave_in(self, connection: Connection, entries: list[Entry]) -> int:
-        """Adds those that it lacks, wherever they belong, and returns their number."""
+        """Inserts the entries that the table lacks, in id order, and returns their number."""
         query = f"SELECT last, chunks FROM {self.name} WHERE last >= ? ORDER BY last LIMIT 1"
         added = 0
         while entries:
@@ -130,7 +130,7 @@ class LogTable:
 
 
 def _key(log_id: str) -> bytes:
-    """Sorts as the ids do."""
+    """The id as bytes that sort in log order."""
     milliseconds, sequence = id_order(log_id)
     return milliseconds.to_bytes(8) + sequence.to_bytes(8)
 

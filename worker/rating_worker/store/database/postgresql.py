@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from rating_worker.store.database.driver import LOCK_SECONDS, Values
 from rating_worker.store.database.url import unusable
 
-# Short, since a worker asks between two heartbeats. Every read is of a few rows, by their keys.
+# Short, since a worker reads between two heartbeats. Every read is of a few rows, by their keys.
 _READ_SECONDS = 2
 _SETTINGS = (
     # Until it has analysed a table, as after a replay or a restored backup, PostgreSQL expects a
@@ -21,7 +21,7 @@ _SETTINGS = (
     "SET max_parallel_workers_per_gather = 0",
     # A worker that freezes in the middle of an append must not hold up the one that takes over.
     "SET idle_in_transaction_session_timeout = '2s'",
-    # Any other value already waits for the disk, and some for standbys too.
+    # Commits must wait for the disk. Every value but 'off' does, so keep any other value.
     "SELECT set_config('synchronous_commit', 'on', false) "
     "WHERE current_setting('synchronous_commit') = 'off'",
 )
@@ -55,7 +55,7 @@ class Postgresql:
 
 
 class _Impatient(psycopg.Connection[Any]):
-    """No setting ends the wait for a server that has frozen."""
+    """Times out on the client's side, since no setting ends the wait for a frozen server."""
 
     seconds: float = _READ_SECONDS
 
@@ -124,7 +124,7 @@ class _Connection:
         self._server.seconds = patience_seconds
 
     def forget_dropped(self) -> bool:
-        """A table's files go when it is dropped."""
+        """There is nothing to do: PostgreSQL deletes a table's files when it is dropped."""
         return True
 
     def _execute(self, statement: str, values: Values) -> psycopg.Cursor[Any]:

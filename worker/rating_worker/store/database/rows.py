@@ -1,4 +1,4 @@
-"""What the database is given, and what it says of itself."""
+"""The rows that an offload writes to the database, and the record of each generation there."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ from rating_worker.store.formats.indexes import (
 class Generation:
     id: str
     lineage: str
-    # These two tell whose it is when Redis no longer can.
+    # These two identify the realm that owns the tables if Redis has lost that.
     realm: str
     first_log_id: str
-    # How far it has been written, which may be further than Redis knows.
+    # How far the tables have been written, which may be further than Redis has recorded.
     through: str
     pages: int = 0
     event_ids: int = 0
@@ -32,7 +32,7 @@ class Generation:
 
 
 class Rows:
-    """Full pages of the journal with all that points into them, and some event ids."""
+    """What one offload step moves: full journal pages, their index entries, and event ids."""
 
     def __init__(
         self,

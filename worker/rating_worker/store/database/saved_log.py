@@ -18,11 +18,11 @@ from rating_worker.wire.entries import Entry
 from rating_worker.wire.ids import START
 
 _TABLE = "rating_realm"
-# Of the tables' layout. A later version migrates them forward in `SavedLog.open`.
+# The version of the tables' layout. A later release migrates them forward in `SavedLog.open`.
 _VERSION = 1
-# A worker appends between two heartbeats.
+# Short, since a worker appends between two heartbeats.
 _WRITE_SECONDS = 3
-# Joining hundreds at once would hold up several games, so they are joined in two steps.
+# Joining hundreds of rows at once would hold up several games, so join this many at a time first.
 _ROWS_A_JOIN = 25
 _BASIS = ("id", "revision")
 
@@ -31,7 +31,7 @@ class SavedHead(msgspec.Struct, frozen=True, kw_only=True):
     """The one row of `rating_realm`. Each field is a column."""
 
     version: int = _VERSION
-    # Random. A backup has the same one, and a database that was filled anew has another.
+    # Random. A backup keeps the id, and a database that was filled anew gets another.
     id: str
     realm: str
     in_stream: str
@@ -42,23 +42,23 @@ class SavedHead(msgspec.Struct, frozen=True, kw_only=True):
     # Entries up to this one were announced in an earlier revision, so never announce them again.
     revised_through: str = START
     log_table: str
-    # The stream has been read up to here, which was its `consumed`th entry, `lost` ones included.
+    # The last entry read from the stream. It was the `consumed`th, counting the `lost` ones.
     last_id: str = START
     consumed: int = 0
     lost: int = 0
     entries: int = 0
-    # Entries that the realm has applied, and that are not here.
+    # How many entries the realm has applied that the database lacks.
     missing: int = 0
     # The latest healing of Redis is over once the entries up to this one have been applied again.
     healed_through: str = START
     bookmarks_json: str = "{}"
-    # The Redis that a worker last served from here, with no login, and that worker's last sign of
-    # life.
+    # The address, without login, of the Redis that a worker last used with this database, and the
+    # time of that worker's last heartbeat.
     redis: str = ""
     beat: int = 0
     # The URL of the database to which the realm has moved on, with no password.
     moved_to: str = ""
-    # 1 while Redis has numbers of an earlier version that this log might no longer give.
+    # 1 while Redis holds ratings from an earlier release, which a replay might change.
     awaits_replay: int = 0
 
     @property
@@ -67,11 +67,11 @@ class SavedHead(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class SavedLog:
-    """Each write raises `Overtaken` if another process has changed what it rests on."""
+    """Writes raise `Overtaken` if the id, the revision or (for appends) `last_id` has changed."""
 
     def __init__(self, database: Database, head: SavedHead) -> None:
         self.database, self.head = database, head
-        # The small rows that this process has appended last: where they begin, and their entries.
+        # The small rows that this process appended lately: the id before them, and their chunks.
         self._loose_after, self._loose = head.last_id, list[list[Entry]]()
 
     @classmethod
@@ -119,14 +119,14 @@ class SavedLog:
         )
 
     def refresh(self) -> None:
-        """Takes in what others have added since."""
+        """Reloads the head. Raises `Overtaken` if the database's id or revision has changed."""
         now = self.open(self.database)
         if now is None or any(getattr(now.head, it) != getattr(self.head, it) for it in _BASIS):
             raise Overtaken
         self.head = now.head
 
     def set(self, **fields: Any) -> None:
-        """If `last_id` is among them, it also requires that nothing has been appended since."""
+        """Updates the head. Setting `last_id` raises `Overtaken` if another process appended."""
         if any(getattr(self.head, name) != value for name, value in fields.items()):
             with self._setting(fields):
                 pass
@@ -151,7 +151,7 @@ class SavedLog:
             self._loose_after = self.head.last_id
 
     def weave_in(self, entries: list[Entry]) -> None:
-        """Entries up to `last_id` that were missing. Any that it has are left as they are."""
+        """Inserts missing entries, none later than `last_id`. Existing ones are left as is."""
         with self._setting({}) as connection:
             added = self.table.weave_in(connection, entries)
             connection.run(
@@ -169,7 +169,7 @@ class SavedLog:
         )
         values = [*fields.values(), more_entries, *(getattr(self.head, name) for name in basis)]
         with self.database.writing(_WRITE_SECONDS) as connection:
-            # First, since it locks the row: no two of these transactions overlap.
+            # Update the head first: that locks its row, so these transactions never overlap.
             if not connection.change(update, values):
                 raise Overtaken
             yield connection
@@ -177,7 +177,7 @@ class SavedLog:
 
 
 def drop_logs(database: Database, but: str | None = None) -> None:
-    """Without a table to keep, the head goes too."""
+    """Drops every log table except `but`. Without `but`, it drops the head's table too."""
     with database.writing() as connection:
         for name in [*connection.tables_starting(NAME_START), *[_TABLE] * (but is None)]:
             if name != but:

@@ -28,10 +28,10 @@ class Database:
     def __init__(self, location: Location) -> None:
         self.location = location
         self._driver = _driver(location)
-        # By process. A child may not even close its parent's, since that would end them for both.
+        # By process id. A forked child must not close its parent's: that ends them for both.
         self._idle: dict[int, list[Connection]] = {}
         self._resting: tuple[float, str] = (0, "")
-        # What it last passed a check for.
+        # The offloaded history that `Tables.check` last confirmed this database to have.
         self.known_to_have: Offloaded | None = None
 
     def __str__(self) -> str:
@@ -97,11 +97,11 @@ class Database:
         self, first_step: Callable[[Connection], Answer], to_write: bool
     ) -> Iterator[tuple[Connection, Answer]]:
         with self._explaining():
-            connection, answer = self._after(first_step, to_write)
+            connection, answer = self._connect_and_run(first_step, to_write)
             try:
                 yield connection, answer
             except BaseException:
-                # That also rolls back.
+                # Closing also rolls the transaction back.
                 connection.close()
                 raise
             if connection.is_reusable:
@@ -109,7 +109,7 @@ class Database:
             else:
                 connection.close()
 
-    def _after(
+    def _connect_and_run(
         self, first_step: Callable[[Connection], Answer], to_write: bool
     ) -> tuple[Connection, Answer]:
         began = time.monotonic()
@@ -124,7 +124,7 @@ class Database:
             try:
                 return connection, first_step(connection)
             except BaseException as error:
-                # One that a restart or an idle timeout has ended says nothing of the database now.
+                # A restart or a timeout may have ended an idle connection, so retry on another.
                 had_ended = kept and not kept.is_reusable and isinstance(error, self._driver.errors)
                 connection.close()
                 if not had_ended or time.monotonic() > began + _SLOW_SECONDS:
@@ -136,7 +136,7 @@ class Database:
             yield
         except self._driver.errors as error:
             self.close()
-            # Later lines quote the rows.
+            # Keep only the first line, since later ones quote the rows' contents.
             said = " ".join(str(error).partition("\n")[0].split()).rstrip(".")
             for secret in self.location.secrets:
                 said = said.replace(secret, "***")

@@ -9,7 +9,7 @@ from typing import Any
 
 from rating_worker.store.database.driver import LOCK_SECONDS, Values
 
-# SQLite's own wait for a lock is deaf to signals, so it is kept short and repeated.
+# SQLite's own wait for a lock ignores signals, so it is kept short and repeated.
 _WAIT_SECONDS = 0.25
 _PATIENCE_SECONDS = 3
 
@@ -37,8 +37,8 @@ class _Connection:
         mode = "rwc" if to_write else "rw"
         self._is_guest = not to_write and os.geteuid() not in (0, file.stat().st_uid)
         if self._is_guest:
-            # A reader would make the side files if they are absent, and the owner could not write
-            # to those. They are absent only while nobody has the file open.
+            # Another user's read would create the -wal and -shm files, which the owner could then
+            # not write. They are absent only while nobody has the database open.
             mode = "ro" if Path(f"{file}-wal").exists() else "ro&immutable=1"
         self._sqlite = sqlite3.connect(
             f"{file.as_uri()}?mode={mode}",
@@ -55,7 +55,7 @@ class _Connection:
         return not self._is_guest and self._is_still_the_file()
 
     def _is_still_the_file(self) -> bool:
-        """SQLite would go on writing to one that has been deleted or replaced."""
+        """SQLite would not notice that its file was deleted or replaced, and would write on."""
         try:
             return self._file.stat().st_ino == self._inode
         except OSError:
@@ -103,7 +103,7 @@ class _Connection:
         self._patiently(min(patience_seconds, LOCK_SECONDS), "BEGIN IMMEDIATE")
 
     def forget_dropped(self) -> bool:
-        """What was dropped has been zeroed, but so far only in the write-ahead log."""
+        """Checkpoints, since dropped rows have so far been zeroed only in the write-ahead log."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             if time.monotonic() > deadline:

@@ -17,10 +17,10 @@ _GENERATIONS = "rating_generations"
 _GENERATION_COLUMNS = (
     "id TEXT PRIMARY KEY, lineage TEXT NOT NULL, realm TEXT NOT NULL, first_log_id TEXT NOT NULL, "
     "through TEXT NOT NULL, pages INTEGER NOT NULL, event_ids INTEGER NOT NULL, "
-    # The claim of the command that may write. One that has stalled finds another's here.
+    # The claim token of the command that may write. It locks out an earlier one that stalled.
     "writer TEXT NOT NULL"
 )
-# Ids are bytes, so that no collation or encoding has a say in which two are the same.
+# Ids are stored as bytes, so that no collation or encoding can make two of them equal.
 _COLUMNS = {
     "pages": "number INTEGER PRIMARY KEY, page BLOB NOT NULL",
     "games": "id BLOB, record INTEGER, PRIMARY KEY (id, record)",
@@ -30,7 +30,7 @@ _COLUMNS = {
 
 
 class HistoryLacking(DatabaseFailure):
-    """The database answers, but lacks history that Redis has let go of."""
+    """The database answers, but lacks history that has been offloaded from Redis."""
 
     def __init__(self, database: Database) -> None:
         super().__init__(
@@ -63,7 +63,7 @@ def drop(database: Database, generation: str) -> None:
 
 
 class Tables:
-    """One generation, as far as Redis counts on it. Look-ups go through `ask`."""
+    """One generation's tables, up to what Redis records as offloaded. Look up through `ask`."""
 
     def __init__(self, database: Database, offloaded: Offloaded) -> None:
         self._database = database
@@ -73,11 +73,11 @@ class Tables:
         )
 
     def ask(self, question: Callable[["Tables"], Answer], found_is_enough: bool) -> Answer:
-        """`found_is_enough` where a row is right whatever other rows may be missing."""
+        """Runs `question`, then `check`. `found_is_enough` lets a hit rely on an earlier check."""
         try:
             answer = question(self)
         except DatabaseFailure:
-            # It may know a better reason than that a table is missing.
+            # `check` may raise a more helpful error than "no such table".
             self.check()
             raise
         if not (found_is_enough and answer and self._database.known_to_have == self._offloaded):
@@ -85,7 +85,7 @@ class Tables:
         return answer
 
     def check(self) -> None:
-        """Raises unless the database has all that Redis has let go of."""
+        """Raises `HistoryLacking` unless the database has all that was offloaded from Redis."""
         database, offloaded = self._database, self._offloaded
         own = generations(database).get(offloaded.generation)
         if not offloaded.is_empty and (
@@ -98,7 +98,7 @@ class Tables:
         database.known_to_have = offloaded
 
     def page(self, number: int) -> bytes:
-        """Empty if there is none."""
+        """The encoded page, or empty bytes if it is missing."""
         rows = self._database.read(f"SELECT page FROM {self._pages} WHERE number = ?", [number])
         return rows[0][0] if rows else b""
 
@@ -107,7 +107,7 @@ class Tables:
         return dict(self._database.read_among(query, list(numbers)))
 
     def games(self, game_ids: Collection[str]) -> dict[str, int]:
-        """Each one's latest record here."""
+        """The number of each game's latest offloaded record."""
         query = f"SELECT id, record FROM {self._games} WHERE record <= ? AND id"
         keys = [game_id.encode() for game_id in game_ids]
         rows = self._database.read_among(query, keys, [self._offloaded.records])
@@ -134,7 +134,7 @@ class Tables:
         )
 
     def take_over(self, writer: str) -> None:
-        """From now on, no earlier command can write."""
+        """Makes `writer` the only command that may write to these tables."""
         with self._database.writing() as connection:
             values = writer, self._offloaded.generation
             connection.run(f"UPDATE {_GENERATIONS} SET writer = ? WHERE id = ?", values)
@@ -152,7 +152,7 @@ class Tables:
                 connection.insert(table, some)
 
     def remove(self, rows: Rows, writer: str) -> None:
-        """What these pages brought, which Redis does not count on. They must be the last."""
+        """Deletes rows that Redis never recorded as offloaded. The pages must be the last ones."""
         offloaded = self._offloaded
         ids = [game_id.encode() for game_id, _ in rows.games]
         left = min(rows.pages, default=offloaded.pages)

@@ -14,7 +14,7 @@ from rating_worker.store.formats.format_3 import (
     encode_totals,
 )
 
-# Of stored state, of archives, and of the fold's behaviour.
+# One version number covers stored state, archives, and the fold's behaviour.
 FORMAT_VERSION = 3
 
 __all__ = [

@@ -1,7 +1,7 @@
 """Entries of the log as the database stores them: a few chunks, compressed together.
 
-A chunk is what a worker read at once. Its bounds are kept, since changes of rank are announced for
-each commit, and a worker that heals Redis must announce the same ones again.
+A chunk is what a worker read at once. Its bounds are kept because changes of rank are announced
+once per commit, and a worker that heals Redis must announce the same changes again.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
 """Format 3, to and from the ledger's types.
 
-Its rows are format 2's with more fields at the end, each with a default. So reading an older row
-lifts it, and a realm moves to format 3 without its history being rewritten. Only a move differs: it
-has any model's own part in one field, where format 1 had four for Glicko-2.
+Its rows are format 2's with more fields at the end, each with a default. So an older row decodes as
+a format 3 row, and a realm upgrades without its history being rewritten. Only a move differs: it
+keeps the model's own data in one field, where format 1 had four fields for Glicko-2.
 
 The commonest rows are written as tuples, which give the same bytes and are quicker to make.
 """
@@ -40,7 +40,7 @@ class RecentRow(msgspec.Struct, array_like=True, gc=False):
 
 
 class AccountRow(format_2.AccountRow):
-    """Format 2's `recent` counted by other rules. It is left empty, and worked out again."""
+    """Format 2's `recent` followed other rules, so it is left empty. `remembered` replaces it."""
 
     courses: dict[str, Course] = msgspec.field(default_factory=dict)
     named_in: int = 0
@@ -53,7 +53,7 @@ class AccountRow(format_2.AccountRow):
 
 
 class MoveRow(format_1.MoveRow):
-    """A `Move` is written as it is, since copying each would cost a tenth of a replay."""
+    """For decoding only. A `Move` is encoded directly: copying would cost a tenth of a replay."""
 
     exact_rating: float | tuple[Any, ...] | None = None  # type: ignore[assignment]
 
@@ -88,7 +88,7 @@ _unpack_account = msgspec.msgpack.Decoder(AccountRow).decode
 _split_page = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _unpack_record = msgspec.msgpack.Decoder(RecordRow).decode
 
-# These three are JSON, by the names of their fields.
+# Standings, totals and origins are stored as JSON objects, keyed by field name.
 _decode_plain_standing = msgspec.json.Decoder(Standing).decode
 _decode_totals = msgspec.json.Decoder(Totals).decode
 decode_origin = msgspec.json.Decoder(Origin).decode
@@ -117,7 +117,7 @@ def decode_standing(stored: bytes) -> Standing:
 
 
 def encode_standings(standings: Iterable[Standing], rules: Ruleset) -> bytes:
-    """The JSON of each, on a line of its own. A division is for others: we derive it again."""
+    """One line of JSON for each standing. `division` is written only for outside readers."""
     if rules.divisions:
         return _encode_lines(
             to_builtins(it) | {"division": rules.division_of(it)} for it in standings
@@ -170,7 +170,7 @@ def encode_account(account: Account) -> bytes:
 
 
 def decode_account(packed: bytes) -> tuple[Account, list[str]]:
-    """Without its standings, which are stored by pool, and the pools in which it has one."""
+    """Returns the account without its standings, and the pools in which those are stored."""
     row = _unpack_account(packed)
     account = Account(
         name=row.name,
@@ -204,7 +204,7 @@ def encode_pages(pages: Mapping[int, list[Record]]) -> dict[int, bytes]:
 
 
 class Page(Sequence[Record]):
-    """It decodes a record when that is first asked for: a history wants one in each page."""
+    """Decodes each record on first access, since a player's history needs about one a page."""
 
     __slots__ = ("_number", "_records")
 
@@ -288,7 +288,7 @@ def _ending(contest: Contest) -> tuple[Result | None, format_2.SidesRow | None, 
     if not contest.has_first_seat:
         left = tuple(seat for seat, has_left in enumerate(contest.left) if has_left)
         sides = format_2.SidesRow(tuple(map(len, contest.sides)), contest.places, left)
-    # A whole number takes one byte in place of nine.
+    # As an int, the usual margin of 1 takes one byte in place of nine.
     margin = int(contest.margin) if contest.margin == 1 else float(contest.margin)
     return result_of(contest), sides, margin, contest.neutral
 

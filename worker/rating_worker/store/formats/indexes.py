@@ -1,11 +1,11 @@
 """Two indexes of the journal's records by account. Each is a sorted set in text order.
 
-Landmarks are ways into the middle of a long history, which otherwise has to be walked from its
-newest record. One record in 128 is listed under each of its accounts, so they are an even sample.
+Landmarks are entry points into the middle of a long history, which otherwise has to be walked from
+its newest record. One record in 128 is listed under each of its accounts, as an even sample.
 
-Other games are the aborted, abandoned, computer and offline ones, which no history links. Format 1
-did not list them, so a realm from then lists its older ones only after a replay. The same set lists
-each tournament's games and all corrections, under names that are nobody's id.
+Other games are the aborted, abandoned, computer and offline ones, which no history links to. Format
+1 did not index them, so a realm from then lists its older ones only after a replay. The same set
+lists each tournament's games and all corrections, under prefixes that no player id can have.
 """
 
 from collections.abc import Mapping
@@ -17,11 +17,11 @@ from rating_worker.wire.ids import id_order
 
 # In the database both indexes share a table, and each member begins with one of these.
 LANDMARK_TAG, OTHER_GAME_TAG = b"l", b"o"
-# A member of the other games, if they are listed from the journal's first page on. No id is empty.
+# A marker among the other games: the index covers the journal from its first page. No id is empty.
 COMPLETE = b"\0"
-# The versions of a tournament's games are among the other games, under this and its name.
+# A tournament's game versions are listed among the other games, under this prefix and its name.
 TOURNAMENT = "\n"
-# Corrections go by the entry that brought them, since a recompute moves their records.
+# The prefix of corrections. They are sorted by log id, since a recompute moves their records.
 CORRECTIONS = b"\t"
 _PAGES_APART = 4
 RECORDS_APART = _PAGES_APART * PAGE_RECORDS
@@ -32,7 +32,7 @@ def member(player_id: str, number: int) -> bytes:
 
 
 def correction_at(log_id: str) -> bytes:
-    """How the members of that entry's records begin."""
+    """The prefix shared by the index members of the corrections that this entry brought."""
     return CORRECTIONS + b"".join(part.to_bytes(8) for part in id_order(log_id))
 
 
@@ -43,7 +43,7 @@ def numbers_in(members: list[bytes]) -> list[int]:
 def landmarks_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
     members: list[bytes] = []
     for page, records in pages.items():
-        # Scattered, or the regular order of a league's games would pass some players by.
+        # A pseudo-random slot, since a fixed one would always miss some players of a round robin.
         run, place = divmod(page, _PAGES_APART)
         slot = crc32(b"%d" % run) % RECORDS_APART - place * PAGE_RECORDS
         if 0 <= slot < len(records):

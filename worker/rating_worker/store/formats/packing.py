@@ -6,7 +6,7 @@ import zstandard
 
 
 class _Zstandard(threading.local):
-    """Making either costs as much as a page does, and no two threads may share one."""
+    """Kept per thread: each costs as much to make as to run on a page, and is not thread-safe."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress

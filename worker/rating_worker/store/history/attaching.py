@@ -38,23 +38,24 @@ _PAUSE_MILLISECONDS = 500
 
 
 class DatabaseElsewhere(DatabaseFailure):
-    """The realm's database is another than this process can use, and may not change yet."""
+    """This process cannot use the realm's database, and may not replace it with another yet."""
 
 
-def _nobody(_: str) -> None:
-    """A command has no heartbeat."""
+def _no_heartbeat(_: str) -> None:
+    """The default `on_open`. Only a worker has a heartbeat in which to report its database."""
 
 
 def attach(
     realm: Realm,
     if_new: Ruleset | None = None,
     archived: Manifest | None = None,
-    on_open: Callable[[str], None] = _nobody,
+    on_open: Callable[[str], None] = _no_heartbeat,
     force: bool = False,
 ) -> SavedLog:
-    """Afterwards the database has all that Redis has applied, or counts what it lacks.
+    """Opens or creates the database, and copies to it what Redis has applied, or counts the gap.
 
-    A worker's `on_open` is told the database's id before the realm is, and "" while there is none.
+    A worker's `on_open` gets the database's id before the head records it, and "" while the process
+    has not reached the realm's database.
     """
     head = realm.head()
     database, is_lost = _choose(realm, head)
@@ -82,28 +83,28 @@ def attach(
     on_open(saved.head.id)
     if former:
         _copy(former, saved)
-        # Or a worker that has yet to follow would keep overtaking this.
+        # Pause the workers, or one still on the former database would keep overtaking this move.
         realm.server.call("SET", realm.keys.pause, "move", "PX", _PAUSE_MILLISECONDS)
-    # The head is read first, so that a worker at work cannot make the database seem behind.
+    # Read the head first, so that a running worker cannot make the database seem behind Redis.
     head = realm.head()
     is_upgrade = head.format < formats.FORMAT_VERSION
     head = realm.in_newest_format(head)
     saved.refresh()
     if head.origin and (head.totals.entries or head.database or not saved.head.entries):
         _follow_redis(realm, head, saved, is_upgrade)
-    _remember(realm, head, saved, is_worker=on_open is not _nobody)
+    _remember(realm, head, saved, is_worker=on_open is not _no_heartbeat)
     saved.set(moved_to="")
     if former:
         with suppress(DatabaseFailure, Overtaken):
             former.set(moved_to=saved.database.location.without_password)
     if former and former.database.location.file == realm.databases.default_file:
-        # Nobody knows of this copy, so no `erase` would reach it.
+        # Delete the default file, since no later `erase` would know of this copy.
         former.database.remove_file()
     return saved
 
 
 def _choose(realm: Realm, head: Head) -> tuple[Database, bool]:
-    """With whether it is the realm's own file, and gone from its place."""
+    """The database to use, and whether the realm's own SQLite file has gone missing."""
     choice = realm.databases
     note, location = choice.remembered, choice.location
     if head.offloaded.lineage and not (note or choice.given):
@@ -119,7 +120,7 @@ def _choose(realm: Realm, head: Head) -> tuple[Database, bool]:
 
 
 def _successor(realm: Realm, head: Head, saved: SavedLog) -> SavedLog | None:
-    """Where the realm has moved to from this database, if Redis has forgotten that."""
+    """The database that the realm moved to from this one, if Redis has forgotten the move."""
     redis_knows_better = head.database and head.database.id != saved.head.id
     if not saved.head.moved_to or redis_knows_better:
         return None
@@ -145,7 +146,7 @@ def _former(realm: Realm, note: DatabaseNote) -> SavedLog | None:
 
 
 def _workers_can_follow(note: DatabaseNote, former: SavedLog | None, new: Database) -> bool:
-    """They were given no database, and are this very user on this machine."""
+    """Whether the workers can follow a move: they use the default file, as this same user."""
     file = former.database.location.file if former and not note.is_named else None
     return bool(file and new.location.file and file.stat().st_uid == os.geteuid())
 
@@ -190,7 +191,7 @@ def _create(
         database,
         realm=realm.name,
         origin_json=formats.encode_origin(origin).decode(),
-        # Until it has been filled, nothing may be healed from it.
+        # Count all entries as missing, so that Redis is not healed from it before it is filled.
         missing=head.totals.entries,
         **streams,
     )
@@ -225,7 +226,7 @@ def _follow_redis(realm: Realm, head: Head, saved: SavedLog, is_upgrade: bool) -
     if head.revision > known.revision or is_new:
         if known.entries and head.origin.last_erasure != known.origin.last_erasure:
             raise _from_before_erasure(saved)
-        # An earlier version had other arithmetic, so what it announced counts as a revision ago.
+        # An earlier release computed differently, so treat its announcements as a past revision's.
         is_revised = head.revision or is_upgrade or head.totals.sets_are_unnoted
         saved.set(
             origin_json=formats.encode_origin(head.origin).decode(),
@@ -264,14 +265,14 @@ def _remember(realm: Realm, head: Head, saved: SavedLog, is_worker: bool) -> Non
     is_bound = bound is not None and bound.id == known.id
     note = DatabaseNote(known.id, url, socket.gethostname(), choice.is_named(location))
     if is_bound:
-        # Workers may reach it by different names and roles. The token stays, so none is overtaken.
+        # Workers may use different URLs for one database. No commit, so that none is overtaken.
         if is_worker and bound != note:
             realm.server.call("HSET", realm.keys.realm, "database", msgspec.json.encode(note))
         return
     commit, key = Commit(realm.keys.realm, head.token), realm.keys.realm
     commit.write("HSET", key, "database", msgspec.json.encode(note))
     if not head.origin or (known.entries and not (head.totals.entries or is_bound)):
-        # Redis was emptied. Whoever has begun the realm anew since then did not know of that.
+        # Redis was emptied. Discard any origin set since then by a process unaware of the loss.
         realm.take_streams(known.in_stream, known.out_stream)
         streams = "in_stream", known.in_stream, "out_stream", known.out_stream
         commit.write("HDEL", key, "origin")
@@ -282,7 +283,7 @@ def _remember(realm: Realm, head: Head, saved: SavedLog, is_worker: bool) -> Non
 
 def _leave_signpost(realm: Realm, url: str | None) -> None:
     signpost = realm.databases.signpost
-    # Where there is no room for it, no default file can be made by mistake either.
+    # If the signpost cannot be written, no default file can be made there by mistake either.
     with suppress(OSError):
         if url is None:
             signpost.unlink()

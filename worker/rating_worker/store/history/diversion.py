@@ -46,7 +46,7 @@ def divert(
 
 
 class Diversion:
-    """It gathers a step's worth in `held`, where the fold must look first."""
+    """Collects records in `held` until there are enough to move. The fold reads `held` too."""
 
     def __init__(
         self,
@@ -68,16 +68,16 @@ class Diversion:
         return self._mover.offloaded
 
     def clear_up(self) -> None:
-        """Drops the generation that lost. What is left here, the next offload drops."""
+        """Drops the tables of the generation that is not live. The next offload drops leftovers."""
         realm, own = self._realm, self.offloaded.generation
         if realm.head().offloaded.generation != own:
             drop_unused(realm, self._claim, only=own)
-        # A restore may be a drill, beside a realm that still reads the older generation.
+        # A trial restore may share the database with a realm that still reads the older tables.
         elif self._owns_database and replicas_have_caught_up(realm):
             drop_unused(realm, self._claim)
 
     def take(self, changes: Changes, is_last: bool = False) -> Changes:
-        """Returns what belongs in Redis. It is over at the first record that was not offloaded."""
+        """Returns the part that belongs in Redis. Sets `is_over` after the last old record."""
         held = self._held
         for_redis = Changes(rejections=changes.rejections, without_account=changes.without_account)
         held.pages |= changes.pages

@@ -1,7 +1,4 @@
-"""All that a realm has applied, oldest first.
-
-It is in the database, unless that is out of reach.
-"""
+"""Reads all entries that a realm has applied, oldest first, wherever they are kept."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +16,7 @@ from rating_worker.wire.ids import START, earliest, id_before, is_before, latest
 
 
 def saved_log_of(realm: Realm) -> SavedLog | None:
-    """For reading. It makes no database, and refuses one that is another realm's."""
+    """Opens the saved log for reading. It creates no database, and refuses another realm's."""
     head = realm.head()
     saved = SavedLog.open(realm.database)
     if saved and not (head.database and head.database.id == saved.head.id):
@@ -28,7 +25,7 @@ def saved_log_of(realm: Realm) -> SavedLog | None:
 
 
 def started(realm: Realm, directory: Path | None = None) -> tuple[Head, Origin]:
-    """As `Realm.started`, whose advice to start a worker is wrong beside an archive."""
+    """Like `Realm.started`, with better advice if the database or an archive has the realm."""
     try:
         return realm.started()
     except NotFound:
@@ -46,14 +43,14 @@ def started(realm: Realm, directory: Path | None = None) -> tuple[Head, Origin]:
 
 
 class FullLog:
-    """It reads an archive with what the database lacks, then the database, then the stream."""
+    """Reads from the archive, if one is set, then from the database, then from the stream."""
 
     def __init__(self, realm: Realm, saved: SavedLog | None = None) -> None:
         self.archive: Archive | None = None
         self.saved, self._failure = saved, ""
         self._realm = realm
         self._read_through = START
-        # For a dry run that recovers entries which the realm has not come to.
+        # Lets a dry run read past the realm's position, into entries that only an archive has.
         self.at_least_through = START
         if saved is None:
             try:
@@ -62,7 +59,7 @@ class FullLog:
                 self._failure = str(failure)
 
     def through(self, position: str) -> Iterator[list[Entry]]:
-        """What has not been handed out yet."""
+        """Yields the entries up to `position` that earlier calls have not yielded."""
         for entries in self.between(self._read_through, latest(position, self.at_least_through)):
             self._read_through = entries[-1][0]
             yield entries
@@ -78,7 +75,7 @@ class FullLog:
         return self._realm.log.entry(log_id) or next((entries[0][1] for entries in found), None)
 
     def count(self, after: str, through: str) -> int:
-        """Without the archive's."""
+        """Counts the entries in the database and the stream, but not those in the archive."""
         if not self.saved:
             return self._realm.log.count(after, through)
         last_id = self.saved.head.last_id
@@ -101,13 +98,13 @@ class FullLog:
             try:
                 yield from self.saved.table.batches(after, through)
             except DatabaseFailure:
-                # An `erase` drops the table, and that is no failure of the database.
+                # An `erase` drops the table. If that is the cause, `refresh` raises `Overtaken`.
                 with suppress(DatabaseFailure):
                     self.saved.refresh()
                 raise
 
     def surely_has_a_gap(self, live: Head) -> bool:
-        """A quick look. Only counting the entries shows every gap."""
+        """A quick check that can miss a gap. Only counting the entries shows every gap."""
         if self.archive or (live.position == START and not live.totals.entries):
             return False
         if self.saved:
@@ -123,7 +120,7 @@ class FullLog:
         return not given and self._realm.head().trimmed_by_archive
 
     def gap(self, missing: int | None = None, last_resort: str = "") -> RatingError:
-        """`last_resort` is offered only where nothing else is known to have the entries."""
+        """The error for missing entries. It adds `last_resort` unless a newer archive is known."""
         realm, note = self._realm, self._realm.databases.remembered
         missing = missing or (self.saved.head.missing if self.saved else None)
         what = f"{f'{missing:,}' if missing else 'Some'} of the entries that this realm applied are"

@@ -1,4 +1,4 @@
-"""What an archive has that the realm's database lacks, and getting it there."""
+"""Finds the entries that an archive has and the realm's database lacks, and copies them there."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -53,7 +53,7 @@ def complete(
     force: bool = False,
     dry_run: bool = False,
 ) -> None:
-    """Hands the database what it is missing. Failing that, `history` reads it from the archive."""
+    """Fills the database's gaps from the archive, or else makes `history` read the archive."""
     saved, manifest = history.saved, archive.manifest
     if history.count(START, manifest.last_id) >= manifest.entries:
         return
@@ -62,7 +62,7 @@ def complete(
         _require_erased_alike(archive, origin)
     history.archive = archive
     if saved and not dry_run:
-        # A role that may only read goes on with the archive.
+        # If the database is read-only for this role, keep reading from the archive.
         with suppress(DatabaseFailure):
             _weave_in(saved, archive)
             history.archive = None
@@ -71,7 +71,7 @@ def complete(
 
 
 def beyond_archive(history: FullLog, archive: Archive, live: Head) -> int:
-    """How many more entries the realm has than the archive and what follows it account for."""
+    """The realm's count of entries, minus those in the archive and those that follow it."""
     manifest, saved = archive.manifest, history.saved
     through, entries = live.position, live.totals.entries
     if saved and not is_before(saved.head.last_id, through):
@@ -80,7 +80,7 @@ def beyond_archive(history: FullLog, archive: Archive, live: Head) -> int:
 
 
 def surplus(history: FullLog, archive: Archive, live: Head) -> int:
-    """The entries that only the archive knows of, since both Redis and the database lost them."""
+    """How many entries only the archive has, since both Redis and the database lost them."""
     if not archive.manifest.segments or (
         is_before(live.position, archive.manifest.last_id)
         and (history.entry(archive.manifest.last_id))
@@ -99,7 +99,7 @@ def refuse_surplus(history: FullLog, archive: Archive, live: Head) -> None:
 
 
 def take_surplus(saved: SavedLog, archive: Archive, entries: int, force: bool) -> None:
-    """It begins a revision, so that the state is built anew from all of them."""
+    """Copies the surplus to the database, in a new revision so that the state is rebuilt."""
     manifest, known = archive.manifest, saved.head
     origin = origin_with(archive, known.origin, saved.table.first_id())
     if not force:
@@ -108,7 +108,7 @@ def take_surplus(saved: SavedLog, archive: Archive, entries: int, force: bool) -
         origin_json=formats.encode_origin(origin).decode(),
         revision=known.revision + 1,
         revised_through=latest(known.last_id, manifest.last_id),
-        # If this is killed, no worker takes the part that it had got to for the whole.
+        # Count them as missing first, so that a killed copy is not taken for a complete one.
         missing=known.missing + entries,
     )
     saved.refresh()
@@ -120,7 +120,7 @@ def take_surplus(saved: SavedLog, archive: Archive, entries: int, force: bool) -
 
 
 def origin_with(archive: Archive, own: Origin | None, own_first_id: str | None) -> Origin:
-    """For a realm that has lost entries which the archive has, and maybe later rules with them."""
+    """The origin for a realm that recovers lost entries, and maybe rules, from the archive."""
     archived = archive.manifest.origin
     if own is None:
         return archived

@@ -1,4 +1,4 @@
-"""Moves history to the database: copy, read back, and only then let Redis go of it."""
+"""Moves history to the database: copies it, reads it back, and only then deletes it from Redis."""
 
 from collections.abc import Sequence
 
@@ -19,12 +19,12 @@ from rating_worker.wire.ids import START
 
 # One step holds Redis for about as long as a worker's commit does.
 PAGES_A_STEP = 128
-# Redis does not know how old an event id is. This many stay, and when there are more, all go.
+# Redis does not know an event id's age, so once it has more than this many, all are offloaded.
 EVENT_IDS_KEPT = 500
 
 
 class Mover:
-    """For the live state or a staged one, whose record has this `generation` and `offloaded`."""
+    """Offloads from a live or staged state, whose head has this `generation` and `offloaded`."""
 
     def __init__(
         self, realm: Realm, claim: Claim, keys: StateKeys, generation: str, offloaded: Offloaded
@@ -34,10 +34,10 @@ class Mover:
         self._database = realm.database
 
     def begin(self, lineage: str, first_log_id: str) -> None:
-        """Removes whatever an earlier command copied, but did not get to record in Redis."""
+        """Takes over the tables, and removes rows whose offload Redis never recorded."""
         database, writer = self._database, self._claim.token
         if not self.offloaded.lineage:
-            # First, so that the database never has history of which Redis knows nothing.
+            # Tell Redis first, so that the database never has history of which Redis knows nothing.
             self._let_go(Offloaded(lineage, self._generation), Rows({}, {}), in_redis=False)
         offloaded = self.offloaded
         if offloaded.generation not in tables.generations(database):
@@ -45,7 +45,7 @@ class Mover:
             tables.create(database, new)
         own = tables.Tables(database, offloaded)
         own.take_over(writer)
-        # Only now is it sure that no later command has moved what is about to be removed.
+        # Recheck the claim and head: a later command may have offloaded the rows removed below.
         self._let_go(offloaded, Rows({}, {}), in_redis=False)
         written = tables.generations(database)[offloaded.generation]
         for end in range(written.pages, offloaded.pages, -PAGES_A_STEP):
@@ -56,7 +56,7 @@ class Mover:
             own.remove(Rows({}, {}), writer)
 
     def move(self, rows: Rows, in_redis: bool) -> None:
-        """The pages must be the next ones."""
+        """Offloads the rows, whose pages must directly follow those already offloaded."""
         before = self.offloaded
         after = replace(
             before,

@@ -1,4 +1,4 @@
-"""Whether a database is this realm's, and agrees with Redis. One that does not is never written."""
+"""Checks that a database is this realm's and agrees with Redis, before it is written to."""
 
 import time
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ from rating_worker.store.state.realm import Head, Realm
 from rating_worker.wire.entries import Entry, Fields, is_too_large
 from rating_worker.wire.ids import START, earliest, id_before, is_before, latest
 
-# Longer than a live worker leaves between two beats in the database.
+# Longer than the gap between two heartbeats that a live worker writes to the database.
 _SECONDS_OF_SILENCE = 7
 
 
 def require_own(realm: Realm, head: Head, saved: SavedLog) -> None:
     known = saved.head
     if known.realm != realm.name:
-        raise _anothers(saved.database, known.realm)
+        raise _belongs_to_another(saved.database, known.realm)
     if not (head.totals.entries and known.entries):
         return
     table, common = saved.table, earliest(head.position, known.last_id)
@@ -36,16 +36,18 @@ def require_own(realm: Realm, head: Head, saved: SavedLog) -> None:
     if not fits:
         raise _contradicts(saved.database, common)
     if not view.was_made_again(head.position, head.consumed):
-        # A familiar one may still be a copy that has since gone another way.
+        # Even with the right id, the database may be a copy that has since diverged.
         after = table.end_of_row_before(common) if is_familiar else START
         for log_id, _ in unsaved(realm, head, saved, latest(after, id_before(first_id)), common):
             raise _contradicts(saved.database, log_id)
 
 
 def require_abandoned(realm: Realm, saved: SavedLog) -> None:
-    """An empty Redis may have replaced the realm's, or be another site's.
+    """Raises if the database is still in use with another Redis.
 
-    Only the old one tells.
+    Our empty Redis may replace the realm's former one, or belong to another site that was given
+    this database by mistake. To tell which, ask the former Redis and watch for its workers'
+    heartbeats.
     """
     known = saved.head
     if known.redis in ("", realm.server.address.without_login):
@@ -53,7 +55,7 @@ def require_abandoned(realm: Realm, saved: SavedLog) -> None:
     is_in_use = False
     with suppress(RatingError), Realm(known.redis, realm.name) as former:
         note = former.head().database
-        # By another name, it may be this very Redis.
+        # The former address may be another name for our own Redis, so check our head too.
         is_in_use = note is not None and note.id == known.id and not realm.head().database
     deadline = known.beat / 1000 + _SECONDS_OF_SILENCE
     while not is_in_use and time.time() < deadline < time.time() + 2 * _SECONDS_OF_SILENCE:
@@ -69,8 +71,8 @@ def require_abandoned(realm: Realm, saved: SavedLog) -> None:
 
 
 def unsaved(realm: Realm, head: Head, saved: SavedLog, after: str, through: str) -> Iterator[Entry]:
-    """The stream's entries of that span which the database does not have as they are."""
-    # Across an erasure, the same entry has other fields.
+    """Yields the stream's entries in that range that the database lacks, or has differently."""
+    # If only one side has had an erasure, the same entry has different fields, so compare ids only.
     goes_by_id = _erasure_of(head) != saved.head.origin.last_erasure
     for entries in realm.log.batches(after, through):
         span = id_before(entries[0][0]), entries[-1][0]
@@ -96,7 +98,7 @@ def _erasure_of(head: Head) -> str:
 
 
 def require_own_tables(realm: Realm, head: Head, database: Database, first_id: str | None) -> None:
-    """For a database without a log, which version 0.2 may have offloaded to."""
+    """For a database with no log, as version 0.2 left it: raises unless its tables are ours."""
     for each in tables.generations(database).values():
         is_known = (each.realm, each.first_log_id) == (realm.name, first_id)
         if not first_id and each.realm == realm.name:
@@ -106,12 +108,12 @@ def require_own_tables(realm: Realm, head: Head, database: Database, first_id: s
                 f"`rating-worker realm delete {realm.name} --force`."
             )
         if not (is_known or each.lineage == head.offloaded.lineage):
-            raise _anothers(database, each.realm)
+            raise _belongs_to_another(database, each.realm)
 
 
 def drop_unused(realm: Realm, claim: Claim, only: str | None = None) -> None:
-    """The offloaded tables of every generation but the live one, or of just one."""
-    # Listed while the claim still holds, so whoever built them can no longer switch to them.
+    """Drops the offloaded tables of every generation but the live one, or just those of `only`."""
+    # List first, then check the claim: no other command can still switch to a listed generation.
     found = tables.generations(realm.database)
     if realm.server.call("HGET", realm.keys.claim, "token") != claim.token.encode():
         raise ClaimLost(claim.command)
@@ -121,7 +123,7 @@ def drop_unused(realm: Realm, claim: Claim, only: str | None = None) -> None:
             tables.drop(realm.database, generation)
 
 
-def _anothers(database: Database, realm: str) -> WrongDatabase:
+def _belongs_to_another(database: Database, realm: str) -> WrongDatabase:
     return WrongDatabase(
         f"The {database} belongs to another realm, named {realm!r}, and was left as it is. Each "
         "realm needs a database of its own. Check --database, --redis and --realm."

@@ -20,7 +20,7 @@ from rating_worker.wire.entries import Entry, Fields, Shortened, size_of
 from rating_worker.wire.ids import START, id_order
 
 MANIFEST = "manifest.json"
-# What an `erase` of version 0.2 made ready. It counts once the realm has that erasure's mark.
+# Left by an `erase` of version 0.2. It is the manifest once the realm has that erasure's mark.
 NEXT_MANIFEST = "manifest.next.json"
 # A segment that `erase` rewrote has that erasure's mark in its name.
 _SEGMENT_FILE = re.compile(r"(\d{8})(-[0-9a-f]+)?\.jsonl\.gz")
@@ -57,7 +57,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     missing: int = 0
     # Entries that left the log before the realm read them.
     lost: int = 0
-    # What the state took of Redis's memory, so that a restore can check for room.
+    # The state's size in Redis, so that a restore can check for room.
     state_bytes: int = 0
     # What the realm had offloaded, so that a restore keeps that out of Redis.
     offloaded: Offloaded | None = None
@@ -114,7 +114,7 @@ class Archive:
         return cls(directory, manifest)
 
     def check(self) -> None:
-        """Names every segment that is missing or damaged."""
+        """Raises an error that names every missing or damaged segment."""
         problems = []
         for number, segment in enumerate(self.manifest.segments, 1):
             path, name = self.directory / segment.file, _SEGMENT_FILE.fullmatch(segment.file)
@@ -148,7 +148,7 @@ class Archive:
         return chain.from_iterable(_read(self.directory / segment.file))
 
     def write_segment(self, number: int, entries: Iterable[Entry], erasure: str = "") -> Segment:
-        """It is on disk and has been read back, but counts only once a manifest lists it."""
+        """Writes a segment and reads it back. It joins the archive once a manifest lists it."""
         path = self.directory / _file_name(number, erasure)
         written, count, size, first_id, last_id = hashlib.sha256(), 0, 0, "", ""
         shortened = 0

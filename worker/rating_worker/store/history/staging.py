@@ -28,11 +28,11 @@ from rating_worker.store.state.writing import (
 )
 from rating_worker.wire.entries import Entry
 
-# Figures for state that cannot be measured: with short ids, what an entry and a standing leave.
+# Estimates of Redis's memory use, with short ids, for state that cannot be measured.
 BYTES_A_RECORD = 200
 BYTES_A_STANDING = 600
 BYTES_AN_OFFLOADED_RECORD = 10
-# Over the size of a finished state. While a table grows, Redis holds its old and new index.
+# A factor on the finished state's size. While a table grows, Redis holds its old and new index.
 ROOM_TO_GROW = 1.25
 
 
@@ -49,7 +49,7 @@ def check_memory(realm: Realm, needed_bytes: float) -> None:
 class _StagedState(StoredState):
     def __init__(self, realm: Realm, generation: str) -> None:
         super().__init__(realm, Head(generation=generation), keys=realm.keys.staged)
-        # What is on its way to the database, and so in neither store.
+        # Records that wait to be written to the database, and so are in neither store yet.
         self.held = Changes()
 
     @contextmanager
@@ -71,7 +71,7 @@ class _StagedState(StoredState):
 
 
 class Staging:
-    """It holds the realm's claim for the command, and each of its commits depends on that."""
+    """Builds a staged generation. It holds the realm's claim, which each commit requires."""
 
     def __init__(self, realm: Realm, command: str = "replay") -> None:
         self._realm = realm
@@ -89,7 +89,7 @@ class Staging:
             first = self.commit()
             first.write("HSET", self.keys.realm, "generation", self._generation, "pools", "")
             self.run(first)
-            self._held = stack.pop_all()
+            self._exit_stack = stack.pop_all()
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -100,13 +100,13 @@ class Staging:
                 == self._generation.encode()
             ):
                 clear_staged(self._realm)
-            # Second, so that no switch can still land.
+            # Drop tables only now that the staged keys are gone, when no late switch can land.
             if self._diversion:
                 self._diversion.clear_up()
-        self._held.__exit__(*error)
+        self._exit_stack.__exit__(*error)
 
     def follow_offloads(self, archive: Archive | None) -> None:
-        """Before the fold. What the realm had offloaded then goes straight to the database."""
+        """Call before the fold, to send already offloaded history straight to the database."""
         self._diversion = divert(
             self._realm, self.claim, self._generation, archive, self.source.held
         )
@@ -116,7 +116,7 @@ class Staging:
             self.run(commit)
 
     def bytes_for(self, entries: int, archive: Archive | None = None) -> float:
-        """About what so many entries will leave in Redis, and no less than the archive measured."""
+        """Estimates the Redis memory for so many entries, using the archive's figure if larger."""
         old = min(self._diversion.expected_records, entries) if self._diversion else 0
         guessed = (entries - old) * BYTES_A_RECORD + old * BYTES_AN_OFFLOADED_RECORD
         if archive is None:
@@ -136,7 +136,7 @@ class Staging:
 
     @contextmanager
     def _underway(self, commit: Commit) -> Iterator[None]:
-        # Early, so that the block can build the next commit. Any failure ends this staging.
+        # Set early, so that the block can build the next commit. Any failure ends this staging.
         self._token = commit.new_token
         try:
             with commit.underway(self._server):
@@ -153,9 +153,9 @@ class Staging:
         return self._underway(commit)
 
     def _divert(self, changes: Changes, is_last: bool = False) -> bool:
-        """Saves what is old in the database, and the rest in Redis.
+        """Saves old records in the database, and the rest in Redis.
 
-        False, with nothing saved, if no more of this generation goes to the database.
+        Returns False, and saves nothing, if no more of this generation goes to the database.
         """
         if not self._diversion or self._diversion.is_over:
             return False
@@ -171,7 +171,7 @@ class Staging:
         commits = self._account_commits(state, unsaved)
         ready = list(islice(commits, 1))
         while ready:
-            # Each is built while Redis runs the one before, from the token that that one sets.
+            # Build the next commit while Redis runs this one. It expects this one's new token.
             with self._underway(ready.pop()):
                 ready += islice(commits, 1)
 
@@ -193,13 +193,13 @@ class Staging:
             yield commit
 
     def append(self, stream: str, entries: list[Entry]) -> None:
-        """To a staged stream, with their own ids. Not by script, which cannot take every entry."""
+        """Appends to a staged stream, keeping the ids. Not in Lua, which fails on huge entries."""
         self.run(self.commit())
         self._server.pipeline([("XADD", stream, log_id, *fields) for log_id, fields in entries])
 
     @contextmanager
     def workers_paused(self, milliseconds: int) -> Iterator[None]:
-        """For the block, or that long if it takes longer."""
+        """Pauses the workers' commits during the block, for at most `milliseconds`."""
         pause = self._realm.keys.pause
         self._server.call("SET", pause, self.claim.command, "PX", milliseconds)
         try:
@@ -209,7 +209,7 @@ class Staging:
                 self._server.call("UNLINK", pause)
 
     def switch(self, head: Head, state: WorkingState, stale_pools: list[str]) -> Commit:
-        """The start of the commit that makes this generation the live one."""
+        """Begins the commit that makes this generation live. The caller completes and runs it."""
         live = self._realm.keys
         commit = Commit(live.realm, head.token)
         self.claim.require(commit)

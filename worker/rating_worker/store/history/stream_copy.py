@@ -1,4 +1,4 @@
-"""Redis cannot change an entry or put one between others, so such a stream is copied whole."""
+"""Rewrites a stream by copying it whole, since Redis cannot change an entry or insert one."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from rating_worker.wire.ids import START
 
 
 class StreamCopy:
-    """It takes the original's place, with the same ids, counters and consumer groups."""
+    """A copy that replaces the original, with the same ids, counters and consumer groups."""
 
     def __init__(
         self, realm: Realm, name: str, rewrite: Callable[[list[Entry]], list[Entry]] = list
@@ -29,7 +29,7 @@ class StreamCopy:
         return self._server.ask("MEMORY", "USAGE", self._original.key, "SAMPLES", 500) or 0
 
     def begin_with(self, staging: Staging, batches: Iterable[list[Entry]], through: str) -> None:
-        """In place of all that the original has up to that id."""
+        """Starts the copy with `batches`, in place of the original's entries up to `through`."""
         for entries in batches:
             staging.append(self._staged_key, entries)
         self._through = through
@@ -37,7 +37,7 @@ class StreamCopy:
     def catch_up(self, staging: Staging) -> None:
         last_id = self._original.view(START).last_id
         while True:
-            # What is trimmed from the original meanwhile is not missed in the copy.
+            # If the original is trimmed meanwhile, carry on: the copy does not need those entries.
             with suppress(Overtaken):
                 for entries in self._original.batches(self._through, last_id):
                     self._through = entries[-1][0]
@@ -45,7 +45,7 @@ class StreamCopy:
                 return
 
     def switch(self, commit: Commit) -> None:
-        """What arrives between the last `catch_up` and this commit is kept as it came."""
+        """Adds the swap to the commit. Entries since the last `catch_up` are copied unchanged."""
         key = self._original.key
         commit.require_type(key, "stream")
         commit.carry(key, self._staged_key, self._through)

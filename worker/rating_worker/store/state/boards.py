@@ -17,7 +17,7 @@ class Boards:
         return self._read([("ZCARD", self._key(pool)) for pool in pools])
 
     def members(self, pool: str, count: int) -> Iterator[list[str]]:
-        """In no order, about that many at a time. One may come twice."""
+        """Yields the player ids, unordered, about `count` at a time. An id may come twice."""
         return self._stored.members("ZSCAN", self._key(pool), count)
 
     def place(self, pool: str, player_id: str) -> int | None:
@@ -25,7 +25,7 @@ class Boards:
         return place
 
     def rows(self, pool: str, start: int, stop: int) -> list[tuple[str, int]]:
-        """The id and rating at each of these places."""
+        """The player id and rating at each place from `start` up to, but not including, `stop`."""
         (reply,) = self._read([("ZREVRANGE", self._key(pool), start, stop - 1, "WITHSCORES")])
         return [
             (member.decode(errors="replace"), round(float(score)))
@@ -33,7 +33,7 @@ class Boards:
         ]
 
     def ratings(self, seats: Sequence[tuple[str, str]]) -> list[int | None]:
-        """For each pool and player id. None where the board does not list the player."""
+        """The rating for each pool and player id, or None if that board omits the player."""
         scores = self._read([("ZSCORE", self._key(pool), player_id) for pool, player_id in seats])
         return [None if score is None else round(float(score)) for score in scores]
 

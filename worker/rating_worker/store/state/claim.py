@@ -1,11 +1,11 @@
-"""The one rule for what may run together on a realm.
+"""The claim: a lock on a realm that lets only one maintenance command run at a time.
 
-A command that changes a realm's history, its rules or where they are kept holds the claim, and only
-one does at a time. Workers, look-ups and whatever only appends games or corrections need none.
+A command that changes a realm's history, its rules or where they are kept must hold the claim.
+Workers, look-ups and whatever only appends games or corrections do not need it.
 
-To join: work inside `with Claim(realm, "name") as claim`, and make each step that cannot be undone
-depend on it, with `claim.require(commit)`. A holder that stalls loses the claim to the next
-command, so having taken it proves nothing later. `Staging` does both.
+To use it, work inside `with Claim(realm, "name") as claim`, and call `claim.require(commit)` for
+each step that cannot be undone. A holder that stalls loses the claim to the next command, so having
+taken the claim does not prove that it is still held. `Staging` does both.
 """
 
 import threading
@@ -33,7 +33,7 @@ UPKEEP = "upkeep"
 
 
 class ClaimHeld(RatingError):
-    """By another command, which is alive."""
+    """Another command holds the claim, and is still running."""
 
 
 class ClaimLost(RatingError):
@@ -45,7 +45,7 @@ class ClaimLost(RatingError):
 
 
 class Claim:
-    """It works in a Redis that is out of memory, where dropping old history is the cure."""
+    """Can be taken even when Redis is out of memory, so that old history can still be dropped."""
 
     def __init__(self, realm: Realm, command: str) -> None:
         self.command = command
@@ -55,7 +55,7 @@ class Claim:
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
     def __enter__(self) -> Self:
-        # A holder may have been killed a moment ago. Only its next beat shows that it lives.
+        # The holder may have just been killed. Wait until it beats again or its claim lapses.
         holder = first_seen = self._run("take")
         while holder:
             if holder != first_seen:
@@ -81,7 +81,7 @@ class Claim:
         commit.require_token(self._realm.keys.claim, self.token)
 
     def trim_log(self, before: str, is_archived: bool) -> int:
-        """Returns the number of entries that it removed."""
+        """Trims the log up to `before`, and returns the number of entries removed."""
         realm, trimmed = self._realm, 0
         keys = {"claim": realm.keys.claim} | ({"realm": realm.keys.realm} if is_archived else {})
         server, log, group = realm.server, realm.log.key, realm.keys.group
@@ -92,14 +92,14 @@ class Claim:
         return trimmed
 
     def skip_in_log(self, through: str, more_entries: int = 0) -> None:
-        """Later entries get ids after this one, and that many more count as having been added."""
+        """Makes new entries get ids after `through`, and adds `more_entries` to entries-added."""
         keys = {"claim": self._realm.keys.claim, "log": self._realm.log.key}
         command = script("ids skip", keys, token=self.token, through=through, more=more_entries)
         if not self._realm.server.call(*command):
             raise ClaimLost(self.command)
 
     def append(self, fields: Fields, last_id: str | None) -> str | None:
-        """Returns the new entry's id. Given `last_id`, it appends only if the log ends there."""
+        """Returns the new entry's id, or None if `last_id` is given and the log ends elsewhere."""
         reply = _run(self._realm, fields, action="append", token=self.token, last_id=last_id or "")
         if not reply:
             raise ClaimLost(self.command)
@@ -127,10 +127,10 @@ def has_staged(realm: Realm) -> bool:
 
 
 def replicas_have_caught_up(realm: Realm) -> bool:
-    """Until they have a switch, a failover would need the generation before it."""
+    """Waits briefly for the replicas. One that missed a switch still needs the old generation."""
     if not (replicas := int(Health.of(realm.server).info.get("connected_slaves", 0))):
         return True
-    # WAIT speaks only for the writes of its own connection.
+    # WAIT covers only the writes of its own connection, so make one first.
     write = "HSET", realm.keys.claim, "waited", 1
     reached: int = realm.server.pipeline([write, ("WAIT", replicas, _REPLICA_WAIT_MILLISECONDS)])[1]
     return reached >= replicas
@@ -140,7 +140,7 @@ def clear_staged(realm: Realm) -> None:
     """Removes the generation that a replay, restore or erase was building."""
     server, staged = realm.server, realm.keys.staged
     pools = (server.call("HGET", staged.realm, "pools") or b"").decode().split()
-    # Not as a commit, which Redis would refuse just when these keys have filled its memory.
+    # Not in a commit, which Redis would refuse if these very keys have filled its memory.
     server.call("UNLINK", staged.realm, *realm.keys.staged_streams.values(), *staged.tables(pools))
 
 

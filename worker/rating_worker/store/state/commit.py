@@ -8,7 +8,7 @@ from rating_worker.errors import Overtaken, StateDamaged
 from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Argument, Server, pack
 
-# Lua's unpack fails at 8,000 values. Even, so that pairs stay together.
+# Lua's unpack fails at 8,000 values. The number is even, so that no pair is split.
 _MOST_ARGUMENTS = 4000
 _CHECKS = ("absent", "token", "entry", "type")
 
@@ -49,25 +49,26 @@ class Commit:
             self._step(command, key, *arguments[start : start + _MOST_ARGUMENTS])
 
     def write_lines(self, command: str, key: str, lines: str) -> None:
-        """Each line is an argument of the command. Sent as one, which is far cheaper."""
+        """Runs the command with each line as an argument. One string is far cheaper to send."""
         self._step("lines", key, command, lines)
 
     def write_pairs(
         self, command: str, key: str, lefts: bytes | str, rights: bytes | str, between: bytes
     ) -> None:
-        """Each column is one argument: far cheaper to send than each value.
+        """Runs the command with pairs of arguments, one from `lefts` and one from `rights`.
 
-        The left one has a value a line. `between` separates the values of the right one.
+        Each column is sent as one string, which is far cheaper than sending each value. Line breaks
+        separate the values in `lefts`, and `between` those in `rights`.
         """
         self._step("pairs", key, command, lefts, rights, between)
 
     def publish(self, stream: str, event_type: str, bodies: bytes) -> None:
-        """Each body is on a line of its own."""
+        """Adds one event to the stream for each line of `bodies`."""
         self.require_type(stream, "stream")
         self._step("publish", stream, event_type, bodies)
 
     def remember_ranks(self, ranks: str, board: str, top: int) -> None:
-        """Before the board is written."""
+        """Stores the top ranks, unless some are stored. Call this before writing the board."""
         self.require_type(ranks, "hash")
         self.require_type(board, "zset")
         self._step("remember_ranks", ranks, board, top)
@@ -82,7 +83,7 @@ class Commit:
         log_id: str,
         of_batch: bool = False,
     ) -> None:
-        """After the board is written."""
+        """Publishes `rank.changed` for each top rank that moved. Call after writing the board."""
         self.require_type(stream, "stream")
         self._step("announce_ranks", ranks, board, top, stream, pool, log_id, "batch" * of_batch)
 
@@ -92,40 +93,40 @@ class Commit:
         self._step("mirror", log, group, position, consumed)
 
     def move(self, source: str, target: str) -> None:
-        """Replaces the target. A missing source leaves no target."""
+        """Renames `source` to `target`. If `source` is missing, `target` is deleted."""
         self._keys[target] = None
         self._step("move", source, target)
 
     def carry(self, source: str, target: str, after: str) -> None:
-        """Copies a stream's last few entries with their ids. With too many, nothing lands."""
+        """Copies the entries after `after`, with their ids. Over 1,000 make `run` return False."""
         self._keys[target] = None
         self._step("carry", source, target, after)
 
     def inherit(self, stream: str, copy: str) -> None:
         """Gives the copy the stream's counters and consumer groups, so that it can replace it."""
-        # Only where it is needed, since the script travels with every commit.
+        # Add inherit.lua only when needed, since the script's text is sent with every commit.
         self._script = "inherit ranks commit"
         self._keys[copy] = None
         self._step("inherit", stream, copy)
 
     def seal(self) -> None:
-        """Packs it for sending ahead of time. No step may follow."""
+        """Packs the commit for sending, ahead of time. No step may be added afterwards."""
         if not self._packed:
-            # Steps name their own keys. Redis still has to be told of them all.
+            # The steps name their keys in ARGV, but Redis needs every key declared in KEYS too.
             keys = {"realm" if n == 0 else f"k{n}": key for n, key in enumerate(self._keys)}
             tokens = {"token": self._token, "new_token": self.new_token}
             self._packed = pack(script(self._script, keys, self._arguments, **tokens))
             self._arguments = []
 
     def run(self, server: Server) -> bool:
-        """False if it has to wait, and can be run again as it is."""
+        """Whether the commit landed. If not, it was told to wait, and can be run again as is."""
         with self.underway(server):
             pass
         return self.landed
 
     @contextmanager
     def underway(self, server: Server) -> Iterator[None]:
-        """Redis runs the commit beside the block. Afterwards `landed` says what `run` would."""
+        """Redis runs the commit while the block runs. Afterwards `landed` holds `run`'s result."""
         self.seal()
         server.require_features()
         with server.underway(self._packed) as replies:

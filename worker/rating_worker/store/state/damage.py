@@ -1,4 +1,4 @@
-"""Which keys a realm's totals imply, so that a lost one is never taken for an empty one."""
+"""Which keys must exist given a realm's totals, so that a lost key is never read as empty."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from rating_worker.store.state.keys import Keys, StateKeys
 
 
 def _implied_keys(keys: StateKeys, totals: Totals, pools: list[str]) -> dict[str, str]:
-    """With their types. Going on without one of them would rate players or games anew."""
+    """Key -> Redis type. Carrying on without one of these would rate players or games anew."""
     candidates = [
         (keys.games, "hash", any(totals.counts.get(game_class) for game_class in CLASSES)),
         (keys.journal, "hash", totals.records > 0),
@@ -23,7 +23,7 @@ def _implied_keys(keys: StateKeys, totals: Totals, pools: list[str]) -> dict[str
 
 
 def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
-    # Seasons may be thousands. A lost one shows as soon as one of its players is read.
+    # Skip seasons, which may be thousands. Reading a player of a lost season reveals the loss.
     for key, redis_type in _implied_keys(keys, totals, totals.all_time_pools_in_use).items():
         commit.require_type(key, redis_type, must_exist=True)
 

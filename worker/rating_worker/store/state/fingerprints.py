@@ -1,9 +1,10 @@
-"""A few bytes in Redis for each offloaded game id and event id, so that a new one needs no query.
+"""A few bytes in Redis for each game id and event id that has been offloaded to the database.
 
-A fingerprint is 56 bits of a hash. They lie end to end in buckets, the fields of one Redis hash.
-The buckets are the leaves of a binary tree over the fingerprint's first bits, numbered as in a
-heap: with n buckets they are n to 2n - 1, and one more comes of splitting bucket n in two. A bucket
-leaves out the leading bytes that its number implies.
+They show that an id is new without a database query. A fingerprint is 56 bits of the id's hash.
+Fingerprints are concatenated in buckets, which are the fields of one Redis hash. The buckets are
+the leaves of a binary tree over the fingerprint's first bits, numbered as in a heap: n buckets have
+the numbers n to 2n - 1, and the next one is added by splitting bucket n in two. A bucket leaves out
+the leading bytes that its number implies.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -13,9 +14,9 @@ from rating_worker.errors import StateDamaged
 
 _BYTES = 7
 _BITS = 8 * _BYTES
-# Enough to spread what Redis spends on a field, and few enough to fetch one for every game.
+# Large enough to spread Redis's overhead per field, small enough to fetch a bucket for every game.
 _IN_A_BUCKET = 96
-# Keeps an event id apart from a game id with the same text. No id holds a line break.
+# Prefixed to event ids, so that none equals a game id. No id holds a line break.
 EVENT = "\n"
 
 
@@ -28,7 +29,7 @@ def width(bucket: int) -> int:
 
 
 def _whole(bucket: int, packed: bytes | None) -> bytes:
-    """Even an empty bucket is stored, so a missing one never passes for that."""
+    """Returns `packed` if it is intact. Empty buckets are stored too, so None means damage."""
     if packed is None or len(packed) % width(bucket):
         raise StateDamaged("Fingerprints of offloaded games are gone or unreadable")
     return packed
@@ -40,7 +41,7 @@ def _tails(bucket: int, packed: bytes) -> list[bytes]:
 
 
 class Probe:
-    """Where these ids' fingerprints belong, once there are that many in all."""
+    """The ids' fingerprints, and the bucket of each when the realm has `fingerprints` in all."""
 
     def __init__(self, ids: Collection[str], fingerprints: int) -> None:
         self._ids = ids
@@ -60,7 +61,7 @@ class Probe:
             for id_, mark, bucket, packed in zip(
                 self._ids, self.prints, self.buckets, contents, strict=True
             )
-            # The quick search may also match across two neighbours.
+            # The quick substring search can match across two fingerprints, so confirm each hit.
             if (packed is None or mark[implied:] in packed)
             and mark[-width(bucket) :] in _tails(bucket, _whole(bucket, packed))
         ]
@@ -69,7 +70,7 @@ class Probe:
 def add(
     ids: Collection[str], before: int, read: Callable[[list[int]], Iterable[bytes | None]]
 ) -> tuple[dict[int, bytes], range]:
-    """The buckets to write and those to delete, where there were `before` fingerprints."""
+    """The buckets to write and those to delete, to add these ids to `before` fingerprints."""
     count, probe = bucket_count(before), Probe(ids, before + len(ids))
     split = range(count, bucket_count(before + len(ids)))
     wanted = [bucket for bucket in {*split, *probe.buckets} if bucket < 2 * count]

@@ -24,7 +24,7 @@ _AT_ONCE = 100
 
 
 class RecordIndex(ABC):
-    # Before each of its members in the database, where all indexes share a table.
+    # The prefix of this index's members in the database, where all indexes share a table.
     TAG: ClassVar[bytes]
 
     def __init__(self, stored: StoredState) -> None:
@@ -36,7 +36,7 @@ class RecordIndex(ABC):
     def _between(
         self, player_id: str, after: int, through: int, most: int | None = None, down: bool = False
     ) -> list[int]:
-        """The numbers of their records, upward unless `down`."""
+        """The numbers of the player's records in that range, ascending unless `down`."""
         low, high = b"(" + member(player_id, after), b"[" + member(player_id, through)
         span = (high, low, "BYLEX", "REV") if down else (low, high, "BYLEX")
         key = self._key(self._stored.keys)
@@ -51,7 +51,7 @@ class RecordIndex(ABC):
 
 
 class Landmarks(RecordIndex):
-    """Answers are numbers of records, oldest first."""
+    """A sample of each player's records, as entry points into the middle of a long history."""
 
     TAG = LANDMARK_TAG
 
@@ -59,7 +59,7 @@ class Landmarks(RecordIndex):
         return keys.landmarks
 
     def next_stop(self, player_id: str, number: int) -> int | None:
-        """The first after this record."""
+        """The number of the player's first landmark after record `number`, if there is one."""
         return next(iter(self._between(player_id, number, NEWEST, most=1)), None)
 
 
@@ -74,22 +74,22 @@ class OtherGames(RecordIndex):
         return self._stored.read([("ZSCORE", key, COMPLETE)])[0] is not None
 
     def next_stop(self, player_id: str, number: int) -> int | None:
-        """A record from which `through` gets back to this one in a single read."""
+        """The latest record from which `through` reaches `number` in one read. None if all do."""
         later = self._between(player_id, number, NEWEST, most=_AT_ONCE - 1)
         return later[-1] if len(later) == _AT_ONCE - 1 else None
 
     def of_tournament(self, name: str) -> list[int]:
-        """Each version of a game that has had this label, oldest first."""
+        """The record numbers of all game versions labelled with this tournament, oldest first."""
         return self._between(TOURNAMENT + name, 0, NEWEST)
 
     def through(self, player_id: str, number: int) -> Iterator[int]:
-        """The numbers of their records, from this one down."""
+        """The record numbers of the player's other games, from `number` down."""
         while numbers := self._between(player_id, 0, number, _AT_ONCE, down=True):
             yield from numbers
             number = numbers[-1] - 1
 
     def corrections(self, before: str | None) -> Iterator[int]:
-        """Their records, by the entry that brought each, from the one before that entry down."""
+        """The record numbers of corrections sent before the entry `before`, latest sent first."""
         stored, key = self._stored, self._key(self._stored.keys)
         end = correction_at(before) if before else CORRECTIONS + b"\xff"
         while True:

@@ -24,7 +24,7 @@ class StateKeys:
         self.journal = f"{prefix}journal"
         # Sorted set: the ids of the newest rejected entries, scored by their milliseconds.
         self.rejected = f"{prefix}rejected"
-        # Sorted set, in text order: what a search finds each listed player by.
+        # Sorted set, in text order: the search terms of each listed player.
         self.names = f"{prefix}names"
         # Sorted set, in text order: a sample of the records of each account's history.
         self.landmarks = f"{prefix}landmarks"
@@ -59,19 +59,19 @@ class Keys(StateKeys):
         self.answers = f"{self.prefix}answers"
         # Stream: what the worker made of each entry that a command sent.
         self.receipts = f"{self.prefix}receipts"
-        # Hash: an event id that was given to a command -> a digest of what it counted for.
+        # Hash: an event id given to a command -> a digest of the event that was applied under it.
         self.digests = f"{self.prefix}digests"
         self.ruleset = f"{self.prefix}ruleset"
         # While it exists, no live commit lands. It expires by itself.
         self.pause = f"{self.prefix}pause"
         # Exists from the start of a restore to its end, also if it is killed.
         self.restoring = f"{self.prefix}restoring"
-        # Hash: which maintenance command has the realm to itself.
+        # Hash: which maintenance command holds the claim.
         self.claim = f"{self.prefix}claim"
-        # Hash: the workers' heartbeats, what they have healed, and losses.
+        # Hash: the workers' heartbeats, their recent healings of Redis, and known losses.
         self.watch = f"{self.prefix}watch"
         self.staged = StateKeys(f"{self.prefix}staged:")
-        # Where the streams of these names are copied to, when they have to be rewritten.
+        # The keys of the copies that are built when these streams have to be rewritten.
         self.staged_streams = {
             name: self.staged.prefix + name for name in ("events", "dead", "receipts", "answers")
         }
@@ -82,7 +82,7 @@ class Keys(StateKeys):
         return f"{self.prefix}ranks:{pool}"
 
     def lease(self, group: str) -> str:
-        """Names the one `deliver` that serves this consumer group. It expires by itself."""
+        """Holds the name of the `deliver` process that serves this group. It expires by itself."""
         return f"{self.prefix}deliver:{group}"
 
     def is_reserved(self, key: str) -> bool:

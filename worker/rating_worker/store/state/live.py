@@ -1,6 +1,6 @@
 """Reads live state as it is, however damaged, for the commands that watch, check and rebuild it.
 
-A key of the wrong type holds nothing.
+A key of the wrong type is read as empty.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,22 +18,22 @@ from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.stored import StoredState
 
 READS_A_STEP = 1000
-# A value for each player who was asked for.
+# One value for each requested player.
 Column = list[bytes | None]
 
 
 @dataclass(frozen=True, slots=True)
 class StoredPlayers:
     accounts: Column
-    # For each pool that was asked for.
+    # One column for each requested pool.
     standings: list[Column]
     board_rows: list[Column]
 
 
 def pools_with_keys(realm: Realm, prefixes: Sequence[str] = ()) -> list[str]:
-    """By the keys of standings and boards themselves, for when the head is lost or wrong.
+    """The pools that the head names, and any others that have a standings or board key.
 
-    A user who may not list keys gets only those that the head names.
+    Scanning finds pools even if the head is lost or wrong. It is skipped if the ACL denies SCAN.
     """
     prefixes = prefixes or (realm.keys.ratings(""), realm.keys.board(""))
     may_scan = realm.server.call(*script("may_scan", {"realm": realm.keys.realm}))
@@ -44,7 +44,7 @@ def pools_with_keys(realm: Realm, prefixes: Sequence[str] = ()) -> list[str]:
 
 
 def players_in(realm: Realm, pool: str) -> Iterator[str]:
-    """Whoever has a standing or a board row, with repeats."""
+    """The ids of the players with a standing or a board row in the pool. An id may repeat."""
     for command, key in ("HSCAN", realm.keys.ratings(pool)), ("ZSCAN", realm.keys.board(pool)):
         yield from (
             player.decode(errors="surrogateescape") for player, _ in _pairs(realm, command, key)
@@ -71,14 +71,14 @@ def sizes_at_one_moment(realm: Realm) -> tuple[Head, list[int]]:
     commands = [("HLEN", keys.accounts), ("HLEN", keys.games), ("SCARD", keys.event_ids)]
     live, replies = _at_one_moment(realm, commands)
     accounts, game_ids, event_ids = (size if isinstance(size, int) else 0 for size in replies)
-    # An offload leaves one empty member in each.
+    # An offload leaves an empty placeholder in `games` and in `event_ids`. Do not count it.
     empty = not live.offloaded.is_empty
     return live, [accounts, game_ids - empty, event_ids - empty + live.offloaded.event_ids]
 
 
 def pages(realm: Realm, numbers: Sequence[int]) -> list[bytes | None]:
     found = realm.server.ask("HMGET", realm.keys.journal, *numbers) or [None] * len(numbers)
-    stored, old = _afterwards(realm), {}
+    stored, old = _latest_state(realm), {}
     if gone := [number for number in numbers if stored.offloaded.has_page(number)]:
         old = stored.from_database(lambda tables: tables.pages(gone))
     return [old.get(n) if n in gone else page for n, page in zip(numbers, found, strict=True)]
@@ -87,23 +87,23 @@ def pages(realm: Realm, numbers: Sequence[int]) -> list[bytes | None]:
 def latest_records(realm: Realm, game_ids: Sequence[str]) -> list[int | None]:
     found = realm.server.ask("HMGET", realm.keys.games, *game_ids) or [None] * len(game_ids)
     numbers = {id_: int(n) for id_, n in zip(game_ids, found, strict=True) if n and n.isdigit()}
-    numbers |= _afterwards(realm).offloaded_games([id_ for id_ in game_ids if id_ not in numbers])
+    numbers |= _latest_state(realm).offloaded_games([id_ for id_ in game_ids if id_ not in numbers])
     return list(map(numbers.get, game_ids))
 
 
 def have_counted(realm: Realm, event_ids: Sequence[str]) -> list[bool]:
     found = realm.server.ask("SMISMEMBER", realm.keys.event_ids, *event_ids) or [0] * len(event_ids)
-    old = _afterwards(realm).offloaded_event_ids(event_ids)
+    old = _latest_state(realm).offloaded_event_ids(event_ids)
     return [bool(counted) or id_ in old for id_, counted in zip(event_ids, found, strict=True)]
 
 
-def _afterwards(realm: Realm) -> StoredState:
-    """Made after a read of Redis, it knows of all that an offload had taken from there by then."""
+def _latest_state(realm: Realm) -> StoredState:
+    """The state by a fresh head. After a read of Redis, it covers all offloads until then."""
     return StoredState(realm, realm.head())
 
 
 def event_ids_beyond(realm: Realm, most: int) -> Iterator[str]:
-    """All that Redis has, with repeats, or none if it has no more than that many."""
+    """Yields all event ids in Redis, perhaps with repeats, but only if there are over `most`."""
     if realm.server.call("SCARD", realm.keys.event_ids) > most:
         for page in scan(realm.server.call, "SSCAN", realm.keys.event_ids):
             yield from (member.decode() for member in page if member)
@@ -131,7 +131,7 @@ def restore_is_unfinished(realm: Realm) -> bool:
 
 
 def players_rated_under(realm: Realm, pool: str, rating: int) -> int:
-    # Not by the board, which leaves out hidden and some provisional players.
+    # Count standings, since the board leaves out hidden and some provisional players.
     under = set()
     for player, standing in _pairs(realm, "HSCAN", realm.keys.ratings(pool)):
         try:
@@ -143,7 +143,7 @@ def players_rated_under(realm: Realm, pool: str, rating: int) -> int:
 
 
 def state_bytes(realm: Realm, pools: list[str]) -> int:
-    """By Redis's own sampling. 0 where it will not say."""
+    """The state's size, as MEMORY USAGE estimates it. 0 if Redis refuses that command."""
     keys = realm.keys.tables(pools)
     return sum(realm.server.ask("MEMORY", "USAGE", key, "SAMPLES", 500) or 0 for key in keys)
 

@@ -15,8 +15,8 @@ from rating_worker.wire.ids import id_order
 BATCH = 500
 LAST_POSSIBLE_ID = f"{2**64 - 1}-{2**64 - 1}"
 
-# A larger entry comes as `Shortened`, so that none can exhaust a process's memory. It is far above
-# the limit for an entry, so no rating depends on what is left out.
+# A larger entry is read as `Shortened`, so that it cannot exhaust a process's memory. This size is
+# far above the limit for a valid entry, so no rating depends on what is left out.
 _WHOLE_BYTES = 256 * 1024
 
 
@@ -26,7 +26,7 @@ class LogView:
 
     added: int
     length: int
-    # Empty if the log is.
+    # Empty if the log has no entries.
     first_id: str
     last_id: str
     # Where the worker's consumer group stands. Empty if there is none.
@@ -42,7 +42,7 @@ class LogView:
     def was_made_again(self, position: str, consumed: int) -> bool:
         if self.added < consumed or id_order(self.last_id) < id_order(position):
             return True
-        # A new log has lost nothing, so if it lacks both our group and our entry it is not ours.
+        # A recreated log has had no entry removed, and lacks both our group and our last entry.
         ours = self.mirrored or self.has_position or self.added > self.length
         return consumed > 0 and not ours
 
@@ -69,13 +69,14 @@ class Log:
         self._group = group
 
     def view(self, position: str, count: int = 1) -> LogView:
-        """With the next entries. Not in MULTI, where a full Redis refuses even reads."""
+        """The log's state and next entries. It avoids MULTI, where a full Redis refuses reads."""
         return _as_view(self._server.call(*self._viewing(position, count)))
 
     def read(self, position: str, count: int, wait_seconds: float = 0) -> LogView:
-        """With the next entries, which are fewer than `count` if they are large.
+        """Like `view`, but can wait for an entry. Large entries make it return under `count`.
 
-        Waiting fetches the first of them whole, so wait only where none was there a moment ago.
+        Waiting fetches the first entry whole, however large, so wait only if the last read was
+        empty.
         """
         wait: list[Command] = []
         if wait_seconds:
@@ -87,7 +88,7 @@ class Log:
 
     @contextmanager
     def reading(self, position: str, count: int) -> Iterator[list[LogView]]:
-        """Redis reads while the block runs. The list then gets the one view."""
+        """Redis reads while the block runs. Afterwards the yielded list holds the one view."""
         view: list[LogView] = []
         with self._server.underway(pack(self._viewing(position, count))) as replies:
             yield view
@@ -116,10 +117,10 @@ class Log:
         return sum(map(len, self.batches(after, through)))
 
     def batches(self, after: str, through: str, anchored: bool = False) -> Iterator[list[Entry]]:
-        """Refuses to skip what is trimmed meanwhile. `anchored` says that `after` was there."""
+        """Raises `Overtaken` if a trim passes the reader. `anchored`: `after` must exist too."""
         entries: list[Entry] = []
         while id_order(after) < id_order(through):
-            # If the anchor is there after the read, no trim can have come before the read.
+            # Trims take the oldest first, so if `after` outlasts the read, nothing was skipped.
             reads = [self._after(after, through, 2 * BATCH), self._at(after)]
             # The caller works on one batch while Redis fetches the next.
             with self._server.underway(*map(pack, reads)) as replies:

@@ -32,7 +32,7 @@ from rating_worker.store.state.keys import DEFAULT_REALM, Keys
 from rating_worker.store.state.log import Log
 from rating_worker.wire.ids import START, id_order
 
-# The head's field for a commit that has begun and not ended starts so. See commit.lua.
+# The prefix of the head's fields that mark a commit as begun but not finished. See commit.lua.
 TORN = "torn"
 
 
@@ -45,13 +45,13 @@ class Head:
     # Changes when a replay or restore switches the state.
     generation: str = ""
     origin: Origin | None = None
-    # Rises with each replay that changes results, and each erase. The database has it too.
+    # Rises with each erase, and each replay that changes results. The database stores it too.
     revision: int = 0
     database: DatabaseNote | None = None
     ruleset_json: str = ""
     totals: Totals = field(default_factory=Totals)
     position: str = START
-    # Entries of the present log up to the position, the lost ones included.
+    # How many entries of the present log lie up to the position, including lost ones.
     consumed: int = 0
     lost: int = 0
     torn: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ class Head:
 
     @property
     def is_relisting(self) -> bool:
-        """Whether some board rows or divisions may still go by an earlier time or rule."""
+        """Whether some board rows or divisions may still reflect an earlier time or rule."""
         return self.relisted != listing_mark(self.generation, self.totals) != ""
 
     @property
@@ -79,7 +79,7 @@ class Head:
         return {self.origin.ruleset.fingerprint(), *self.origin.earlier_rulesets, *adopted}
 
     def check_ruleset(self, wanted: Ruleset | None) -> str | None:
-        """Refuses a ruleset that the realm never had. Returns a warning for one it had earlier."""
+        """Raises if the realm never had this ruleset. Returns a warning if it is a former one."""
         if wanted is None or self.origin is None or wanted == self.ruleset:
             return None
         in_force = self.ruleset.name
@@ -130,7 +130,7 @@ class Realm:
 
     @property
     def database(self) -> Database:
-        """Going by the head that was read last."""
+        """The database from the settings, or else the one named in the head last read."""
         return self.databases.open(self.databases.location)
 
     @property
@@ -206,7 +206,7 @@ class Realm:
         return self.start(ruleset)
 
     def in_newest_format(self, head: Head) -> Head:
-        """Raising it overtakes any older worker, which then reads the format and exits."""
+        """Upgrades the head. That commit overtakes any older worker, which then exits."""
         while head.format < FORMAT_VERSION:
             commit = Commit(self.keys.realm, head.token)
             totals = head.totals
@@ -225,7 +225,7 @@ class Realm:
 
     def _create(self, token: str, ruleset: Ruleset | None) -> None:
         if self.announced_through() != START:
-            # Unless another process has only just made the realm.
+            # The state is lost, unless another process has created the realm just now.
             raise Overtaken if self.head().origin else self.state_lost(ruleset)
         ruleset = ruleset or load_ruleset(default_preset())
         commit = Commit(self.keys.realm, token)
@@ -242,16 +242,16 @@ class Realm:
         )
 
     def announced_through(self) -> str:
-        """How far the log has been announced, by the evidence of the streams alone."""
+        """The id of the last announced log entry, judging by the streams and not by the head."""
         return self.log.view(START).mirrored or self.announced(newest=True) or START
 
     def announced(self, newest: bool) -> str | None:
-        """The log id of the newest or oldest change kept, unless others may share the stream."""
+        """The log id of the newest or oldest change. None if other realms may share the stream."""
         if not self.changes.startswith(self.keys.prefix):
             return None
         command, *span = ("XREVRANGE", "+", "-") if newest else ("XRANGE", "-", "+")
         for _, fields in self.server.call(command, self.changes, *span, "COUNT", 1):
-            # Any of these means somebody else's entry.
+            # Any of these errors means that another program wrote the entry.
             with suppress(KeyError, TypeError, ValueError, AttributeError):
                 log_id: str = json.loads(as_dict(fields)["data"])["log_id"]
                 id_order(log_id)
@@ -300,7 +300,7 @@ class Realm:
         commit.write("HSET", self.keys.realm, "relisted", mark)
 
     def take_streams(self, in_stream: str, out_stream: str) -> None:
-        """Those that the database or an archive knows, when Redis no longer does."""
+        """Adopts the stream names from the database or an archive, when Redis has lost them."""
         self._take_streams({"in_stream": in_stream, "out_stream": out_stream})
 
     def _take_streams(self, stored: dict[str, str]) -> None:
@@ -329,8 +329,8 @@ class Realm:
 
 
 def listing_mark(generation: str, totals: Totals) -> str:
-    """What the boards depend on besides each account. Empty while that is nothing."""
-    # Without a rule about idle players, the time is only told to date entries.
+    """The time and rules that the boards depend on, as a text to compare. Empty if none."""
+    # The clock affects the boards only once a rule has needed players' recent games.
     clock = totals.clock if totals.keeps_recent else None
     if not (clock or totals.listing_rules_since):
         return ""

@@ -68,7 +68,7 @@ class Scratch:
     def rows(
         self, table: Literal["games", "event_ids", "pages"], count: int
     ) -> Iterator[list[Any]]:
-        """All that was saved there, that many at a time."""
+        """Yields all rows of the table, `count` at a time."""
         cursor = self._database.execute(f"SELECT * FROM {table}")
         while some := cursor.fetchmany(count):
             yield some

@@ -1,8 +1,8 @@
 """The search index: a sorted set of terms in text order, each followed by a NUL and an id.
 
-An account's terms are its id and its name, and the text that it is shown by from each later word
-on, without accents. A word with signs in it is also there without them. Earlier formats had only
-some of these, so their index is a part of today's.
+An account's terms are its id, its name, and each tail of its displayed name that starts at a word,
+without accents. A word that contains punctuation ("signs") is also indexed without it. Earlier
+formats had only some of these terms, so their index is a subset of the current one.
 """
 
 import re
@@ -32,7 +32,7 @@ _ONE_WORD = re.compile(r"[A-Z]?[a-z]*(\d{5,})?|\d+")
 _SIGNS = re.compile(r"[\W_]+")
 # Inside a handle or a random id, one or two letters are seldom a word.
 _WORD_START = re.compile(rf"(?<=\s)\w|(?<!{_LETTER}){_LETTER}(?={_LETTER}{{2}})|{_UNSPACED}")
-# A number that a sign sets apart, or a short one that ends a word, such as a year.
+# A number after a space or punctuation, or a short number that ends a word, such as a year.
 _NUMBER_START = re.compile(
     rf"(?<=[\W_])\d(?=\d+(?![^\W_]))|(?<={_LETTER})\d(?=\d{{1,3}}(?![^\W_]))"
 )
@@ -78,7 +78,7 @@ def _capitals_inside(text: str) -> Iterator[int]:
 
 
 def terms_without_accounts(changes: Changes) -> list[bytes]:
-    """Only ids. With no account to remember a name, `hide` could not take it out again."""
+    """Indexes only their ids. Without an account to store a name, `hide` could not remove it."""
     player_ids = (each for each in changes.without_account if not is_alias(each))
     return [term.encode() for player_id in player_ids for term in terms(player_id, None)]
 
@@ -107,7 +107,7 @@ class SearchIndex:
         self._key = keys.names
 
     def starting(self, text: str, limit: int) -> list[str]:
-        """The ids of the accounts with a term that starts so. One that equals it comes first."""
+        """The ids of the accounts with a term that starts with `text`, exact matches first."""
         # An account can match by several of its terms.
         options = "BYLEX", "LIMIT", 0, 3 * limit
         spellings = dict.fromkeys([text.casefold(), plain(text), without_signs(text) or text])
@@ -116,7 +116,7 @@ class SearchIndex:
         return list(islice(ids, limit))
 
     def rarest(self, words: Sequence[str]) -> str:
-        """Of those that some term starts with, if any does."""
+        """The word that starts the fewest terms. A word that starts none is chosen last."""
         counts = self._read([("ZLEXCOUNT", self._key, *_span(word)) for word in words])
         return min(zip(counts, words, strict=True), key=lambda pair: (not pair[0], pair[0]))[1]
 

@@ -25,9 +25,10 @@ Answer = TypeVar("Answer")
 
 
 class StoredState:
-    """A `Source` in Redis, and behind it the database. Reads fail once the realm's `field` changes.
+    """A `Source` that reads Redis, and the database for offloaded history.
 
-    So no read can come from a lagging replica, or from after a switch, unnoticed.
+    Reads raise `Overtaken` once the head's `field` changes, so none can come unnoticed from a
+    lagging replica, or from after a switch.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class StoredState:
         field: Literal["generation", "token"] = "generation",
         keys: StateKeys | None = None,
     ) -> None:
-        # Two values while a commit of ours is on its way.
+        # The accepted values of `field`. There are two while a commit of ours is in flight.
         self.expected: set[str] = {getattr(live, field)}
         self.keys = keys or realm.keys
         # As of the latest read.
@@ -82,7 +83,7 @@ class StoredState:
         return accounts
 
     def standings(self, pool: str, player_ids: Sequence[str]) -> dict[str, Standing]:
-        """In one round trip, however many other pools the players have."""
+        """The players' standings in one pool. One round trip, however many pools they have."""
         keys, found = (self.keys.accounts, self.keys.ratings(pool)), {}
         replies = self.read([("HMGET", key, *player_ids) for key in keys]) if player_ids else []
         try:
@@ -94,7 +95,7 @@ class StoredState:
         return found
 
     def account_ids(self, count: int) -> Iterator[list[str]]:
-        """Every account's, about that many at a time. One may come twice."""
+        """Yields all account ids, about `count` at a time. An id may come twice."""
         return self.members("HSCAN", self.keys.accounts, count)
 
     def members(self, command: str, key: str, count: int) -> Iterator[list[str]]:
@@ -123,7 +124,7 @@ class StoredState:
             found |= self._confirmed([id_ for id_ in probe.hits(replies[1]) if id_ not in found])
 
     def game(self, game_id: str) -> int | None:
-        """The number of its latest record."""
+        """The number of the game's latest record, or None for an unknown game."""
         with self.finding_games([game_id]) as found:
             pass
         return found.get(game_id)
@@ -142,13 +143,13 @@ class StoredState:
         packed = None
         if not self.offloaded.has_page(number):
             (packed,) = self.read([("HGET", self.keys.journal, number)])
-        # It may have moved just now.
+        # An offload may have moved the page to the database just now.
         if packed is None and self.offloaded.has_page(number):
             packed = self.from_database(lambda old: old.page(number), found_is_enough=True)
         return formats.Page(number, packed)
 
     def pages_in_redis(self, numbers: Collection[int]) -> dict[int, formats.Page]:
-        """In one round trip."""
+        """Those of these pages that Redis has, read in one round trip."""
         (found,) = self.read([("HMGET", self.keys.journal, *numbers)])
         return {n: formats.Page(n, page) for n, page in zip(numbers, found, strict=True) if page}
 
@@ -157,7 +158,7 @@ class StoredState:
         return self.offloaded.through if is_there else None
 
     def offloaded_games(self, game_ids: Sequence[str]) -> dict[str, int]:
-        """Each one's latest record in the database. Ask Redis first, which may have a later one."""
+        """Each game's latest record in the database. Check Redis first: it may have a newer one."""
         return self._confirmed(self._fingerprinted(game_ids))
 
     def offloaded_event_ids(self, event_ids: Sequence[str]) -> set[str]:
@@ -171,7 +172,7 @@ class StoredState:
         try:
             return Tables(self._realm.database, self.offloaded).ask(question, found_is_enough)
         except DatabaseFailure:
-            # A switch takes the tables away, and that is no failure of the database.
+            # A switch drops the old tables. If that is the cause, this read raises `Overtaken`.
             self.read([])
             raise
 
@@ -182,7 +183,7 @@ class StoredState:
         while ids and (offloaded := self.offloaded).fingerprints:
             probe = Probe(ids, offloaded.fingerprints)
             (contents,) = self.read([("HMGET", self.keys.fingerprints, *probe.buckets)])
-            # Else an offload has split some of the buckets.
+            # If an offload ran meanwhile, it may have split some buckets, so probe again.
             if self.offloaded is offloaded:
                 return probe.hits(contents)
         return []

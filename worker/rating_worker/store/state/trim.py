@@ -21,7 +21,7 @@ def id_days_ago(server: Server, days: float) -> str:
 def trim_step(
     server: Server, stream: str, before: str, ignored_group: str = "", token: str = "", **keys: str
 ) -> int:
-    """The number of entries removed, or -1 if a `claim` among the keys no longer has the token."""
+    """Returns how many entries it removed, or -1 if the key `claim` no longer holds `token`."""
     keys["stream"] = stream
     command = script(
         "ids trim", keys, before=before, ignored_group=ignored_group, most=_STEP, token=token
@@ -36,7 +36,7 @@ def record_keep_days(server: Server, realm_key: str, days: float) -> None:
 
 
 def cap_step(server: Server, stream: str, length: int) -> int:
-    """Whatever any consumer group has yet to read."""
+    """Trims one step towards `length` entries, even those that a consumer group has not read."""
     removed: int = server.call("XTRIM", stream, "MAXLEN", "~", length, "LIMIT", _STEP)
     return removed or server.call("XTRIM", stream, "MAXLEN", length)
 

@@ -1,6 +1,6 @@
-"""What `status` needs to know beside the state: who is at work, and what was healed or lost.
+"""What `status` needs besides the state: which workers are alive, and what was healed or lost.
 
-No rating depends on it, and a replay does not rebuild it. It can be written in a full Redis.
+No rating depends on this hash, and a replay does not rebuild it. It can be written in a full Redis.
 """
 
 import time
@@ -29,7 +29,7 @@ LossKind = Literal["emptied", "rolled_back", "log_recreated", "erasure_unannounc
 
 class Loss(msgspec.Struct, frozen=True):
     kind: LossKind
-    # What is gone came after this entry, and up to that one if that is known.
+    # The lost entries lie after `after`, and up to `through` if that is known.
     after: str
     through: str | None = None
 
@@ -46,7 +46,7 @@ class Beat(msgspec.Struct, frozen=True):
     # Why the worker does not rate, and the kind of problem that this is.
     failure: str
     kind: str = "redis_refuses"
-    # The id of the database that it can reach, if any.
+    # The id of the database that the worker can reach, if any.
     database: str = ""
 
 
@@ -57,19 +57,19 @@ class Healing(msgspec.Struct, frozen=True):
 
 @dataclass
 class Watch:
-    # Each worker that has beaten lately.
+    # The workers with a recent heartbeat.
     workers: dict[str, Beat] = field(default_factory=dict)
     dead_workers: list[str] = field(default_factory=list)
-    # Why a worker gave up, unless one has rated since.
+    # Why a worker exited. It is cleared once any worker rates again.
     exit_reason: str | None = None
     # By consumer group: what keeps `deliver` from handing its events over.
     deliveries: dict[str, str] = field(default_factory=dict)
     archived: ArchiveMark | None = None
     losses: dict[LossKind, Loss] = field(default_factory=dict)
     healings: list[Healing] = field(default_factory=list)
-    # Those whom an `erase` has taken out of the database, and has yet to take out of Redis.
+    # The players whom an `erase` has removed from the database, but not yet from Redis.
     erasing: list[str] = field(default_factory=list)
-    # Applied entries that the database lacks, as a worker last saw it.
+    # How many applied entries the database lacked when a worker last checked.
     unarchived: int = 0
     # Running totals, as they stood when somebody acknowledged them.
     acknowledged_lost: int = 0
@@ -91,7 +91,7 @@ def read_watch(realm: Realm) -> Watch:
     stored = as_dict(realm.server.call("HGETALL", realm.keys.watch))
     watch, now = Watch(), now_milliseconds(realm.server)
     for name, value in stored.items():
-        # What another version wrote must not hide the rest.
+        # Skip a field that another version wrote in another form, and read the rest.
         with suppress(ValueError, msgspec.DecodeError):
             match name.split(":", 1):
                 case ["worker", worker]:
@@ -126,7 +126,7 @@ def beat(realm: Realm, worker: str, failure: str, kind: str, database: str) -> N
 
 
 def any_worker_lives(realm: Realm, that: Callable[[Beat], bool] = bool) -> bool:
-    """It waits for a further beat, since one may have been killed a moment ago."""
+    """Whether a worker that satisfies `that` beats again, and so was not just killed."""
     first: dict[str, Beat] = {}
     while beats := {name: it for name, it in read_watch(realm).workers.items() if that(it)}:
         if any(first.setdefault(name, it).at != it.at for name, it in beats.items()):
@@ -163,7 +163,7 @@ def record_loss(realm: Realm, loss: Loss) -> None:
 
 
 def forget_losses(realm: Realm, through: str = LAST_POSSIBLE_ID) -> None:
-    """Those that end by this entry. Whatever was lost beyond it stays on record."""
+    """Forgets the losses that end at or before the entry `through`. Later ones stay on record."""
     losses = read_watch(realm).losses.values()
     mended = (loss for loss in losses if not is_before(through, loss.through or LAST_POSSIBLE_ID))
     _remove(realm, *(f"loss:{loss.kind}" for loss in mended))

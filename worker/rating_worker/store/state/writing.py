@@ -22,7 +22,7 @@ from rating_worker.wire.ids import id_order
 _TYPES = {"H": "hash", "S": "set", "Z": "zset"}
 
 
-# An account's row can hold 0xc1 only inside a number, and no number has nine bytes.
+# Separates account rows. In msgpack 0xc1 occurs only inside a number, and none has nine bytes.
 _BETWEEN_ROWS = b"\xc1" * 9 + b"\n"
 
 
@@ -30,7 +30,7 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int, bytes]:
-    """All that grows with the number of entries. Returns the journal's pages as they are stored."""
+    """Writes the keys that grow with the log. Returns the journal's pages as they are stored."""
     pages = formats.encode_pages(changes.pages)
     _write_column(commit, "HSET", keys.games, changes.games, _encode_lines(changes.games.values()))
     _write(commit, "HSET", keys.journal, list(chain.from_iterable(pages.items())))
@@ -47,13 +47,13 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int
 
 
 def free_records(journal: Journal, changes: Changes, pages: dict[int, bytes]) -> None:
-    """Swaps a batch's records for their encoded pages, while the processor's cache has them."""
+    """Frees a batch's records while they are in the CPU cache, and keeps their encoded pages."""
     journal.keep_taken_as({n: partial(formats.decode_page, n, page) for n, page in pages.items()})
     changes.pages.clear()
 
 
 def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:
-    """All that grows with the number of players. Each is written once, however often it moved."""
+    """Writes the keys that grow with the number of players, once for each changed player."""
     now = state.totals.clock
     for pool, player_ids in changes.pools.items():
         standings: dict[str, Standing] = {}
@@ -98,7 +98,7 @@ def _write_column(
     values: bytes,
     between: bytes = b"\n",
 ) -> None:
-    """A value for each id, in the same order."""
+    """`values` holds one value for each id, in the same order, separated by `between`."""
     if ids:
         commit.require_type(key, _TYPES[command[0]])
         column = _column(ids)
@@ -110,7 +110,7 @@ def _write_column(
 
 def _column(ids: Collection[str]) -> str:
     column = "\n".join(ids)
-    # No id holds a line break. One that did would give every later value to the wrong id.
+    # No id holds a line break. If one did, every later value would go to the wrong id.
     assert column.count("\n") == len(ids) - 1
     return column
 

@@ -28,12 +28,12 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 def announcements(
     events: Iterable[Parsed], outcomes: Iterable[Outcome], options: Mapping[str, EntryOptions] = {}
 ) -> bytes:
-    """The JSON of each, a line each, in log order."""
+    """The batch's `rating.changed` events, one line of JSON each, in log order."""
     return _encode_lines(_announced(events, outcomes, options))
 
 
 def rebuilt_notices(entries: Iterable[Entry], options: Mapping[str, EntryOptions]) -> bytes:
-    """In place of the changes of quiet corrections."""
+    """The `ratings.rebuilt` events that stand in for the unannounced changes of quiet entries."""
     return b"\n".join(
         RatingsRebuilt(
             event_id=f"rebuilt:{log_id}",
@@ -63,7 +63,7 @@ def _announced(
         asked = options.get(log_id) if options else None
         cause = "game" if record.kind == "game" else record.cause
         game_id = verdict.game_id if verdict else None
-        # The id that makes the cause count once.
+        # The id by which a repeat of this game or event is recognised.
         key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
         seats = _seats(verdict.contest) if verdict else ()
         has_more = asked or ruleset.games or ruleset.seasons or ruleset.divisions
@@ -76,7 +76,7 @@ def _announced(
                     player_id = seated_as(verdict.contest, event).player_ids[seat]
             else:
                 label = name = opponent_id = score = place = None
-            # In the order of `RatingChanged`'s fields. Keywords would cost `run` a tenth.
+            # Positional, in `RatingChanged`'s order. Keywords would slow the worker by a tenth.
             announcement = _Announcement(
                 # The key goes last, as it may hold any text.
                 f"{cause}:{step.pool}:{step.label or label}:{key}",
@@ -107,7 +107,7 @@ def _add_optional_fields(
 
 @lru_cache(256)
 def _seats(contest: Contest) -> list[tuple[Any, ...]]:
-    """For each: its label, its name, its sole opponent's seat, its score and its place."""
+    """For each seat: its label, its name, its sole opponent's seat, its score and its place."""
     return [
         (
             label,

@@ -1,4 +1,4 @@
-"""Follows the stream `answers`, from just before a question was asked."""
+"""Follows the stream `answers`, from just before the first entry that asks for one was sent."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _WAIT_MILLISECONDS = 100
 
 
 class AnswerFeed:
-    """Any number of callers may ask, while one reads. An answer may be read twice."""
+    """Any number of callers may `ask`, but only one may `read`. An answer may be read twice."""
 
     def __init__(self, realm: Realm) -> None:
         self._realm = realm
@@ -25,7 +25,7 @@ class AnswerFeed:
         self._route: Route | None = None
 
     def ask(self, entries: Sequence[Fields]) -> Steps[list[tuple[str, Route | None]]]:
-        """Appends them. Each is surely in the log while the route beside its id lasts."""
+        """Appends the entries. Returns each id with its route, to detect a later failover."""
         route = yield from self._find_start()
         return [(log_id, route) for log_id in (yield from append(self._realm, entries))]
 
@@ -48,7 +48,7 @@ class AnswerFeed:
         primary = self._realm.server.primary
         if (route := primary.route) is None or route not in self._starts:
             (newest,) = yield [("XREVRANGE", self._key, "+", "-", "COUNT", 1)]
-            # The first to get here does so before anybody appends on this route.
+            # The first caller sets the start, before any entry is appended on this route.
             route = primary.route
             self._starts.setdefault(route, newest[0][0].decode() if newest else START)
         return route

@@ -21,7 +21,7 @@ from rating_worker.wire.entries import GAME_TYPES, Entry, Parsed, Unreadable
 from rating_worker.wire.options import EntryOptions
 from rating_worker.wire.structs import writing_struct
 
-# These hold for receipts too.
+# These limits apply to the stream `receipts` too.
 _KEPT_DAYS = 1 / 24
 _MOST_KEPT = 100_000
 
@@ -37,7 +37,7 @@ def publish_briefly(commit: Commit, stream: str, event_type: str, bodies: bytes)
 
 
 def expire(server: Server, stream: str) -> int:
-    """Whoever has yet to read them."""
+    """Removes entries over an hour old, whether or not they were read, and returns how many."""
     removed: int = server.call("XTRIM", stream, "MINID", id_days_ago(server, _KEPT_DAYS))
     return removed
 
@@ -48,7 +48,7 @@ def answers(
     events: Sequence[Parsed],
     options: Mapping[str, EntryOptions],
 ) -> bytes:
-    """The JSON of each, a line each, for the batch that was folded last."""
+    """The `game.judged` events for the batch that was folded last, one line of JSON each."""
     found = []
     for (log_id, _), event, outcome in zip(entries, events, state.changes.outcomes, strict=True):
         if not (asked := options[log_id]).answer:
@@ -101,7 +101,7 @@ def _changes(record: Record, match: Match) -> list[object]:
     assert record.verdict
     contest, accounts = record.verdict.contest, record.verdict.accounts
     match = seated_as(contest, match)
-    # Not by seat: an alias may have moved the seats of a game that is now sent again.
+    # Match guests by order, not by seat: an alias may have moved the seats of a resent game.
     guests = (id_ for id_, own in zip(match.player_ids, match.accounts, strict=True) if not own)
     player_ids = [account or next(guests, None) for account in accounts]
     return [

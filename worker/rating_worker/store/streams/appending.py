@@ -1,4 +1,4 @@
-"""What a producer does to the log, for both clients, the web server and imports."""
+"""Appends to the log as a producer does. Both clients, the web server and imports use this."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from rating_worker.wire.entries import Fields
 
 # Under the socket's own timeout, which a blocking command does not extend.
 _REPLICA_WAIT_SECONDS = 2
-# For the Sentinels to name a primary that they have promoted, and for us to ask them.
+# How long to allow for the Sentinels to name a promoted primary, and for us to ask them.
 _FAILOVER_SECONDS = 3
 _SEND_AGAIN = "Not everything is in the log. Run the same command again: a repeat counts once."
 
@@ -21,7 +21,7 @@ _SEND_AGAIN = "Not everything is in the log. Run the same command again: a repea
 def append(realm: Realm, entries: Sequence[Fields], replicas: int = 0) -> Steps[list[str]]:
     commands = yield from _adds(realm, entries)
     if replicas:
-        # WAIT speaks only for the writes of its own connection.
+        # WAIT covers only the writes of its own connection, so it goes in the same pipeline.
         commands.append(("WAIT", replicas, _REPLICA_WAIT_SECONDS * 1000))
     replies = yield commands
     if replicas and (reached := replies.pop()) < replicas:
@@ -35,7 +35,7 @@ def append(realm: Realm, entries: Sequence[Fields], replicas: int = 0) -> Steps[
 
 def append_all_or_none(realm: Realm, entries: Sequence[Fields]) -> Steps[list[str]]:
     commands = yield from _adds(realm, entries)
-    # A user who is denied MULTI would have the rest run one by one, so ask first.
+    # If the ACL denied MULTI, the XADDs would run one by one, so try an empty MULTI first.
     yield [("MULTI",), ("EXEC",)]
     replies = yield [("MULTI",), *commands, ("EXEC",)]
     return [log_id.decode() for log_id in realm.server.checked(replies[-1])]
@@ -44,8 +44,8 @@ def append_all_or_none(realm: Realm, entries: Sequence[Fields]) -> Steps[list[st
 def append_confirmed(realm: Realm, batches: Iterable[Sequence[Fields]]) -> int:
     """Returns the number appended, only once all of them are in the log of the present primary.
 
-    A batch lands only behind the one before it. So what a failover leaves has no hole, and sending
-    everything again puts the rest in its right order.
+    A batch is appended only if the one before it is still there. So a failover can lose only the
+    end, and sending everything again adds the rest in the right order.
     """
     server, log = realm.server, realm.log.key
     replicas = int(Health.of(server).info.get("connected_slaves", 0))

@@ -1,4 +1,4 @@
-"""Tells which of some games the worker has dealt with, in one round trip for all of them."""
+"""Finds out, in one round trip, which of the given games the worker has applied or rejected."""
 
 from collections import deque
 from collections.abc import Sequence

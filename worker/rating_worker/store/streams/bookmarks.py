@@ -1,8 +1,8 @@
 """Where Redis's streams begin and how far each consumer group has come, for the database to keep.
 
-Once Redis has been emptied, all the changes that it had are published again. Each group is parked
-past the end meanwhile, and then put back where it was, so it gets only what it had not
-acknowledged.
+After Redis has been emptied, all the changes that it had are published again. Meanwhile each group
+is parked, at an id past the end of the stream. It is then put back at its bookmark, so it gets only
+what it had not acknowledged.
 """
 
 import json
@@ -19,7 +19,7 @@ _PARKED = f"{2**63 - 1}-0"
 
 
 class Bookmarks(msgspec.Struct, frozen=True):
-    """Each is the id of the first entry of the log that is still wanted there."""
+    """Log ids: where the log and `changes` begin, and the first entry that each group needs."""
 
     log: str = START
     changes: str = START
@@ -34,7 +34,7 @@ class Bookmarks(msgspec.Struct, frozen=True):
 
 
 def take_bookmarks(realm: Realm, head: Head, keep_days: float) -> Bookmarks:
-    """The head must be from before this call, so that no later change counts as acknowledged."""
+    """Read `head` before calling this, or a later change could count as acknowledged."""
     server, changes, unpublished = realm.server, realm.changes, id_after(head.position)
     log = realm.log.view(START).first_id or unpublished
     if not changes.startswith(realm.keys.prefix):
@@ -50,9 +50,9 @@ def take_bookmarks(realm: Realm, head: Head, keep_days: float) -> Bookmarks:
 
 
 def bring_groups_back(realm: Realm, bookmarks: Bookmarks, parked: bool) -> None:
-    """Before anything is published again, so that not even one made with $ misses it."""
+    """Recreates the groups. Call it before republishing, or one made with $ would miss changes."""
     for name in bookmarks.groups:
-        # Its consumer may have been quicker.
+        # `ask` ignores the error if the group's consumer has recreated it already.
         realm.server.ask("XGROUP", "CREATE", realm.changes, name, START, "MKSTREAM")
         if parked:
             realm.server.call("XGROUP", "SETID", realm.changes, name, _PARKED)
@@ -69,7 +69,7 @@ def unpark_groups(realm: Realm, bookmarks: Bookmarks) -> None:
 
 
 def _groups(realm: Realm) -> dict[str, str]:
-    """With the last id that each was given."""
+    """Each consumer group of `changes` -> the id that was last delivered to it."""
     groups = map(as_dict, realm.server.ask("XINFO", "GROUPS", realm.changes) or [])
     return {
         name: group["last-delivered-id"].decode()
@@ -79,10 +79,10 @@ def _groups(realm: Realm) -> dict[str, str]:
 
 
 def _first_from(realm: Realm, change_id: str) -> tuple[str, str] | None:
-    """The id of the first change from there on, and that of its entry in the log."""
+    """The stream id and the log id of the first change at or after `change_id`."""
     for found, fields in realm.server.call("XRANGE", realm.changes, change_id, "+", "COUNT", 1):
         log_id = START
-        # Any of these means somebody else's entry, which is taken for the oldest.
+        # Any of these errors means another program's entry, which counts as the oldest.
         with suppress(KeyError, TypeError, ValueError, AttributeError):
             log_id = "{}-{}".format(*id_order(json.loads(as_dict(fields)["data"])["log_id"]))
         return found.decode(), log_id
@@ -90,7 +90,7 @@ def _first_from(realm: Realm, change_id: str) -> tuple[str, str] | None:
 
 
 def _just_before(realm: Realm, log_id: str | None) -> str:
-    """An id of `changes` after which come those of this entry. They are in the log's order."""
+    """The id of the last change from before the entry `log_id`, found by binary search."""
     passed, low, high = START, 0, 1 << 127
     while log_id and low < high:
         middle = (low + high) // 2

@@ -32,7 +32,7 @@ def write_dead_letters(commit: Commit, key: str, rejections: Sequence[Rejection]
 
 
 def append_dead_letters(realm: Realm, rejections: Iterable[Rejection], key: str) -> None:
-    """For more than one commit should hold."""
+    """Writes the letters outside a commit, for when there are too many for one."""
     start = "XADD", key, "MAXLEN", str(KEPT), "*"
     adds: Iterator[Command] = ([*start, *letter_of(each)] for each in rejections)
     while batch := list(islice(adds, BATCH)):
@@ -47,7 +47,7 @@ def letter_of(rejection: Rejection) -> Fields:
 
 
 def rejection_in(fields: Fields) -> Rejection | None:
-    """With as much of the entry as the letter has. None for somebody else's entry."""
+    """The rejection that a dead letter records, or None if another program wrote the letter."""
     try:
         letter = DeadLetter.model_validate(as_dict(fields))
         return Rejection((letter.log_id, _copied(letter)), letter.game_id, letter.error)
@@ -71,7 +71,7 @@ def dead_letters(realm: Realm, limit: int = KEPT) -> Iterator[DeadLetter]:
 
 
 def newest_letter_id(realm: Realm) -> str:
-    """Its id in `dead`, which tells when it was written. `START` if there is none."""
+    """The stream id of the newest dead letter, or `START` if there is none."""
     newest = realm.server.call("XREVRANGE", realm.keys.dead, "+", "-", "COUNT", 1)
     return newest[0][0].decode() if newest else START
 
@@ -92,7 +92,7 @@ def find_dead_letters(realm: Realm, ids: Sequence[str]) -> list[DeadLetter]:
 
 
 def original_entry(letter: DeadLetter, fields: Fields | None) -> Fields | None:
-    """From what the log has of it. None for an oversized entry that cannot be had whole."""
+    """The log's `fields`, or else the letter's copy. None if an oversized entry was cut short."""
     if fields:
         return None if isinstance(fields, Shortened) else fields
     return None if letter.error.startswith("entry:") else _copied(letter)
@@ -110,7 +110,7 @@ def _copy(fields: Fields) -> tuple[str | bytes, ...]:
     oversized = size > MAX_ENTRY_BYTES
     kept = _start(fields, _START_OF_OVERSIZED_BYTES) if oversized else fields
     text = _as_json(kept)
-    # JSON takes six bytes for each one that is no text.
+    # JSON takes six bytes for each byte that is not text, so mostly binary entries go in base64.
     if len(text) <= 2 * sum(map(len, kept)) + 8 * len(kept) + 128:
         return "entry", text
     start = "entry", _as_json(_start(fields, _START_OF_BINARY_BYTES))
@@ -130,5 +130,5 @@ def _start(fields: Fields, room: int) -> Fields:
 def _as_json(fields: Fields) -> bytes:
     texts = [field.decode(errors="surrogateescape") for field in fields]
     flat = dict(zip(texts[::2], texts[1::2], strict=True))
-    # Each byte that is not UTF-8 becomes an escape of JSON's, so the copy loses nothing.
+    # Each byte that is not UTF-8 becomes a JSON escape, so the copy loses nothing.
     return json.dumps(flat, ensure_ascii=False).encode(errors="backslashreplace")

@@ -36,7 +36,7 @@ class Membership:
         self._reclaim_cursor = b"0-0"
 
     def rejoin(self) -> None:
-        """After a failure: the group may be gone, and a lost reply may have delivered entries."""
+        """Call after a failure: the group may be gone, or a lost reply may have held entries."""
         self._joined = self._own_pending_read = False
 
     def acknowledge(self, *entry_ids: bytes) -> Steps[None]:
@@ -52,7 +52,7 @@ class Membership:
             try:
                 yield [("XGROUP", "CREATE", stream, self._group, self._start, "MKSTREAM")]
             except RedisFailure as failure:
-                # A full Redis refuses this even if the group exists, and still lets it be read.
+                # A full Redis refuses CREATE even if the group exists, but still allows reads.
                 if not any(words in str(failure) for words in ("BUSYGROUP", "out of memory")):
                     raise
             self._joined = True
@@ -61,7 +61,7 @@ class Membership:
             (reply,) = yield [(*read, "STREAMS", stream, "0")]
             entries = reply[0][1]
             self._own_pending_read = not entries
-            # If the group has to be made again, Redis has lost it, and none of its changes is old.
+            # If Redis loses the group later, rejoin from the start, so as to miss no change.
             self._start = "0"
         elif time.monotonic() >= self._reclaim_at:
             idle = int(self._reclaim_seconds * 1000)

@@ -44,7 +44,7 @@ class Receipt(msgspec.Struct):
 
 
 def asking_for_receipt(event: InboundEvent, remember_content: bool) -> Fields:
-    """With the content remembered, a resend can be told from another use of the event's id."""
+    """The event's fields, plus a digest if wanted, which tells a resend from a reused event id."""
     return [
         *to_fields(event),
         b"command_receipt",
@@ -72,13 +72,13 @@ def write_receipts(
 
 
 def has_counted_as(realm: Realm, event: InboundEvent) -> bool | None:
-    """Whether its id first counted with this content. None unless a command sent it then."""
+    """Whether the event's id was applied with this content. None if no digest was stored."""
     digest = realm.server.call("HGET", realm.keys.digests, getattr(event, "event_id", None) or "")
     return None if digest is None else digest == _digest(event)
 
 
 class Receipts:
-    """Those that are written from now on."""
+    """Reads the receipts that are written after this object was made."""
 
     def __init__(self, realm: Realm) -> None:
         self._server, self._key = realm.server, realm.keys.receipts

@@ -1,5 +1,6 @@
--- Appends entries to keys.log, unless it has lost the entry args.last_id, which was its args.added'th.
--- Each entry is a list of fields. Returns the same two facts of the last one.
+-- Appends entries, each a list of fields, to keys.log. Returns the last id and the log's
+-- entries-added count. Given those two from the previous call, as args.last_id and args.added, it
+-- appends nothing and returns {} if the log has lost that entry other than by trimming.
 
 local log, last_id, added = keys.log, args.last_id, tonumber(args.added)
 

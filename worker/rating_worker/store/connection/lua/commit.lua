@@ -16,7 +16,7 @@ local function check_allowed(...)
   end
 end
 
--- Remembered, since a pool's standings and its board usually have the same column of ids.
+-- Results are cached, since a pool's standings and its board usually have the same column of ids.
 local already_split = {}
 local function split(text, separator)
   if already_split[text] then return already_split[text] end
@@ -32,7 +32,7 @@ local function split(text, separator)
   return found
 end
 
--- By verb. A check that returns anything ends the script with that reply, before any write.
+-- Functions by verb. If a check returns a value, the script returns it before any write.
 local check, write = {}, {}
 
 function check.absent(key)
@@ -121,12 +121,12 @@ function check.move(source, target)
   check_allowed('EXISTS', source)
 end
 function write.move(source, target)
-  -- RENAME would free the old value while everybody waits.
+  -- UNLINK frees the old value in the background. RENAME would block Redis while freeing it.
   redis.call('UNLINK', target)
   if redis.call('EXISTS', source) == 1 then redis.call('RENAME', source, target) end
 end
 
--- inherit.lua comes only with a commit that has such a step.
+-- These call inherit.lua, which is included only in a commit that has an 'inherit' step.
 function check.inherit(stream, copy)
   for _, command in ipairs(commands_to_inherit(stream, copy)) do check_allowed(unpack(command)) end
 end
@@ -165,9 +165,9 @@ if denied then
   return redis.error_reply('NOPERM the commit needs ' .. denied)
 end
 
--- Redis refuses a script for lack of memory only at its first write, and only if that one can grow.
--- The mark exposes whatever failure still slips through. Each commit has its own, since Redis can
--- load half of one from a torn append-only file, and then whole ones that came later.
+-- A full Redis refuses a script only at its first write, and only if that write can use memory, as
+-- this HSET can. The 'torn' field stays behind if the commit still fails midway. Each commit has
+-- its own, since Redis can load half a commit from a torn append-only file, then later whole ones.
 local torn = 'torn:' .. args.new_token
 redis.call('HSET', keys.realm, torn, '1', 'token', args.new_token)
 for _, step in ipairs(writes) do

@@ -1,4 +1,4 @@
--- Goes before the scripts that compare the ids of entries.
+-- Prepended to the scripts that compare the ids of entries.
 
 local function before(a, b)
   -- Ids are too long for Lua's numbers, so compare their parts as padded text.

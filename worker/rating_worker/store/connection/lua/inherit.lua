@@ -1,7 +1,7 @@
 -- The step of commit.lua that lets a rewritten copy of a stream take its place. The copy gets the
 -- stream's counters, and its consumer groups with their consumers and pending entries.
 
--- One of each command that `inherit` sends, for the check of permissions.
+-- A sample of each command that `inherit` sends, for the ACL check.
 local function commands_to_inherit(stream, copy)
   return {
     {'XINFO', 'STREAM', stream}, {'XINFO', 'GROUPS', stream}, {'XINFO', 'CONSUMERS', stream, 'g'},
@@ -28,7 +28,7 @@ end
 local function inherit(stream, copy)
   if redis.call('EXISTS', stream) == 0 then return redis.call('UNLINK', copy) end
   local info = named(redis.call('XINFO', 'STREAM', stream))
-  -- The only way to make a stream that has no entry.
+  -- Creating a group with MKSTREAM is the only way to make an empty stream.
   redis.call('XGROUP', 'CREATE', copy, '', '0', 'MKSTREAM')
   redis.call('XGROUP', 'DESTROY', copy, '')
   -- A copy with more entries than the stream ever had would fail the next command.

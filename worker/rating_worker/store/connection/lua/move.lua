@@ -1,7 +1,7 @@
--- Lets go of history that the database now has, in one step. Returns 0 if it did nothing.
+-- Atomically deletes history that the database now has from Redis. Returns 0 if it did nothing.
 --
--- It does not use the commit token, so no worker loses its turn to it. That is safe because a worker
--- never writes a full page again, and every read of state also reads the 'offloaded' field.
+-- It leaves the commit token alone, so it overtakes no worker. That is safe because a worker never
+-- rewrites a full page, and every read of state also reads the 'offloaded' field.
 --
 -- Seven lists follow the named arguments.
 
@@ -21,7 +21,7 @@ local game_ids, counted, landmark_members, other_members =
 local record = redis.call('HMGET', realm, 'generation', 'offloaded')
 if redis.call('HGET', keys.claim, 'token') ~= args.token then return 0 end
 if record[1] ~= args.generation or (record[2] or '') ~= args.before then return 0 end
--- After a failover, Redis may have other history than was copied.
+-- After a failover, Redis's history may differ from what was copied to the database.
 if args.last_page ~= '' and redis.call('HGET', journal, args.last_page) ~= args.last_page_bytes then
   return 0
 end
@@ -29,10 +29,10 @@ for _, id in ipairs(counted) do
   if redis.call('SISMEMBER', event_ids, id) == 0 then return 0 end
 end
 
--- After a write that cannot grow, a full Redis lets a script make others.
+-- A no-op delete: a full Redis allows a script's writes if the first one cannot use memory.
 redis.call('HDEL', fingerprints, '')
--- What adds comes first, so a failure midway loses nothing. No id is empty: these three members
--- only keep their keys in being, since a commit takes a missing key for a loss.
+-- Add before deleting, so that a failure midway loses nothing. The three empty members (no id is
+-- empty) keep their keys from vanishing, since a commit treats a missing key as lost data.
 if records ~= '' then
   redis.call('HSET', journal, '', '')
   redis.call('HSET', games, '', '')

@@ -1,6 +1,6 @@
--- Goes before every script, and names what scripts.py has sent.
+-- Prepended to every script. Unpacks what scripts.py sent into `keys`, `args` and `REST`.
 
--- From names and values in turn, which is also how Redis describes streams and groups.
+-- Turns alternating names and values into a table. XINFO's replies have that form too.
 local function named(list, first, last)
   local fields = {}
   for i = first or 1, last or #list, 2 do fields[list[i]] = list[i + 1] end
@@ -15,7 +15,7 @@ end
 local REST = 3 + tonumber(ARGV[2])
 local args = named(ARGV, 3, REST - 1)
 
--- Goes through the rest of ARGV as lists, each after its length. It gives where each lies.
+-- Iterates over the length-prefixed lists in the rest of ARGV, giving each one's index range.
 local function lists()
   local at = REST
   return function()

@@ -1,8 +1,8 @@
 -- The steps of commit.lua that announce changes of rank. They run there because only Redis knows
--- the board. The hash `ranks` holds what was last announced, so each player's events chain even
--- across a replay.
+-- the board. The hash `ranks` holds what was last announced, so each event's old rank is the new
+-- rank of that player's previous event, even across a replay.
 
--- No id has a line break, so this field of `ranks` is nobody's.
+-- The field of `ranks` that counts announcements. No player id has a line break.
 local REVISION = '\n'
 
 -- Ids from the top down, and their ranks. Equal ratings share a rank.
@@ -21,7 +21,7 @@ local function top_of(board, top)
   return ids, rank_of
 end
 
--- Before a board is first announced, its ranks as they stand are no news.
+-- Stores a board's ranks before its first announcement, so that they are not announced as changes.
 local function remember_ranks(ranks, board, top)
   if redis.call('EXISTS', ranks) == 1 then return end
   local ids, rank_of = top_of(board, tonumber(top))
@@ -41,7 +41,7 @@ local function announce_ranks(ranks, board, top, stream, pool, log_id, occasion)
   for _, id in ipairs(ids) do
     if now[id] ~= was[id] then
       changed = true
-      -- A batch has the same ids when it is applied again. Other commits share their log id.
+      -- A reapplied batch must repeat its ids. Other commits can share a log id, so add the count.
       local move = (was[id] or '') .. '>' .. (now[id] or '') .. (occasion == 'batch' and '' or '#' .. revision)
       local event_id = table.concat({'rank', pool, log_id, move, id}, ':')
       local body = string.format(

@@ -8,13 +8,13 @@
 local log, from, through = keys.log, args.from_id, args.through
 local most, whole_bytes = tonumber(args.most), tonumber(args.whole_bytes)
 
--- The entry that reaches this many bytes is the last.
+-- Reading stops after the entry that brings the total to this many bytes.
 local BATCH_BYTES = 2 * 1024 * 1024
--- What a field costs its reader beside its text.
+-- The reader's memory overhead for each field, on top of the field's text.
 local FIELD_BYTES = 40
--- A size shows only once the entry is loaded, so load few at a time.
+-- An entry's size is known only once it is loaded, so load few at a time.
 local LONGEST_STEP = 16
--- Two ends together are over the limit for an entry, so what is shortened stays rejected.
+-- Kept from each end of a long text. Together they exceed an entry's limit, so it stays rejected.
 local END_BYTES = 8200
 
 local function ends(text)
@@ -22,10 +22,10 @@ local function ends(text)
   return string.sub(text, 1, END_BYTES) .. '...' .. string.sub(text, -END_BYTES)
 end
 
--- What is read even of a rejected entry, to answer it.
+-- The fields that the worker needs to answer even a rejected entry.
 local ALWAYS_KEPT = {'type', 'game_id', 'answer', 'traceparent'}
 
--- Keeps the small fields, and the ends of the large ones, each kind until it fills its own room.
+-- Keeps small fields whole and the two ends of large ones, each kind up to its own byte budget.
 local function shortened(fields)
   local kept, left_out, room = {}, {}, {small = 32 * 1024, large = 64 * 1024}
   for i = 1, #fields, 2 do
@@ -71,7 +71,7 @@ local function read()
   return ids, entries, sizes
 end
 
--- Without sending back the first and last entries, as XINFO would.
+-- Summarises the log. A plain XINFO would also send back the whole first and last entries.
 local function describe(own_group, position)
   local stream = named(redis.call('XINFO', 'STREAM', log))
   local mirrored = ''

@@ -1,4 +1,4 @@
--- Sets fields of keys.hash. After a write that cannot grow, a full Redis lets a script make others.
+-- Sets fields of keys.hash. A full Redis allows that since the first write, HDEL, uses no memory.
 
 redis.call('HDEL', keys.hash, ARGV[REST])
 redis.call('HSET', keys.hash, unpack(ARGV, REST))

@@ -1,9 +1,9 @@
--- Makes keys.log count args.more entries as added, and give only ids after args.through from now on.
+-- Adds args.more to the entries-added count of keys.log, and makes its new ids follow args.through.
 -- It does nothing unless keys.claim holds args.token.
 
 if redis.call('HGET', keys.claim, 'token') ~= args.token then return 0 end
 if redis.call('EXISTS', keys.log) == 0 then
-  -- The only way to make a stream that has no entry.
+  -- Creating a group with MKSTREAM is the only way to make an empty stream.
   redis.call('XGROUP', 'CREATE', keys.log, '', '0', 'MKSTREAM')
   redis.call('XGROUP', 'DESTROY', keys.log, '')
 end

@@ -2,8 +2,8 @@
 -- consumer group other than args.ignored_group has yet to acknowledge. With args.most = 0 it only looks.
 -- Returns the number of entries removed, and the names of the groups that hold older ones back.
 --
--- For the log, keys.claim must hold args.token. If an archive is why, keys.realm is told of the
--- trim. A full Redis allows that only here, after a write that cannot grow.
+-- To trim the log, keys.claim must hold args.token. If keys.realm is given, it is marked as trimmed
+-- by an archive. That is done here because a full Redis allows the HSET only after the XTRIM.
 
 local stream, limit, holders = keys.stream, args.before, {}
 if keys.claim and redis.call('HGET', keys.claim, 'token') ~= args.token then return {-1, holders} end
@@ -23,7 +23,7 @@ for _, pairs in ipairs(redis.call('XINFO', 'GROUPS', stream)) do
 end
 if args.most == '0' then return {0, holders} end
 
--- Only an approximate trim can be bounded. Once that is done, an exact one has little left to do.
+-- Only an approximate trim takes a LIMIT. Once it removes nothing, an exact trim has little to do.
 local removed = redis.call('XTRIM', stream, 'MINID', '~', limit, 'LIMIT', args.most)
 if removed == 0 then removed = redis.call('XTRIM', stream, 'MINID', limit) end
 if keys.realm and removed > 0 then redis.call('HSET', keys.realm, 'trimmed_by_archive', 1) end
