@@ -77,6 +77,15 @@ def test_a_new_worker_shows_at_once_what_an_earlier_one_found(site):
     assert (problems(site), site.status()["lost"]) == ({}, 1)
 
 
+@pytest.mark.parametrize("keys", [["events"], ["events", "accounts"]])
+def test_a_deleted_log_is_counted_even_if_the_state_is_built_again(site, keys):
+    site.rate(game())
+    site.redis.delete(*map(site.key, keys))
+    with site.working() as worker:
+        sample = worker.monitor.registry.get_sample_value
+        until(lambda: sample("rating_log_restarts_total", {"realm": "default"}) == 1)
+
+
 def test_a_log_made_again_stays_reported(site):
     site.rate(game())
     site.redis.delete(site.key("events"))

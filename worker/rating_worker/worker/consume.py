@@ -165,8 +165,8 @@ class Worker:
         self._lookout.notice_loss(saved)
         if healed := heal(realm, saved, self._report_healing):
             self.monitor.healings.inc()
-            self.monitor.log_restarts.inc(healed.startswith("The log's stream"))
-            log.warning("healed", detail=healed)
+            self.monitor.log_restarts.inc(healed.stream_was_deleted)
+            log.warning("healed", detail=healed.in_words)
         head = realm.head()
         saved.refresh()
         if head.revision != saved.head.revision or head.torn or not head.origin:

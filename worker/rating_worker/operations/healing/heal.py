@@ -1,5 +1,7 @@
 """Recovers from any loss in Redis. Workers, `replay`, `erase` and `restore` all use this."""
 
+from typing import NamedTuple
+
 from rating_worker.operations.healing import stream
 from rating_worker.operations.healing.state import (
     HistoryMissing,
@@ -16,10 +18,15 @@ from rating_worker.store.state.realm import Head, Realm
 from rating_worker.words import counted
 
 
+class Healed(NamedTuple):
+    in_words: str
+    stream_was_deleted: bool
+
+
 def heal(
     realm: Realm, saved: SavedLog, progress: Progress = unwatched, damage_too: bool = True
-) -> str | None:
-    """Heals Redis if needed, and returns a description of what it did, or None.
+) -> Healed | None:
+    """Heals Redis if needed, and returns what it did, or None.
 
     A worker then applies the entries that only the database has. With `damage_too` off, damaged
     state is left to a caller that is about to rebuild it anyway.
@@ -38,7 +45,7 @@ def heal_with(
     progress: Progress,
     damage_too: bool = True,
     restoring: Archive | None = None,
-) -> str | None:
+) -> Healed | None:
     head = _latest(realm, saved)
     why, harm = _why_rebuild(realm, head, saved, damage_too), stream.examine(realm, head, saved)
     if not (why or harm):
@@ -65,7 +72,7 @@ def heal_with(
     watch.record_exit_reason(realm, None)
     if not restoring:
         watch.record_healing(realm, what)
-    return what
+    return Healed(what, harm.was_deleted)
 
 
 def _latest(realm: Realm, saved: SavedLog) -> Head:

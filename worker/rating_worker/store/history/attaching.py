@@ -271,7 +271,7 @@ def _remember(realm: Realm, head: Head, saved: SavedLog, is_worker: bool) -> Non
         return
     commit, key = Commit(realm.keys.realm, head.token), realm.keys.realm
     commit.write("HSET", key, "database", msgspec.json.encode(note))
-    if not head.origin or (known.entries and not (head.totals.entries or is_bound)):
+    if not head.origin or (known.entries and not head.totals.entries):
         # Redis was emptied. Discard any origin set since then by a process unaware of the loss.
         realm.take_streams(known.in_stream, known.out_stream)
         streams = "in_stream", known.in_stream, "out_stream", known.out_stream

@@ -129,7 +129,7 @@ def origin_with(archive: Archive, own: Origin | None, own_first_id: str | None) 
         # A worker began this realm anew.
         own, earlier = (
             archived,
-            earlier | {own.ruleset.fingerprint()} - {archived.ruleset.fingerprint()},
+            earlier | ({own.ruleset.fingerprint()} - {archived.ruleset.fingerprint()}),
         )
     elif earlier == set(archived.earlier_rulesets):
         own = replace(archived, last_erasure=own.last_erasure)
