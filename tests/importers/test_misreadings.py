@@ -109,7 +109,7 @@ def test_a_bracket_that_may_be_the_last_sets_own_is_refused(read, score):
     assert "[10-7]" in read(f"p1,p2,score / al,bo,{score}", invalid=1).said
 
 
-@pytest.mark.parametrize("score", ["6-4 1-2", "6-4 2-1", "4-6 0-3", "11-5 11-9 2-3"])
+@pytest.mark.parametrize("score", ["6-4 1-2", "6-4 2-1", "4-6 0-3", "6-4 3-6 4-5", "11-5 11-9 2-3"])
 def test_a_score_that_stops_in_mid_set_does_not_say_who_won(read, score):
     assert "add a winner column" in read(f"p1,p2,score / al,bo,{score}", invalid=1).said
     assert read(f"winner,loser,score / al,bo,{score}").games == ["al beat bo"]

@@ -55,6 +55,19 @@ def test_ratings_and_history_are_those_of_date_order(site, file, preset):
     assert_rated_as(site, [*ALL, later], preset)
 
 
+def test_a_backfilled_game_is_shown_with_its_own_entry(site, file):
+    site.rate(*LIVE)
+    site.cli("import", file(), "--backfill")
+
+    def exported(what):
+        lines = site.cli("export", what, "--format", "jsonl").out.splitlines()
+        return {(row["game_id"], row["log_id"]) for row in map(json.loads, lines)}
+
+    assert exported("changes") == exported("games")
+    history = site.client.history("p0", limit=999).rows
+    assert {(row.game_id, row.log_id) for row in history} < exported("games")
+
+
 def test_a_second_time_changes_nothing(site, file):
     site.rate(*LIVE)
     site.cli("import", file(), "--backfill")

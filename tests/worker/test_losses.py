@@ -273,6 +273,39 @@ def test_a_rollback_to_before_a_move_heals_from_the_new_database(site, tmp_path)
     assert site.standings() == standings
 
 
+@pytest.mark.parametrize("command", ["run", "restore"])
+def test_a_move_just_after_redis_was_emptied_takes_the_default_file_along(site, tmp_path, command):
+    site.rate(game(white="alice77"), ruleset="elo")
+    site.cli("archive", tmp_path / "archive")
+    site.rate(game())
+    standings = site.standings()
+    site.redis.flushall()
+    arguments = ["--drain"] if command == "run" else [tmp_path / "archive"]
+    site.cli(command, *arguments, "--database", f"sqlite:///{tmp_path}/new.db")
+    site.cli("run", "--drain")
+    assert site.standings() == standings
+    assert not site.realm.databases.default_file.exists()
+
+
+def test_a_deleted_realm_does_not_come_back_from_a_default_file_that_it_had_left(site, tmp_path):
+    site.rate(game(white="alice77"))
+    default = site.realm.databases.default_file
+    site.realm.database.close()
+    left = default.read_bytes()
+    site.cli("run", "--drain", "--database", f"sqlite:///{tmp_path}/new.db")
+    default.write_bytes(left)
+    site.cli("realm", "delete", "default", "--force")
+    site.cli("run", "--drain")
+    assert site.standings() == {}
+
+
+def test_a_healing_does_not_warn_again_of_old_rejections(site):
+    site.send(game(), game(result="?"))
+    assert "entries_rejected" in site.cli("run", "--drain").err
+    site.redis.flushall()
+    assert "entries_rejected" not in site.cli("run", "--drain").err
+
+
 def test_no_redis_is_healed_from_a_database_that_the_realm_has_left(site, tmp_path):
     old, new = (["--database", f"sqlite:///{tmp_path}/{name}.db"] for name in ("old", "new"))
     for database in (old, new, old, new):

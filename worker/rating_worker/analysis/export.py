@@ -267,7 +267,7 @@ def changes(reader: Reader, own: list[str] | None, span: Span) -> Iterator[Chang
             if (player_id := change.player_id) is None:
                 continue
             moved = player_id, change.pool, change.old_rating, change.new_rating, change.delta
-            row = ChangeRow(*moved, record.cause, at, record.log_id, reason, record.game_id)
+            row = ChangeRow(*moved, record.cause, at, record.shown_log_id, reason, record.game_id)
             if verdict is None:
                 yield row
                 continue

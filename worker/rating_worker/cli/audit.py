@@ -9,7 +9,7 @@ from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import AuditRow
 from rating_worker.rules.aliases import shown_name
 
-# Where an event's type does not say what it did.
+# Suffixes for the actions that the event's type alone does not identify.
 _DETAILS = {"unbanned": " (lifted)", "shown": " (lifted)", "refund": " (refund)"}
 
 

@@ -27,7 +27,7 @@ from rating_worker.wire.ids import START
 from rating_worker.words import counted
 
 _ROW_TYPES = {"standings": StandingRow, "games": GameRow, "changes": ChangeRow}
-# CSV has no escapes for these. Only a display name or a reason can hold one, never an id.
+# CSV cannot escape these control characters. Only a name or a reason can hold one, never an id.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _JSON = msgspec.json.Encoder()
 
@@ -85,7 +85,7 @@ def export(
 
 
 def _note_rejected(realm: Realm, own: list[str]) -> None:
-    """They are no games, and may hold anybody's data, so a person has to go through them."""
+    """Points to rejected entries that name the player. Not exported: they may hold others' data."""
     mentions, letters = Mentions(own), dead_letters(realm)
     if found := [it.log_id for it in letters if mentions.scrubbed(it.entry) != it.entry]:
         note(
@@ -106,7 +106,7 @@ def _as_csv(rows: Sequence[msgspec.Struct]) -> str:
 
 
 def _as_cells(column: Sequence[Any]) -> Sequence[Any]:
-    """A column at a time, since most need no work and the others repeat their values."""
+    """Formats a column for CSV. Most columns need no work, and the others repeat their values."""
     kinds = set(map(type, column))
     if list in kinds:
         return [value and _JSON.encode(value).decode() for value in column]

@@ -26,7 +26,7 @@ _MOST_SHOWN = 200
 def read_checked(
     file: Path, reading: Reading, rulesets: list[Ruleset], skip_invalid: bool, show: bool = False
 ) -> Spool:
-    """For a command that needs no realm. A row is invalid if all of the rulesets reject it."""
+    """Reads and checks a file without a realm. A row is invalid if all the rulesets reject it."""
     spool = read_watched(file, reading, Screen(rulesets))
     refusal = refusal_of(spool, skip_invalid) or emptiness_of(spool, file)
     report_reading(spool, show_games=show or bool(refusal))
@@ -64,7 +64,7 @@ def report_reading(spool: Spool, show_games: bool, players_in_realm: Iterable[st
 
 
 def refusal_of(spool: Spool, skip_invalid: bool) -> RatingError | None:
-    """Why none of the file can be taken, if so."""
+    """Returns the error that refuses the whole file, or None if it can be imported."""
     if spool.notes.refusals:
         return RatingError(" ".join([*spool.notes.refusals, "Nothing was taken."]))
     if spool.invalid and not skip_invalid:
@@ -78,7 +78,7 @@ def refusal_of(spool: Spool, skip_invalid: bool) -> RatingError | None:
 
 
 def emptiness_of(spool: Spool, file: Path) -> RatingError | None:
-    """Ask before any row is withdrawn: a file that the realm has already is not empty."""
+    """Returns an error if no row is valid. Call it before `Spool.withdraw` drops known rows."""
     if spool.valid:
         return None
     if spool.invalid:

@@ -102,7 +102,7 @@ def import_file(
                 raise
             note("Redis is unreachable, so the file is checked without the realm.")
             live, reachable = Head(), False
-        # A dry run may ask about any rules at all.
+        # A dry run may try any ruleset, even one that is not the realm's.
         if not dry_run and (warning := live.check_ruleset(rules)):
             note(warning)
         in_force = live.ruleset if live.origin and not (dry_run and rules) else rules
@@ -177,7 +177,7 @@ def _foreseen(realm: Realm, spool: Spool, timing: Timing, correct: bool) -> Fore
     except RatingError as error:
         if correct:
             raise
-        # A user who may only append, or a damaged state, must not keep games out of the log.
+        # Import anyway if the state is damaged, or if the Redis user may only append.
         note(
             "Repeats, conflicts and edited rows cannot be foreseen, so look at `dead list` later. "
             f"{error}"
@@ -245,7 +245,7 @@ def _report_foreseen(foreseen: Foreseen) -> None:
 
 
 def _differences(foreseen: Foreseen) -> list[tuple[str, str, int, int, int]]:
-    """Between the file's ratings and the realm's, the largest first."""
+    """The differences between the file's ratings and the realm's, the largest first."""
     found = [
         (player_id, pool, rating, held, rating - held)
         for player_id, pool, rating, held in foreseen.ratings

@@ -58,7 +58,7 @@ class Tally:
 
 @contextmanager
 def _not_interrupted() -> Iterator[None]:
-    """Holds Ctrl-C back: during a request, nobody could tell whether Redis had carried it out."""
+    """Defers Ctrl-C and SIGTERM, or nobody could tell whether Redis had carried out the request."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

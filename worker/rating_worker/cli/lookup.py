@@ -74,7 +74,7 @@ def game(where: Where, game_id: GameId, as_json: Json = False) -> None:
         say(f"{game_id}: {len(found.sides)} sides, {when(found.occurred_at)} UTC")
         for side in found.sides:
             names = (_seat(p.player_id, p.kind) + " (left)" * p.left for p in side.players)
-            # As on a podium, and as the sums below have it.
+            # Ties share a rank and the next is skipped (1, 1, 3), as in the arithmetic below.
             rank = 1 + sum((other.place or 0) < (side.place or 0) for other in found.sides)
             say(f"  {f'{rank}.' if side.place else '-'} {', '.join(names)}")
         say(f"Termination: {found.termination}.")

@@ -15,8 +15,8 @@ from typer.core import TyperGroup
 
 from rating_worker.errors import RatingError, SettingError
 
-# By who uses them. A name with a space is a command of a group. Each is given as a module of this
-# package and its function, because importing them all takes longer than most commands do.
+# The commands, by help section. A name with a space is a subcommand. Each is a "module.function"
+# string, imported on demand, because importing them all takes longer than most commands do.
 _SECTIONS = {
     "Getting started": {
         "demo": "demo.demo",

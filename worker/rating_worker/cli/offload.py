@@ -16,7 +16,7 @@ def offload(
         float, flag("older-than", "How old an entry must be.", "DAYS", min=0, max=36_500)
     ],
     dry_run: DryRun = False,
-    # Accepted for old cron lines. Redis no longer loses history that the database has.
+    # Has no effect. It is accepted so that existing cron jobs keep working.
     force: Annotated[bool, flag("force", "", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""Results to stdout; logs, notes and progress to stderr. Users' text stays text in all of them."""
+"""Results go to stdout; logs, notes and progress to stderr. Control characters are escaped."""
 
 import csv
 import json
@@ -29,7 +29,7 @@ def safe(text: object) -> str:
 
 
 def safe_json(text: str) -> str:
-    """The same JSON, with escapes for what a terminal would act on and an encoder leaves bare."""
+    """Escapes the characters that a terminal would act on, but that JSON encoders leave as is."""
     if text.isascii():
         return text
     return _UNSAFE.sub(
@@ -50,7 +50,7 @@ def show_json(value: object) -> None:
 
 
 def show_json_list(items: Iterable[object]) -> None:
-    """As `show_json` would print the list, without holding it. Whole even after an error."""
+    """Prints a JSON list item by item. The list is closed even if `items` raises midway."""
     before = "[\n"
     try:
         for item in items:
@@ -69,7 +69,7 @@ def _as_json(value: object) -> str:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Never cut to the terminal's width: half an id is no use to anybody."""
+    """Prints a table. It is never cut to the terminal's width, since half an id is useless."""
     body = [["-" if cell is None else safe(cell) for cell in row] for row in rows]
     columns = list(zip(headings, *body, strict=True))
     widths = [max(map(cell_len, column)) for column in columns]
@@ -106,7 +106,7 @@ def sparkline(values: Sequence[int]) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    # Here and below, a look-up should not wait for a library that only long commands use.
+    # rich and structlog are imported late, so that quick look-ups do not wait for them to load.
     from rich import progress as bars
     from rich.console import Console
 

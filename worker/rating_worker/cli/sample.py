@@ -21,7 +21,7 @@ _START = datetime(2026, 3, 25, 16, tzinfo=UTC)
 
 
 def three_games() -> Ruleset:
-    """Chess follows the default preset, under Elo."""
+    """A ruleset with three games: chess under the default preset's Elo, a duel game and cards."""
     preset = load_ruleset(default_preset())
     games = {"duel": {"based_on": "glicko2"}, "cards": {"based_on": "bayesian"}}
     return replace(preset, name=f"{preset.name} with duel and cards", games=games)

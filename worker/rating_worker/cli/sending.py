@@ -59,7 +59,7 @@ class Sending:
         about: str | None = None,
         in_brief: bool = False,
     ) -> None:
-        """`about` is the player whom the summary sets apart from the others.
+        """Runs the operation and reports it. The summary shows the player `about` separately.
 
         `in_brief` gives the largest moves in place of a line for each event.
         """
@@ -83,7 +83,7 @@ class Sending:
             raise SettingError(f"--actor: {error}.") from None
 
     def _report(self, effects: Iterable[Effect], about: str | None, in_brief: bool) -> None:
-        """Each as it comes, then a summary of several. Exits 1 if any was rejected."""
+        """Prints each effect, then a summary if there are several. Exits 1 if any was rejected."""
         summary = Summary()
         effects = map(summary.add, effects)
         if self.as_json:

@@ -1,4 +1,4 @@
-"""Commands that show how a realm is doing, and put a loss to rest."""
+"""Commands that show how a realm is doing, and acknowledge losses."""
 
 from rating_worker.cli.options import Json, Where
 from rating_worker.cli.output import say, show_json

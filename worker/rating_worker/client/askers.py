@@ -1,4 +1,4 @@
-"""`rate` for threads and for tasks. Each differs from the other only in how it waits."""
+"""Implements `rate` for threads and for asyncio tasks. The two differ only in how they wait."""
 
 import asyncio
 import threading

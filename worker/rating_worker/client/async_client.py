@@ -59,7 +59,7 @@ class AsyncClient:
         )
         self._realm = self._client._realm
         self._links = Links(self._realm)
-        # Not the loop's own, which a stalled Redis would take from the rest of the program.
+        # Not the loop's default executor, which a stalled Redis would block for the whole program.
         self._threads = ThreadPoolExecutor(_LOOK_UP_THREADS, "rating-look-up")
 
     async def __aenter__(self) -> Self:

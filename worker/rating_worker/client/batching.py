@@ -12,9 +12,9 @@ Reply = TypeVar("Reply")
 
 
 class Batcher(Generic[Item, Reply]):
-    """What comes in during one round trip goes out together in the next.
+    """Sends the items that are submitted during one round trip together in the next.
 
-    A task of its own does the sending, so a caller that is cancelled breaks nobody's connection.
+    A separate task does the sending, so cancelling a caller cannot break the shared connection.
     """
 
     def __init__(self, send: Callable[[list[Item]], Awaitable[Sequence[Reply]]]) -> None:

@@ -161,7 +161,7 @@ class Client:
         return look(self._realm, lambda reader: preview(reader, sides, pool))
 
     def friends(self, pool: str, player_ids: Iterable[str | int]) -> Board:
-        """A board of those of them who are listed, ranked among themselves."""
+        """A board of those given players who are listed in the pool, ranked among themselves."""
         ids = [text(id_) for id_ in listed(player_ids)]
         return look(self._realm, lambda reader: matchmaking.friends(reader, text(pool), ids))
 

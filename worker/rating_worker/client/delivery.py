@@ -1,7 +1,7 @@
 """Pushes `changes` to a webhook as one consumer group, and drops nothing.
 
-A batch is parted into lanes by player, which are posted side by side, each in its order. An event
-is acknowledged only after the receiver has taken it.
+Each batch is split by player into lanes. The lanes are posted in parallel, each in order. An event
+is acknowledged only after the receiver has accepted it.
 """
 
 import queue
@@ -53,7 +53,7 @@ class Deliverer:
     def __init__(self, realm: Realm, receiver: Receiver, group: str, drain: bool) -> None:
         self.stop = threading.Event()
         self._realm, self._group, self._drain = realm, group, drain
-        # Under one name, a restart finds at once what the last process left unacknowledged.
+        # The consumer name is fixed, so a restart at once finds what was left unacknowledged.
         self._subscription: Subscription[Change] = Subscription(
             realm, group, WEBHOOK_CONSUMER, False, 30, ALL_TYPES, _AT_ONCE
         )
@@ -72,7 +72,7 @@ class Deliverer:
                         self.stop.wait(0.25)
                         continue
                     events = list(self._events(server.run(subscription.take_all())))
-                    # An event that concerns everybody waits for all before it, and they for it.
+                    # An event for all players is never posted in parallel with any player's events.
                     for _, run in groupby(events, lambda event: event.lane is None):
                         self._hand_over(lanes, list(run))
                     self._acknowledge()
@@ -149,7 +149,8 @@ class Deliverer:
                     mode = "XX" if holder == self._token.encode() else "NX"
                     is_ours = server.call("SET", key, self._token, mode, "PX", _LEASE_MILLISECONDS)
                 except RedisFailure as failure:
-                    # A Redis that takes no writes can be read, which is what lets it be trimmed.
+                    # If Redis refuses writes, go on without the lease: only delivered changes can
+                    # be trimmed to free memory.
                     if not (is_ours := any(each in str(failure) for each in PASSING_REFUSALS)):
                         raise
                 self._has_lease = bool(is_ours)

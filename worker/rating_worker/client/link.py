@@ -1,4 +1,4 @@
-"""A realm's connections on one event loop, which `AsyncClient` and the web server share out."""
+"""A realm's connections on one event loop. `AsyncClient` and the web server both use them."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class Link:
         self.server = AsyncServer(realm.server)
         self.asker = AsyncAsker(realm, self.server)
         self._realm = realm
-        # By the number of replicas to wait for, so that no event waits for another's.
+        # One batcher per replica count, so no event waits for replicas that it did not ask for.
         self._appenders: dict[int, Batcher[Fields, str]] = {}
 
     async def close(self) -> None:
@@ -41,7 +41,7 @@ class Link:
 
 
 class Links:
-    """Connections die with their loop, and a program may call `asyncio.run` more than once."""
+    """One `Link` per event loop: connections die with their loop, and a program may run several."""
 
     def __init__(self, realm: Realm) -> None:
         self._realm = realm

@@ -28,7 +28,7 @@ class LocalRatings:
     """Ratings that last as long as this object. The ruleset is a preset's name or a file."""
 
     def __init__(self, ruleset: str | os.PathLike[str] | None = None) -> None:
-        # These limits are against farming an online board, and people at one device have none.
+        # These limits guard an online board against farming, and pass-and-play has no such board.
         rules = load_ruleset(ruleset or default_preset())
         unlimited: dict[str, Any] = {
             "seconds_between_rated_games": 0.0,
@@ -46,7 +46,7 @@ class LocalRatings:
         result: str | None = None,
         **fields: object,
     ) -> list[RatingChanged]:
-        """Rates a game. `fields` are any others of `game.ended`, such as `sides` for the three.
+        """Rates a game. `fields` are other fields of `game.ended`, such as `sides` for teams.
 
         Unless they say otherwise, the game is rated, untimed and long enough to count.
         """
@@ -58,7 +58,7 @@ class LocalRatings:
             "half_moves": rules.minimum_half_moves,
             "clock_seconds": 0,
         }
-        # To the fold, this object is the online site.
+        # The fold rates only online games, so these are passed to it as online.
         given = {"white": white, "black": black, "result": result, "mode": "online"}
         try:
             game = GameEnded.model_validate({**defaults, **fields, **given})
@@ -73,7 +73,7 @@ class LocalRatings:
         return list(map(RatingChanged.model_validate_json, bodies))
 
     def standing(self, player_id: str, pool: str | None = None) -> Standing:
-        """A newcomer's, before their first game. The default pool is that of an untimed game."""
+        """The player's standing, or a newcomer's. The default pool is that of an untimed game."""
         account = self._state.accounts.get(player_id)
         ruleset, held = self._state.ruleset, (account or Account()).standings
         model = self._state.model_in(pool := self._pool(pool))

@@ -1,4 +1,4 @@
-"""The calls of `rate` that are waiting, and which answer is whose. For both clients."""
+"""Matches the worker's answers to the waiting calls of `rate`. Both clients use it."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ from rating_worker.store.streams.answer_feed import AnswerFeed
 from rating_worker.wire.entries import Fields, to_fields
 
 ASKING = b"answer", b"true"
-# How soon a caller notices that the primary has changed, and the reader that Redis is back.
+# The longest wait before a caller checks for a new primary, or the reader retries Redis.
 LONGEST_PAUSE_SECONDS = 0.2
 # The reader stays this long after the last call, so that a busy site starts it only once.
 _LINGER_SECONDS = 1.0
@@ -39,7 +39,10 @@ def asking(event: GameEnded | GameCorrected) -> Fields:
 
 
 class Question:
-    """Its caller sends it while it is `unsent`, and waits for `wake` or a `pause` between looks."""
+    """One call of `rate`. The caller sends the game while `unsent`, and polls `answer`.
+
+    Between polls, the caller waits for `pause` seconds, or until `wake` is called.
+    """
 
     def __init__(
         self, primary: Primary, game_id: str, timeout: float, wake: Callable[[], object]
@@ -48,7 +51,7 @@ class Question:
             raise SettingError("Give a timeout of 0 seconds or more.")
         self.game_id = game_id
         self.wake = wake
-        # By log id. An answer can overtake the reply that says which id is ours.
+        # Answers by log id. An answer can arrive before the reply that tells us our entry's id.
         self.heard: dict[str, bytes] = {}
         self.log_ids: list[str] = []
         self.failure: RatingError | None = None
@@ -79,7 +82,7 @@ class Question:
         return min(next(self._delays) if self.unsent else LONGEST_PAUSE_SECONDS, self.seconds_left)
 
     def answer(self) -> GameJudged | None:
-        """None while there is still time."""
+        """Returns the answer, or None if it has not come yet. Raises on a failure or a timeout."""
         for log_id in self.log_ids:
             if body := self.heard.get(log_id):
                 return GameJudged.model_validate_json(body)
@@ -98,7 +101,7 @@ class Question:
 
 
 class Questions:
-    """They share one reader of `feed`, which runs until `reader_is_done`."""
+    """The waiting calls. They share one reader of `feed`, which runs until `reader_is_done`."""
 
     def __init__(self, realm: Realm, start_reader: Callable[[], IsAlive]) -> None:
         self.feed = AnswerFeed(realm)
@@ -126,7 +129,7 @@ class Questions:
             self._linger_until = time.monotonic() + _LINGER_SECONDS
 
     def stop_lingering(self) -> bool:
-        """False if calls are still waiting."""
+        """Lets the reader stop as soon as it is idle. Returns False if calls are still waiting."""
         self._linger_until = 0.0
         return not self._by_game
 
@@ -150,7 +153,7 @@ class Questions:
                         question.wake()
 
     def fail(self, failure: RatingError) -> None:
-        """Unless it is an outage, which each call sits out until its own time is up."""
+        """Fails all waiting calls, except on an outage: then each waits until its own timeout."""
         with self._lock:
             for question in () if isinstance(failure, Unavailable) else self._all():
                 question.failure = failure

@@ -25,22 +25,22 @@ Change = RatingChanged | RatingsRebuilt | RankChanged | PlayerErased
 ALL_TYPES: tuple[type[Change], ...] = get_args(Change)
 Wanted = TypeVar("Wanted", bound=Change)
 
-# The standard library's, so that the importing service decides where it goes.
+# Standard logging rather than structlog, so that the importing service decides where logs go.
 log = logging.getLogger("rating_worker")
 
-# The group is gone, Redis cannot write to its disk, or it is full.
+# Redis errors that are worth retrying: the group is gone, Redis cannot write to disk, or is full.
 PASSING_REFUSALS = ("NOGROUP", "MISCONF", "out of memory")
 _task_numbers = itertools.count(1)
 
 
 def consumer_name(of_task: bool = False) -> str:
-    """One that no other subscription has. Tasks need a number, since they share a thread."""
+    """Returns a unique consumer name. Tasks also get a number, since they share a thread."""
     name = f"{socket.gethostname()}-{os.getpid()}-{threading.get_native_id()}"
     return f"{name}-{next(_task_numbers)}" if of_task else name
 
 
 def refuse_idle_handler(handler: Callable[..., object], can_await: bool) -> None:
-    """Calling such a function runs none of it, so changes would be acknowledged unhandled."""
+    """Raises if a call would not run the handler's body, so changes would be lost unhandled."""
     if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
         raise TypeError("The handler is a generator, so it would never run. Take its yield out.")
     if inspect.iscoroutinefunction(handler) and not can_await:
@@ -52,7 +52,7 @@ def not_awaited() -> TypeError:
 
 
 class Subscription(Generic[Wanted]):
-    """Its user waits for `delay`, runs `take`, handles the change, and runs `acknowledge`."""
+    """The caller loops: wait `delay` seconds, run `take`, handle the change, run `acknowledge`."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Subscription(Generic[Wanted]):
     def take(self) -> Steps[Wanted | None]:
         """None if there is nothing to handle just now."""
         with self._outlasting_outages():
-            # Of a change that was skipped, or whose acknowledgement failed.
+            # First acknowledge any change that was skipped, or whose acknowledgement failed.
             yield from self._acknowledge()
             if not self._fetched:
                 self._fetched.extend((yield from self._membership.fetch()))
@@ -90,7 +90,7 @@ class Subscription(Generic[Wanted]):
         return None
 
     def take_all(self) -> Steps[list[Delivery]]:
-        """As they are in the stream, whatever their type. Give `acknowledge` those handled."""
+        """Returns a batch of raw entries of any type. Pass the handled ids to `acknowledge`."""
         with self._outlasting_outages():
             yield from self._acknowledge()
             fetched = yield from self._membership.fetch()

@@ -20,7 +20,7 @@ _MOST_READ = 64 * 1024
 
 
 class Receiver:
-    """No message quotes the URL, since any part of it after the host may be a secret."""
+    """A webhook's address and signer. Errors never quote the URL, which may hold a secret."""
 
     def __init__(self, url: str, secret: str) -> None:
         try:
@@ -63,7 +63,7 @@ class Connection:
         self._deadline: float | None = None
 
     def post(self, event_id: str, body: bytes) -> str | None:
-        """What went wrong, or None if the receiver has taken it."""
+        """Posts the event. Returns what went wrong, or None if the receiver accepted it."""
         receiver, now = self._receiver, datetime.now(UTC)
         # An event's id may hold any text, and a header may not.
         message_id = f"msg_{hashlib.sha256(event_id.encode()).hexdigest()[:32]}"
@@ -81,7 +81,7 @@ class Connection:
             if time.monotonic() >= deadline:
                 return f"the receiver gave no answer within {SECONDS_A_REQUEST:g} s"
             if was_open:
-                # It may only have closed a connection that was idle.
+                # The receiver may just have closed an idle connection, so try a new one.
                 return self.post(event_id, body)
             cause = getattr(error, "strerror", None) or type(error).__name__
             return f"the receiver cannot be reached ({cause})"
@@ -102,7 +102,7 @@ class Connection:
             return response.status
 
     def cut_off(self, only_if_overdue: bool) -> None:
-        """From another thread. A socket's own timeout never ends an answer that trickles in."""
+        """Aborts a request from another thread. A socket timeout never ends a trickling answer."""
         deadline = self._deadline
         if self._socket and deadline and (time.monotonic() > deadline or not only_if_overdue):
             with suppress(OSError):

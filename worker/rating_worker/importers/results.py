@@ -109,10 +109,12 @@ def _score(written: str) -> Told | None:
 
 
 def _ends_in_mid_set(sets: list[tuple[int, int]]) -> bool:
-    """As in 6-4 1-2. A set that follows level ones may be a short decider, as in 6-4 3-6 1-0."""
+    """As in 6-4 1-2. After level sets, 1-0 stands for a deciding tie-break."""
     *earlier, last = sets
-    lead = sum((a > b) - (b > a) for a, b in earlier)
-    return lead != 0 and max(last) < _SHORTEST_SET <= min(map(max, earlier))
+    is_level = sum(a > b for a, b in earlier) == sum(b > a for a, b in earlier)
+    if not earlier or (is_level and sum(last) == 1):
+        return False
+    return max(last) < _SHORTEST_SET <= min(map(max, earlier))
 
 
 def _decider(written: str, last_set: tuple[int, int]) -> str | None:

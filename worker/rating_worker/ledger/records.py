@@ -159,6 +159,11 @@ class Record(msgspec.Struct, gc=False):
         return self.verdict.game_id if self.verdict else self.awaits
 
     @property
+    def shown_log_id(self) -> str:
+        """A back-filled game's own entry. A moved correction shows its game's place instead."""
+        return self.log_id if self.replaces else self.sent_in or self.log_id
+
+    @property
     def is_version(self) -> bool:
         """Whether this record holds a version of a game: the original, or a correction."""
         return self.kind == "game" or self.kind == "correction"

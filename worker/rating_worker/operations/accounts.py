@@ -79,16 +79,18 @@ def ban(sender: Sender, player_id: str, refund: bool) -> Iterator[Effect]:
 
 
 def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool]]:
-    """Each game in which somebody else lost points, and whether anybody else won some.
+    """Yields the id of each game to refund, and whether a third player won points in it.
 
-    Only where nobody did can the game be annulled whole.
+    A game is refunded if another player lost points in it. It can be annulled as a whole only if no
+    other player won any.
     """
     own_ids = reader.person(player_id)
     for game in rated_games_of(reader, player_id):
         others = [it for it in game.seated_stakes if it.counts and it.account not in own_ids]
         if game.is_refunded_of(own_ids):
             continue
-        # After a refund for another player's ban, only this one's winnings may be left to take.
+        # If the game was refunded for another ban, this player's winnings may still need taking
+        # back.
         if game.refunds_of or any(stake.move.delta < 0 for stake in others):
             yield game.verdict.game_id, any(max(it.move.delta, it.points) > 0 for it in others)
 
@@ -98,7 +100,7 @@ def _is_banned(reader: Reader, player_id: str) -> bool:
 
 
 def _look_up(sender: Sender, player_id: str) -> Account:
-    """The account that an event with this id is for. Remarks on a merged or unknown id."""
+    """Returns the player's account, following merges. Warns if the id is merged or unknown."""
     state = look(sender.realm, lambda reader: reader.state())
     holder = state.holder(player_id)
     if holder != player_id:

@@ -1,4 +1,4 @@
-"""Appends a change of rules, if the standings that it will meet can carry over to them."""
+"""Appends a `ruleset.adopted` event, if the existing standings can carry over to the new rules."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -54,7 +54,8 @@ def _append(
         look(realm, lambda reader: check_carry_over(reader, ruleset))
         deadline += time.monotonic() - began
 
-        # Games keep coming. Where one could break the rules' fit, none may slip in before them.
+        # Games keep arriving. If the rules in force could create a standing that does not fit the
+        # new rules, append only if the log has not grown since it was checked.
         while True:
             live = realm.head()
             look(realm, lambda reader: check_carry_over(reader, ruleset, floor_too=False))
@@ -98,7 +99,7 @@ def _misfits(old: Ruleset, new: Ruleset, pools: list[str]) -> Iterator[str]:
     by_speed = set(old.pools.named) - {"overall"}
     for pool in pools:
         before, after = old.for_pool(pool), new.for_pool(pool)
-        # A pool that an earlier adoption left behind is no reason to refuse this one.
+        # A pool that the old rules already lack is no reason to refuse the new rules.
         if (
             not season_of(pool)
             and old.can_have(pool)

@@ -31,8 +31,8 @@ from rating_worker.wire.entries import Entry, Shortened
 from rating_worker.wire.ids import id_before, is_before
 
 _SEGMENT_ENTRIES = 100_000
-# Of a huge entry the database has only a part. Up to this size, an archive takes it from the
-# stream.
+# The database keeps only part of a huge entry. Up to this size, the archive takes the whole entry
+# from the Redis stream instead.
 WHOLE_BYTES = 8 * 2**20
 
 
@@ -143,7 +143,7 @@ def _refuse_gap(history: FullLog, archive: Archive, live: Head) -> None:
 
 
 def bring_up_to_erasure(archive: Archive, history: FullLog, origin: Origin) -> int:
-    """Writes anew each segment that an `erase` has changed since. Returns the entries changed."""
+    """Rewrites the segments that an `erase` has made out of date. Returns the entries changed."""
     if is_erased_alike(archive, origin):
         return 0
     manifest, changed = archive.manifest, 0

@@ -13,7 +13,7 @@ from rating_worker.store.state.realm import Realm
 from rating_worker.wire.entries import BACKFILL, Entry, Fields
 from rating_worker.wire.ids import START
 
-# Each call reads the games from their start.
+# A function that reads the games in batches, from the beginning each time it is called.
 Games = Callable[[], Iterable[list[Entry]]]
 
 
@@ -32,11 +32,12 @@ def backfill(
     finish_healing: FinishHealing,
     apply_through: Callable[[Realm, SavedLog, str], None],
 ) -> Replayed:
-    """The games move nothing until the recompute switches, so this can be killed at any point.
+    """Appends the games and recomputes. Safe to kill: no rating moves until the final switch.
 
     The last two arguments come from `worker.catching_up`, which this package may not import.
     """
-    # Attaching also raises the format, so that no older worker rates the games late.
+    # Attaching also raises the stored format's version. That locks out older workers, which would
+    # rate these games as if they were new.
     attach(realm)
     recover(realm, None, False, progress, finish_healing)
     saved = attach(realm)

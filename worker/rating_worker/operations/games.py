@@ -29,7 +29,7 @@ _LET_IT_BE_READ = "Let a worker catch up, then run this again."
 
 
 def annul(sender: Sender, game_ids: Sequence[str], quiet: bool = False) -> Iterable[Effect]:
-    """All ids are checked before any is sent. A wrong one must not wait for a game of that id.
+    """Annuls games. Unknown ids are refused here, or the worker would annul a future such game.
 
     `quiet` publishes one `ratings.rebuilt` in place of the changes.
     """
@@ -47,7 +47,7 @@ def annul(sender: Sender, game_ids: Sequence[str], quiet: bool = False) -> Itera
 def annul_where(
     sender: Sender, player_id: str | None, tournament: str | None, span: Span, quiet: bool = False
 ) -> Iterable[Effect]:
-    """The rated games that meet all that is given."""
+    """Annuls the rated games that match all of the given player, tournament and time span."""
     realm, event_id = sender.realm, sender.event_id
 
     def is_meant(label: str | None, time: datetime) -> bool:
@@ -78,11 +78,11 @@ def annul_where(
             f"No game was annulled, since {counted(unread, 'game')} would be missed: unread in "
             f"the log. {_LET_IT_BE_READ}"
         )
-    # The latest first, so that each can restore the deviation that it found.
+    # Annul the latest game first, so that each annulment can restore the deviation before its game.
     game_ids = [id_ for _, id_ in look(realm, lambda it: sorted(chosen(it), reverse=True))]
     if not game_ids:
         sender.remark("There is no rated game to annul there.")
-    # The first has the request's own id, by which a repeat is known.
+    # The first event carries the request's own id, which the check above uses to detect a repeat.
     events = (
         _annulment(sender, id_, id_of_part(event_id, id_) if n else event_id)
         for n, id_ in enumerate(game_ids)
@@ -149,7 +149,7 @@ def reinstate(sender: Sender, game_id: str) -> Iterable[Effect]:
 
 
 def require_read(realm: Realm, player_id: str, wait: float, through: str | None = None) -> None:
-    """Which of a player's games are rated is known only once the worker has read them."""
+    """Waits for the worker to read the player's games, and raises if any is still unread."""
     own = set(look(realm, lambda reader: reader.person(player_id)))
     if unread := _unread_games(realm, wait, lambda it: not own.isdisjoint(it.accounts), through):
         raise RatingError(
@@ -161,7 +161,7 @@ def require_read(realm: Realm, player_id: str, wait: float, through: str | None 
 def _unread_games(
     realm: Realm, wait_seconds: float, matters: Callable[[Match], bool], through: str | None = None
 ) -> int:
-    """Of those in the log through that entry, or by now: how many are unread after the wait."""
+    """Waits for the worker, then counts the unread games that `matters`, up to `through`."""
     last_id = through or realm.log.view(START).last_id
     wait_until_applied(realm, last_id, wait_seconds)
     unread = unread_events(realm, realm.head().position, last_id)
@@ -169,7 +169,7 @@ def _unread_games(
 
 
 def _unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
-    """Those that neither the realm nor the unread part of the log has."""
+    """Returns the game ids that are neither in the realm nor in the unread part of the log."""
     position = realm.head().position
     known = look(realm, lambda reader: reader.games(game_ids)) if position != START else {}
     if unknown := set(game_ids).difference(known):
@@ -179,7 +179,7 @@ def _unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
 
 
 def _amended(sent: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
-    """A display name follows its player to another seat, and leaves with them."""
+    """Lays `given` over `sent`. If a seat gets another player, its display name changes to suit."""
     seats = ("white", "black")
     names = {sent.get(seat): sent.get(f"{seat}_name") for seat in seats}
     return (

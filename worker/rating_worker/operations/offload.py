@@ -26,13 +26,13 @@ from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.watch import any_worker_lives, read_watch
 from rating_worker.wire.ids import earliest, id_after, id_before, id_order, is_before, latest
 
-# For the workers to notice that the realm has moved to another database, and to say so.
+# How long workers get to notice that the realm has moved to another database, and to report it.
 _SECONDS_TO_FOLLOW = 1
 
 
 @dataclass(frozen=True)
 class Offload:
-    """In records. A game has one, and so has each correction."""
+    """Counts of journal records. Each game has one record, and so has each correction."""
 
     offloaded: int
     in_database: int
@@ -55,7 +55,7 @@ def offload(realm: Realm, older_than_days: float, progress: Progress = unwatched
 
 
 def keep_only(realm: Realm, days: float, progress: Progress = unwatched) -> tuple[int, Offload]:
-    """What a worker does under --keep-days. Returns the entries trimmed too."""
+    """Trims the log and offloads, for --keep-days. Returns the entries trimmed and the report."""
     with Claim(realm, UPKEEP) as claim:
         live, saved = _undamaged_head(realm), saved_log_of(realm)
         if not saved or is_before(saved.head.last_id, live.position):
@@ -92,7 +92,7 @@ def require_shared_database(realm: Realm, saved: SavedLog | None) -> None:
 
 
 def _cutoff(realm: Realm, saved: SavedLog | None, days: float) -> str:
-    """The last id that is old enough."""
+    """Returns the last log id that is at least `days` old."""
     live, milliseconds = realm.head(), id_order(trim.id_days_ago(realm.server, days))[0]
     by_id = id_before(f"{milliseconds + 1}-0")
     if saved and id_order(live.position)[0] > trim.now_milliseconds(realm.server):
@@ -119,7 +119,7 @@ def _offload(realm: Realm, claim: Claim, cutoff: str, progress: Progress) -> Off
         rows = next(steps, None)
     event_ids = stored.event_ids_beyond(realm, EVENT_IDS_KEPT)
     while some := list(dict.fromkeys(islice(event_ids, PAGES_A_STEP * PAGE_RECORDS))):
-        # A scan may give one again that an earlier step has taken.
+        # A Redis scan may repeat an id that an earlier step has already moved.
         mover.move(Rows({}, {}, stored.still_in_redis(realm, some)), in_redis=True)
     if found.keys() - {mover.offloaded.generation} and replicas_have_caught_up(realm):
         drop_unused(realm, claim)
@@ -145,7 +145,7 @@ def _undamaged_head(realm: Realm) -> Head:
 
 
 def _old_pages(realm: Realm, live: Head, cutoff: str) -> Iterator[Rows]:
-    """A step's worth at a time. Only full pages, since those never change."""
+    """Yields the journal pages up to `cutoff`, in batches. Only full pages, which never change."""
     full_pages = live.totals.records // PAGE_RECORDS
     for start in range(live.offloaded.pages, full_pages, PAGES_A_STEP):
         numbers = range(start, min(start + PAGES_A_STEP, full_pages))

@@ -1,12 +1,14 @@
 """Deleting a realm."""
 
+import os
 import socket
 
 from rating_worker.errors import NotFound, RatingError, WrongDatabase
 from rating_worker.store.connection.server import scan
 from rating_worker.store.database import tables
+from rating_worker.store.database.choice import DatabaseChoice
 from rating_worker.store.database.saved_log import drop_logs
-from rating_worker.store.database.url import parse_url
+from rating_worker.store.database.url import of_file, parse_url
 from rating_worker.store.history.full_log import saved_log_of
 from rating_worker.store.history.ownership import require_own_tables
 from rating_worker.store.state.claim import Claim
@@ -47,15 +49,22 @@ def delete(realm: Realm) -> None:
         if saved:
             drop_logs(database)
             database.forget_dropped()
-        if database.location.file == realm.databases.default_file:
-            database.remove_file()
-        realm.databases.signpost.unlink(missing_ok=True)
+        _remove_files(realm.databases)
         _empty_redis(realm)
+
+
+def _remove_files(choice: DatabaseChoice) -> None:
+    """The default file goes even if the realm has left it, or a worker would heal from it."""
+    # On a read-only disk, even removing a file that is not there fails.
+    if os.path.exists(choice.default_file):
+        choice.open(of_file(choice.default_file)).remove_file()
+    if os.path.exists(choice.signpost):
+        choice.signpost.unlink()
 
 
 def _empty_redis(realm: Realm) -> None:
     server, keys = realm.server, realm.keys
-    # A stream with another name may be shared: with other realms, or with other consumers.
+    # A stream with a custom name may be shared with other realms or other consumers.
     server.ask("XGROUP", "DESTROY", realm.log.key, keys.group)
     if not realm.log.other_groups():
         server.call("UNLINK", realm.log.key)

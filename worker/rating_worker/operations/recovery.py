@@ -1,4 +1,4 @@
-"""Gets a realm whole before a command rebuilds it, with an archive for what the database lacks."""
+"""Heals a realm before a command rebuilds it. An archive can supply what the database lacks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from rating_worker.words import counted
 
 log = structlog.get_logger()
 
-# It runs the worker's loop, which this package may not import.
+# A function that runs the worker's loop. It is passed in, as this package may not import `worker`.
 FinishHealing = Callable[[Realm, SavedLog], None]
 
 
@@ -43,7 +43,7 @@ def recover(
     progress: Progress,
     finish_healing: FinishHealing,
 ) -> Recovered | None:
-    """It gives a realm a database only if one was named, or an archive has entries for it."""
+    """Heals the realm. Creates a database only if one was named, or the archive has to fill it."""
     archive = open_archive(realm, directory) if directory else None
     history, live = FullLog(realm), realm.head()
     is_needed = (
@@ -55,7 +55,7 @@ def recover(
         saved, recovered = take_in(realm, archive, force)
         if force and saved.head.missing and why_behind(realm.head(), saved):
             what = f"{counted(saved.head.missing, 'entry')} that no store had were given up."
-            # The rest give other numbers without them, so nothing may be announced again.
+            # Without the lost entries, the rest give other ratings, so none may be announced again.
             saved.set(missing=0, revised_through=saved.head.last_id)
             watch.record_healing(realm, what)
             log.warning("healed", detail=what)
@@ -69,7 +69,7 @@ def recover(
 def take_in(
     realm: Realm, archive: Archive | None, force: bool
 ) -> tuple[SavedLog, Recovered | None]:
-    """The realm's database, with all that the archive has."""
+    """Attaches the realm's database, and copies into it what only the archive has."""
     if archive and not realm.head().origin and not FullLog(realm).saved:
         streams = archive.manifest.in_stream, archive.manifest.out_stream
         if realm.name == archive.manifest.realm and not any(realm.given_streams.values()):
@@ -94,13 +94,13 @@ def take_in(
 
 
 def _take_announced(realm: Realm, saved: SavedLog, announced: str) -> None:
-    """The state is gone but the streams are there, and those go further than the archive."""
+    """Saves the announced entries that the stream has beyond the archive, if the state is lost."""
     for entries in realm.log.batches(saved.head.last_id, announced):
         saved.append([entries], consumed=saved.head.consumed + len(entries))
 
 
 def as_announced(realm: Realm, empty: Head) -> Head:
-    """Stands in for a lost head: rebuild through what was announced, and leave the rest."""
+    """Returns a stand-in for a lost head, positioned at the last entry that was announced."""
     position = realm.announced_through()
     if position == START:
         raise RatingError(

@@ -97,7 +97,7 @@ class _Replay(Rebuild):
         origin = _origin(realm, replace(live, position=through), known, request)
         unsent = request.unsent() if request.unsent else None
         super().__init__(realm, live, history, origin, destination, progress, unsent=unsent)
-        # No adoption lies between the entry at which this began and this one.
+        # The log has been checked for new ruleset adoptions up to this entry.
         self._no_adoption_through = live.position
         self._reversals = Reversals(realm, live)
         if history.surely_has_a_gap(live):
@@ -121,7 +121,7 @@ class _Replay(Rebuild):
         return self._report(switched)
 
     def _tell_the_database(self) -> None:
-        """Where this fails, a worker does it before it rates anything more."""
+        """Copies the new origin to the database. If that fails, a worker does it before rating."""
         if self._history.saved:
             with suppress(DatabaseFailure, Overtaken):
                 attach(self._realm)
@@ -200,12 +200,12 @@ class _Replay(Rebuild):
 
 
 def _origin(realm: Realm, live: Head, origin: Origin | None, request: Request) -> Origin:
-    """What the realm remembers, with what the request changes."""
+    """Returns the origin to replay from: the realm's own, changed as the request asks."""
     amended, position = msgspec.structs.replace, live.position
     earlier = live.rulesets_had().union(origin.earlier_rulesets if origin else ())
     if (ruleset := request.ruleset) is not None:
         origin = origin or Origin("")
-        # A pair is of no more use once its old pool is back, or its new one is gone.
+        # Drop a pool mapping if the new rules have its old pool again, or lack its new pool.
         kept = [pair for pair in origin.pool_map if pair[0] not in ruleset.named_pools]
         targets = {*request.pool_map, *(new for _, new in kept if ruleset.can_have(new))}
         origin = amended(
@@ -228,7 +228,7 @@ def _origin(realm: Realm, live: Head, origin: Origin | None, request: Request) -
 
 
 def _merges_since_recompute(realm: Realm, live: Head) -> dict[str, dict[str, bool]]:
-    """By log id, whose ratings each kept. State that cannot be read leaves it to the log."""
+    """Log id -> `Record.kept_old`, for merges since the last recompute. Stops at damaged state."""
     found: dict[str, dict[str, bool]] = {}
     if not (live.origin and live.origin.recomputed_through != START and live.totals.merges):
         return found
@@ -244,7 +244,7 @@ def _merges_since_recompute(realm: Realm, live: Head) -> dict[str, dict[str, boo
 
 
 def _remapped(earlier: Mapping[str, str], now: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    """What an earlier map sent to a pool moves on with it."""
+    """Combines two pool maps: if `earlier` maps A to B and `now` maps B to C, A goes to C."""
     moved_on = {old: now.get(new, new) for old, new in earlier.items()}
     return tuple(sorted({**moved_on, **now}.items()))
 

@@ -42,12 +42,13 @@ def restore(
         )
     with Staging(realm, "restore") as staging:
         _require_empty(realm, archive)
-        # Or the log would bring back into Redis what the database is there to keep out.
+        # If history was offloaded, restoring the whole log would put that history back into Redis.
         trim_log = trim_log or manifest.offloaded is not None
         if not manifest.offloaded:
             log_bytes = 0 if trim_log else sum(segment.bytes for segment in manifest.segments)
             check_memory(realm, staging.bytes_for(manifest.entries, archive) + log_bytes)
-        # Keeps workers from starting the realm anew. That lasts if this is killed, on purpose.
+        # This key keeps workers from starting the realm anew. It stays on purpose if this is
+        # killed.
         realm.server.call("SET", realm.keys.restoring, 1)
         saved, _ = take_in(realm, archive, force)
         bookmarks = Bookmarks(manifest.last_id if trim_log else START, id_after(manifest.last_id))
@@ -67,7 +68,7 @@ def restore(
 def _require_empty(realm: Realm, archive: Archive) -> None:
     live, log, manifest = realm.head(), realm.log.view(START), archive.manifest
     overlaps = log.first_id and not is_before(manifest.last_id, log.first_id)
-    # Else these are from a restore that was killed.
+    # Entries that a killed restore left in the log do not count as an overlap.
     if overlaps and realm.server.call("EXISTS", realm.keys.restoring):
         overlaps = False
     if live.totals.entries or overlaps or log.mirrored not in ("", START):

@@ -46,11 +46,11 @@ class Effect:
 
 
 class Summary:
-    """Of many effects, in memory that grows only with the players."""
+    """Adds up many effects. Its memory grows with the number of players, not of effects."""
 
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
-        # By player and pool, all told.
+        # (player id, pool) -> the net change.
         self.moves: dict[tuple[str, str], Adjustment] = {}
 
     def add(self, effect: Effect) -> Effect:
@@ -75,12 +75,12 @@ Append = Callable[[Sequence[Fields]], list[str]]
 
 @dataclass
 class Sender:
-    """For one request. In a dry run, each event meets what the ones before it would have done."""
+    """Sends the events of one request. In a dry run, each sees the effects of those before it."""
 
     realm: Realm
     dry_run: bool = False
     wait_seconds: float = 3
-    # Is told, in a sentence, of whatever may not be what was meant.
+    # Called with a warning for the user whenever the request may not do what they meant.
     remark: Callable[[str], None] = lambda _: None
     # Who asks, and why.
     actor: str | None = None
@@ -90,11 +90,11 @@ class Sender:
     _trial: Trial | None = field(default=None, init=False)
 
     def event(self, event_type: str, **fields: Any) -> InboundEvent:
-        """With the request's id and reason."""
+        """Builds an event that carries the request's event id and reason."""
         return new_event(event_type, self.event_id, reason=self.reason, **fields)
 
     def send_one(self, event: InboundEvent) -> Iterator[Effect]:
-        """For what `event` has made. It is rejected if its id has counted for another change."""
+        """Sends an event built by `self.event`. Rejects it if another change has used its id."""
         return self.send([event], ids_are_given=self.event_id is not None)
 
     def send(
@@ -127,7 +127,7 @@ class Sender:
         append: Append,
         quiet_for_players: int | None,
     ) -> Iterator[Effect]:
-        """A batch at a time. Once one has waited too long, the rest are only queued."""
+        """Sends in batches, and waits for the worker after each until one wait has timed out."""
         realm, receipts, patience = self.realm, Receipts(self.realm), self.wait_seconds
         for some, following in pairwise(chain(_batches(events), [[]])):
             entries = [asking_for_receipt(event, ids_are_given) for event in some]
@@ -177,7 +177,7 @@ def new_event(event_type: str, event_id: str | None, **fields: Any) -> InboundEv
 
 
 def id_of_part(event_id: str | None, game_id: str) -> str | None:
-    """For one game of a request that has an id, so that a repeat of the request counts once."""
+    """Derives an event id for one game from the request's id, so that a repeat counts once."""
     return event_id and hashlib.sha256(f"{event_id}\n{game_id}".encode()).hexdigest()[:32]
 
 

@@ -1,4 +1,4 @@
-"""The one dry run: the real fold on top of a realm's live state, saving nothing to Redis."""
+"""Dry runs: the real fold on top of a realm's live state, saving nothing to Redis."""
 
 import pickle
 from collections.abc import Collection, Iterator, Sequence
@@ -19,7 +19,7 @@ from rating_worker.store.state.scratch import Scratch
 from rating_worker.store.state.stored import StoredState
 from rating_worker.wire.entries import Entry, Parsed
 
-# Our records are numbered from here, so that they never meet those that a worker adds meanwhile.
+# A dry run numbers its pages from here, so they never collide with those that a worker adds.
 _FIRST_PAGE = 2**40
 _MOST_ACCOUNTS_KEPT = 20_000
 

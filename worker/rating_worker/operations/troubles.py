@@ -18,12 +18,12 @@ from rating_worker.wire.entries import read_event
 @dataclass
 class Retried:
     appended: int = 0
-    # Those that were too large to keep.
+    # Entries that could not be retried, because they had been too large to keep whole.
     skipped: int = 0
 
 
 def retry(realm: Realm, ids: Sequence[str] | None, remark: Callable[[str], None]) -> Retried:
-    """By log ids or game ids. Without any, every rejected entry but the corrections."""
+    """Appends rejected entries again, by log id or game id. Without ids, all but corrections."""
     done, seen, history = Retried(), set(), FullLog(realm)
     for letter in find_dead_letters(realm, ids) if ids else list(dead_letters(realm))[::-1]:
         if (content := letter.entry_base64 or letter.entry) in seen:
@@ -34,7 +34,7 @@ def retry(realm: Realm, ids: Sequence[str] | None, remark: Callable[[str], None]
             remark(f"{letter.log_id} was too large to keep. Send it anew, and smaller.")
             done.skipped += 1
         elif not ids and read_event(fields).type != "game.ended":
-            # It may have been sent again since in another form, and would now undo later games.
+            # A fixed version may have been sent since, and a retry could then undo later games.
             remark(f"{letter.log_id} is a correction. If it is still right, retry it by that id.")
         else:
             realm.log.append([fields])
@@ -43,7 +43,7 @@ def retry(realm: Realm, ids: Sequence[str] | None, remark: Callable[[str], None]
 
 
 def retry_open(sender: Sender, log_id: str) -> Iterable[Effect]:
-    """One of those that `open_rejections` lists, with a report of what becomes of it."""
+    """Sends an entry that `open_rejections` lists again, and reports what becomes of it."""
     still_open = {each.log_id: each for each in look(sender.realm, open_rejections)}
     if log_id not in still_open:
         find_dead_letters(sender.realm, [log_id])
@@ -56,13 +56,13 @@ def retry_open(sender: Sender, log_id: str) -> Iterable[Effect]:
         raise SettingError(
             f"This entry cannot be read, so its sender has to mend it: {still_open[log_id].error}."
         )
-    # A game has no fields for these two, so they go beside it in the log.
+    # A game event has no actor or reason, so those are added as extra fields of the log entry.
     beside = [b"actor", (sender.actor or "").encode(), b"reason", (sender.reason or "").encode()]
     return sender.send([event], append=lambda sent: sender.realm.log.append([[*sent[0], *beside]]))
 
 
 def acknowledge(realm: Realm) -> list[Problem]:
-    """Returns the losses whose warnings it has ended."""
+    """Ends the warnings about known losses, and returns those losses."""
     realm.started()
     found = survey(realm)
     if found.log_is_new:

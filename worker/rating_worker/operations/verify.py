@@ -1,4 +1,4 @@
-"""Proves standings, boards, history and the guard against repeats. It writes nothing to Redis."""
+"""Checks standings, boards, history, and game and event ids against the log. Only reads Redis."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ _PAGES_A_STEP = 64
 class Verified:
     entries: int
     players: int
-    # With at most `_MOST_LISTED` that are not of a player.
+    # All differences of players, and at most `_MOST_LISTED` others. `count` includes the rest.
     differences: list[Difference]
     count: int
 
@@ -70,7 +70,7 @@ def _verify(realm: Realm, archive_dir: Path | None, progress: Progress) -> Verif
     )
     found += islice(others, _MOST_LISTED)
     unlisted = sum(1 for _ in others)
-    # Any of the others would show here a second time.
+    # Compare totals only if all else agrees, since any other difference would show there again.
     found = found or list(_totals(refold, scratch, sizes))
     if realm.head().generation != live.generation:
         raise Overtaken
@@ -94,7 +94,7 @@ def _pages(
 
 
 def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator[Difference]:
-    """Decoded, since another version may have written the same records as other bytes."""
+    """Compares a page's decoded records, as another version may have encoded them differently."""
     first = page * PAGE_RECORDS + 1
     try:
         live = decode_page(page, packed)
@@ -111,7 +111,7 @@ def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator
 
 
 def _comparable(record: Record) -> object:
-    """What every format stores. What format 3 adds follows from the rest, or shows in it."""
+    """The part of a record that all formats store. Errors in format 3's extras show there too."""
     moved = sorted(astuple(each) for each in record.adjustments if each.delta)
     plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
     plain.actor = None
@@ -141,7 +141,7 @@ def _event_ids(realm: Realm, scratch: Scratch) -> Iterator[Difference]:
 
 
 def _totals(refold: Refold, scratch: Scratch, sizes: list[int]) -> Iterator[Difference]:
-    """These show what live state has too much of."""
+    """Compares counts, which reveals what the live state has but the log does not explain."""
     live, rebuilt = refold.reached.totals, refold.state.totals
     boundary, games = refold.reached.offloaded.records, scratch.rows("games", stored.READS_A_STEP)
     pairs = {

@@ -1,4 +1,4 @@
-"""The one way in which a command waits for the worker."""
+"""Waiting for the worker to apply an entry, and reading the entries that it has not applied yet."""
 
 import time
 from collections.abc import Iterator

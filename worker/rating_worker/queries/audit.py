@@ -1,4 +1,4 @@
-"""Who corrected what. It reads only the corrections that it shows."""
+"""Lists who corrected what. An index of corrections avoids reading the whole journal."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def is_complete(reader: Reader) -> bool:
 
 
 def audit_rows(reader: Reader, before: str | None = None) -> Iterator[AuditRow]:
-    """One for each entry, newest first."""
+    """Yields one row for each log entry that corrected something, newest first."""
     if before is not None and not _LOG_ID.fullmatch(before):
         raise SettingError("before: give the log id of a row, or leave it out.")
     numbers = reader.other_games.corrections(before)
@@ -52,7 +52,7 @@ def audit_rows(reader: Reader, before: str | None = None) -> Iterator[AuditRow]:
 
 
 def _row(reader: Reader, log_id: str, records: list[tuple[int, Record]]) -> AuditRow:
-    """A merge has annulments before it, and an early annulment a second record at its game."""
+    """Builds one entry's row from all its records. A merge or early annulment can have several."""
     number, record = records[-1]
     reason, actor = reader.reason_and_actor(record)
     players = list(record.refund_of[:1] if record.game_id else record.previous)

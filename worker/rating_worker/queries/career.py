@@ -1,6 +1,6 @@
-"""A player's whole time in one pool, at a cost that does not grow with it.
+"""A player's whole career in one pool, read in a time that does not grow with its length.
 
-The pool's newest records are read one by one. Of the older ones, only those of its course are.
+The newest records are all read. Of the older ones, only those sampled in the standing's `Course`.
 """
 
 from collections import Counter, defaultdict
@@ -32,7 +32,7 @@ class Point(NamedTuple):
     kind: str
     # How many games lie between the point before and this one, and at least 1.
     stride: int = 1
-    # The account, if a merge has since kept another's rating in place of this one.
+    # The account's id, if a merge has since discarded this rating in favour of another account's.
     dropped: str | None = None
 
 
@@ -44,14 +44,14 @@ class Win(NamedTuple):
 
 @dataclass
 class Form:
-    """Of the games among the newest records, each as it stands after any correction."""
+    """Statistics of the games in the newest records, each as it stands after any correction."""
 
     games: int = 0
     streak: tuple[Finish, int] | None = None
     most_wins_in_a_row: int = 0
-    # Against a single opponent.
+    # The win against the highest rating. Only games with a single opponent count.
     best_win: Win | None = None
-    # Those most often met.
+    # The most frequent opponents -> the player's results against them.
     rivals: dict[str, Counter[Finish]] = field(default_factory=dict)
 
 
@@ -65,13 +65,13 @@ class Career:
     from_the_start: bool
 
 
-# Those whose careers cost the most to read are also the most looked at.
+# A cache, since the players with the longest careers are also the most looked at.
 _remembered: dict[object, Career] = {}
 
 
 def career(reader: Reader, player_id: str, pool: str) -> Career:
     account = reader.account(player_id)
-    # Within a generation, a record changes only if Redis goes back. It then has another entry.
+    # Within a generation, only a rollback of Redis changes a record, and then its log id changes.
     newest = account.latest_record, reader.journal[account.latest_record].log_id
     key = *reader.stored.expected, *newest, reader.totals.merges, player_id, pool
     if (found := _remembered.get(key)) is None:
@@ -110,7 +110,7 @@ def _read(reader: Reader, player_id: str, account: Account, pool: str) -> Career
 def _points(
     journal: Journal, oldest_first: list[int], player_id: str, pool: str
 ) -> Iterator[tuple[int, Point]]:
-    """Each with the number of its record."""
+    """Yields the chart's points for one account, each with the number of its record."""
     begun, games = False, None
     for number in oldest_first:
         record = journal[number]
@@ -125,7 +125,7 @@ def _points(
                 games = old_games
             else:
                 yield number, Point(change.new_rating, at, record.cause)
-                # These may bring a count of games that were played elsewhere.
+                # A set or a merge can change the game count, so the next stride cannot be derived.
                 games = None if record.kind in ("set", "merge") else games
             begun = True
 

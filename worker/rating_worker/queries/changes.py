@@ -1,4 +1,4 @@
-"""The stream of changes, a page at a time, for those who would rather pull."""
+"""Reads the stream of changes a page at a time, for consumers that poll."""
 
 import re
 from contextlib import suppress
@@ -12,7 +12,7 @@ from rating_worker.store.state.log import Log
 from rating_worker.store.state.realm import Realm
 from rating_worker.wire.ids import START, is_before
 
-# The last entry that was read, then how many the stream had had up to that one.
+# A cursor is the id of the last entry read, then the number of entries ever added up to it.
 _CURSOR = re.compile(r"(\d{1,19}-\d{1,19})(?:\.(\d{1,19}))?", re.ASCII)
 
 
@@ -36,7 +36,7 @@ def changes_after(realm: Realm, cursor: str | None, limit: int) -> ChangePage:
         count = expired
     events: list[Any] = []
     for _, fields in view.unread:
-        # Anything else is somebody else's entry.
+        # Skip entries that another program has put on the stream.
         with suppress(KeyError, ValueError):
             entry = dict(zip(fields[::2], fields[1::2], strict=True))
             if type(event := from_json(entry[b"data"])) is dict:

@@ -17,7 +17,7 @@ _HEALS = "A worker heals that by itself. If none is running, start one with `rat
 
 
 def loss_in_redis(realm: Realm, live: Head, saved: SavedLog) -> Problem | None:
-    """The head must have been read before the database was."""
+    """Says if Redis has lost the realm or rolled back. `live` must be read before `saved`."""
     known = saved.head
     if live.origin is None or (known.entries and not live.database and not live.totals.entries):
         entries = f"The {saved.database} has {counted(known.entries, 'entry')} of it."
@@ -35,9 +35,9 @@ def loss_in_redis(realm: Realm, live: Head, saved: SavedLog) -> Problem | None:
 
 
 def database_problems(realm: Realm, found: Survey) -> Iterator[Problem]:
-    """It also brings what `found` says of missing entries up to date."""
+    """Yields the problems that the database shows. Also updates `found.watch.unarchived`."""
     live, note = found.live, found.live.database
-    # A worker that reaches it says more than this process, which may lack the file or the password.
+    # Trust a worker that reaches the database over this process, which may lack file or password.
     is_vouched_for = note and any(it.database == note.id for it in found.watch.workers.values())
     try:
         if saved := saved_log_of(realm):

@@ -1,4 +1,4 @@
-"""How the ratings on a board are spread. It asks for a few dozen counts, however long that is."""
+"""How the ratings on a board are spread. Takes a few dozen counts, however long the board is."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from rating_worker.queries.reader import Reader
 
 _MOST_BANDS = 32
 _FEWEST_PLAYERS = 10
-# One in so many at each end goes into the outermost band, so that strays do not flatten the rest.
+# The top and bottom 1/500 of players join the outermost bands, so outliers do not widen the bands.
 _STRAYS = 500
 
 

@@ -1,4 +1,4 @@
-"""Why a game counted or did not. The working is derived when asked, not stored."""
+"""Explains why a game counted or did not. The arithmetic is derived when asked for, not stored."""
 
 from itertools import zip_longest
 
@@ -26,7 +26,7 @@ from rating_worker.rules.seats import result_of, seat_name
 from rating_worker.store.streams.dead import dead_letters
 
 _DEAD_LETTERS_SEARCHED = 1000
-# How the steps of `Model.explain` begin that name a resulting rating.
+# The prefixes of those steps of `Model.explain` that state a resulting rating.
 _RESULTS = ("The exact rating goes", "New rating:")
 
 
@@ -52,7 +52,7 @@ def game(reader: Reader, game_id: str) -> Game:
         termination=verdict.termination,
         half_moves=verdict.half_moves,
         occurred_at=view.time,
-        log_id=record.log_id if record.replaces else record.sent_in or record.log_id,
+        log_id=record.shown_log_id,
         tournament=verdict.tournament,
         changes=changes_of(ruleset, view.latest),
         corrections=[_correction(reader, stage.record) for stage in view.stages[1:]],
@@ -68,7 +68,7 @@ def _correction(reader: Reader, record: Record) -> GameCorrection:
 
 
 def moves_of(correction: Record) -> list[RatingMove]:
-    """A rating that was set is told even if it is the starting one."""
+    """The ratings that a correction moved. A `rating.set` is listed even if its delta is 0."""
     moved = (each for each in correction.adjustments if each.delta or correction.kind == "set")
     return [RatingMove(**asdict(each)) for each in moved]
 
@@ -94,7 +94,7 @@ def _sides(verdict: Verdict) -> list[GameSide] | None:
 
 
 def changes_of(ruleset: Ruleset, version: Stage) -> list[SeatChange]:
-    """As this version was rated, from the standings that the game found."""
+    """Each seat's change in this version of a game, from the standings before the game."""
     verdict, time, changes = version.verdict, version.time, []
     for pool, moves in verdict.moves.items():
         steps = ruleset.model.explain(*verdict.found_in(pool), time)
@@ -117,7 +117,10 @@ def changes_of(ruleset: Ruleset, version: Stage) -> list[SeatChange]:
 
 
 def _as_it_ended(version: Stage, pool: str, seat: int, steps: list[str]) -> list[str]:
-    """A correction's sum begins where the game did, so it need not end at the rating of the day."""
+    """Replaces the steps that state a new rating, if a correction left the player at another.
+
+    A correction is calculated from the rating before the game, but applied to the current rating.
+    """
     move, account = version.verdict.moves[pool][seat], version.verdict.accounts[seat]
     moved = (it for it in version.record.adjustments if (it.player_id, it.pool) == (account, pool))
     rating = next((each.rating for each in moved), None)

@@ -12,7 +12,7 @@ from rating_worker.queries.items import NEWEST, Chain, Item, opponent_of
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import HeadToHead, History, HistoryRow
 
-# Where the chains go on from, then the record and the row within it that the last page ended on.
+# A cursor holds the record number to resume from, then the record and row that ended the last page.
 _CURSOR = re.compile(r"(\d{1,14})-(\d{1,14})-(\d{1,5})", re.ASCII)
 _USUAL_ROWS = 20
 
@@ -40,7 +40,7 @@ def history(
 def history_rows(
     reader: Reader, player_id: str, cursor: str | None, opponent: str | None, all_classes: bool
 ) -> Iterator[tuple[str, HistoryRow]]:
-    """Newest first, each with the cursor that goes on after it."""
+    """Yields the rows newest first, each with the cursor for the rows after it."""
     chain = Chain(reader, player_id, opponent, all_classes)
     start, shown = NEWEST, (NEWEST, 0)
     if cursor is not None:

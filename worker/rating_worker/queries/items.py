@@ -27,10 +27,10 @@ class Item:
     # Where it belongs on a time line.
     at: datetime
     verdict: Verdict | None
-    # The player's. There are two in a game between accounts that have since been merged.
+    # The player's seats. There are two in a game between accounts that have since been merged.
     own_seats: list[int]
     changes: list[Change]
-    # The pools in which a set or a merge made the standing, so that there was nothing to move.
+    # The pools in which this set or merge created the standing, and so changed no earlier rating.
     first_in: list[str]
     note: str | None
     actor: str | None
@@ -60,7 +60,7 @@ class Chain:
         self._accounts = reader.accounts(self.own_ids)
         self.pool = pool
         self.courses = [it.courses[pool] for it in self._accounts.values() if pool in it.courses]
-        # No record outside these has to do with the pool.
+        # No record outside this range of numbers concerns the pool.
         self.first, self.last = 1, NEWEST
         if self.courses and not reader.totals.sets_are_unnoted:
             self.first = min(course.first for course in self.courses)
@@ -76,7 +76,7 @@ class Chain:
             self.their_ids = [id_ for id_ in reader.person(opponent) if id_ not in self.own_ids]
 
     def numbers(self, through: int = NEWEST) -> Iterator[int]:
-        """Of all their records, from that one down."""
+        """Yields the numbers of the person's records, from `through` down."""
         through = min(through, self.last)
         starts = {
             id_: self._start(id_, a.latest_record, through) for id_, a in self._accounts.items()
@@ -90,10 +90,10 @@ class Chain:
         return takewhile(self.first.__le__, numbers)
 
     def read_ahead(self, count: int, through: int = NEWEST) -> None:
-        """Fetches about that many records from that one down, in few round trips.
+        """Prefetches about `count` records from `through` down, in few round trips.
 
-        A record tells only where the one before it is. But a course has ways into the chain, and
-        the stretches between those can be walked side by side.
+        Each record points only to the previous one. But a course samples record numbers along the
+        chain, so the stretches between the samples can be walked in parallel.
         """
         player_id, reader = self.own_ids[0], self._reader
         account = self._accounts.get(player_id)
@@ -109,7 +109,7 @@ class Chain:
             heads = [number for number in earlier if number and number not in starts]
 
     def next_stop(self, after: int) -> int | None:
-        """A later record, from which `numbers` soon gets back to this one."""
+        """Returns a record number from which `numbers` gets down to `after` in a few reads."""
         indexes = Landmarks(self._reader.stored), self._reader.other_games
         stops = (
             index.next_stop(player_id, after) for player_id in self.own_ids for index in indexes
@@ -117,11 +117,11 @@ class Chain:
         return min(filter(None, stops), default=None)
 
     def page(self, through: int = NEWEST) -> Iterator[tuple[int, Item | None]]:
-        """From that record down: each item, or None for a record that shows nothing.
+        """Yields (resume number, item) from `through` down. A record that is not shown gives None.
 
-        With it comes the number to go on from, to get the same item again.
+        Passing the resume number as `through` yields the same item again.
         """
-        # An adoption is in everybody's history, but in nobody's chain.
+        # A ruleset adoption shows in every player's history, but no player's records point to it.
         adoptions = [it.record for it in self._reader.totals.adoptions if it.record < self.last]
         for number in self.numbers(through):
             while adoptions and adoptions[-1] > number:
@@ -147,7 +147,7 @@ class Chain:
         return Item(
             number=number,
             kind=record.kind,
-            log_id=record.log_id,
+            log_id=record.shown_log_id,
             occurred_at=time,
             at=time if record.kind == "game" else happened_at(reader.journal, number),
             verdict=verdict,
@@ -168,12 +168,15 @@ class Chain:
             return through
         if through < latest:
             landmark = Landmarks(self._reader.stored).next_stop(player_id, through)
-            # It may be newer than the account as it was read.
+            # The landmark may have been written after the account was read.
             return min(landmark or latest, latest)
         return latest
 
     def _made_the_standing(self, number: int, record: Record, change: Change) -> bool:
-        """A set or a merge that did so has recorded a change from the starting rating."""
+        """Whether this record is a set or a merge that created the standing.
+
+        Such a record looks like a change from the starting rating, so earlier records are searched.
+        """
         reader = self._reader
         if (
             record.verdict
@@ -198,14 +201,14 @@ def happened_at(journal: Journal, number: int) -> datetime:
 
 
 def opponent_of(verdict: Verdict, seat: int, own_ids: Sequence[str]) -> str | None:
-    """If there was exactly one, who has an account, and is not the player themselves."""
+    """The opponent's id, if there was exactly one, with an account that is not the player's own."""
     other = verdict.contest.sole_opponent(seat)
     opponent = None if other is None else verdict.accounts[other]
     return None if opponent in own_ids else opponent
 
 
 def rated_games_of(reader: Reader, player_id: str) -> Iterator[GameView]:
-    """Those that stand now, newest first."""
+    """Yields the player's games that currently count as rated, newest first."""
     chain = Chain(reader, reader.state().holder(player_id))
     for game in reader.journal.games(chain.numbers()):
         if game.stands_as_rated and game.seat_of(chain.own_ids) is not None:

@@ -13,7 +13,7 @@ DEFAULT_WITHIN = 100
 
 
 def friends(reader: Reader, pool: str, player_ids: Sequence[str]) -> Board:
-    """Those of them whom the pool's board lists, ranked among themselves."""
+    """A board of those given players who are listed in the pool, ranked among themselves."""
     pool, chosen = reader.pool(pool), sorted(set(player_ids), reverse=True)
     if len(chosen) > MOST_PLAYERS:
         raise SettingError(f"Give at most {MOST_PLAYERS:,} ids.")

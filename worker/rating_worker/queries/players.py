@@ -61,9 +61,9 @@ def leaderboard(
     all_ids: bool = False,
     nameless: str | None = None,
 ) -> Board:
-    """Where the ruleset cuts names, `all_ids` gives the ids even so.
+    """Returns part of a board. `all_ids` and `nameless` matter if the ruleset shortens names.
 
-    There, `nameless` is shown for a player without a name, in place of the start of the id.
+    Ids are then left out unless `all_ids`, and a player without a name is shown as `nameless`.
     """
     if limit < 1 or offset < 0:
         raise SettingError("Give a limit of 1 or more, and an offset of 0 or more.")

@@ -20,7 +20,7 @@ from rating_worker.rules.standing import Standing
 
 
 class Lineup:
-    """Two bare ids are a game's first and second seat. Anything else stands for `sides`."""
+    """The players of a game. Two plain ids are white and black, and anything else is `sides`."""
 
     def __init__(self, given: Sequence[str | Sequence[str]]) -> None:
         sides = [[side] if isinstance(side, str) else list(side) for side in given]
@@ -51,8 +51,9 @@ def preview(reader: Reader, lineup: Lineup, pool: str | None) -> Preview:
 def preview_of(
     state: WorkingState, accounts: Mapping[str, Account], lineup: Lineup, pool: str | None
 ) -> Preview:
-    """Without a pool: in each that the ruleset names, or that one of the players has played in,
-    and in its current season.
+    """Previews the game in `pool`. With None, in each pool that the ruleset names or that one of
+
+    the players has played in, and in the current season of each.
     """
     ruleset, learned = state.ruleset, state.totals.learned
     seated = [accounts.get(player_id) or Account() for player_id in lineup.player_ids]
@@ -110,7 +111,7 @@ def _stakes(
 
 
 def _rated_sides(rules: Ruleset, seated: list[Account], contest: Contest) -> list[range]:
-    """None, if the game would not count."""
+    """Returns the sides that would be rated, or an empty list if the game would not count."""
     sides = list(contest.sides)
     if rules.rate_around_computers:
         sides = [side for side in sides if not all(seated[seat].computer for seat in side)]

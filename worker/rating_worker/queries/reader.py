@@ -37,7 +37,7 @@ class Reader:
 
     @property
     def pools(self) -> list[str]:
-        """The all-time ones."""
+        """The names of the all-time pools, without their seasons."""
         stored = map(all_time_pool, self.totals.pools_in_use)
         return list(dict.fromkeys([*self.ruleset.named_pools, *stored]))
 
@@ -56,30 +56,30 @@ class Reader:
         raise NotFound(f"There is no pool {name!r}. This realm {has}: {', '.join(self.pools)}.")
 
     def reason_and_actor(self, record: Record) -> tuple[str | None, str | None]:
-        """Every look-up gets them here, so that they reach only staff."""
+        """Returns the record's reason and actor to staff only. Every look-up must use this."""
         if not self.for_staff:
             return None, None
         return None if record.kind == "ruleset" else record.note, record.actor
 
     def state(self) -> WorkingState:
-        """For asking the ledger's own rules. Nothing of it is saved."""
+        """A throwaway `WorkingState`, for calling the ledger's functions. It is never saved."""
         return WorkingState(self.origin, self.totals, self.stored)
 
     def accounts(self, player_ids: Collection[str]) -> dict[str, Account]:
-        """Those that exist. Each is read once, so all parts of a page agree about it."""
+        """Returns the accounts that exist. Each is read once, so all parts of a page agree."""
         if unread := [id_ for id_ in player_ids if id_ not in self._accounts]:
             self._accounts |= dict.fromkeys(unread) | self.stored.accounts(unread)
         return {id_: account for id_ in player_ids if (account := self._accounts[id_])}
 
     def holders(self, player_ids: Collection[str]) -> dict[str, str]:
-        """For each id, the account that stands for it: its own, unless that has been merged."""
+        """Maps each id to the id of the account that it was merged into, or else to itself."""
         accounts = self.accounts(player_ids) if self.totals.merges else {}
         merged = {id_: it.merged_into for id_, it in accounts.items() if it.merged_into}
         onward = self.holders(list(merged.values())) if merged else {}
         return {id_: onward[merged[id_]] if id_ in merged else id_ for id_ in player_ids}
 
     def ids_of(self, player_id: str) -> list[str]:
-        """Its own, then those of the accounts that were merged into it."""
+        """Returns this id, then the ids of the accounts that were merged into it."""
         account = self.accounts([player_id]).get(player_id) if self.totals.merges else None
         return [player_id, *(account.absorbed if account else ())]
 
@@ -89,11 +89,11 @@ class Reader:
         raise no_such_player(player_id)
 
     def person(self, player_id: str) -> list[str]:
-        """Every id of the person, whichever of them is given."""
+        """Returns all ids that merges have joined with this one, the surviving account's first."""
         return self.ids_of(self.holders([player_id])[player_id])
 
     def games(self, game_ids: Collection[str]) -> dict[str, GameView]:
-        """Those that are known, without what a worker has added since this reader began."""
+        """Returns the known games by id, ignoring records written since this reader was made."""
         with self.stored.finding_games(game_ids) as numbers:
             pass
         views = {game_id: self._game_as_begun(number) for game_id, number in numbers.items()}

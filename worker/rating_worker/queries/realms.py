@@ -13,7 +13,7 @@ _HEAD_KEY = re.compile(rb"rating:\{([A-Za-z0-9_.-]{1,64})\}:(?:realm|events)")
 @dataclass(frozen=True)
 class Listed:
     realm: str
-    # None while Redis has no state of it.
+    # None while Redis has no state for the realm.
     ruleset: str | None
     entries: int
     workers: int
@@ -21,7 +21,7 @@ class Listed:
 
 
 def realm_names(any_realm: Realm) -> list[str]:
-    """Also those that only a default database on this machine still has."""
+    """The names of the realms in Redis, and of those left only in a local default database."""
     keys = any_realm.server.keys_like("rating:{*")
     in_redis = (found[1].decode() for found in map(_HEAD_KEY.fullmatch, keys) if found)
     return sorted({*in_redis, *realms_with_default_file(any_realm.server.address.identity)})

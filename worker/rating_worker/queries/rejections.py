@@ -22,12 +22,12 @@ class OpenRejection:
     at: datetime
     game_id: str | None
     error: str
-    # None if it cannot be read, so that sending it again cannot help.
+    # None if the entry cannot be parsed, in which case sending it again cannot help.
     event: InboundEvent | None
 
 
 def open_rejections(reader: Reader) -> list[OpenRejection]:
-    """Newest first. Of several tries with one game or event, only the last is here."""
+    """Newest first. If a game or event was rejected several times, only the last is listed."""
     letters = list(dead_letters(reader.realm, NEWEST_CHECKED))
     events = list(map(_event_in, letters))
     event_ids = [getattr(event, "event_id", None) for event in events]
@@ -52,7 +52,7 @@ def open_rejections(reader: Reader) -> list[OpenRejection]:
 
 
 def error_of(letter: DeadLetter, for_staff: bool) -> str:
-    """An error quotes the value that it is about, which may be a reason."""
+    """Returns the letter's error. A reason that the error quotes is left out, except for staff."""
     return letter.error if for_staff else _QUOTED_REASON.sub("reason: send", letter.error)
 
 
@@ -64,7 +64,10 @@ def _event_in(letter: DeadLetter) -> InboundEvent | Unreadable:
 
 
 def _is_mended(letter: DeadLetter, event_type: str, game: GameView | None) -> bool:
-    """A replay may have accepted the very entry. A game's arrival mends no correction to it."""
+    """Whether the game has a record from this entry, as after a replay, or from a later one.
+
+    A rejected correction or annulment is mended only by a record of its own kind.
+    """
     kinds = _MENDED_ONLY_BY.get(event_type)
     return any(
         not is_before(record.sent_in or record.log_id, letter.log_id)

@@ -8,17 +8,17 @@ from rating_worker.queries.reports import FoundPlayer
 from rating_worker.rules.aliases import is_alias
 from rating_worker.store.state.search import SearchIndex, plain, without_signs
 
-# How many accounts with one of several words are checked for the others.
+# In a search for several words, this many matches of the rarest are checked for the others.
 _MOST_CANDIDATES = 1000
 
 
 def search(reader: Reader, text: str, limit: int) -> list[FoundPlayer]:
-    """By the start of an id, or of any word of a name, whatever the letter case and accents."""
+    """Matches the start of an id or of any word of a name, ignoring letter case and accents."""
     text, index = text.strip(), SearchIndex(reader.stored.read, reader.realm.keys)
     found = _shown(reader, [*reader.accounts([text]), *index.starting(text, limit)])
     words = re.findall(r"[^\W_]+", plain(text))
     if len(found) < limit and words and words != [plain(text)]:
-        # In another order, or with other signs between them: "magnus carlsen" for Carlsen, Magnus.
+        # Also match other word orders and punctuation: "magnus carlsen" finds Carlsen, Magnus.
         candidates = index.starting(index.rarest(words), _MOST_CANDIDATES)
         accounts, fitting = reader.accounts(candidates), []
         for player_id in candidates:
@@ -31,7 +31,7 @@ def search(reader: Reader, text: str, limit: int) -> list[FoundPlayer]:
 
 
 def _shown(reader: Reader, player_ids: list[str]) -> dict[str, str]:
-    """The name by each id. A merged account leads to the one that has its games."""
+    """Maps ids to names, following merges, and leaving out hidden and erased players."""
     holders = list(reader.holders(player_ids).values())
     accounts = dict.fromkeys(holders, Account()) | reader.accounts(holders)
     return {

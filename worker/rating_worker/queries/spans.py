@@ -29,7 +29,7 @@ class Span:
 
 
 def records_since(reader: Reader, since: datetime | None) -> Iterator[int]:
-    """Their numbers, newest first, as far back as any can have a time from then on."""
+    """Record numbers, newest first, back to the oldest whose time could be `since` or later."""
     journal, postdated = reader.journal, reader.totals.postdated_through
     numbers = iter(range(journal.length, 0, -1))
     if since is None or (postdated and postdated >= since):

@@ -17,7 +17,7 @@ from rating_worker.store.state.watch import Loss, LossKind, Watch, read_watch
 from rating_worker.wire.ids import START, id_order, id_time
 from rating_worker.words import counted
 
-# Each stays until it is mended or acknowledged.
+# The kinds of problem that are reported until they are mended or acknowledged.
 LOSSES: tuple[str, ...] = (*get_args(LossKind), "entries_lost", "unarchived", "ids_ahead")
 LEFTOVERS: tuple[str, ...] = (
     "log_group",
@@ -44,7 +44,7 @@ class Problem:
 @dataclass(frozen=True)
 class Survey:
     live: Head
-    # From the point at which a worker will go on.
+    # The log, seen from the position at which a worker will resume.
     view: LogView
     watch: Watch
     log_is_new: bool
@@ -62,7 +62,8 @@ class Survey:
 
 def survey(realm: Realm) -> Survey:
     found = _survey(realm)
-    # Its reads are not one step, and a trim between them looks like a loss.
+    # `_survey` is not atomic, and a trim between its reads looks like a loss. So check a loss
+    # twice.
     return _survey(realm) if found.log_is_new or found.lost > found.live.lost else found
 
 
@@ -197,7 +198,7 @@ def shared_pool(found: Survey) -> Iterator[Problem]:
 
 
 def _forgotten_log_groups(realm: Realm, found: Survey) -> list[str]:
-    """Those that need archived or old entries, and those behind that nobody has ever read as."""
+    """Groups that hold back archived or old entries, or that are behind and have no consumer."""
     if not (consumers := realm.log.other_groups()):
         return []
 

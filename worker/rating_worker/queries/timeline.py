@@ -8,7 +8,7 @@ from rating_worker.ledger.records import RecordKind
 from rating_worker.queries.items import Chain, Item
 from rating_worker.queries.reader import Reader
 
-# A page that shows only some records ends after so many, however few it has found.
+# A filtered page ends after reading this many records, however few of them matched.
 _MOST_RECORDS_READ = 1000
 
 
@@ -16,7 +16,7 @@ _MOST_RECORDS_READ = 1000
 class Timeline:
     # Newest first.
     items: list[Item]
-    # By the number of an item: what has happened to its game since, if it no longer stands.
+    # Item number -> the kind of record that has since replaced or annulled that game version.
     overtaken: dict[int, RecordKind]
     # The `after` and `before` that give the neighbouring pages, if there are any.
     newer: int | None
@@ -26,7 +26,7 @@ class Timeline:
 def timeline(
     reader: Reader, chain: Chain, limit: int, before: int | None = None, after: int | None = None
 ) -> Timeline:
-    """The records next to the one with the number `before` or `after`, or else the newest."""
+    """Returns the page just below record `before`, just above `after`, or else the newest page."""
     # The worker may have gone on since this reader began.
     newest = min(reader.totals.records, chain.last)
     if after is None:
@@ -47,7 +47,7 @@ def timeline(
 
 
 def _reach(chain: Chain, numbers: Iterator[int], limit: int) -> tuple[int, int | None]:
-    """The last of the records that fill a page, and the one after it."""
+    """Returns the number of the last record that fits on a page, and the next number, if any."""
     last = found = 0
     shows_all = chain.their_ids is None and not chain.pool
     for last in islice(numbers, _MOST_RECORDS_READ):
@@ -58,7 +58,7 @@ def _reach(chain: Chain, numbers: Iterator[int], limit: int) -> tuple[int, int |
 
 
 def _upwards(chain: Chain, after: int, newest: int) -> Iterator[int]:
-    """Oldest first, a stretch at a time: a record knows only the one before it."""
+    """Yields record numbers oldest first. Records only point back, so it reverses short runs."""
     while after < newest:
         stop = min(chain.next_stop(after) or newest, newest)
         yield from reversed(list(takewhile(after.__lt__, chain.numbers(stop))))

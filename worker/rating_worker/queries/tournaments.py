@@ -1,4 +1,4 @@
-"""A tournament's games and its table. They cost time for that tournament's games alone."""
+"""A tournament's games and its table. An index avoids reading any other games."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -19,12 +19,12 @@ class _Entrant:
     games: int = 0
     score: float = 0
     delta: int = 0
-    # An opposing side's rating before the game -> how many games that is, a share counting so.
+    # An opposing side's rating -> games against it. With n opposing sides, each counts as 1/n game.
     faced: defaultdict[float, float] = field(default_factory=lambda: defaultdict(float))
 
 
 def games_of(reader: Reader, name: str) -> list[GameView]:
-    """Those whose latest version has the label, of any class, oldest first."""
+    """The games of any class whose latest version belongs to the tournament, oldest first."""
     numbers = [n for n in reader.other_games.of_tournament(name) if n <= reader.journal.length]
     game_ids = list(dict.fromkeys(reader.journal[number].game_id or "" for number in numbers))
     games = reader.games_in_batches(game_ids)

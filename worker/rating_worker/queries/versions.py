@@ -30,7 +30,7 @@ class Line:
     seat: int | None
     player_id: str | None
     pool: str
-    # All told, with what was taken back of the version before.
+    # The net change, including what was taken back of the previous version.
     delta: int
     # None if a correction left the standing as it was.
     rating: int | None
@@ -46,7 +46,7 @@ class Line:
 @dataclass(frozen=True)
 class Version:
     kind: RecordKind
-    # An annulment or a refund has the one that it took back.
+    # For an annulment or a refund, the verdict that it took back.
     verdict: Verdict
     explanation: str
     ruleset: Ruleset
@@ -83,12 +83,12 @@ def versions(reader: Reader, game: GameView) -> list[Version]:
 
 
 def deltas(reader: Reader, of_a_game: list[Version]) -> dict[tuple[str, str], list[int]]:
-    """For each account as it is after any merge, and each pool: what each version did."""
+    """(account after any merge, pool) -> the rating change from each version of the game."""
     holder = reader.state().holder
     found: dict[tuple[str, str], list[int]] = {}
     seated = [[*filter(None, version.verdict.accounts)] for version in of_a_game]
     held = {it: holder(it) for ids in seated for it in ids}
-    # Two accounts that both played in it stay apart.
+    # Two accounts that both played in this game are shown separately, even if merged since.
     apart = {
         it
         for ids in seated
@@ -120,7 +120,7 @@ def _lines(ruleset: Ruleset, stage: Stage) -> list[Line]:
 
 
 def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None = None) -> dict[str, Any]:
-    """Of its latest version."""
+    """Returns the fields of the game's latest version, as its log entry has them."""
     latest = known_game(reader, game_id).latest.record
     log_id = latest.sent_in or latest.log_id
     fields = whole_history(reader.realm, archive_dir, dry_run=True).entry(log_id)

@@ -15,7 +15,7 @@ from rating_worker.web.logins import READ_VARIABLE, STAFF_VARIABLE, WRITE_VARIAB
 
 
 class Reach(IntEnum):
-    """Each includes those before it."""
+    """How much a viewer may see. Each level includes the levels before it."""
 
     NOTHING = 0
     BOARDS = 1
@@ -28,11 +28,11 @@ class Viewer:
     """Who a request is from."""
 
     reach: Reach
-    # By the read token or as staff. Only such a viewer is shown reasons and actors.
+    # Logged in with the read token or as staff. Only such a viewer is shown reasons and actors.
     has_login: bool = False
-    # The name under which they may act.
+    # The staff member's name, if the viewer may make changes.
     staff: str | None = None
-    # What their forms must carry, if they have signed in.
+    # The CSRF key that the viewer's forms must carry, if they have signed in.
     form_key: str | None = None
     is_writer: bool = False
     has_wrong_token: bool = False
@@ -47,7 +47,7 @@ class Viewer:
 
 
 def visitors_reach(visitors: str | None, public: bool, tokens: Tokens, is_local: bool) -> Reach:
-    """How far a request gets without a login."""
+    """Returns how much a request without a login may see."""
     if public and visitors not in (None, "boards"):
         raise SettingError(f"--public serves the boards, and --visitors says {visitors}. Give one.")
     if visitors:
@@ -75,7 +75,8 @@ def tokens_of(request: Request) -> Tokens:
 def _needing(reach: Reach) -> Callable[[Request], Awaitable[None]]:
     async def check(request: Request) -> None:
         viewer = viewer_of(request)
-        # On each request, since the realm may adopt such a ruleset at any time.
+        # Player pages would reveal names that the ruleset shortens. Check this on each request,
+        # since the realm may adopt such a ruleset at any time.
         if viewer.reach == Reach.PLAYERS >= reach and await asyncio.to_thread(
             cuts_names, request.app.state.realm
         ):
@@ -123,14 +124,14 @@ async def _require_staff(request: Request) -> None:
 
 
 async def _require_staff_token(request: Request) -> None:
-    """A browser adds its cookie to what other pages send too, so that is not enough."""
+    """Requires a bearer token. A browser also sends its cookie with other pages' requests."""
     if viewer_of(request).form_key:
         raise _bearer_needed(f"a token of {STAFF_VARIABLE}")
     await _require_staff(request)
 
 
 def _guard(check: Any, variable: str | None) -> dict[str, Any]:
-    # HTTPBearer only tells the OpenAPI document.
+    # HTTPBearer checks nothing here. It only declares the token in the OpenAPI document.
     told = [HTTPBearer(scheme_name=variable, auto_error=False)] if variable else []
     return {
         "dependencies": [Depends(each) for each in (check, *told)],
@@ -139,7 +140,7 @@ def _guard(check: Any, variable: str | None) -> dict[str, Any]:
 
 
 def up_to(reach: Reach, visitors: Reach, tokens: Tokens) -> dict[str, Any]:
-    """Arguments for `include_router`, as are the three below."""
+    """Returns the arguments for `include_router` that let in only viewers with this reach."""
     if not tokens.has_login:
         return _guard(_needing(reach), None)
     variable = READ_VARIABLE if tokens.read else STAFF_VARIABLE

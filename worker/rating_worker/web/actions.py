@@ -1,4 +1,4 @@
-"""What staff can do. The console's forms and the API's routes both end here."""
+"""What staff can do. The console's forms and the API's routes both run these actions."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Self
@@ -44,7 +44,7 @@ class Action(BaseModel):
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
-        """An empty value of a declared field is none, as a form sends it."""
+        """Validates the values. An empty string in a declared field, as forms send, is left out."""
         values = {
             name: it for name, it in given.items() if it != "" or name not in cls.model_fields
         }
@@ -59,7 +59,7 @@ class Action(BaseModel):
 
     @property
     def page(self) -> tuple[str, dict[str, str]]:
-        """The one that shows what it is about."""
+        """The name and query parameters of the page that shows this action's subject."""
         return "status", {}
 
     def effects(self, sender: Sender) -> Iterable[Effect]:
@@ -77,7 +77,7 @@ class Action(BaseModel):
                 remarks += effect.also
                 errors += filter(None, [effect.error])
         except RatingError as error:
-            # A refusal, or a failure halfway: what has been done by then must still be told.
+            # Report a refusal, or a failure after some effects, together with what has been done.
             if type(error) is not RatingError and not summary.outcomes:
                 raise
             errors.append(str(error))
@@ -250,7 +250,7 @@ class Retry(Action):
         return troubles.retry_open(sender, self.log_id)
 
 
-# By the last part of their addresses.
+# The last part of each action's URL -> its class.
 ACTIONS: dict[str, type[Action]] = {
     "annul": Annul,
     "correct": Correct,

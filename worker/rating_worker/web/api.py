@@ -64,7 +64,7 @@ internal = APIRouter(prefix="/v1", responses=PROBLEMS)
 
 
 def refuse_erased(player_id: str) -> None:
-    """An alias stands in other people's games, but has no profile."""
+    """Raises for an erased player's alias, which appears in others' games but has no profile."""
     if is_alias(player_id):
         raise no_such_player(player_id)
 

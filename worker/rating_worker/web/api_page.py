@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 
 
 def add_api_page(app: FastAPI) -> None:
-    """Every address is relative, so that it works under a proxy's path."""
+    """Adds `/docs`. All its URLs are relative, so that it works under a proxy's path prefix."""
     page = bytes(
         get_swagger_ui_html(
             openapi_url="docs.json",

@@ -48,7 +48,7 @@ def create_app(
     host: str | None = None,
     allowed_hosts: Sequence[str] = (),
 ) -> FastAPI:
-    """`host` is the address that it will listen on, if it is not called within this process."""
+    """`host` is the address that the app will listen on, or None if it is called in-process."""
     # The framework's docs would load from another host, and a redirect would lose a proxy's path.
     app = FastAPI(
         title="rating-worker",
@@ -83,7 +83,8 @@ def create_app(
     checks_host = on_loopback and is_open and not public
     app.add_middleware(Gate, visitors=open_to, other_hosts=other_hosts if checks_host else None)
     if tokens.staff:
-        # Its key need not be secret: each session is proved by its owner's token.
+        # The cookie's signing key need not be secret: each session is signed with its owner's
+        # token.
         cookie, seconds = f"ratings-{realm.name}", sessions.LIFETIME_SECONDS
         app.add_middleware(
             SessionMiddleware, secret_key=realm.name, session_cookie=cookie, max_age=seconds

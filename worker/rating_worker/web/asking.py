@@ -1,4 +1,4 @@
-"""Runs look-ups beside the event loop, so that a slow Redis holds up nothing else."""
+"""Runs look-ups in threads, so that a slow Redis does not block the event loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,12 +18,12 @@ _gathering: dict[_Lookup, tuple[list[str], asyncio.Task[_Standings]]] = {}
 async def ask(
     realm: Realm, question: Callable[[Reader], Answer], for_staff: bool = False
 ) -> Answer:
-    """One trip to a thread. For a route that is a plain function, the framework makes two."""
+    """Runs a look-up with one switch to a thread. FastAPI makes two for a non-async route."""
     return await asyncio.to_thread(look, realm, question, for_staff)
 
 
 async def standings_together(realm: Realm, pool: str, player_ids: list[str]) -> _Standings:
-    """Requests that arrive together share a look-up. It begins after them, so it is never stale."""
+    """Concurrent requests share one look-up. It starts after they all arrive, so is never stale."""
     key = asyncio.get_running_loop(), realm, pool
 
     async def look_up() -> _Standings:

@@ -66,14 +66,14 @@ def _pool(reader: Reader, asked_for: str | None) -> str:
         return reader.pools[sizes.index(max(sizes))]
     with missing(_NO_BOARD):
         pool = reader.pool(asked_for)
-    # Where each game has a pool, any name could be one. A visitor has more likely mistyped it.
+    # With a pool per game, any name is a valid pool. But an unused one is more likely a typo.
     if all_time_pool(pool) not in reader.pools:
         raise Missing(_NO_BOARD)
     return pool
 
 
 def current_season(reader: Reader, all_time: str) -> str | None:
-    """That season's pool, if one is on."""
+    """Returns the current season's pool for this all-time pool, or None if no season is running."""
     seasons = reader.ruleset.for_pool(all_time).seasons
     name = seasons.at(datetime.now(UTC)) if seasons else None
     return name and f"{all_time}@{name}"
@@ -95,7 +95,7 @@ def _with_cut_names(reader: Reader, board: Board, public: bool) -> set[str]:
 
 
 def _divisions(reader: Reader, pool: str) -> list[tuple[Division, int | None]]:
-    """From the highest down, each with the rank at which it begins, unless it is empty."""
+    """The divisions from the highest down, each with its first rank, or None if it is empty."""
     divisions = sorted(
         reader.ruleset.for_pool(pool).divisions or (), key=lambda each: -each.from_rating
     )

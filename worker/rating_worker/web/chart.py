@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from rating_worker.queries.career import Point
 from rating_worker.queries.distribution import round_step
 
-# Each keeps its lowest and its highest point, so no peak is smoothed away.
+# The plot is thinned to this many columns. Each keeps its lowest and highest point, so peaks stay.
 _COLUMNS = 80
 _GRID_LINES = 4
 
@@ -26,17 +26,17 @@ class Dot:
 @dataclass(frozen=True)
 class Chart:
     dots: list[Dot]
-    # The rating that the player has, and each that a merge has dropped.
+    # The line of the player's rating, and a line for each rating that a merge has discarded.
     line: list[Dot]
     dropped: list[list[Dot]]
-    # Each line's height and rating.
+    # Each grid line's vertical position and rating.
     grid: list[tuple[float, int]]
     since: datetime
     until: datetime
 
 
 def chart(points: list[Point]) -> Chart | None:
-    """Game by game, in the log's order: end times can run backwards, and a line cannot."""
+    """Lays out the chart. The x axis counts games in log order, as end times can run backwards."""
     if len(points) < 2:
         return None
     distances = [0, *accumulate(point.stride for point in points[1:])]
@@ -79,5 +79,5 @@ def chart(points: list[Point]) -> Chart | None:
 
 
 def corners(line: list[Dot]) -> str:
-    """As SVG takes them. A single point is doubled, so that it shows."""
+    """Formats a line as SVG `points`. A single point is doubled, so that it shows."""
     return " ".join(f"{dot.x},{dot.y}" for dot in (line * 2 if len(line) == 1 else line))

@@ -21,7 +21,7 @@ from rating_worker.web.rendering import render
 from rating_worker.web.suspects import suspects_of
 
 _CHANGES_SHOWN = 100
-# The preview adds these itself.
+# The preview's form adds these fields itself, so they are not carried over from the first form.
 _OF_THE_STEP = ("csrf", "confirmed", "reason", "event_id", "dry_run")
 
 router = APIRouter(include_in_schema=False)
@@ -34,7 +34,7 @@ def _answer(request: Request, realm: Realm, kind: type[Action], form: Form) -> R
         given["places"] = form.getlist("places")
     reason, event_id = form.get("reason", "").strip(), form.get("event_id", "")
     is_confirmed = "confirmed" in form and bool(reason and event_id)
-    # A preview gets the id under which its confirmation counts once.
+    # The preview creates the event id, so that confirming it twice counts once.
     event_id = event_id or secrets.token_hex(16)
     try:
         action = kind.of(

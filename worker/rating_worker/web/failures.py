@@ -26,16 +26,16 @@ _FOR_VISITORS = {
 
 
 class Missing(NotFound):
-    """In words for a visitor."""
+    """A `NotFound` whose message is written for visitors, and is shown on the error page."""
 
 
 class NotYet(Missing):
-    """The page looks again by itself."""
+    """A `Missing` for something that may soon exist, so the error page refreshes itself."""
 
 
 @contextmanager
 def missing(message: str) -> Iterator[None]:
-    """What a page says if the block does not find what the visitor asked for."""
+    """Turns a `NotFound` in the block into a `Missing` with this message for the visitor."""
     try:
         yield
     except NotFound:

@@ -1,4 +1,4 @@
-"""Reads a posted form, unless another site has had a browser send it."""
+"""Reads posted forms, and refuses cross-site request forgeries."""
 
 import hmac
 from urllib.parse import parse_qsl
@@ -18,7 +18,7 @@ _FORGED = (
 
 
 async def own_sites_form(request: Request) -> Form:
-    """By what the browser says of its origin. That needs no cookie, which visitors do not get."""
+    """Reads the form unless its origin headers name another site. This needs no session cookie."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
         is_own = site in ("same-origin", "none")

@@ -60,7 +60,7 @@ def _winners(contest: Contest) -> Sequence[int]:
 
 
 def _in_order(version: Version) -> Iterator[tuple[str, list[Line]]]:
-    """Pool by pool. With more than two players, the best placed come first."""
+    """Groups the version's lines by pool. With over two players, the best placed come first."""
     contest = version.verdict.contest
     pools = list(dict.fromkeys(line.pool for line in version.lines))
 

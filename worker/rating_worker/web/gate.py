@@ -45,9 +45,9 @@ def host_names(given: Sequence[str]) -> set[str]:
 
 class Gate:
     def __init__(self, app: ASGIApp, visitors: Reach, other_hosts: set[str] | None) -> None:
-        """With `other_hosts`, only those and loopback names are served.
+        """With `other_hosts`, only those host names and loopback names are served.
 
-        Any site can point a name of its own at 127.0.0.1, and read such a server from its pages.
+        This stops DNS rebinding, where a site points its own name at 127.0.0.1 to read this server.
         """
         self._app, self._visitors, self._other_hosts = app, visitors, other_hosts
 
@@ -80,7 +80,7 @@ class Gate:
     async def _viewer(self, request: Request) -> Viewer:
         tokens = tokens_of(request)
         scheme, _, value = request.headers.get("authorization", "").partition(" ")
-        # A browser adds Basic to a form that another site posts, so Basic may only read.
+        # Browsers add Basic credentials to forms that other sites post, so Basic may only read.
         is_bearer = scheme.lower() == "bearer"
         if not is_bearer and (session := await sessions.current(request)):
             return Viewer(Reach.EVERYTHING, True, session.name, session.form_key)

@@ -20,7 +20,7 @@ _ORIGIN = re.compile(r"(https?://(?:[a-z0-9._-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)/?
 
 
 def origins_of(given: Sequence[str]) -> list[str]:
-    """As a browser writes them, or it would never match."""
+    """Normalises the origins to the form that browsers send, since they are matched exactly."""
     origins = []
     for text in " ".join(given).replace(",", " ").split():
         if not (match := _ORIGIN.fullmatch(text.lower())):
@@ -33,7 +33,7 @@ def origins_of(given: Sequence[str]) -> list[str]:
 
 
 def _secured(name: bytes, value: bytes, scope: Scope) -> tuple[bytes, bytes]:
-    """A cookie that went out through a proxy with TLS must never come back without."""
+    """Marks a cookie as `secure` if the request came over TLS, directly or through a proxy."""
     if name == b"set-cookie" and (
         scope["scheme"] == "https" or (b"x-forwarded-proto", b"https") in scope["headers"]
     ):
@@ -42,7 +42,7 @@ def _secured(name: bytes, value: bytes, scope: Scope) -> tuple[bytes, bytes]:
 
 
 class CommonHeaders:
-    """Plain ASGI: the framework's own kind of middleware costs more than most routes do."""
+    """Plain ASGI middleware, since Starlette's `BaseHTTPMiddleware` costs more than most routes."""
 
     def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
         self._app = self._api = app
@@ -63,7 +63,7 @@ class CommonHeaders:
 
         scope.setdefault("state", {})
         if scope.get("method") == "HEAD":
-            # A copy, since the server goes by the original when it leaves the body out.
+            # Copy the scope: the server must still see HEAD in the original, to omit the body.
             scope = {**scope, "method": "GET"}
         app = self._api if scope.get("path", "").startswith("/v1/") else self._app
         await app(scope, receive, send_with_headers)

@@ -16,11 +16,11 @@ STAFF_VARIABLE = "RATING_STAFF"
 
 @dataclass(frozen=True, repr=False)
 class Tokens:
-    """Empty where none is set."""
+    """The server's tokens. A token that is not set is empty."""
 
     read: str = ""
     write: str = ""
-    # Each is a name and a token. A name may have two while one replaces the other.
+    # (name, token) pairs. A name may have two tokens while one is replacing the other.
     staff: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
@@ -52,7 +52,7 @@ NO_TOKENS = Tokens()
 
 
 def is_token(given: bytes, token: str) -> bool:
-    # Digests have one length, so the time taken does not even tell the token's.
+    # Compare digests, which have a fixed length, so that timing does not reveal the token's length.
     digests = (hashlib.sha256(secret).digest() for secret in (given, os.fsencode(token)))
     return hmac.compare_digest(*digests) and bool(token)
 

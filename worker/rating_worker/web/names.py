@@ -1,4 +1,4 @@
-"""What the pages call players, and where their names lead."""
+"""The display names of players on the pages, and the ids that those names link to."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

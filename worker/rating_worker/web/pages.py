@@ -37,8 +37,8 @@ from rating_worker.web.suspects import suspects_of
 _MATCHES = 50
 _CORRECTIONS = 50
 _FINDINGS = 100
-# Less than the script waits for a page, so that a Redis which hangs is told from a server that
-# does.
+# Shorter than the timeout of the page's script, so that the page can tell a hanging Redis from a
+# hanging server.
 STATUS_SECONDS = 3.0
 
 _Rank = Annotated[int | None, Query(ge=1)]
@@ -48,7 +48,7 @@ of_boards = APIRouter(include_in_schema=False)
 of_players = APIRouter(include_in_schema=False)
 internal = APIRouter(include_in_schema=False)
 
-# Of their own, so that costly pages never make a game server's call wait in line.
+# Pages have their own threads, so that slow pages never delay a game server's API call.
 _threads = ThreadPoolExecutor(4, "pages")
 
 

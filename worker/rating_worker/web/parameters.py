@@ -1,4 +1,4 @@
-"""What routes take. Ids go in the query: a path cannot carry `..`, and proxies rewrite `%2F`."""
+"""Route parameters. Ids go in the query: a path cannot carry `..`, and proxies rewrite `%2F`."""
 
 from typing import Annotated
 

@@ -13,7 +13,7 @@ from rating_worker.rules.aliases import shown_name
 from rating_worker.rules.models.base import signed
 from rating_worker.web.names import Named
 
-# Of those who have a page.
+# Player id -> name and link target, for the players who have a page.
 Names = Mapping[str, Named]
 
 _SINCE = {"annulment": "Annulled:", "refund": "Refunded:", "correction": "Corrected to"}

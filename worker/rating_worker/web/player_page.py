@@ -34,7 +34,7 @@ class View:
 
 
 def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object]:
-    # One whose every game was aborted, say, has no account.
+    # A player can lack an account, for example if all of their games were aborted.
     has_account = bool(reader.accounts([player_id]))
     player = players.player(reader, player_id) if has_account else _without_account(player_id)
     all_classes, opponent = view.all_classes or not has_account, view.opponent
@@ -68,7 +68,7 @@ def player_facts(reader: Reader, player_id: str, view: View) -> dict[str, object
         facts["score"] = head_to_head(reader, player_id, opponent, RECENT_RECORDS)
         unread = islice(Chain(reader, player_id).numbers(), RECENT_RECORDS, None)
         facts["score_among"] = RECENT_RECORDS if any(unread) else None
-    # Who turns the pages of a history, or asks for another part of it, wants to see only that.
+    # Show the chart and career only on the first page, and not with the opponent or class filters.
     if player.pools and first_page and not (opponent or all_classes):
         pool = only or [*tabs, *player.pools][0]
         whole = career(reader, player_id, pool)
@@ -82,7 +82,7 @@ def _without_account(player_id: str) -> Player:
 
 
 def _tabs(reader: Reader, player: Player) -> list[str]:
-    """The most played first, each followed by this season's."""
+    """The player's pools, the most played first, each followed by its current season's pool."""
     all_time = [pool for pool in player.pools if pool in reader.pools]
     all_time.sort(key=lambda pool: -player.pools[pool].games)
     pairs = ((pool, current_season(reader, pool)) for pool in all_time)

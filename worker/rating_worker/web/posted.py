@@ -26,7 +26,7 @@ LARGEST_BODY_BYTES = 2**20
 DEEPEST_NESTING = 16
 BODY_SECONDS = 10
 
-# It requires nothing of a game that another ruleset does not.
+# The most lenient ruleset: any field that it requires of a game, every other requires too.
 _LEAST_DEMANDING = load_ruleset("elo")
 _TOO_DEEP = f"body: nested more than {DEEPEST_NESTING} deep; leave out what ratings do not need."
 _NO_REFUND = (
@@ -59,7 +59,7 @@ async def read_body(request: Request) -> bytes:
 
 
 def read_events(body: bytes, beside: Fields) -> list[Posted]:
-    """`beside` holds flat fields for every entry."""
+    """Parses the body into log entries. The fields in `beside` are added to every entry."""
     try:
         given = from_json(body, allow_inf_nan=False)
     except ValueError as error:
@@ -82,7 +82,10 @@ def read_events(body: bytes, beside: Fields) -> list[Posted]:
 
 
 async def refuse_hopeless(realm: Realm, posted: list[Posted]) -> None:
-    """What only the realm's ruleset requires is left to the worker, which keeps a dead letter."""
+    """Raises for an event that both the most lenient ruleset and the realm's would reject.
+
+    An event that only the realm's ruleset rejects is left to the worker, which keeps a dead letter.
+    """
     problems = [_problem(_LEAST_DEMANDING, each.event) for each in posted]
     if not any(problems):
         return

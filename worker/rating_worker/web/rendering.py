@@ -49,7 +49,7 @@ _templates.filters.update(
 
 def render(request: Request, template: str, code: int = 200, **facts: object) -> HTMLResponse:
     here = request.url.path
-    # Only a page that was not found can lie deeper than the top.
+    # The relative path to the site's root. Only a 404 page can have a deeper URL.
     top = "../" * (here.count("/") - 1) or "./"
     tokens, query = tokens_of(request), request.url.query
     facts |= {"viewer": viewer_of(request), "here": here, "top": top, "now": datetime.now(UTC)}

@@ -26,7 +26,7 @@ def serve_forever(
     processes: int = 1,
 ) -> None:
     """Each of several processes makes its own app, so `make_app` must be fit for pickling."""
-    # Here in any case, so that a wrong setting is one error and not one for each process.
+    # Build the app here even for several processes, so that a wrong setting is reported only once.
     app, ipv6 = make_app(), ":" in host
     try:
         listener = socket.create_server(
@@ -45,7 +45,7 @@ def serve_forever(
         h11_max_incomplete_event_size=_LONGEST_REQUEST_BYTES,
     )
     with listener:
-        # Connections inherit this. Without it, each reply on a kept one waits 40 ms for an ACK.
+        # Connections inherit this. Without it, each keep-alive reply waits 40 ms for an ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host, port = listener.getsockname()[:2]
         on_ready(f"http://{f'[{host}]' if ipv6 else host}:{port}/")
@@ -57,7 +57,7 @@ def serve_forever(
 
 def _in_child(make_app: Callable[[], ASGIApp]) -> ASGIApp:
     def end_with_parent() -> None:
-        """Or it would keep the port after the parent was killed."""
+        """Stops this child when the parent dies, or the child would keep the port open."""
         parent = multiprocessing.parent_process()
         assert parent
         parent.join()

@@ -1,7 +1,7 @@
-"""Staff who have signed in. The cookie holds all of it, so every process of a server knows them.
+"""Staff sessions. The cookie holds the whole session, so it works in every process of a server.
 
-Its proof is made with the person's own token. So a token that is removed ends its own sessions and
-no others, and nobody's token can make another's session.
+A session's proof is an HMAC keyed with its owner's token. So removing a token ends only that
+token's sessions, and nobody can forge another person's session.
 """
 
 import hmac
@@ -38,7 +38,7 @@ def begin(request: Request, name: str, token: str) -> None:
 
 
 def end(request: Request) -> None:
-    """This process also refuses any copy of the cookie from now on."""
+    """Signs out. From now on this process, but no other, also refuses copies of the cookie."""
     ended: dict[str, int] = request.app.state.ended_sessions
     for form_key in [key for key, until in ended.items() if until < time.time()]:
         del ended[form_key]
@@ -57,7 +57,7 @@ async def current(request: Request) -> Session | None:
     except (msgspec.ValidationError, UnicodeError):
         request.session.clear()
         return None
-    # A made-up cookie is a guess at a token like any other.
+    # A forged cookie is a way to guess a token, so it is throttled like any other guess.
     await throttle_of(request).take_turn(request, given, is_right)
     has_ended = session.until < time.time() or session.form_key in request.app.state.ended_sessions
     if is_right and not has_ended:

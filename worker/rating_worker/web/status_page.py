@@ -10,7 +10,8 @@ from rating_worker.wire.ids import START, id_time
 from rating_worker.words import counted
 
 _REJECTIONS_SHOWN = 10
-# Counted back from the last entry, so that a realm which has gone quiet does not turn green.
+# How long a rejection causes a warning. Counted back from the last entry, not from now, so that the
+# warning stays on an idle realm.
 _RECENT = timedelta(days=1)
 
 

@@ -68,7 +68,7 @@ class SharedSuspects:
 
 
 def _is_stale(run: _Run, reader: Reader) -> bool:
-    """An erasure makes a new generation, and nobody may be shown from before it."""
+    """Whether to run again. Always so in a new generation, since players may have been erased."""
     if run.findings.exception() or run.generations != reader.stored.expected:
         return True
     return run.records != reader.totals.records and time.monotonic() - run.began > FRESH_SECONDS

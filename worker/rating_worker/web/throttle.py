@@ -24,8 +24,9 @@ class _Guesser:
 class Throttle:
     """After a few wrong tokens, an address gets one try a second, however many it sends at once.
 
-    A right token waits as well, or a quick answer would give it away. But one that has worked from
-    that address before does not, so a guesser behind the same proxy locks nobody out.
+    A right token waits as well, or a quick answer would give it away. But a token that has worked
+    from that address before does not wait, so a guesser cannot lock out others behind the same
+    proxy.
     """
 
     def __init__(self) -> None:

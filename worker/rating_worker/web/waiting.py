@@ -15,7 +15,7 @@ from rating_worker.store.streams.arrivals import Arrivals
 from rating_worker.wire.ids import id_order
 
 LONGEST_WAIT_SECONDS = 30
-# Each holds a socket, and a process may often open only 1,024 files.
+# Each waiting request holds a socket, and a process may often open only 1,024 files.
 MOST_WAITING = 500
 TOO_MANY = "Too many requests are waiting already. Try again shortly, or leave wait out."
 _LOOK_EVERY_SECONDS = 0.02
@@ -59,7 +59,10 @@ class WaitingRoom:
     async def until_judged(
         self, game_id: str, seconds: float, through: str | None, for_visitor: bool
     ) -> None:
-        """Until the game is applied or rejected, or with `through`, applied or past that entry."""
+        """Waits until the game is applied or rejected, or the time is up.
+
+        With `through`, a rejection does not end the wait, but the worker reaching that entry does.
+        """
         watch = _Watch(game_id, through)
         with self.place(for_visitor), suppress(TimeoutError):
             self._watches.add(watch)

@@ -19,7 +19,7 @@ def when(moment: datetime, clock: str = "%H:%M") -> Markup:
 
 
 def with_code(text: str) -> Markup:
-    """What a message for a terminal has between backticks is set as code."""
+    """Escapes a message for HTML, and turns text between backticks into `<code>`."""
     return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
@@ -28,7 +28,7 @@ def without_aliases(text: str) -> str:
 
 
 def season(pool: str, month: str = "%B") -> str:
-    """Named for its first month."""
+    """The display name of the pool's season, which is its first month, or else "All time"."""
     year, _, number = (season_of(pool) or "").partition("-")
     return f"{date(2000, int(number), 1).strftime(month)} {year}" if year else "All time"
 

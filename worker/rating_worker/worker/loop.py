@@ -18,6 +18,7 @@ from rating_worker.store.state.damage import require_tables
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.stored import StoredState
 from rating_worker.store.state.writing import write_accounts
+from rating_worker.wire.ids import is_before
 from rating_worker.worker.batch import Batch
 from rating_worker.worker.feed import Feed
 from rating_worker.worker.monitor import Monitor
@@ -165,7 +166,8 @@ class CommitLoop:
         log.debug("batch_committed", position=batch.position)
         if batch.adopted:
             log.info("ruleset_adopted", ruleset=batch.adopted.name)
-        if batch.rejections:
+        # A healing rejects again what was rejected before, and that is no news.
+        if batch.rejections and is_before(self._saved.head.healed_through, batch.position):
             log_id, error = batch.rejections[0].entry[0], batch.rejections[0].error
             # An error quotes what was sent, which may be a player's id or name.
             error = f"{error.partition(':')[0]}: see `rating-worker dead list`"

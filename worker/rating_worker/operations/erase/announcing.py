@@ -8,7 +8,8 @@ from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.realm import Realm
 
 # Redis keeps a stream in nodes of up to this size, and a trimmed entry's bytes stay in its files
-# until the whole node is gone. An entry this large ends its node, so no later one holds that back.
+# until the whole node is gone. Padding to this size ends the node, so later entries cannot keep it
+# alive.
 _NODE_BYTES = 4096
 
 

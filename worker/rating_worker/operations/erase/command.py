@@ -1,4 +1,4 @@
-"""Erases players: finds out who they were, has the realm switch, and removes what is left over."""
+"""Erases players: finds their ids and names, switches to a rewritten history, and drops the old."""
 
 import secrets
 from collections.abc import Iterator
@@ -57,10 +57,10 @@ class Erased:
     changes_expire_at: datetime
     answers_expire_at: datetime
     switched: bool = False
-    # Those asked for that were found, then the accounts that a merge joined to them.
+    # The requested ids that were found, then the accounts that a merge joined to them.
     erased: list[str] = field(default_factory=list)
     not_found: list[str] = field(default_factory=list)
-    # How many were rewritten.
+    # How many entries were rewritten in the log, in the archive and among the dead letters.
     log_entries: int = 0
     archive_entries: int = 0
     dead_letters: int = 0
@@ -95,7 +95,7 @@ def erase(realm: Realm, request: Request, progress: Progress = unwatched) -> Era
             raise
         while request.notify and result.not_found and not _notify(realm, result.not_found):
             pass
-        # Also if nobody was found: an earlier run may have been killed just before this.
+        # Do this even if nobody was found: an earlier run may have been killed just before here.
         if archive:
             result.archive_entries = bring_up_to_erasure(
                 archive, FullLog(realm), realm.started()[1]
@@ -109,7 +109,7 @@ def erase(realm: Realm, request: Request, progress: Progress = unwatched) -> Era
 
 
 def _notify(realm: Realm, player_ids: list[str]) -> bool:
-    """False if a worker's commit came between."""
+    """Publishes `player.erased`. Returns False if a worker committed first: then try again."""
     head = realm.head()
     commit = Commit(realm.keys.realm, head.token)
     announce_erased(commit, realm, player_ids, secrets.token_hex(6), head.position)
@@ -117,7 +117,7 @@ def _notify(realm: Realm, player_ids: list[str]) -> bool:
 
 
 def _drop_old_logs(realm: Realm, staging: Staging, saved: SavedLog) -> None:
-    """And the offloaded history that came of them."""
+    """Drops the log tables and the offloaded history that the realm no longer uses."""
     drop_unused(realm, staging.claim)
     if now := SavedLog.open(saved.database):
         drop_logs(saved.database, but=now.head.log_table)
@@ -180,7 +180,7 @@ def _count(result: Erased, rewriter: Rewriter, archived_through: str) -> None:
 
 
 def _with_merged(state: WorkingState, player_ids: list[str]) -> list[str]:
-    """Accounts that were merged are one person."""
+    """Returns the ids, then those of all accounts that a merge has joined to any of them."""
     accounts = state.peek(player_ids)
     holders = state.peek([state.holder(player_id) for player_id in accounts])
     joined = (id_ for holder, account in holders.items() for id_ in (holder, *account.absorbed))

@@ -21,7 +21,7 @@ from rating_worker.wire.entries import (
 )
 
 _BESIDE_DATA = ("type", "data", *(name.decode() for name in (*OPTION_FIELDS, BACKFILL[0])))
-# Each field that holds a player's id -> the one that holds that player's name.
+# Each field that holds a player's id -> the field with that player's name, or "" if there is none.
 _NAMED_BY = {
     "white": "white_name",
     "black": "black_name",
@@ -34,7 +34,7 @@ _NAMED_BY = {
 
 class Part(NamedTuple):
     values: dict[str, Any]
-    # The names that we read in such a part.
+    # The field names that the worker reads in this kind of object.
     known: Collection[str]
 
 
@@ -48,13 +48,13 @@ class Mention(NamedTuple):
 
 
 class Document:
-    """It has no parts if it is of no known type, or its `data` is no JSON object."""
+    """An editable entry. `parts` lists its objects, and is empty if `data` is no JSON object."""
 
     def __init__(self, fields: Fields) -> None:
         texts = [field.decode(errors="surrogateescape") for field in fields]
         self.flat: dict[str, Any] = dict(zip(texts[::2], texts[1::2], strict=True))
         self.body = self.flat
-        # Whether the worker can take it apart too.
+        # Whether the worker's stricter parser can also read the entry's structure.
         self.is_parsable = not is_too_large(fields)
         if self.flat.get("data"):
             self.body = self._read(self.flat["data"])
@@ -102,7 +102,7 @@ class Document:
                 yield Mention(parse_id(holder[key]), holder, key, name_field)
 
     def to_fields(self) -> Fields:
-        """Of two fields with one name only the last is read, and only that one is kept."""
+        """Encodes the entry again. Of fields with the same name, only the last is kept."""
         body = dict(self.body)
         if self._sides_were_text and "sides" in body:
             body["sides"] = as_json(body["sides"])

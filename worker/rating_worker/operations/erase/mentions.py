@@ -1,4 +1,4 @@
-"""Finds ids and names in text, as quickly for many of them as for one."""
+"""Finds ids and names in text. Searching for many is about as fast as searching for one."""
 
 import re
 import unicodedata
@@ -7,14 +7,15 @@ from itertools import groupby
 
 from rating_worker.rules.aliases import FORMER_PLAYER
 
-# Of the scripts that put blanks between words. Any later character is a word by itself.
+# A letter of a script that puts spaces between words. Any other character is a word by itself.
 _LETTER = "[0-9A-Za-z_\u00c0-\u0dff\u1e00-\u1fff]"
 _EDGE = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
 _ID_LIKE = re.compile(r"[\w@.:+-]*")
 _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|(["\\/])|[nrtbf])')
-# A dead letter holds an entry, whose JSON holds `sides` as JSON text.
+# JSON can be nested as text three deep: a dead letter holds an entry, which holds `sides`.
 _DEEPEST_ESCAPE = 3
-# A shorter text is too often another word or number. A longer one counts in any letter case.
+# An id shorter than this is too often an unrelated word or number. Ids and names of at least this
+# length are matched in any letter case.
 DISTINCT_LENGTH = 5
 
 
@@ -33,31 +34,31 @@ class Mentions:
         self._may_be_escaped = any(re.search(r'["\\]', id_) for id_ in ids)
 
     def may_concern(self, raw: bytes) -> bool:
-        """A quick look that misses neither an id nor a reason, which may hold a name."""
+        """A quick filter: True if the text may hold an id, or a reason, which may hold a name."""
         text = _text(raw)
         is_escaped = self._may_be_escaped or "\\u" in text or "\\/" in text
         texts = _unescapings(text) if is_escaped else [text]
         return any("reason" in each or self._roughly.search(each.lower()) for each in texts)
 
     def has_id(self, raw: bytes) -> bool:
-        """Even inside a longer word."""
+        """Whether the text holds one of the ids, even inside a longer word."""
         return any(map(self._anywhere.search, _unescapings(_text(raw))))
 
     def has_distinct_id(self, raw: bytes) -> bool:
-        """As a whole word."""
+        """Whether the text holds an id of at least `DISTINCT_LENGTH`, as a whole word."""
         matches = (
             it for each in _unescapings(_text(raw)) for it in self._distinct_id.finditer(each)
         )
         return not all(map(self._is_in_other_id, matches))
 
     def scrubbed(self, text: str) -> str:
-        """With neither ids nor names, as whole words."""
+        """Replaces each id or name that occurs as a whole word by `FORMER_PLAYER`."""
         return self._id_or_name.sub(
             lambda match: match[0] if self._is_in_other_id(match) else FORMER_PLAYER, text
         )
 
     def _is_in_other_id(self, match: re.Match[str]) -> bool:
-        """So that `ana-2` stays as it is where `ana` goes, if that is another player's id."""
+        """Whether the match is part of another player's id, as `ana` is part of `ana-2`."""
         text, start, end = match.string, *match.span()
         before = _ID_LIKE.match(text[max(start - 200, 0) : start][::-1])
         after = _ID_LIKE.match(text, end)
@@ -87,7 +88,7 @@ def _any_of(terms: Iterable[str]) -> str:
 
 
 def _unescapings(text: str) -> Iterator[str]:
-    """The text, then with one more level of JSON's escapes undone, for JSON that may be broken."""
+    """Yields the text, then again after undoing each level of JSON escapes, even in bad JSON."""
     yield text
     for _ in range(_DEEPEST_ESCAPE):
         text, escapes = _ESCAPE.subn(lambda m: chr(int(m[1], 16)) if m[1] else m[2] or " ", text)

@@ -10,7 +10,7 @@ def first_difference(
     live_page: Callable[[int], list[Record]],
     aliases: Mapping[str, str],
 ) -> str | None:
-    """The entry of the first record that tells another story."""
+    """Returns the log id of the first rebuilt record that differs from the live one, if any."""
     for number, records in pages.items():
         # The live page may have grown since.
         live = live_page(number)
@@ -21,7 +21,7 @@ def first_difference(
 
 
 def _numbers(record: Record, aliases: Mapping[str, str]) -> list[object]:
-    """All that history shows but its notes, in no order of seats: an alias sorts differently."""
+    """The facts to compare, without notes. Seats are sorted, as an alias may change their order."""
     previous = {aliases.get(id_, id_): number for id_, number in record.previous.items()}
     facts: list[object] = [record.kind, record.log_id, record.at, record.replaces, previous]
     facts += sorted(

@@ -20,7 +20,7 @@ class Reports:
         self._rewriter = rewriter
         # An error quotes an id with escapes, or with its middle left out.
         self._quoted = Mentions([form(id_) for id_ in rewriter.aliases for form in (quoted, repr)])
-        # By log id, why the fold rejects the entries that have changed.
+        # Log id -> the error with which the fold rejects that entry after it has been rewritten.
         self._errors: dict[str, str] = {}
         self.letters_changed = 0
 
@@ -42,7 +42,7 @@ class Reports:
         return rewritten
 
     def outcomes(self, entries: list[Entry]) -> list[Entry]:
-        """Answers and receipts."""
+        """Rewrites a batch of answers or receipts."""
         return [(id_, [*fields[:-1], self._outcome(fields[-1])]) for id_, fields in entries]
 
     def _outcome(self, data: bytes) -> bytes:
@@ -62,5 +62,6 @@ class Reports:
     def _error(self, log_id: str, error: str) -> str:
         if log_id in self._rewriter.changed:
             return self._errors.get(log_id, _NO_LONGER_KNOWN)
-        # Somebody else's entry may conflict with a game of theirs. Other errors quote the entry.
+        # The error of an unchanged entry can still name an erased player, if the entry conflicted
+        # with their game. An error with ": got " quotes only the entry itself.
         return error if ": got " in error else self._quoted.scrubbed(error)

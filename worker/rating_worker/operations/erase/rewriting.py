@@ -1,7 +1,7 @@
-"""What becomes of an entry when players are erased. The rules are in docs/erase.md.
+"""Rewrites log entries so that erased players are not in them. The rules are in docs/erase.md.
 
-The fold reads the same from a rewritten entry, but for ids, names and reasons. What it could not
-read stays unreadable.
+A rewritten entry means the same to the fold, except for ids, names and reasons. An unreadable entry
+stays unreadable.
 """
 
 import re
@@ -27,7 +27,7 @@ from rating_worker.wire.entries import (
 )
 from rating_worker.wire.options import options_in
 
-# An entry can be accepted whatever text these hold, and such text is then not read.
+# Fields in which an accepted entry can hold any text, which the worker then ignores.
 _LENIENT = re.compile(
     "(white_|black_)?(rating|games|score)|neutral|answer|traceparent|exported|"
     + "|".join(ONLY_IF_EXPORTED)
@@ -37,13 +37,13 @@ _ERASED = "erased"
 
 
 def concerned(entries: list[Entry], mentions: Mentions) -> Iterator[int]:
-    """The index of each entry that needs a closer look. One look clears most batches."""
+    """Yields the index of each entry that may need rewriting. Checks the whole batch first."""
     if mentions.may_concern(b" ".join(chain.from_iterable([fields for _, fields in entries]))):
         yield from (n for n, (_, it) in enumerate(entries) if mentions.may_concern(b" ".join(it)))
 
 
 def names_of(player_ids: Iterable[str], batches: Iterable[list[Entry]]) -> dict[str, set[str]]:
-    """Those of them that were ever a player, each with all the names that they went by."""
+    """Maps each of these ids that occurs as a player in the log to all the names that it had."""
     wanted, found = set(player_ids), dict[str, set[str]]()
     mentions = Mentions(wanted)
     for entries in batches:
@@ -58,11 +58,11 @@ def names_of(player_ids: Iterable[str], batches: Iterable[list[Entry]]) -> dict[
 
 
 class Rewriter:
-    """It gives the same each time, and the very same fields where they need no change."""
+    """Rewrites entries deterministically. An unchanged entry keeps its original `Fields` object."""
 
     def __init__(self, aliases: Mapping[str, str], mentions: Mentions) -> None:
         self.mentions, self.aliases = mentions, aliases
-        # By log id: the entries that it has changed, and those in which an id has to stay.
+        # By log id: the entries that were rewritten, and those in which an erased id has to stay.
         self.changed: dict[str, Fields] = {}
         self.still_holding: dict[str, Fields] = {}
 
@@ -97,7 +97,7 @@ class Rewriter:
             document.body["name"] = document.body["player_id"]
         if document.to_fields() == before and not self._is_shadowed(fields, before):
             return fields
-        # A digest of the event would confirm a guess at the id in it.
+        # The event's digest would let somebody confirm a guess at the erased id.
         if "command_receipt" in document.flat:
             document.flat["command_receipt"] = NO_DIGEST.decode()
         while is_too_large(new := document.to_fields()) and document.body.get("reason"):
@@ -107,7 +107,7 @@ class Rewriter:
         return new
 
     def _clean(self, document: Document, is_theirs: bool, ignored: list[str]) -> None:
-        """All but the ids and names of the players."""
+        """Removes mentions of erased players from all fields but the players' ids and names."""
         for values, known in document.parts:
             for name, value in list(values.items()):
                 if name not in known or name in ignored:
@@ -135,12 +135,12 @@ class Rewriter:
         return self.mentions.has_distinct_id(_text(value).encode(errors="surrogateescape"))
 
     def _is_shadowed(self, fields: Fields, as_read: Fields) -> bool:
-        """Whether the id is in a field that another of the same name hides."""
+        """Whether an erased id is only in a field that a later field of the same name overrides."""
         holds = self.mentions.has_distinct_id
         return holds(b" ".join(fields)) and not holds(b" ".join(as_read))
 
     def _stub(self, entry: Entry, event_type: str) -> Fields:
-        """Unreadable as the entry was, and ignored by the rulesets that ignored that."""
+        """An unreadable placeholder. It keeps the entry's type, for rulesets that ignore it."""
         if event_type not in MODELS and self._holds_id(event_type):
             event_type = _ERASED
         stub = [b"type", event_type.encode(errors="surrogateescape"), b"data", _ERASED.encode()]

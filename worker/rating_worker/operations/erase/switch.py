@@ -101,7 +101,7 @@ class Erasure(Rebuild):
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
         super()._observe(entries, changes)
         self.reports.note(changes.rejections)
-        # The other batches have the same entries, and every standing is compared at the end.
+        # Batches without a rewritten entry need no check: all standings are compared at the end.
         if any(log_id in self._rewriter.changed for log_id, _ in entries):
             aliases = self._rewriter.aliases
             if log_id := first_difference(changes.pages, self._stored.page, aliases):
@@ -109,7 +109,7 @@ class Erasure(Rebuild):
 
     def _catch_up(self, staging: Staging) -> None:
         super()._catch_up(staging)
-        # After the fold, which has then said what it makes of each rejected entry.
+        # Copy after folding, since the dead letters need the fold's new errors.
         self._copy_table()
         for copy in self._copies:
             copy.catch_up(staging)
@@ -177,7 +177,7 @@ class Erasure(Rebuild):
                 )
 
     def _forget_ranks(self, commit: Commit) -> None:
-        """It announces who moves up, and nothing of who has gone."""
+        """Drops the erased players' stored ranks, so that only the others' moves are announced."""
         realm, ruleset = self._realm, self._state.ruleset
         pools, keys = sorted({*self._ranked_pools, *self._live.totals.pools}), realm.keys
         ranked = realm.server.pipeline([("HKEYS", keys.ranks(pool)) for pool in pools])

@@ -1,7 +1,7 @@
-"""Compares live standings and boards with a refold's, beside a busy worker and with no pause.
+"""Compares live standings and boards with a refold's, without pausing the worker.
 
-Each few players are read together with the live position, in one step. The refold then advances to
-exactly that position, so that both sides describe the same moment.
+Each batch of players is read atomically with the live position. The refold then advances to exactly
+that position, so that both sides describe the same moment.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -30,11 +30,12 @@ from rating_worker.store.state.realm import Head, Realm
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    # Each is empty where the difference is not of one.
+    # `pool` and `player_id` are empty if the difference concerns no pool or no player.
     pool: str
     player_id: str
     what: Literal["standing", "board", "account", "history", "game id", "event id", "total"]
-    # Text where what is stored is no standing at all, and None where there is nothing.
+    # A stored standing that cannot be decoded is given as text. None means that the value is
+    # absent.
     live: Standing | float | str | None
     rebuilt: Standing | int | str | None
     # The record, id or total that differs.
@@ -50,8 +51,8 @@ class Differences:
         with_accounts: bool = False,
         aliases: Mapping[str, str] = {},
     ) -> None:
-        """`aliases` holds the refold's id for each player whom it knows by another."""
-        # An alias is looked up under the id that it replaces, so under its own it is nobody.
+        """`aliases` maps the live id of each erased player to their id in the refold."""
+        # An alias is compared under the live id that it replaces, so its own id maps to no account.
         self._in_refold = {**dict.fromkeys(aliases.values(), ""), **aliases}
         self._with_accounts = with_accounts
         self.by_player: dict[str, list[Difference]] = {}
@@ -120,7 +121,7 @@ class Differences:
                 yield Difference(pool, player, "standing", live, rebuilt)
             rebuilt_row = board_rating(state, known_as, account, pool) if account else None
             live_row = None if score is None else float(score)
-            # Until the worker has been through everybody, a player may be on a board or off it.
+            # While the worker is relisting the boards, a player may rightly be on one or off it.
             either_way = self._relisting and rebuilt and live_row in (None, rebuilt.rating)
             if live_row != rebuilt_row and not either_way:
                 yield Difference(pool, player, "board", live_row, rebuilt_row)
@@ -137,7 +138,7 @@ class Differences:
 
 
 def _summary(account: Account, pools: Iterable[str]) -> str:
-    """What history and the standings are found by."""
+    """The account's fields to compare: its latest record, its pools and its flags."""
     flags = " hidden" * account.hidden + " banned" * account.banned
     flags += f" merged_into={account.merged_into}" if account.merged_into else ""
     return f"latest_record={account.latest_record} pools={','.join(sorted(pools))}{flags}"

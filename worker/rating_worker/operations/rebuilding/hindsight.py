@@ -44,7 +44,7 @@ class Hindsight:
         return changes
 
     def for_batch(self, entries: Sequence[Entry], events: Sequence[Parsed]) -> Apply:
-        """How the second fold applies these."""
+        """Returns the function with which the second fold applies this batch of entries."""
         log_ids = [sent_in(it, entry[0]) for entry, it in zip(entries, events, strict=True)]
         rows = self._database.execute(
             "SELECT * FROM rulings WHERE log_id IN (SELECT value FROM json_each(?)) ORDER BY rowid",

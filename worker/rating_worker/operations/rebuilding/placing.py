@@ -38,7 +38,7 @@ class Placing:
 
     @classmethod
     def of(cls, log: Iterable[list[Entry]]) -> Self:
-        """With every game in the log that was sent as a back-fill."""
+        """Returns a `Placing` that holds every game in the log that was sent as a back-fill."""
         placing = cls()
         for entries in log:
             marked = ((entry, parse(entry[1])) for entry in entries if entry[1][2:] == BACKFILL)
@@ -57,7 +57,7 @@ class Placing:
         self.has_games |= bool(rows)
 
     def merged(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The log with the games moved. Each has the id of the entry before which it now comes."""
+        """Yields the log with back-filled games moved. Each takes the id of the entry after it."""
         in_order = self._in_order(batches)
         while some := list(islice(in_order, BATCH)):
             yield [entry for entry, _ in some], [event for _, event in some]
@@ -78,11 +78,11 @@ class Placing:
             moved = self._among(entries) if any(map(is_backfill, events)) else set()
             for entry, event in zip(entries, events, strict=True):
                 log_id, is_moved = entry[0], entry[0] in moved
-                # No game comes later than its own entry.
+                # Adding `is_moved` makes sure that no game is placed later than its own entry.
                 yield from earlier_than(_microseconds(event, log_id) + is_moved, log_id)
                 if not is_moved:
                     yield entry, event
-        # Only those of a dry run are left, since they have no entry.
+        # Only the games of a dry run can be left, since they have no entry in the log.
         yield from earlier_than(_NEVER, log_id)
 
     def _among(self, entries: list[Entry]) -> set[str]:
@@ -92,7 +92,7 @@ class Placing:
 
 
 def in_time_order(read: Callable[[], Iterator[list[Entry]]]) -> Callable[[], Iterator[list[Entry]]]:
-    """For folds under other rules: each back-filled game as a plain one, with its own id."""
+    """Wraps `read` to yield back-filled games at their time, as plain games with their log ids."""
     placing = Placing.of(read())
 
     def read_in_order() -> Iterator[list[Entry]]:

@@ -49,7 +49,7 @@ class Rebuild(ABC):
         self._refold = Refold(history, origin, destination, progress, self._observe, unsent)
         self._differences = Differences(realm, self._refold, live, aliases=aliases)
         self._stored = StoredState(realm, live)
-        # Accounts that changed since they were staged -> their name then. None at first.
+        # Accounts changed since they were staged -> their name then. None until the first staging.
         self._unsaved: dict[str, str | None] | None = None
 
     @abstractmethod
@@ -58,11 +58,11 @@ class Rebuild(ABC):
 
     @abstractmethod
     def _may_switch(self) -> bool:
-        """Asked after each round of catching up."""
+        """Whether the switch may go ahead. Called after each round of catching up."""
 
     @abstractmethod
     def _switching(self, staging: Staging) -> Commit:
-        """The commit that switches, from `_start_of_switch`. The workers are paused."""
+        """Builds the switching commit on `_start_of_switch`. Called while workers are paused."""
 
     @property
     def _state(self) -> WorkingState:
@@ -76,12 +76,12 @@ class Rebuild(ABC):
         return max(guessed, state_bytes(realm, pools) * ROOM_TO_GROW)
 
     def _compare(self) -> None:
-        """For a dry run."""
+        """Folds the log and compares all players, without switching. For a dry run."""
         self._advance()
         self._differences.check_everybody(self._progress)
 
     def _build_and_switch(self, staging: Staging) -> bool:
-        """False if `_may_switch` said no."""
+        """Stages the new state, catches up and switches. Returns False if `_may_switch` refuses."""
         self._advance()
         self._unsaved = {}
         staging.save_accounts(self._state, dict.fromkeys(self._state.accounts))
@@ -106,7 +106,7 @@ class Rebuild(ABC):
                 )
 
     def _catch_up(self, staging: Staging) -> None:
-        """Folds what the realm has applied since, and compares again whoever either side moved."""
+        """Folds newly applied entries, then compares each player who changed in either state."""
         before, now = self._live, self._realm.head()
         if now.generation != before.generation:
             raise Overtaken
@@ -147,7 +147,7 @@ class Rebuild(ABC):
 
 
 def _require_healed(live: Head, saved: SavedLog) -> None:
-    """Entries that were announced before a loss must be announced again by the same rules."""
+    """Raises during a healing, which must announce lost entries again under the same rules."""
     is_unfinished = is_before(live.position, saved.head.healed_through)
     if is_unfinished or live.revision < saved.head.revision:
         raise RatingError(

@@ -1,4 +1,4 @@
-"""Folds history again, silently, keeping up with the live position and never passing it."""
+"""Folds history again without announcing anything, up to the live position and never past it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -40,23 +40,26 @@ class Refold:
         observe: Callable[[list[Entry], Changes], None] | None = None,
         unsent: Iterable[list[Entry]] | None = None,
     ) -> None:
-        """`observe` gets each batch's own entries, if any. `unsent` is a back-fill to try out."""
+        """`unsent` holds the games of a back-fill to try out. `observe` is called after each batch,
+
+        with its entries (except back-filled games that were moved into it) and its changes.
+        """
         self._unsent = unsent
         self.state = WorkingState(origin, Totals(), destination.source)
         self._hindsight: Hindsight | None = None
         # Entries that the realm applied and that history no longer has.
         self.missing = 0
         self._history = history
-        # For a first reading, if the origin needs one.
+        # A second cursor on the history, for the first fold of a recompute or back-fill.
         self._unread = copy(history) if origin.recomputed_through != START or unsent else None
         self._destination = destination
         self._progress = progress
         self._observe = observe
-        # The realm as it was at the point that this fold has come to.
+        # The live head that this fold was last advanced to.
         self.reached = Head()
 
     def advance(self, live: Head, until: datetime | None = None) -> None:
-        """With `until`, it stops for good before the first entry whose time is later."""
+        """Folds up to `live`. With `until`, stops for good at the first entry with a later time."""
         if id_order(live.position) < id_order(self.reached.position):
             raise Overtaken  # by a failover that rolled the realm back
         self.reached = live
@@ -90,7 +93,7 @@ class Refold:
         origin = self.state.origin
         found, last = Hindsight(origin), id_order(origin.recomputed_through)
         for entries in history.through(origin.recomputed_through):
-            # An archive is read to its end.
+            # `through` may read past its argument, to the end of an archive.
             if not (entries := [entry for entry in entries if id_order(entry[0]) <= last]):
                 break
             found.learn(entries, parse_all(entries))

@@ -30,7 +30,7 @@ class Reversals:
         self.rejections: deque[Rejection] = deque(maxlen=KEPT)
         self._realm = realm
         self._known = rejections_are_known(realm, live)
-        # The realm rejected no entry up to this one, so Redis need not be asked about those.
+        # The realm rejected no entry up to this id, so Redis need not be asked about that range.
         self._clean_through = START if live.totals.counts.get("rejected", 1) else live.position
         # Only the newest rejected entries are remembered by id. The others can only be counted.
         self._remembered = 0

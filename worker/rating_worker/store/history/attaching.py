@@ -20,7 +20,7 @@ from rating_worker.store import formats
 from rating_worker.store.database.choice import DatabaseNote
 from rating_worker.store.database.saved_log import SavedLog
 from rating_worker.store.database.sql import Database
-from rating_worker.store.database.url import GIVE_IT, parse_url
+from rating_worker.store.database.url import GIVE_IT, of_file, parse_url
 from rating_worker.store.history.ownership import (
     is_from_before_erasure,
     require_abandoned,
@@ -79,6 +79,10 @@ def attach(
         )
         if is_in_use or not (is_meant or _redis_has_the_rest(realm, head, saved)):
             raise _elsewhere(realm, note)
+    elif (
+        not (note or head.totals.entries) and database.location.file != realm.databases.default_file
+    ):
+        former = _forgotten_default(realm, saved, archived)
     saved = saved or _create(realm, database, former, if_new, archived)
     on_open(saved.head.id)
     if former:
@@ -142,6 +146,23 @@ def _former(realm: Realm, note: DatabaseNote) -> SavedLog | None:
     with suppress(DatabaseFailure, SettingError):
         found = SavedLog.open(realm.databases.open(parse_url(note.url)))
         return found if found and found.head.id == note.id else None
+    return None
+
+
+def _forgotten_default(
+    realm: Realm, new: SavedLog | None, archived: Manifest | None
+) -> SavedLog | None:
+    """The default file, if Redis was emptied just before the realm was given another database.
+
+    `new` has none of the log yet, or the part that a killed move had copied.
+    """
+    choice = realm.databases
+    with suppress(DatabaseFailure):
+        found = SavedLog.open(choice.open(of_file(choice.default_file)))
+        if not found or choice.signpost.exists():
+            return None
+        first_ids = {new and new.table.first_id(), archived and archived.first_id} - {None}
+        return found if first_ids <= {found.table.first_id()} else None
     return None
 
 

@@ -339,8 +339,8 @@ def listing_mark(generation: str, totals: Totals) -> str:
 
 def _not_started() -> NotFound:
     return NotFound(
-        "This realm has no ratings yet. Start it with `rating-worker run`, "
-        "or check --realm and --redis."
+        "This realm has no ratings yet. Start it with `rating-worker run`, which also heals an "
+        "emptied Redis, or check --realm and --redis."
     )
 
 
