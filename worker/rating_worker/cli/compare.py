@@ -73,7 +73,7 @@ def history_of(
     rulesets: list[Ruleset],
     skip_invalid: bool,
 ) -> Iterator[tuple[Callable[[], Iterator[list[Entry]]], int]]:
-    """How to read the entries of the file, or else of the realm, and about how many they are."""
+    """Yields a function that reads the file's or else the realm's entries, and a rough count."""
     if file:
         spool = read_checked(file, reading, rulesets, skip_invalid)
         yield spool.batches, spool.valid

@@ -119,7 +119,7 @@ def _top_level(
 
 
 def app_for(arguments: list[str]) -> typer.Typer:
-    """With only the command that the arguments name, or with all if they name none."""
+    """Builds the app with only the command that the arguments name, or else with all commands."""
     app = _group("Exactly-once ratings for game sites. Try `rating-worker demo`.", _InSections)
     app.callback()(_top_level)
     if arguments == ["--version"]:

@@ -81,7 +81,7 @@ class AsyncAsker:
     async def ask(
         self, entry: Fields, game_id: str, timeout: float, patient: bool = True
     ) -> GameJudged:
-        """Unless `patient`, a Redis that is down from the start is an error at once."""
+        """Returns the answer. Unless `patient`, raises at once if Redis is down from the start."""
         woken = asyncio.Event()
         question = Question(self._primary, game_id, timeout, woken.set)
         self._questions.add(question)

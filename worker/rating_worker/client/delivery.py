@@ -140,7 +140,7 @@ class Deliverer:
             self._realm.server.run(self._subscription.acknowledge(*taken))
 
     def _holds_lease(self) -> bool:
-        """Two processes at work would each keep an order, but not one order."""
+        """Takes or renews the group's lease. Two delivering processes would break the order."""
         if time.monotonic() >= self._renew_at:
             server, key = self._realm.server, self._realm.keys.lease(self._group)
             with suppress(Unavailable):

@@ -64,7 +64,7 @@ class Question:
 
     @property
     def unsent(self) -> bool:
-        """Also after a restart or a failover, which may have lost the entry."""
+        """True until the game is sent, and again once a restart or failover may have lost it."""
         return self._route is None or self._route is not self._primary.route
 
     @property

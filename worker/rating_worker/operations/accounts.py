@@ -79,7 +79,7 @@ def ban(sender: Sender, player_id: str, refund: bool) -> Iterator[Effect]:
 
 
 def _games_to_refund(reader: Reader, player_id: str) -> Iterator[tuple[str, bool]]:
-    """Yields the id of each game to refund, and whether a third player won points in it.
+    """Yields the id of each game to refund, and whether another player won points in it.
 
     A game is refunded if another player lost points in it. It can be annulled as a whole only if no
     other player won any.

@@ -1,4 +1,4 @@
-"""Rates old games at their own time: appends them as held back, then recomputes all history."""
+"""Rates old games at their own time: appends them as a back-fill, then recomputes all history."""
 
 from collections.abc import Callable, Iterable, Iterator
 

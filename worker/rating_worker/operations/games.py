@@ -29,7 +29,7 @@ _LET_IT_BE_READ = "Let a worker catch up, then run this again."
 
 
 def annul(sender: Sender, game_ids: Sequence[str], quiet: bool = False) -> Iterable[Effect]:
-    """Annuls games. Unknown ids are refused here, or the worker would annul a future such game.
+    """Annuls games. Refuses unknown ids, which the worker would hold against a future game.
 
     `quiet` publishes one `ratings.rebuilt` in place of the changes.
     """
@@ -161,7 +161,7 @@ def require_read(realm: Realm, player_id: str, wait: float, through: str | None 
 def _unread_games(
     realm: Realm, wait_seconds: float, matters: Callable[[Match], bool], through: str | None = None
 ) -> int:
-    """Waits for the worker, then counts the unread games that `matters`, up to `through`."""
+    """Waits for the worker, then counts unread games up to `through` that satisfy `matters`."""
     last_id = through or realm.log.view(START).last_id
     wait_until_applied(realm, last_id, wait_seconds)
     unread = unread_events(realm, realm.head().position, last_id)
@@ -179,7 +179,7 @@ def _unknown_games(realm: Realm, game_ids: Collection[str]) -> set[str]:
 
 
 def _amended(sent: dict[str, Any], given: dict[str, str]) -> dict[str, Any]:
-    """Lays `given` over `sent`. If a seat gets another player, its display name changes to suit."""
+    """Overrides `sent` with `given`. Display names follow their players to their new seats."""
     seats = ("white", "black")
     names = {sent.get(seat): sent.get(f"{seat}_name") for seat in seats}
     return (

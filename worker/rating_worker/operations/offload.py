@@ -76,7 +76,7 @@ def require_named_database(realm: Realm, what: str) -> None:
 
 
 def require_shared_database(realm: Realm, saved: SavedLog | None) -> None:
-    """Where this process cannot reach the database, a worker that does vouches for it."""
+    """Raises if a worker does not use the realm's database, or if no process can reach it."""
     note = realm.head().database
     id_ = note.id if note else None
     if any_worker_lives(realm, lambda beat: beat.database != id_):

@@ -156,7 +156,7 @@ class _Replay(Rebuild):
             raise history.gap(missing, ". If none has them, --force rebuilds from what is left")
 
     def _refuse_late_adoption(self) -> None:
-        """It was checked against the old standings, and would strand or misread the new."""
+        """Raises if a ruleset was adopted meanwhile, as only the old standings were checked."""
         if self._request.ruleset is None or self._live.origin is None:
             return
         for entries in self._realm.log.batches(self._no_adoption_through, LAST_POSSIBLE_ID):

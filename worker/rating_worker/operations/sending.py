@@ -104,7 +104,7 @@ class Sender:
         append: Append | None = None,
         quiet_for_players: int | None = None,
     ) -> Iterator[Effect]:
-        """With `quiet_for_players`, one `ratings.rebuilt` for so many replaces the changes."""
+        """With `quiet_for_players`, announces only a `ratings.rebuilt` with that player count."""
         events = map(self._signed, events)
         if self.dry_run:
             return self._try(events, ids_are_given)

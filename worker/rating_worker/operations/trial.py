@@ -66,7 +66,7 @@ class _Overlay(Scratch):
 
 
 class Trial:
-    """Reading raises `Overtaken` after a switch."""
+    """A dry run on a realm. Its reads raise `Overtaken` once a replay has switched the state."""
 
     def __init__(self, realm: Realm, head: Head, if_new: Ruleset | None = None) -> None:
         """`if_new` are the rules for a realm that has none yet."""

@@ -1,4 +1,4 @@
-"""Checks standings, boards, history, and game and event ids against the log. Only reads Redis."""
+"""Compares standings, boards, history, game and event ids with the log. Never writes to Redis."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -111,7 +111,10 @@ def _records(page: int, packed: bytes | None, rebuilt: list[Record]) -> Iterator
 
 
 def _comparable(record: Record) -> object:
-    """The part of a record that all formats store. Errors in format 3's extras show there too."""
+    """The part of a record that every format stores.
+
+    Each field that format 3 adds either follows from this part, or affects it.
+    """
     moved = sorted(astuple(each) for each in record.adjustments if each.delta)
     plain = replace(record, adjustments=(), received=None, stakes=None, rules=None, kept_old=None)
     plain.actor = None

@@ -90,7 +90,7 @@ def _row(item: Item, change: Change | None, own_ids: list[str]) -> HistoryRow:
 def head_to_head(
     reader: Reader, player_id: str, opponent: str, most_records: int | None = None
 ) -> HeadToHead:
-    """Over their rated and casual games on different sides, each as it stands now."""
+    """Counts the results of their rated and casual games against each other, as corrected."""
     chain, scores = Chain(reader, player_id, opponent), Counter[float]()
     for game in reader.journal.games(islice(chain.numbers(), most_records)):
         verdict, contest = game.verdict, game.verdict.contest

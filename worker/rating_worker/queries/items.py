@@ -163,7 +163,7 @@ class Chain:
         )
 
     def _start(self, player_id: str, latest: int, through: int) -> int:
-        """One of the account's records, at or soon after that one."""
+        """The number of a record of this account from which to walk down to `through`."""
         if 0 < through < latest and player_id in self._reader.journal[through].previous:
             return through
         if through < latest:

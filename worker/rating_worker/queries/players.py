@@ -126,7 +126,7 @@ def _ranks(reader: Reader, ratings: list[tuple[str, int]]) -> list[int]:
 
 
 def banned_among(reader: Reader, player_ids: Sequence[str]) -> list[str]:
-    """Sorted. A merged account is given as the one that it joined."""
+    """The banned players' ids, sorted. A merged account counts as the account that it joined."""
     state = reader.state()
     accounts = state.peek(player_ids)
     holders = {state.holder(id_) if it.merged_into else id_ for id_, it in accounts.items()}

@@ -51,9 +51,9 @@ def preview(reader: Reader, lineup: Lineup, pool: str | None) -> Preview:
 def preview_of(
     state: WorkingState, accounts: Mapping[str, Account], lineup: Lineup, pool: str | None
 ) -> Preview:
-    """Previews the game in `pool`. With None, in each pool that the ruleset names or that one of
+    """Previews the game in `pool`, or with None, in several pools and their current seasons.
 
-    the players has played in, and in the current season of each.
+    Those are the pools that the ruleset names or that one of the players has played in.
     """
     ruleset, learned = state.ruleset, state.totals.learned
     seated = [accounts.get(player_id) or Account() for player_id in lineup.player_ids]

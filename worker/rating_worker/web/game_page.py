@@ -54,7 +54,7 @@ def _to_correct(reader: Reader, game_id: str) -> dict[str, Any] | str:
 
 
 def _winners(contest: Contest) -> Sequence[int]:
-    """The seats of the first side, without those who left it."""
+    """The seats of the best-placed side, without those who left the game, unless all did."""
     first = contest.sides[contest.places.index(min(contest.places))]
     return [seat for seat in first if not contest.left[seat]] or first
 

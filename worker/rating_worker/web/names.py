@@ -15,7 +15,7 @@ class Named(NamedTuple):
 def names(
     reader: Reader, player_ids: Iterable[str | None], as_merged: bool = False
 ) -> dict[str, Named]:
-    """Of those who have a page. `as_merged` shows a merged account as the one that it joined."""
+    """Names each player who has a page. With `as_merged`, follows merges to the account kept."""
     wanted = {id_ for id_ in player_ids if id_ and not is_alias(id_)}
     shown = reader.holders(wanted) if as_merged else {id_: id_ for id_ in wanted}
     accounts = reader.accounts(set(shown.values()))

@@ -47,7 +47,7 @@ class WaitingRoom:
 
     @contextmanager
     def place(self, for_visitor: bool = False) -> Iterator[None]:
-        """Visitors get only half, so that they cannot crowd the game server out."""
+        """Holds a waiting slot. Visitors get only half, so they cannot crowd out game servers."""
         if self._taken >= (MOST_WAITING // 2 if for_visitor else MOST_WAITING):
             raise HTTPException(429, TOO_MANY, {"Retry-After": "1"})
         self._taken += 1

@@ -40,9 +40,9 @@ class Refold:
         observe: Callable[[list[Entry], Changes], None] | None = None,
         unsent: Iterable[list[Entry]] | None = None,
     ) -> None:
-        """`unsent` holds the games of a back-fill to try out. `observe` is called after each batch,
+        """`unsent` holds the games of a back-fill to try out.
 
-        with its entries (except back-filled games that were moved into it) and its changes.
+        `observe` gets each batch's changes, and its entries except for moved back-filled games.
         """
         self._unsent = unsent
         self.state = WorkingState(origin, Totals(), destination.source)

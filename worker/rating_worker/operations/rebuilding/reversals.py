@@ -72,7 +72,7 @@ class Reversals:
                     self.listed.append(Reversal(log_id, game_id, errors.get(log_id)))
 
     def count_forgotten(self, live: Head) -> None:
-        """Call it when all entries up to that head have been noted."""
+        """Counts reversals among rejections too old to be remembered. First `note` all entries."""
         if self._some_are_forgotten:
             forgotten = live.totals.counts.get("rejected", 0) - self._remembered
             surplus = self._rejected_among_forgotten - forgotten
