@@ -1,6 +1,5 @@
 """Deleting a realm."""
 
-import os
 import socket
 
 from rating_worker.errors import NotFound, RatingError, WrongDatabase
@@ -54,11 +53,11 @@ def delete(realm: Realm) -> None:
 
 
 def _remove_files(choice: DatabaseChoice) -> None:
-    """The default file goes even if the realm has left it, or a worker would heal from it."""
+    """Even if the realm now has another database, since a worker would heal from this file."""
     # On a read-only disk, even removing a file that is not there fails.
-    if os.path.exists(choice.default_file):
+    if choice.default_file.exists():
         choice.open(of_file(choice.default_file)).remove_file()
-    if os.path.exists(choice.signpost):
+    if choice.signpost.exists():
         choice.signpost.unlink()
 
 
