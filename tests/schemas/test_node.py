@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from rating_worker.client.webhook import Line, Receiver
+from rating_worker.client.webhook import Connection, Receiver
 from tests.schemas.test_generated import VARIANTS, fits
 from tests.support.docs import blocks
 from tests.support.events import adopted, game, rating_set
@@ -94,7 +94,7 @@ def test_the_receiver_takes_each_signed_change_once(site, monkeypatch):
     with subprocess.Popen(["node", script], stdout=subprocess.PIPE, text=True) as node:
         try:
             node.stdout.readline()
-            forged = Line(Receiver(url, "Zm9yZ2Vk")).post("1", b"{}")
+            forged = Connection(Receiver(url, "Zm9yZ2Vk")).post("1", b"{}")
             site.cli("deliver", url, "--drain")
             site.cli("deliver", url, "--drain", "--group", "again")
         finally:

@@ -23,7 +23,7 @@ def test_a_worker_that_slept_through_another_commit_lands_nothing(site):
     sleeper.step(0)  # folds a full batch, and holds its commit back for the next step
     site.rate()
     with pytest.raises(Overtaken):
-        sleeper._land(sleeper._waiting)
+        sleeper._commit_and_report(sleeper._waiting)
     site.assert_exact()
 
 
