@@ -448,7 +448,11 @@ def test_behind_a_proxy_every_link_stays_under_its_path_and_the_docs_call_the_ap
             url.partition("#")[0] for url in found if "/v1/" not in url and "a/b/c" not in url
         }
     with httpx.Client(trust_env=False) as client:
-        assert {client.head(url).status_code for url in linked} == {200}
+        refused = {url for url in linked if client.head(url).status_code != 200}
+    # Each of these links to itself. The proxy's visitors are not local, and have no login.
+    assert refused == {f"{behind_nginx}status", f"{behind_nginx}audit"}
+    page.goto(behind_nginx)
+    expect(page.locator("a[href$=status], a[href$=audit]")).to_have_count(0)
     page.goto(behind_nginx + "docs")
     route = page.locator(".opblock", has_text="/v1/leaderboard")
     route.locator(".opblock-summary").click()
@@ -467,10 +471,14 @@ def test_behind_a_proxy_staff_sign_in_and_act(staff, site, behind_nginx, page):
         page.get_by_role("link", name="Back to the player").click()
         expect(page.locator("h1")).to_contain_text("Hidden")
     assert page.url == f"{behind_nginx}player?id=ana"
+    for path in ("status", "audit"):
+        assert page.goto(behind_nginx + path).status == 200
+        links = page.locator("a").evaluate_all("all => all.map(each => each.href)")
+        assert links and all(url.startswith(behind_nginx) for url in links)
 
 
-def test_the_main_pages_in_firefox(site, behind_nginx, tmp_path_factory):
-    with firefox(tmp_path_factory.mktemp("profile")) as browser:
+def test_the_main_pages_in_firefox(site, serve, behind_nginx, tmp_path_factory):
+    with serve() as direct, firefox(tmp_path_factory.mktemp("profile")) as browser:
         browser.call("SetWindowRect", width=500, height=900)
         browser.call("Navigate", url=behind_nginx)
         site.rate(rating_set("late", "fast", 2500, games=50))
@@ -482,7 +490,7 @@ def test_the_main_pages_in_firefox(site, behind_nginx, tmp_path_factory):
         browser.click("a[href='game?id=slip']")
         assert "+18" in browser.text("#totals")
         for path in ("", "player?id=ana", "game?id=slip", "search?q=a", "rules", "status"):
-            browser.call("Navigate", url=behind_nginx + path)
+            browser.call("Navigate", url=(direct if path == "status" else behind_nginx) + path)
             assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
             assert browser.evaluate("document.styleSheets[0].cssRules.length") > 50
             if folder := os.environ.get("RATING_TEST_SCREENSHOTS"):
