@@ -12,7 +12,7 @@ import httpx
 from tests.benchmarks.files import write_files
 from tests.benchmarks.report import report, summary
 from tests.benchmarks.workload import size_asked_for, start_afresh
-from tests.support.release import Release
+from tests.support.release import Release, running_from
 from tests.support.servers import ROOT, RedisServer
 
 # How many times as fast as the release.
@@ -46,11 +46,10 @@ class Version:
         self._source, self._server, self._files = source, server, files
 
     def start(self, *arguments):
-        paths = os.pathsep.join(str(self._source / name) for name in ("worker", "schemas"))
         return subprocess.Popen(
             [sys.executable, *map(str, arguments)],
             cwd=self._files,
-            env=os.environ | {"PYTHONPATH": paths, "RATING_REDIS_URL": self._server.url},
+            env=running_from(self._source)["env"] | {"RATING_REDIS_URL": self._server.url},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -61,7 +61,7 @@ def _announced(
         assert record and ruleset
         log_id, time, verdict = record.log_id, outcome.time or record.at, record.verdict
         asked = options.get(log_id) if options else None
-        cause = "game" if record.kind == "game" else record.cause
+        cause = record.cause
         game_id = verdict.game_id if verdict else None
         # The id by which a repeat of this game or event is recognised.
         key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
