@@ -27,7 +27,7 @@ def drop_the_last_record(site):
 def cut_a_history_short(site):
     account, pools = formats.decode_account(raw(site, "HGET", "accounts", "p1"))
     account.latest_record, account.standings = 1, dict.fromkeys(pools)
-    raw(site, "HSET", "accounts", "p1", formats.encode_account(account))
+    raw(site, "HSET", "accounts", "p1", formats.encode_accounts([account]))
 
 
 DAMAGE = {

@@ -7,7 +7,7 @@ import pytest
 
 from rating_worker.errors import Overtaken, RedisFailure
 from rating_worker.ledger.state import Account, Changes
-from rating_worker.store.formats import encode_account
+from rating_worker.store.formats import encode_accounts
 from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.writing import write_accounts
 from tests.support.events import Ledger, correction, game, games
@@ -88,7 +88,7 @@ def test_accounts_whose_bytes_look_like_a_separator_land_whole(site):
     write_accounts(commit, keys, Changes(accounts), Ledger().state)
     assert commit.run(site.realm.server)
     rows = site.realm.server.call("HMGET", keys.accounts, *accounts)
-    assert rows == list(map(encode_account, accounts.values()))
+    assert rows == [encode_accounts([account]) for account in accounts.values()]
 
 
 def test_a_batch_reads_the_records_of_one_that_has_not_landed(site):

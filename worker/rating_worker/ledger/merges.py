@@ -113,7 +113,7 @@ def _join_standings(
         steps.append(Step(new_id, pool, None, before, joined, "player"))
         if old.has_rating(pool):
             state.count_player(pool, -1)
-        state.changes.pools[pool].append(old_id)
+        state.changes.pools[pool][old_id] = old
     return steps
 
 

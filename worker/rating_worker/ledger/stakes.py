@@ -147,7 +147,7 @@ def settle(
     for player_id, pool in steps:
         vacate_if_empty(state, player_id, pool)
         # The game's time may have changed, and with it who is idle.
-        state.changes.pools[pool].append(player_id)
+        state.changes.pools[pool][player_id] = state.account(player_id)
     return changed
 
 

@@ -209,8 +209,8 @@ class Rejection:
 class Changes:
     # Every existing account that the batch names. Tracking which ones changed would cost more.
     accounts: dict[str, Account] = field(default_factory=dict)
-    # Pool -> ids of the players whose standing or board row must be written. Ids may repeat.
-    pools: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    # Pool -> the accounts whose standing or board row must be written.
+    pools: defaultdict[str, dict[str, Account]] = field(default_factory=lambda: defaultdict(dict))
     # Id of each account whose search index entry must be updated -> its name before the batch.
     former_names: dict[str, str | None] = field(default_factory=dict)
     # Players whom a search must find though they have no account, as after only an aborted game.

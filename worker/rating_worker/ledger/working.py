@@ -203,8 +203,9 @@ class WorkingState:
 
     def relist(self, player_id: str) -> None:
         """Marks the account's board rows to be written again."""
-        for pool in self.account(player_id).standings:
-            self.changes.pools[pool].append(player_id)
+        account = self.account(player_id)
+        for pool in account.standings:
+            self.changes.pools[pool][player_id] = account
 
     def count_player(self, pool: str, more: int) -> None:
         totals = self.totals
@@ -234,11 +235,9 @@ class WorkingState:
             if (player_id := step.account) is not None:
                 account, pool = accounts[player_id], step.pool
                 if pool not in account.standings or pool in account.vacant:
-                    changes.former_names.setdefault(player_id, account.name)
-                    account.vacant = tuple(each for each in account.vacant if each != pool)
-                    self.count_player(pool, 1)
+                    self._join_pool(player_id, account, pool)
                 account.standings[pool] = step.new
-                changes.pools[pool].append(player_id)
+                changes.pools[pool][player_id] = account
                 if (course := account.courses.get(pool)) is not None:
                     course.note(number, step.new.rating)
                 else:
@@ -256,3 +255,8 @@ class WorkingState:
             changes.games[game_id] = self.games[game_id] = number
         self.journal.append(record)
         return number
+
+    def _join_pool(self, player_id: str, account: Account, pool: str) -> None:
+        self.changes.former_names.setdefault(player_id, account.name)
+        account.vacant = tuple(each for each in account.vacant if each != pool)
+        self.count_player(pool, 1)

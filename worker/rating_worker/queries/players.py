@@ -6,7 +6,7 @@ import msgspec
 
 from rating_schemas import Standing
 from rating_worker.errors import NotFound, SettingError
-from rating_worker.ledger.listing import why_unlisted
+from rating_worker.ledger.listing import unlisted_among
 from rating_worker.ledger.state import Account
 from rating_worker.queries.reader import Reader
 from rating_worker.queries.reports import Board, BoardRow, Player
@@ -29,7 +29,10 @@ def player(reader: Reader, player_id: str) -> Player:
     ranks |= zip(listed, _ranks(reader, list(listed.items())), strict=True)
     state, clock = reader.state(), reader.totals.clock
     unranked = [pool for pool in pools if pool not in listed]
-    reasons = [(pool, why_unlisted(state, player_id, account, pool, clock)) for pool in unranked]
+    reasons = [
+        (pool, unlisted_among(state, {player_id: account}, pool, clock).get(player_id))
+        for pool in unranked
+    ]
     return Player(
         player_id=player_id,
         name=account.name,

@@ -5,7 +5,6 @@ Options are read apart from the event, so that an unreadable entry still gets it
 
 import re
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -37,9 +36,12 @@ _decode = msgspec.json.Decoder(_InJson).decode
 
 def options_in(entries: Sequence[Entry]) -> dict[str, EntryOptions]:
     """Each entry's options, by log id. Empty if a quick scan finds no option in the batch."""
-    parts = list(chain.from_iterable([fields for _, fields in entries]))
+    parts: Fields = []
+    for _, fields in entries:
+        parts += fields
     everything = b"".join(parts)
-    may_be_in_json = b"answer" in everything or b"traceparent" in everything
+    # On long text, `rfind` takes half the time of `in`.
+    may_be_in_json = max(map(everything.rfind, [b"answer", b"traceparent"])) >= 0
     if not may_be_in_json and {*parts[::2]}.isdisjoint(OPTION_FIELDS):
         return {}
     return {log_id: _options(fields) for log_id, fields in entries}

@@ -19,7 +19,7 @@ from rating_worker.worker.batch import Batch
 from rating_worker.worker.monitor import Monitor
 
 # Under a backlog, this many batches share one wait for the disk.
-_BATCHES_A_SAVE = 4
+_BATCHES_A_SAVE = 8
 
 
 class Feed:

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 from datetime import datetime
 
 from rating_schemas import ClockTicked
-from rating_worker.ledger.listing import why_unlisted
+from rating_worker.ledger.listing import unlisted_among
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
 from rating_worker.store.state.boards import Boards
@@ -76,13 +76,11 @@ class Relisting:
         state = self._state
         for pool in state.totals.all_time_pools_in_use:
             for player_ids in self._boards.members(pool, BATCH):
-                changes = Changes()
-                for player_id, account in state.peek(player_ids).items():
-                    if pool in account.standings and (
-                        why_unlisted(state, player_id, account, pool, now) == "inactive"
-                    ):
-                        changes.accounts[player_id] = account
-                        changes.pools[pool].append(player_id)
+                changes, accounts = Changes(), state.peek(player_ids)
+                for player_id, why in unlisted_among(state, accounts, pool, now).items():
+                    if why == "inactive":
+                        changes.accounts[player_id] = accounts[player_id]
+                        changes.pools[pool][player_id] = accounts[player_id]
                 yield changes
 
     def _everybody(self) -> Iterator[Changes]:
@@ -93,7 +91,7 @@ class Relisting:
                 changes = Changes(accounts=self._state.peek(player_ids[start : start + at_once]))
                 for player_id, account in changes.accounts.items():
                     for pool in account.standings:
-                        changes.pools[pool].append(player_id)
+                        changes.pools[pool][player_id] = account
                 yield changes
 
 

@@ -83,14 +83,6 @@ def recounted(standing: Standing, removed: Finish | None, added: Finish | None) 
     )
 
 
-def can_be_listed(standing: Standing) -> bool:
-    """False for a provisional standing of a model that estimates, which can be far off.
-
-    Plain standings, as under Elo or flat points, are listed even while provisional.
-    """
-    return not (standing.provisional and standing.tag)
-
-
 class Played(NamedTuple):
     """A player's standing just after one version of a game, and their finish in that version.
 

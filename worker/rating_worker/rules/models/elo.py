@@ -79,19 +79,24 @@ class EloModel(WholePointModel):
         super().__init__(limits, rules.provisional_under_games)
         self._rules = rules
         self.reads_margin = rules.margin_weight is not None
-        # Cached: most two-player games repeat the ending, rating gap and Ks of an earlier game.
-        self._remembered = lru_cache(_MOST_REMEMBERED)(self._points)
+        # Most two-player games repeat the ending and rating gap of an earlier one, often its Ks
+        # too.
+        self._duel_terms = lru_cache(_MOST_REMEMBERED)(self._terms)
+        self._duel_points = lru_cache(_MOST_REMEMBERED)(self._points_in_duel)
 
     def points(self, standings: Sequence[Standing], contest: Contest) -> Sequence[int]:
         if len(standings) == 2:
             first, second = standings
-            ks: tuple[float, ...] = self._tier(first).k, self._tier(second).k
-            return self._remembered(contest, ks, first.rating - second.rating, 0)
-        ks = tuple([self._tier(standing).k for standing in standings])
-        return self._points(contest, ks, *side_ratings(standings, contest))
+            lead = first.rating - second.rating
+            return self._duel_points(contest, lead, self._tier(first).k, self._tier(second).k)
+        ks = [self._tier(standing).k for standing in standings]
+        return self._points(contest, ks, self._terms(contest, side_ratings(standings, contest)))
 
-    def _points(self, contest: Contest, ks: tuple[float, ...], *ratings: float) -> list[int]:
-        weight, terms = self._weight(contest), self._terms(contest, ratings)
+    def _points_in_duel(self, contest: Contest, lead: int, *ks: float) -> list[int]:
+        return self._points(contest, ks, self._duel_terms(contest, (lead, 0)))
+
+    def _points(self, contest: Contest, ks: Sequence[float], terms: list[_Terms]) -> list[int]:
+        weight = self._weight(contest)
         return [
             whole(k * weight * surprise + bonus)
             for k, (surprise, bonus) in zip(ks, terms, strict=True)

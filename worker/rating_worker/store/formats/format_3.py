@@ -7,7 +7,7 @@ keeps the model's own data in one field, where format 1 had four fields for Glic
 The commonest rows are written as tuples, which give the same bytes and are quicker to make.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any, cast
@@ -125,7 +125,15 @@ def encode_standings(standings: Iterable[Standing], rules: Ruleset) -> bytes:
     return _encode_lines(standings)
 
 
-def encode_account(account: Account) -> bytes:
+def encode_accounts(accounts: Collection[Account], ending: bytes = b"") -> bytes:
+    """Each account's row, followed by `ending`."""
+    items: list[object] = [msgspec.Raw(ending)] * (2 * len(accounts))
+    items[::2] = [_account_row(account) for account in accounts]
+    # One call is far quicker than one for each row. The list's own header is cut off.
+    return _pack(items)[len(_pack([None] * len(items))) - len(items) :]
+
+
+def _account_row(account: Account) -> object:
     if (
         account.named_in
         or account.declared
@@ -140,7 +148,7 @@ def encode_account(account: Account) -> bytes:
         if account.recent:
             met, unknown = kept_days(account.recent, DAYS_STORED)
             remembered = RecentRow(account.recent.played, met, (unknown.start, unknown.stop))
-        row: object = AccountRow(
+        return AccountRow(
             name=account.name,
             hidden=account.hidden,
             computer=account.computer,
@@ -160,13 +168,11 @@ def encode_account(account: Account) -> bytes:
             last_rated_in=dict(account.last_rated_in) or None,
             name_when_merged=account.name_when_merged,
         )
-    else:
-        row = (
-            account.name, account.hidden, account.computer,
-            account.last_rated_at, account.latest_record, [*account.standings],
-            None, False, None, (), None, account.courses,
-        )  # fmt: skip
-    return _pack(row)
+    return (
+        account.name, account.hidden, account.computer,
+        account.last_rated_at, account.latest_record, [*account.standings],
+        None, False, None, (), None, account.courses,
+    )  # fmt: skip
 
 
 def decode_account(packed: bytes) -> tuple[Account, list[str]]:

@@ -185,7 +185,7 @@ class Staging:
                 account = state.accounts[player_id]
                 changes.accounts[player_id] = account
                 for pool in account.standings:
-                    changes.pools[pool].append(player_id)
+                    changes.pools[pool][player_id] = account
             commit = self.commit()
             commit.write("HSET", self.keys.realm, "pools", " ".join(state.totals.pools))
             write_accounts(commit, self.keys, changes, state)

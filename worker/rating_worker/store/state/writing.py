@@ -7,10 +7,9 @@ from itertools import chain
 import msgspec
 
 from rating_worker.ledger.journal import Journal
-from rating_worker.ledger.listing import why_unlisted
+from rating_worker.ledger.listing import unlisted_among
 from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
-from rating_worker.rules.standing import Standing
 from rating_worker.store import formats
 from rating_worker.store.connection.server import Argument
 from rating_worker.store.formats.indexes import COMPLETE, landmarks_of, other_games_of
@@ -54,33 +53,22 @@ def free_records(journal: Journal, changes: Changes, pages: dict[int, bytes]) ->
 
 def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: WorkingState) -> None:
     """Writes the keys that grow with the number of players, once for each changed player."""
-    now = state.totals.clock
-    for pool, player_ids in changes.pools.items():
-        standings: dict[str, Standing] = {}
-        listed: dict[str, int] = {}
-        unlisted: list[str] = []
-        merged_away: list[str] = []
-        for player_id in player_ids:
-            account = changes.accounts[player_id]
-            if (standing := account.standings.get(pool)) is None:
-                merged_away.append(player_id)
-                continue
-            standings[player_id] = standing
-            if why_unlisted(state, player_id, account, pool, now):
-                unlisted.append(player_id)
-            else:
-                listed[player_id] = standing.rating
+    for pool, accounts in changes.pools.items():
+        standings = {
+            id_: standing for id_, it in accounts.items() if (standing := it.standings.get(pool))
+        }
         lines = formats.encode_standings(standings.values(), state.ruleset.for_pool(pool))
         _write_column(commit, "HSET", keys.ratings(pool), standings, lines)
-        _write(commit, "HDEL", keys.ratings(pool), merged_away)
-        _write_column(commit, "ZADD", keys.board(pool), listed, _encode_lines(listed.values()))
-        if unlisted := unlisted + merged_away:
+        if unlisted := unlisted_among(state, accounts, pool, state.totals.clock):
+            merged_away = [id_ for id_ in unlisted if standings.pop(id_, None) is None]
+            _write(commit, "HDEL", keys.ratings(pool), merged_away)
             commit.require_type(keys.board(pool), "zset")
             commit.write_lines("ZREM", keys.board(pool), _column(unlisted))
+        ratings = _encode_lines([standing.rating for standing in standings.values()])
+        _write_column(commit, "ZADD", keys.board(pool), standings, ratings)
 
-    rows = [formats.encode_account(account) for account in changes.accounts.values()]
-    column = _BETWEEN_ROWS.join(rows)
-    _write_column(commit, "HSET", keys.accounts, changes.accounts, column, _BETWEEN_ROWS)
+    rows = formats.encode_accounts(changes.accounts.values(), _BETWEEN_ROWS)
+    _write_column(commit, "HSET", keys.accounts, changes.accounts, rows, _BETWEEN_ROWS)
     write_terms(commit, keys, changes)
 
 

@@ -107,13 +107,13 @@ def _add_optional_fields(
 
 @lru_cache(256)
 def _seats(contest: Contest) -> list[tuple[Any, ...]]:
-    """For each seat: its label, its name, its sole opponent's seat, its score and its place."""
+    """For each seat: its label, its name, its sole opponent's seat, its score as JSON, its place."""
     return [
         (
             label,
             seat_name(contest, seat),
             contest.sole_opponent(seat),
-            contest.scores[seat] if contest.places else None,
+            msgspec.Raw(msgspec.json.encode(contest.scores[seat])) if contest.places else None,
             contest.places[side] if contest.places and not contest.has_first_seat else None,
         )
         for seat, (label, side) in enumerate(
