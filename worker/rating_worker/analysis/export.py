@@ -15,7 +15,7 @@ import msgspec
 from rating_schemas.inbound import ONLY_IF_EXPORTED
 from rating_worker.analysis.games import every_game, in_log_order, merged_people
 from rating_worker.ledger.changes import changes as changes_of
-from rating_worker.ledger.records import Record
+from rating_worker.ledger.records import CAUSE_OF, Record
 from rating_worker.ledger.times import occurred_at
 from rating_worker.ledger.view import GameView, Stage
 from rating_worker.operations.rebuilding.placing import Placing
@@ -165,7 +165,7 @@ def games(
         if (own and not _seats(game, own)) or game.time not in span:
             continue
         record = game.latest.record
-        log_id = record.sent_in or record.log_id
+        log_id = record.own_log_id
         if record.sent_in and not record.replaces:
             backfilled = backfilled or Placing.of(log())
             yield _game_row(game, log_id, backfilled.game(log_id), own)
@@ -267,7 +267,9 @@ def changes(reader: Reader, own: list[str] | None, span: Span) -> Iterator[Chang
             if (player_id := change.player_id) is None:
                 continue
             moved = player_id, change.pool, change.old_rating, change.new_rating, change.delta
-            row = ChangeRow(*moved, record.cause, at, record.shown_log_id, reason, record.game_id)
+            row = ChangeRow(
+                *moved, CAUSE_OF[record.kind], at, record.shown_log_id, reason, record.game_id
+            )
             if verdict is None:
                 yield row
                 continue

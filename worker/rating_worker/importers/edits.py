@@ -247,7 +247,7 @@ class _Search:
 
     def _first_entry(self, game: GameView) -> Fields | None:
         first = game.first.record
-        return self._entry_of(first.sent_in or first.log_id)
+        return self._entry_of(first.own_log_id)
 
     def _names_as_sent(self, game: GameView) -> dict[str, str]:
         """Each player's account today -> the id that the game was sent with. Empty if no merges."""

@@ -1,5 +1,7 @@
 """The records that outline one standing's whole past, so that a chart need not read it all."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 _FIRST_STRIDE = 4
@@ -20,24 +22,6 @@ class Course(msgspec.Struct, array_like=True, gc=False):
     stride: int = _FIRST_STRIDE
     until_sample: int = _FIRST_STRIDE
 
-    @staticmethod
-    def beginning(record: int, rating: int) -> "Course":
-        return Course(record, rating, record, rating, record, record.to_bytes(_WIDTH))
-
-    def note(self, record: int, rating: int) -> None:
-        self.last = record
-        if rating > self.highest:
-            self.highest, self.highest_at = rating, record
-        elif rating < self.lowest:
-            self.lowest, self.lowest_at = rating, record
-        self.until_sample = left = self.until_sample - 1
-        if not left:
-            self.packed_samples += record.to_bytes(_WIDTH)
-            if len(self.packed_samples) > _MOST_SAMPLES * _WIDTH:
-                self.packed_samples = b"".join(it.to_bytes(_WIDTH) for it in self.samples[::2])
-                self.stride *= 2
-            self.until_sample = self.stride
-
     @property
     def samples(self) -> list[int]:
         """The first record that moved the standing, then every `stride`th."""
@@ -51,3 +35,27 @@ class Course(msgspec.Struct, array_like=True, gc=False):
     @property
     def records(self) -> set[int]:
         return {*self.samples, self.lowest_at, self.highest_at, self.last}
+
+
+# An account's courses, the pool in which it was moved, the record's number, and the new rating.
+Waypoint = tuple[dict[str, Course], str, int, int]
+
+
+def extend_courses(waypoints: Iterable[Waypoint]) -> None:
+    """Takes a whole batch, oldest first, which is quicker than noting each during its game."""
+    for courses, pool, record, rating in waypoints:
+        if (course := courses.get(pool)) is None:
+            courses[pool] = Course(record, rating, record, rating, record, record.to_bytes(_WIDTH))
+            continue
+        course.last = record
+        if rating > course.highest:
+            course.highest, course.highest_at = rating, record
+        elif rating < course.lowest:
+            course.lowest, course.lowest_at = rating, record
+        course.until_sample = left = course.until_sample - 1
+        if not left:
+            course.packed_samples += record.to_bytes(_WIDTH)
+            if len(course.packed_samples) > _MOST_SAMPLES * _WIDTH:
+                course.packed_samples = b"".join(it.to_bytes(_WIDTH) for it in course.samples[::2])
+                course.stride *= 2
+            course.until_sample = course.stride

@@ -12,7 +12,7 @@ from rating_worker.ledger.judging import first_standing, guest_standing, judge, 
 from rating_worker.ledger.names import take_names
 from rating_worker.ledger.outcome import Outcome, Step
 from rating_worker.ledger.recent import note_rated
-from rating_worker.ledger.records import Record, Verdict, move_between
+from rating_worker.ledger.records import Move, Record, Verdict, move_between
 from rating_worker.ledger.stakes import set_aside
 from rating_worker.ledger.times import game_time
 from rating_worker.ledger.view import GameView, stakes_of
@@ -108,9 +108,10 @@ def _rate(
             )
         else:
             after = model.rate(before, verdict.contest, time, log_id)
-        moves = []
-        for seat, new in enumerate(after):
-            moves.append(move_between(old := before[seat], new))
+        moves: list[Move] = []
+        for new in after:
+            old = before[seat := len(moves)]
+            moves.append(move_between(old, new))
             steps.append(Step(player_ids[seat], pool, seat, old, new))
         verdict.moves[pool] = tuple(moves)
     return steps, learned

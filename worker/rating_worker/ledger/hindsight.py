@@ -262,7 +262,7 @@ def _redo_amendment(state: WorkingState, amendment: Amended, log_id: str, fate: 
     decided, match, ruleset = amendment
     game = state.game(decided.game_id or "")
     assert game and decided.verdict
-    record = replace(decided, log_id=log_id, sent_in=decided.sent_in or decided.log_id, previous={})
+    record = replace(decided, log_id=log_id, sent_in=decided.own_log_id, previous={})
     if record.rules and ruleset:
         # This fold may not yet have reached the entry that adopts this ruleset.
         state.rulesets.known.setdefault(record.rules, ruleset)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from msgspec.structs import astuple
@@ -26,6 +26,8 @@ RecordKind = Literal[
     "merge",
     "named",
 ]
+# Each kind as it is shown to consumers, who see a refund as an annulment.
+CAUSE_OF: dict[str, str] = {kind: kind for kind in get_args(RecordKind)} | {"refund": "annulment"}
 
 
 class Move(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -159,16 +161,16 @@ class Record(msgspec.Struct, gc=False):
         return self.verdict.game_id if self.verdict else self.awaits
 
     @property
+    def own_log_id(self) -> str:
+        """The entry that sent this, wherever the record has been moved since."""
+        return self.sent_in or self.log_id
+
+    @property
     def shown_log_id(self) -> str:
         """A back-filled game's own entry. A moved correction shows its game's place instead."""
-        return self.log_id if self.replaces else self.sent_in or self.log_id
+        return self.log_id if self.replaces else self.own_log_id
 
     @property
     def is_version(self) -> bool:
         """Whether this record holds a version of a game: the original, or a correction."""
         return self.kind == "game" or self.kind == "correction"
-
-    @property
-    def cause(self) -> str:
-        """The kind as it is shown to consumers, who see a refund as an annulment."""
-        return "annulment" if self.kind == "refund" else self.kind

@@ -26,12 +26,12 @@ def game_time(ended_at: datetime, log_id: str) -> datetime:
 
 def occurred_at(record: Record) -> datetime:
     """The game's time if the record is a version of a game, or else the entry's time."""
-    return game_time(record.at, record.sent_in or record.log_id) if record.is_version else record.at
+    return game_time(record.at, record.own_log_id) if record.is_version else record.at
 
 
 def arrival(record: Record) -> datetime:
     if record.is_version or record.sent_in:
-        return record.received or id_time(record.sent_in or record.log_id)
+        return record.received or id_time(record.own_log_id)
     return record.at
 
 

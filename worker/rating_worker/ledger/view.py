@@ -28,7 +28,7 @@ class GameView:
 
     def __init__(self, number: int, record: Record) -> None:
         assert record.verdict
-        self.time = game_time(record.at, record.sent_in or record.log_id)
+        self.time = game_time(record.at, record.own_log_id)
         self.first = Stage(number, record, record.verdict, self.time)
         # The latest version, which stands unless the game is annulled.
         self.latest = self.first
@@ -114,7 +114,7 @@ class GameView:
         """Whether the correction has a new and credible end time, which replaces the game's."""
         # In earlier formats, a correction sent without an end time has its arrival time in `at`.
         is_new = correction.at not in (self._sent_end, self.time, arrival(correction))
-        return is_new and correction.at <= latest_time(correction.sent_in or correction.log_id)
+        return is_new and correction.at <= latest_time(correction.own_log_id)
 
     def _update_stakes(self) -> None:
         """Works out the stakes on demand, since most readers want only the latest version."""

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rating_schemas.fields import EPOCH
 from rating_worker.errors import Rejected
-from rating_worker.ledger.course import Course
+from rating_worker.ledger.course import Waypoint, extend_courses
 from rating_worker.ledger.journal import Journal
 from rating_worker.ledger.outcome import Step
 from rating_worker.ledger.records import Record
@@ -45,6 +45,7 @@ class WorkingState:
         # Whether the batch has anything but new games.
         self.batch_amends = False
         self._blank: list[str] = []
+        self._waypoints: list[Waypoint] = []
         self._source = source
         self._open_for: Sequence[Parsed] | None = None
         self._event_ids: set[str] = set()
@@ -102,6 +103,7 @@ class WorkingState:
         self._load_accounts(unknown)
 
     def close_batch(self) -> Changes:
+        extend_courses(self._waypoints)
         self.totals.records = self.journal.length
         self.totals.event_ids += len(self.changes.event_ids)
         self.changes.pages = self.journal.take_unsaved()
@@ -109,7 +111,7 @@ class WorkingState:
         for player_id in self._blank:
             if not self.accounts[player_id].latest_record:
                 del self.accounts[player_id], self.changes.accounts[player_id]
-        self._open_for, self._blank = None, []
+        self._open_for, self._blank, self._waypoints = None, [], []
         return self.changes
 
     def _take_kept(self, player_ids: Iterable[str | None]) -> set[str]:
@@ -236,12 +238,9 @@ class WorkingState:
                 account, pool = accounts[player_id], step.pool
                 if pool not in account.standings or pool in account.vacant:
                     self._join_pool(player_id, account, pool)
-                account.standings[pool] = step.new
+                account.standings[pool] = new = step.new
                 changes.pools[pool][player_id] = account
-                if (course := account.courses.get(pool)) is not None:
-                    course.note(number, step.new.rating)
-                else:
-                    account.courses[pool] = Course.beginning(number, step.new.rating)
+                self._waypoints.append((account.courses, pool, number, new.rating))
         for player_id in members:
             if player_id is not None and player_id not in previous:
                 account = accounts.get(player_id) or self.account(player_id)

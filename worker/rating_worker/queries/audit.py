@@ -47,7 +47,7 @@ def audit_rows(reader: Reader, before: str | None = None) -> Iterator[AuditRow]:
     numbers = reader.other_games.corrections(before)
     # The worker may have gone on since this reader began.
     records = ((n, reader.journal[n]) for n in numbers if n <= reader.journal.length)
-    for log_id, own in groupby(records, lambda each: each[1].sent_in or each[1].log_id):
+    for log_id, own in groupby(records, lambda each: each[1].own_log_id):
         yield _row(reader, log_id, list(own)[::-1])
 
 

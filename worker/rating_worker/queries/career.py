@@ -13,6 +13,7 @@ from typing import NamedTuple
 from rating_worker.ledger.changes import changes
 from rating_worker.ledger.holders import was_dropped
 from rating_worker.ledger.journal import Journal
+from rating_worker.ledger.records import CAUSE_OF
 from rating_worker.ledger.state import Account
 from rating_worker.ledger.view import GameView
 from rating_worker.queries.items import Chain, happened_at
@@ -124,7 +125,7 @@ def _points(
                 yield number, Point(change.new_rating, at, "game", stride)
                 games = old_games
             else:
-                yield number, Point(change.new_rating, at, record.cause)
+                yield number, Point(change.new_rating, at, CAUSE_OF[record.kind])
                 # A set or a merge can change the game count, so the next stride cannot be derived.
                 games = None if record.kind in ("set", "merge") else games
             begun = True

@@ -61,7 +61,7 @@ def game(reader: Reader, game_id: str) -> Game:
 
 def _correction(reader: Reader, record: Record) -> GameCorrection:
     note, actor = reader.reason_and_actor(record)
-    log_id = record.sent_in or record.log_id
+    log_id = record.own_log_id
     return GameCorrection(
         kind=record.kind, note=note, log_id=log_id, actor=actor, changes=moves_of(record)
     )

@@ -70,7 +70,7 @@ def _is_mended(letter: DeadLetter, event_type: str, game: GameView | None) -> bo
     """
     kinds = _MENDED_ONLY_BY.get(event_type)
     return any(
-        not is_before(record.sent_in or record.log_id, letter.log_id)
+        not is_before(record.own_log_id, letter.log_id)
         for _, record, _, _ in (game.stages if game else ())
         if kinds is None or record.kind in kinds
     )

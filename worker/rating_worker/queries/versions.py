@@ -122,7 +122,7 @@ def _lines(ruleset: Ruleset, stage: Stage) -> list[Line]:
 def fields_as_sent(reader: Reader, game_id: str, archive_dir: Path | None = None) -> dict[str, Any]:
     """Returns the fields of the game's latest version, as its log entry has them."""
     latest = known_game(reader, game_id).latest.record
-    log_id = latest.sent_in or latest.log_id
+    log_id = latest.own_log_id
     fields = whole_history(reader.realm, archive_dir, dry_run=True).entry(log_id)
     event = read_event(fields or [])
     if not isinstance(event, GameFields) or event.game_id != game_id:

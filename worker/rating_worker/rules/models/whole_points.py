@@ -30,8 +30,9 @@ class WholePointModel(Model):
     def rate(
         self, standings: Sequence[Standing], contest: Contest, time: datetime, log_id: str
     ) -> list[Standing]:
-        after = []
-        for seat, points in enumerate(self.points(standings, contest)):
+        after: list[Standing] = []
+        for points in self.points(standings, contest):
+            seat = len(after)
             old, finish = standings[seat], contest.finishes[seat]
             if self._has_limits or contest.left[seat]:
                 rating = int(self.settled(old.rating, points, contest.left[seat]))

@@ -26,7 +26,8 @@ _unpack = msgspec.msgpack.Decoder(_Row).decode
 
 def encode_chunks(chunks: Sequence[list[Entry]]) -> bytes:
     entries = chunks[0] if len(chunks) == 1 else [entry for chunk in chunks for entry in chunk]
-    shortened = {n: it.size for n, (_, it) in enumerate(entries) if type(it) is Shortened}
+    # Searching is cheaper than counting along, since a read takes only a few such entries.
+    shortened = {entries.index(it): it[1].size for it in entries if type(it[1]) is Shortened}
     row = _pack(_Row(entries, list(map(len, chunks)), shortened))
     return zstd.compress(row)
 

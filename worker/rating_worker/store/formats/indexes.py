@@ -58,7 +58,7 @@ def other_games_of(pages: Mapping[int, list[Record]]) -> list[bytes]:
         for number, record in enumerate(records, page * PAGE_RECORDS + 1):
             verdict = record.verdict
             if record.kind != "game" and (record.kind != "named" or record.actor):
-                members.append(correction_at(record.sent_in or record.log_id) + number.to_bytes(6))
+                members.append(correction_at(record.own_log_id) + number.to_bytes(6))
             if verdict and verdict.tournament and record.is_version:
                 members.append(member(TOURNAMENT + verdict.tournament, number))
             if verdict and not verdict.moves and not verdict.in_history:

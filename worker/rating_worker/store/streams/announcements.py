@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rating_schemas import RatingChanged, RatingsRebuilt
 from rating_worker.ledger.outcome import Outcome, Step
+from rating_worker.ledger.records import CAUSE_OF
 from rating_worker.rules.contest import Contest
 from rating_worker.rules.match import Match, seated_as
 from rating_worker.rules.ruleset import Ruleset
@@ -61,7 +62,7 @@ def _announced(
         assert record and ruleset
         log_id, time, verdict = record.log_id, outcome.time or record.at, record.verdict
         asked = options.get(log_id) if options else None
-        cause = record.cause
+        cause = CAUSE_OF[record.kind]
         game_id = verdict.game_id if verdict else None
         # The id by which a repeat of this game or event is recognised.
         key = game_id if cause in {"game", "annulment"} else getattr(event, "event_id", None)
@@ -107,7 +108,7 @@ def _add_optional_fields(
 
 @lru_cache(256)
 def _seats(contest: Contest) -> list[tuple[Any, ...]]:
-    """For each seat: its label, its name, its sole opponent's seat, its score as JSON, its place."""
+    """For each seat: its label, name, sole opponent's seat, score as JSON, and place."""
     return [
         (
             label,
