@@ -12,6 +12,7 @@ import pytest
 
 from rating_worker import RatingError
 from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.database.small_rows import SmallRows
 from rating_worker.store.database.url import parse_url
 from rating_worker.store.state import watch
 from rating_worker.worker import consume
@@ -284,9 +285,12 @@ def test_rows_that_another_process_has_added_to_are_not_joined_from_memory(on_ei
         origin_json="{}",
     )
     entries = [(f"{number}-0", [b"data", b"%d" % number]) for number in range(1, 601)]
+    small_rows = SmallRows(saved)
     for entry in entries:
         if entry is not entries[10]:
             saved.append([[entry]])
+            small_rows.note([[entry]])
+            small_rows.join_if_due()
         if entry is entries[12]:
             SavedLog.open(saved.database).weave_in([entries[10]])
     assert [it for batch in saved.table.batches("0-0", "600-0") for it in batch] == entries

@@ -95,12 +95,11 @@ class WorkingState:
                 player_ids.append(getattr(event, "player_id", None))
         unsaved_games, unsaved_event_ids = self.changes.games, self.changes.event_ids
         with self._source.finding_games(game_ids) as games:
-            # Freeing the previous batch takes as long as the look-up, so the two are overlapped.
+            # Meanwhile, free the previous batch and load the accounts, which takes as long.
             self._open_for, self.changes = events, Changes()
-            unknown = self._take_kept(player_ids)
+            self._load_accounts(self._take_kept(player_ids))
         self.games = games | unsaved_games
         self._event_ids = self._source.event_ids(event_ids) | unsaved_event_ids
-        self._load_accounts(unknown)
 
     def close_batch(self) -> Changes:
         extend_courses(self._waypoints)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from rating_worker.errors import Overtaken
 from rating_worker.store.database.saved_log import SavedLog
+from rating_worker.store.database.small_rows import SmallRows
 from rating_worker.store.state.log import BATCH, LogView
 from rating_worker.store.state.realm import Realm
 from rating_worker.wire.entries import Entry
@@ -36,6 +37,7 @@ class Feed:
         self._added = known.consumed
         self._ready: deque[Batch] = deque()
         self._unsaved: list[Batch] = []
+        self.small_rows = SmallRows(saved)
         self._reads_stream = self._stream_has_more = reads_stream
         # Whether our consumer group was there at the last look.
         self.is_mirrored = True
@@ -100,6 +102,7 @@ class Feed:
         if self._unsaved:
             chunks = [batch.entries for batch in self._unsaved if batch.entries]
             self._saved.append(chunks, consumed=self._consumed, lost=self._lost)
+            self.small_rows.note(chunks)
             self._ready += self._unsaved
             self._unsaved = []
 

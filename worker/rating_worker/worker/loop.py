@@ -73,6 +73,8 @@ class CommitLoop:
     def step(self, wait_seconds: float) -> bool:
         """False if there was nothing to do. Rating goes before relisting."""
         applied = self._apply(0 if self._is_relisting else wait_seconds)
+        # Just after a commit, a game is least likely to be waiting.
+        self._feed.small_rows.join_if_due()
         if self._at_the_end and not self._waiting:
             applied |= self._timekeeper.step(self._state, self._position)
             self._is_relisting = self._relist()

@@ -11,8 +11,6 @@ from rating_worker.wire.entries import Entry, Fields
 from rating_worker.wire.ids import START, id_before, id_order
 
 NAME_START = "rating_log_"
-# Fewer entries than this compress badly, so such rows are joined.
-ENTRIES_A_ROW = 500
 _COLUMNS = "last BLOB PRIMARY KEY, entries INTEGER, saved_at INTEGER, chunks BLOB"
 _ROWS_A_READ = 8
 

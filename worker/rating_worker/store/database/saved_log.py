@@ -12,7 +12,7 @@ from rating_worker.errors import DatabaseFailure, Overtaken, RatingError
 from rating_worker.ledger.state import Origin
 from rating_worker.store import formats
 from rating_worker.store.database.driver import Connection
-from rating_worker.store.database.log_table import ENTRIES_A_ROW, NAME_START, LogTable, row_of
+from rating_worker.store.database.log_table import NAME_START, LogTable, row_of
 from rating_worker.store.database.sql import Database
 from rating_worker.wire.entries import Entry
 from rating_worker.wire.ids import START
@@ -22,8 +22,6 @@ _TABLE = "rating_realm"
 _VERSION = 1
 # Short, since a worker appends between two heartbeats.
 _WRITE_SECONDS = 3
-# Joining hundreds of rows at once would hold up several games, so join this many at a time first.
-_ROWS_A_JOIN = 25
 _BASIS = ("id", "revision")
 
 
@@ -71,8 +69,6 @@ class SavedLog:
 
     def __init__(self, database: Database, head: SavedHead) -> None:
         self.database, self.head = database, head
-        # The small rows that this process appended lately: the id before them, and their chunks.
-        self._loose_after, self._loose = head.last_id, list[list[Entry]]()
 
     @classmethod
     def open(cls, database: Database) -> Self | None:
@@ -133,22 +129,15 @@ class SavedLog:
 
     def append(self, chunks: Sequence[list[Entry]], **fields: Any) -> None:
         """One transaction, however many chunks. It sets these fields of the head too."""
-        rows, table = [row_of([chunk]) for chunk in chunks], self.table
+        rows = [row_of([chunk]) for chunk in chunks]
         fields.setdefault("last_id", chunks[-1][-1][0] if chunks else self.head.last_id)
-        # Copies, since the worker empties a batch once it has been written.
-        loose = [*self._loose, *map(list, chunks)]
-        is_full = sum(map(len, loose)) >= ENTRIES_A_ROW
         with self._setting(fields, sum(map(len, chunks))) as connection:
-            connection.insert(table.name, rows)
-            if is_full and len(loose) > 2 * len(chunks) + 2:
-                table.join_rows(connection, self._loose_after, loose)
-            elif loose and len(loose) % _ROWS_A_JOIN == 0:
-                earlier, latest = loose[:-_ROWS_A_JOIN], loose[-_ROWS_A_JOIN:]
-                after = earlier[-1][-1][0] if earlier else self._loose_after
-                table.join_rows(connection, after, latest)
-        self._loose = [] if is_full else loose
-        if is_full:
-            self._loose_after = self.head.last_id
+            connection.insert(self.head.log_table, rows)
+
+    def join_rows(self, after: str, chunks: list[list[Entry]]) -> None:
+        """Makes one row of the newest ones, which follow the entry `after` and hold `chunks`."""
+        with self._setting({}) as connection:
+            self.table.join_rows(connection, after, chunks)
 
     def weave_in(self, entries: list[Entry]) -> None:
         """Inserts missing entries, none later than `last_id`. Existing ones are left as is."""

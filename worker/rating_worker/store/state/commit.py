@@ -25,9 +25,11 @@ class Commit:
         self.landed = False
         self._token = token
         self._keys = {realm_key: None}
+        self._types: dict[str, str] = {}
         self._arguments: list[Argument] = []
         self._packed = b""
-        self._script = "ranks commit"
+        # Lua files that only some steps need. A script's text is sent with every commit.
+        self._helpers: set[str] = set()
 
     def unless_exists(self, key: str) -> None:
         self._step("absent", key)
@@ -39,7 +41,9 @@ class Commit:
         self._step("entry", stream, log_id)
 
     def require_type(self, key: str, redis_type: str, must_exist: bool = False) -> None:
-        self._step("type", key, redis_type, "required" if must_exist else "optional")
+        if must_exist or self._types.get(key) != redis_type:
+            self._types[key] = redis_type
+            self._step("type", key, redis_type, "required" if must_exist else "optional")
 
     def write(self, command: str, key: str, *arguments: Argument) -> None:
         self._step(command, key, *arguments)
@@ -71,6 +75,7 @@ class Commit:
         """Stores the top ranks, unless some are stored. Call this before writing the board."""
         self.require_type(ranks, "hash")
         self.require_type(board, "zset")
+        self._helpers.add("ranks")
         self._step("remember_ranks", ranks, board, top)
 
     def announce_ranks(
@@ -85,6 +90,7 @@ class Commit:
     ) -> None:
         """Publishes `rank.changed` for each top rank that moved. Call after writing the board."""
         self.require_type(stream, "stream")
+        self._helpers.add("ranks")
         self._step("announce_ranks", ranks, board, top, stream, pool, log_id, "batch" * of_batch)
 
     def mirror(self, log: str, group: str, position: str, consumed: int) -> None:
@@ -104,8 +110,7 @@ class Commit:
 
     def inherit(self, stream: str, copy: str) -> None:
         """Gives the copy the stream's counters and consumer groups, so that it can replace it."""
-        # Add inherit.lua only when needed, since the script's text is sent with every commit.
-        self._script = "inherit ranks commit"
+        self._helpers.add("inherit")
         self._keys[copy] = None
         self._step("inherit", stream, copy)
 
@@ -115,7 +120,8 @@ class Commit:
             # The steps name their keys in ARGV, but Redis needs every key declared in KEYS too.
             keys = {"realm" if n == 0 else f"k{n}": key for n, key in enumerate(self._keys)}
             tokens = {"token": self._token, "new_token": self.new_token}
-            self._packed = pack(script(self._script, keys, self._arguments, **tokens))
+            files = " ".join([*sorted(self._helpers), "commit"])
+            self._packed = pack(script(files, keys, self._arguments, **tokens))
             self._arguments = []
 
     def run(self, server: Server) -> bool:

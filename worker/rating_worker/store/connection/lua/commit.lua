@@ -92,18 +92,23 @@ function write.lines(key, command, text)
   end
 end
 
+-- These call ranks.lua, which is included only in a commit that has such a step.
 function check.remember_ranks(ranks, board)
   check_allowed('ZRANGE', board, '0', '0')
   check_allowed('EXISTS', ranks)
   check_allowed('HSET', ranks, '0', '0')
 end
-write.remember_ranks = remember_ranks
+function write.remember_ranks(...)
+  remember_ranks(...)
+end
 
 function check.announce_ranks(ranks, board, top, stream)
   check_allowed('HGETALL', ranks)
   check_allowed('XADD', stream, '*', 'type', '')
 end
-write.announce_ranks = announce_ranks
+function write.announce_ranks(...)
+  announce_ranks(...)
+end
 
 function check.mirror(log, group, position)
   check_allowed('XGROUP', 'SETID', log, group, position)
