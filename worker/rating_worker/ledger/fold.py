@@ -26,6 +26,7 @@ from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.wire.entries import Entry, Parsed, Unreadable, type_of
 from rating_worker.wire.ids import id_is_too_high, id_order, id_time
+from collections import Counter
 
 Apply = Callable[[WorkingState, Parsed, str], Outcome]
 
@@ -72,7 +73,8 @@ def fold(
             state.changes.rejections.append(Rejection(entry, game_id, str(rejection)))
         outcome.ruleset = state.ruleset
         outcomes.append(outcome)
-        counts[outcome.name] = counts.get(outcome.name, 0) + 1
+    for name, more in Counter([outcome.name for outcome in outcomes]).items():
+        counts[name] = counts.get(name, 0) + more
     return state.close_batch()
 
 
