@@ -46,7 +46,7 @@ def test_entries_trimmed_unread_are_counted_exactly(site, log_ids, loop):
     site.redis.xtrim(site.key("events"), minid=log_ids[9 * BATCH + 7], approximate=False)
     site.rate()
     live = site.realm.head()
-    assert (live.lost, live.totals.entries) == (5 * BATCH + 7, 7 * BATCH - 7)
+    assert (live.lost, live.totals.entries) == (BATCH + 7, 11 * BATCH - 7)
 
 
 def test_games_sent_after_the_read_ahead_are_not_left_behind(site, loop):

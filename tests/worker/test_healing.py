@@ -283,7 +283,7 @@ def test_nothing_is_announced_before_the_database_has_it(site, monkeypatch):
     site.rate()
     monkeypatch.setattr(SavedLog, "append", checking)
     site.rate(*games(5000))
-    assert calls == [2000, 2000, 1000]
+    assert calls == [4000, 1000]
 
 
 def test_a_new_redis_at_another_address_is_healed_once_the_old_one_is_gone(

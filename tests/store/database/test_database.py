@@ -276,6 +276,30 @@ def test_small_rows_are_joined(on_either):
     assert site.assert_exact().counts == {"rated": 1100}
 
 
+def test_rows_are_joined_only_once_their_games_are_announced(on_sqlite, monkeypatch):
+    site, join_rows, unannounced = on_sqlite, SavedLog.join_rows, []
+
+    def checking(saved, after, chunks):
+        unannounced.append(2 * saved.head.entries - site.redis.xlen(site.key("changes")))
+        join_rows(saved, after, chunks)
+
+    monkeypatch.setattr(SavedLog, "join_rows", checking)
+    loop = site.commit_loop()
+    for each in games(60):
+        site.send(each)
+        loop.step(0)
+    assert unannounced == [0, 0]
+
+
+def test_large_entries_are_not_joined_into_a_huge_row(on_sqlite):
+    site, loop = on_sqlite, on_sqlite.commit_loop()
+    for _ in range(60):
+        site.realm.log.append([[b"data", b"x" * 200_000]])
+        loop.step(0)
+    table = SavedLog.open(site.realm.database).table.name
+    assert site.database.execute(f"SELECT max(entries), sum(entries) FROM {table}") == [(1, 60)]
+
+
 def test_rows_that_another_process_has_added_to_are_not_joined_from_memory(on_either):
     saved = SavedLog.create(
         on_either.realm.databases.open(parse_url(on_either.database.url)),

@@ -1,5 +1,6 @@
 """The one fold. Live work, replay, restore, verify, compare and pass-and-play all run it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from pydantic import ValidationError
@@ -26,7 +27,6 @@ from rating_worker.rules.problems import describe
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.wire.entries import Entry, Parsed, Unreadable, type_of
 from rating_worker.wire.ids import id_is_too_high, id_order, id_time
-from collections import Counter
 
 Apply = Callable[[WorkingState, Parsed, str], Outcome]
 
