@@ -2,6 +2,7 @@
 
 import time
 
+from rating_schemas import RulesetAdopted
 from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.match import Match
 from rating_worker.store.state.log import BATCH
@@ -43,6 +44,10 @@ class Batch:
             if seats >= _MOST_SEATS:
                 break
         self._keep(len(events))
+
+    @property
+    def adopts_rules(self) -> bool:
+        return RulesetAdopted in map(type, self.events)
 
     def open(self, state: WorkingState) -> None:
         """Loads the batch's state, and splits it if the games that it amends add too many seats."""

@@ -81,7 +81,12 @@ class Feed:
         chunks, _ = next(self._rows, ([], 0))
         if not chunks:
             raise Overtaken
-        for entries in chunks if keep_bounds else [[it for each in chunks for it in each]]:
+        joined = [entry for each in chunks for entry in each]
+        # Rules that are adopted within the row may announce ranks.
+        keep_bounds |= len(chunks) > 1 and any(
+            b"adopted" in b"".join(it).lower() for _, it in joined
+        )
+        for entries in chunks if keep_bounds else [joined]:
             self._left_in_database -= len(entries)
             consumed = max(self._consumed - self._left_in_database, 0)
             self._ready.append(Batch(entries, consumed, self._lost, is_in_stream=False))

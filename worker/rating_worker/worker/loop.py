@@ -22,9 +22,9 @@ from rating_worker.wire.ids import is_before
 from rating_worker.worker.batch import Batch
 from rating_worker.worker.feed import Feed
 from rating_worker.worker.monitor import Monitor
-from rating_worker.worker.relisting import Relisting
+from rating_worker.worker.relisting import RanksSettled, Relisting
 from rating_worker.worker.timekeeper import Timekeeper
-from rating_worker.worker.writing import announcing_ranks, write_batch
+from rating_worker.worker.writing import announce_ranks, remember_ranks, write_batch
 
 log = structlog.get_logger()
 
@@ -71,7 +71,13 @@ class CommitLoop:
         self.confirmed: tuple[str, int] | None = None
 
     def step(self, wait_seconds: float) -> bool:
-        """False if there was nothing to do. Rating goes before relisting."""
+        """False if there was nothing to do. Rating goes before relisting, where it can."""
+        if self._relisting.goes_first or self._holds_up(self._ahead):
+            if self._waiting:
+                self._commit_and_report(self._waiting)
+                self._waiting = None
+            self._is_relisting = self._relist()
+            return True
         applied = self._apply(0 if self._is_relisting else wait_seconds)
         # Just after a commit, a game is least likely to be waiting.
         self._feed.small_rows.join_if_due()
@@ -80,23 +86,35 @@ class CommitLoop:
             self._is_relisting = self._relist()
         return applied or self._is_relisting
 
+    def _holds_up(self, batch: Batch | None) -> bool:
+        """New rules may announce ranks that no relisting has looked after so far."""
+        return bool(batch and self._relisting.is_due and batch.adopts_rules)
+
     def _relist(self) -> bool:
         realm, state, done_before = self._realm, self._state, self._relisting.done
-        if (changes := self._relisting.step()) is None:
+        if (found := self._relisting.step()) is None:
             return False
-        if changes.pools or self._relisting.done != done_before:
-            commit = self._checks()
-            with announcing_ranks(commit, realm, state, changes, self._position, None):
-                write_accounts(commit, realm.keys, changes, state)
+        commit = self._checks()
+        if isinstance(found, RanksSettled):
+            # Only a replay can make one position announce twice, and that raises the revision.
+            at = self._position, f"#r{self._saved.head.revision}"
+            remember_ranks(commit, realm, state.ruleset, [found.pool])
+            announce_ranks(commit, realm, state.ruleset, [found.pool], *at)
+        elif found.pools or self._relisting.done != done_before:
+            remember_ranks(commit, realm, state.ruleset, found.pools)
+            write_accounts(commit, realm.keys, found, state)
             realm.write_relisted(commit, self._relisting.done)
-            self._token = commit.new_token
-            self._run(commit)
+        self._token = commit.new_token
+        self._run(commit)
         return True
 
     def _apply(self, wait_seconds: float) -> bool:
         """Under a backlog, Redis commits a batch while the next is folded and a third is parsed."""
         feed = self._feed
         batch = self._ahead or self._take(wait_seconds if self._at_the_end else 0)
+        if self._holds_up(batch):
+            self._ahead = batch
+            return True
         earlier, self._ahead = self._waiting, None
         batch.open(self._state)
         if batch.rest:
@@ -140,6 +158,7 @@ class CommitLoop:
         if adopted:
             self._realm.write_ruleset(commit, adopted)
         write_batch(commit, self._realm, state, batch)
+        self._relisting.note_written(changes)
         self._write_progress(commit)
         # Encode the commit now, while Redis is still busy with the previous batch.
         commit.seal()

@@ -1,10 +1,9 @@
 """All that the commit of one batch writes, in its order."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
-from rating_worker.ledger.state import Changes
 from rating_worker.ledger.working import WorkingState
+from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.state.commit import Commit
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.writing import free_records, write_accounts, write_records
@@ -21,12 +20,14 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
     if not entries:
         return
     pages = write_records(commit, keys, changes)
-    with announcing_ranks(commit, realm, state, changes, entries[-1][0], batch):
-        write_accounts(commit, keys, changes, state)
-        # Announcements go last. If a commit is torn before them, the batch can be made again.
-        write_dead_letters(commit, keys.dead, changes.rejections)
-        if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, options)):
-            commit.publish(realm.changes, "rating.changed", bodies)
+    ranked = () if batch.quiet else changes.pools
+    remember_ranks(commit, realm, state.ruleset, ranked)
+    write_accounts(commit, keys, changes, state)
+    # Announcements go last. If a commit is torn before them, the batch can be made again.
+    write_dead_letters(commit, keys.dead, changes.rejections)
+    if not batch.quiet and (bodies := announcements(batch.events, changes.outcomes, options)):
+        commit.publish(realm.changes, "rating.changed", bodies)
+    announce_ranks(commit, realm, state.ruleset, ranked, entries[-1][0])
     if options:
         if bodies := rebuilt_notices(entries, options):
             commit.publish(realm.changes, "ratings.rebuilt", bodies)
@@ -40,23 +41,23 @@ def write_batch(commit: Commit, realm: Realm, state: WorkingState, batch: Batch)
     entries.clear()
 
 
-@contextmanager
-def announcing_ranks(
+def remember_ranks(commit: Commit, realm: Realm, ruleset: Ruleset, pools: Iterable[str]) -> None:
+    """Call it before the writes to these boards."""
+    for pool in pools:
+        if top := ruleset.ranks_announced_in(pool):
+            commit.remember_ranks(realm.keys.ranks(pool), realm.keys.board(pool), top)
+
+
+def announce_ranks(
     commit: Commit,
     realm: Realm,
-    state: WorkingState,
-    changes: Changes,
+    ruleset: Ruleset,
+    pools: Iterable[str],
     log_id: str,
-    batch: Batch | None,
-) -> Iterator[None]:
-    """Wraps the writes to the boards, and announces how they change the top ranks."""
-    keys, ruleset = realm.keys, state.ruleset
-    pools = changes.pools if ruleset.announces_ranks and not (batch and batch.quiet) else ()
-    tops = {pool: top for pool in pools if (top := ruleset.ranks_announced_in(pool))}
-    for pool, top in tops.items():
-        commit.remember_ranks(keys.ranks(pool), keys.board(pool), top)
-    yield
-    for pool, top in tops.items():
-        commit.announce_ranks(
-            keys.ranks(pool), keys.board(pool), top, realm.changes, pool, log_id, bool(batch)
-        )
+    occasion: str = "",
+) -> None:
+    """Announces how the top ranks differ from those last announced, or remembered."""
+    for pool in pools:
+        if top := ruleset.ranks_announced_in(pool):
+            place = realm.keys.ranks(pool), realm.keys.board(pool), top
+            commit.announce_ranks(*place, realm.changes, pool, log_id, occasion)

@@ -186,7 +186,8 @@ class Erasure(Rebuild):
                 commit.write_many("HDEL", keys.ranks(pool), gone)
                 if top := ruleset.ranks_announced_in(pool):
                     place = keys.ranks(pool), keys.board(pool), top
-                    commit.announce_ranks(*place, realm.changes, pool, self._live.position)
+                    at = self._live.position, f"#{self._state.origin.last_erasure}"
+                    commit.announce_ranks(*place, realm.changes, pool, *at)
 
 
 def _disproved(what: str) -> RatingError:

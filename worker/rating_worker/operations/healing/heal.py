@@ -68,7 +68,8 @@ def heal_with(
         what = f"{why}. The state was built again from {counted(saved.head.entries, 'entry')}."
     else:
         cause = "The log's stream was deleted" if harm.was_deleted else "Redis was rolled back"
-        what = f"{cause}. The database brought {counted(harm.forgotten, 'entry')} back."
+        entries = max(harm.forgotten, saved.table.count(head.position, saved.head.last_id))
+        what = f"{cause}. The database brought {counted(entries, 'entry')} back."
     watch.record_exit_reason(realm, None)
     if not restoring:
         watch.record_healing(realm, what)

@@ -86,12 +86,15 @@ class Commit:
         stream: str,
         pool: str,
         log_id: str,
-        of_batch: bool = False,
+        occasion: str,
     ) -> None:
-        """Publishes `rank.changed` for each top rank that moved. Call after writing the board."""
+        """Publishes `rank.changed` for each top rank that moved. Call after writing the board.
+
+        `occasion` goes into the event ids, to tell apart commits that share a log id.
+        """
         self.require_type(stream, "stream")
         self._helpers.add("ranks")
-        self._step("announce_ranks", ranks, board, top, stream, pool, log_id, "batch" * of_batch)
+        self._step("announce_ranks", ranks, board, top, stream, pool, log_id, occasion)
 
     def mirror(self, log: str, group: str, position: str, consumed: int) -> None:
         """Sets the consumer group to the position, and creates the group and log if need be."""

@@ -328,11 +328,14 @@ class Realm:
                 )
 
 
-def listing_mark(generation: str, totals: Totals) -> str:
-    """The time and rules that the boards depend on, as a text to compare. Empty if none."""
+def listing_mark(generation: str, totals: Totals, always: bool = False) -> str:
+    """The time and rules that the boards depend on, as a text to compare.
+
+    Empty if there are none, unless `always`.
+    """
     # The clock affects the boards only once a rule has needed players' recent games.
     clock = totals.clock if totals.keeps_recent else None
-    if not (clock or totals.listing_rules_since):
+    if not (clock or totals.listing_rules_since or always):
         return ""
     return f"{generation} {totals.listing_rules_since} {clock and clock.timestamp()}"
 

@@ -35,8 +35,10 @@ class Bookmarks(msgspec.Struct, frozen=True):
 
 def take_bookmarks(realm: Realm, head: Head, keep_days: float) -> Bookmarks:
     """Read `head` before calling this, or a later change could count as acknowledged."""
-    server, changes, unpublished = realm.server, realm.changes, id_after(head.position)
-    log = realm.log.view(START).first_id or unpublished
+    server, changes = realm.server, realm.changes
+    # A relisting announces ranks under the id of the last entry.
+    unpublished = head.position if head.is_relisting else id_after(head.position)
+    log = realm.log.view(START).first_id or id_after(head.position)
     if not changes.startswith(realm.keys.prefix):
         # Other realms may publish there too, and their log ids say nothing of ours.
         return Bookmarks(log, earliest(id_days_ago(server, keep_days), unpublished))

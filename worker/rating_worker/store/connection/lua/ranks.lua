@@ -2,8 +2,8 @@
 -- the board. The hash `ranks` holds what was last announced, so each event's old rank is the new
 -- rank of that player's previous event, even across a replay.
 
--- The field of `ranks` that counts announcements. No player id has a line break.
-local REVISION = '\n'
+-- A field that keeps `ranks` in being while nobody has a rank. No player id has a line break.
+local PLACEHOLDER = '\n'
 
 -- Ids from the top down, and their ranks. Equal ratings share a rank.
 local function top_of(board, top)
@@ -25,7 +25,7 @@ end
 local function remember_ranks(ranks, board, top)
   if redis.call('EXISTS', ranks) == 1 then return end
   local ids, rank_of = top_of(board, tonumber(top))
-  redis.call('HSET', ranks, REVISION, 0)
+  redis.call('HSET', ranks, PLACEHOLDER, 0)
   for _, id in ipairs(ids) do redis.call('HSET', ranks, id, rank_of[id]) end
 end
 
@@ -35,14 +35,11 @@ local function announce_ranks(ranks, board, top, stream, pool, log_id, occasion)
   for i = 1, #stored, 2 do
     local id = stored[i]
     was[id] = stored[i + 1]
-    if id ~= REVISION and not now[id] then ids[#ids + 1] = id end
+    if id ~= PLACEHOLDER and not now[id] then ids[#ids + 1] = id end
   end
-  local revision, changed = string.format('%d', was[REVISION] + 1), false
   for _, id in ipairs(ids) do
     if now[id] ~= was[id] then
-      changed = true
-      -- A reapplied batch must repeat its ids. Other commits can share a log id, so add the count.
-      local move = (was[id] or '') .. '>' .. (now[id] or '') .. (occasion == 'batch' and '' or '#' .. revision)
+      local move = (was[id] or '') .. '>' .. (now[id] or '') .. occasion
       local event_id = table.concat({'rank', pool, log_id, move, id}, ':')
       local body = string.format(
         '{"type":"rank.changed","event_id":%s,"player_id":%s,"pool":"%s",'
@@ -52,6 +49,5 @@ local function announce_ranks(ranks, board, top, stream, pool, log_id, occasion)
       if now[id] then redis.call('HSET', ranks, id, now[id]) else redis.call('HDEL', ranks, id) end
     end
   end
-  if changed then redis.call('HSET', ranks, REVISION, revision) end
 end
 
