@@ -50,7 +50,7 @@ class Operations(RuleBasedStateMachine):
         # Each is a log id and an event. `applied` also has the place of the last recompute.
         self.applied, self.waiting = [], []
         self.due, self.heard, self.overridden = [], {}, set()
-        self.snapshot, self.backfills = {}, set()
+        self.snapshot, self.backfills, self.ranks_heard = {}, set(), set()
         # One of the story's players, under an id that is easy to look for, and who has been erased.
         self.leaver, self.erased = "leaver-0", []
 
@@ -173,8 +173,11 @@ class Operations(RuleBasedStateMachine):
         """To nothing at all, unless a snapshot was taken."""
         self.work()
         self.each_announcement_is_made_once()
+        ranks = self.ranks_heard.copy()
         self.site.roll_back(self.snapshot)
         self.work()
+        self.each_announcement_is_made_once()
+        assert self.ranks_heard == ranks
         self.snapshot = self.site.snapshot() if remember else {}
 
     @rule()
@@ -225,6 +228,8 @@ class Operations(RuleBasedStateMachine):
         assert len({each["event_id"] for each in changes}) == len(changes)
         for change in changes:
             assert self.heard.setdefault(change["event_id"], change) == change
+        ranks = (each for each in self.site.changes() if each["type"] == "rank.changed")
+        self.ranks_heard |= {each["event_id"] for each in ranks}
         assert moves_in(self.heard.values()) == sorted(self.due, key=str)
 
     @invariant()

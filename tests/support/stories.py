@@ -13,7 +13,7 @@ MORE_RULES = [
     {
         "games_per_pair_per_day": 1,
         "seasons": {"first": "2026-02-01", "months": 1, "carry_over": 0.5},
-        "board": {"minimum_games": 0, "inactive_after_days": 20},
+        "board": {"minimum_games": 0, "inactive_after_days": 20, "announce_top": 3},
         "divisions": [{"name": "Low", "from_rating": 1200}, {"name": "High", "from_rating": 1520}],
     },
 ]

@@ -10,7 +10,7 @@ from rating_worker.operations.replay import Request, replay
 from rating_worker.rules.loading import load_ruleset
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.worker import relisting
-from tests.support.events import adopted, annulled, game, games
+from tests.support.events import adopted, annulled, correction, game, games
 
 DAY = 86_400
 IDLE = {"inactive_after_days": 30}
@@ -64,7 +64,7 @@ def test_players_who_had_left_the_board_get_no_rank_again(site, board, adopting,
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_games_go_on_during_a_relisting_and_see_the_same_top(site, monkeypatch, seed):
+def test_entries_go_on_during_a_relisting_and_see_the_same_top(site, monkeypatch, seed):
     monkeypatch.setattr(relisting, "BATCH", 4)
     monkeypatch.setattr(relisting, "_SPARE_ROWS", 2)
     start(site, IDLE | TOP)
@@ -78,12 +78,12 @@ def test_games_go_on_during_a_relisting_and_see_the_same_top(site, monkeypatch, 
     while site.realm.head().totals.entries < 401:
         loop.step(0)
     overlapped = 0
-    for number in range(150):
-        if number % 50 == 0:
-            tick(40 - number // 50 * 15)
-        # The leader loses to a newcomer, so lower rows keep rising to the top.
+    for number in range(45):
+        if number % 15 == 0:
+            tick(40 - number // 15 * 15)
+        # The leader leaves the board, so lower rows keep rising to the top.
         (leader,) = site.redis.zrevrange(site.key("board:overall"), 0, 0)
-        site.send(game(f"g{number}", f"n{number}", leader, ended_at=now))
+        site.send(correction("player.hidden", player_id=leader, hidden=True))
         while site.status()["lag"]:
             loop.step(0)
         overlapped += site.realm.head().is_relisting
