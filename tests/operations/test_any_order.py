@@ -201,7 +201,8 @@ class Operations(RuleBasedStateMachine):
         self.erased.append(self.leaver)
         self.leaver, after = f"leaver-{len(self.erased)}", log()
         for log_id, fields in before.items():
-            assert after[log_id] == fields or any(f'"{it}"'.encode() in fields[1] for it in gone)
+            names_them = any(json.dumps(it).encode() in fields[1] for it in gone)
+            assert after[log_id] == fields or names_them
         kept = {
             key: it for key, it in standings.items() if key[1] not in gone and not is_alias(key[1])
         }

@@ -17,8 +17,8 @@ _PATIENCE_SECONDS = 3
 class Sqlite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
     cure = (
-        "Check its path, permissions and free space, and that no other program holds it. If the "
-        "file is damaged, put a backup in its place, or move it away"
+        "Check that its folder exists, its permissions and free space, and that no other program "
+        "holds it. If the file is damaged, put a backup in its place, or move it away"
     )
 
     def __init__(self, file: Path) -> None:

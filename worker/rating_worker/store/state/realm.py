@@ -342,8 +342,9 @@ def listing_mark(generation: str, totals: Totals, always: bool = False) -> str:
 
 def _not_started() -> NotFound:
     return NotFound(
-        "This realm has no ratings yet. Start it with `rating-worker run`, which also heals an "
-        "emptied Redis, or check --realm and --redis."
+        "This realm has no ratings yet. Check --realm and --redis, or start it with "
+        "`rating-worker run`. That also heals an emptied Redis, if given the same --database as "
+        "before."
     )
 
 
