@@ -76,10 +76,15 @@ class Site:
         self.realm.database.remove_file()
         self.realm.databases.remembered = None
 
+    def forget_database(self):
+        self.redis.hdel(self.key("realm"), "database")
+        self.realm.databases.signpost.unlink(missing_ok=True)
+
     def as_released(self):
         """As a version without a database would have left it."""
         self.lose_database()
-        self.redis.hdel(self.key("realm"), "database", "revision")
+        self.forget_database()
+        self.redis.hdel(self.key("realm"), "revision")
         self.realm.databases.remembered = None
 
     def database_bytes(self):

@@ -73,6 +73,23 @@ def test_a_rollback_costs_only_the_tail_and_announces_it_again(on_either, runnin
     assert (site.status()["problems"], site.status()["lag"]) == (["no_worker"], 0)
 
 
+@pytest.mark.parametrize("tail", [5, 300])
+def test_a_rollback_past_dropped_history_costs_only_the_tail(on_either, tail, monkeypatch):
+    site, dropping = on_either, ("run", "--drain", "--keep-days", 0)
+    site.send(*games(100))
+    site.cli(*dropping)
+    snapshot = site.snapshot()
+    site.send(*games(tail, seed=2))
+    site.cli(*dropping)
+    before, standings = site.changes(), site.standings()
+    site.roll_back(snapshot)
+    with monkeypatch.context() as patch:
+        patch.setattr(Refold, "advance", None)
+        assert f"brought {tail} entries back" in site.cli(*dropping).err
+    assert (site.changes(), site.standings()) == (before, standings)
+    site.cli("verify")
+
+
 def test_a_long_stream_keeps_its_hole_and_nothing_counts_as_lost(site, monkeypatch):
     monkeypatch.setattr(stream, "_ALWAYS_COPIED", 0)
     site.rate(*games(100))

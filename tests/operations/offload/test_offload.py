@@ -185,16 +185,15 @@ def test_a_command_needs_no_database_unless_the_realm_has_forgotten_it(on_sqlite
     on_sqlite.rate(*games(40))
     on_sqlite.offload()
     bare.cli(*command.split())
-    bare.redis.hdel(bare.key("realm"), "database")
+    bare.forget_database()
     assert "--database" in bare.cli(*command.split(), status=1).err
 
 
 def test_the_clients_and_the_server_take_the_database(on_sqlite, bare, monkeypatch):
-
     site = on_sqlite
     site.rate(*games(40))
     site.offload()
-    site.redis.hdel(site.key("realm"), "database")
+    site.forget_database()
     with pytest.raises(RatingError, match="--database"):
         bare.client.game("s1-0")
     with TestClient(create_app(bare.realm, public=False)) as web:

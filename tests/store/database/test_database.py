@@ -221,6 +221,23 @@ def test_workers_follow_from_the_default_file_to_one_that_is_named(site, tmp_pat
     assert site.assert_exact().counts == {"rated": 100, "correction": 1}
 
 
+def test_a_named_database_is_found_without_its_option_after_a_flush(on_either, monkeypatch):
+    site = on_either
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    site.rate(*games(100), ruleset="pawnly")
+    before = site.changes()
+    site.redis.flushall()
+    with Site(site.server) as unnamed:
+        assert "100 entries" in unnamed.warnings("emptied")
+        unnamed.rate(game())
+    assert (site.changes()[: len(before)], default_files()) == (before, [])
+    assert site.assert_exact("pawnly").counts == {"rated": 101}
+    (signpost,) = Path(os.environ["XDG_DATA_HOME"]).rglob("*.url")
+    assert PASSWORD not in signpost.read_text()
+    site.cli("realm", "delete", "default", "--force")
+    assert not signpost.exists()
+
+
 def test_keep_days_needs_a_database_that_was_named(site):
     assert "--database" in site.cli("run", "--drain", "--keep-days", 1, status=2).err
     assert default_files() == []
@@ -345,7 +362,9 @@ def test_a_realm_is_listed_and_deleted(on_either):
         site.rate(game(), ruleset="elo")
         assert site.assert_exact("elo").counts == club.assert_exact().counts
         site.redis.flushall()
-        assert [it["realm"] for it in club.cli("realm", "list", "--json").json] == ["club"]
+        listed = club.cli("realm", "list", "--json").json
+        assert [it["realm"] for it in listed] == ["club", "default"]
+        assert listed[1]["database"] == parse_url(site.database_url).without_password
         club.cli("realm", "delete", "club", "--force")
         assert default_files() == []
         assert "no realm" in club.cli("realm", "delete", "club", "--force", status=1).err

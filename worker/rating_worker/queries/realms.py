@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rating_worker.store.database.url import realms_with_default_file
+from rating_worker.store.database.url import realms_in_data_folder
 from rating_worker.store.state.realm import Realm
 from rating_worker.store.state.watch import read_watch
 
@@ -21,10 +21,10 @@ class Listed:
 
 
 def realm_names(any_realm: Realm) -> list[str]:
-    """The names of the realms in Redis, and of those left only in a local default database."""
+    """The names of the realms in Redis, and of those that only this machine remembers."""
     keys = any_realm.server.keys_like("rating:{*")
     in_redis = (found[1].decode() for found in map(_HEAD_KEY.fullmatch, keys) if found)
-    return sorted({*in_redis, *realms_with_default_file(any_realm.server.address.identity)})
+    return sorted({*in_redis, *realms_in_data_folder(any_realm.server.address.identity)})
 
 
 def summary(realm: Realm) -> Listed:

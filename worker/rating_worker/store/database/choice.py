@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from rating_worker.store.database.sql import Database
-from rating_worker.store.database.url import Location, of_file, parse_url
+from rating_worker.store.database.url import SIGNPOST, Location, of_file, parse_url
 
 
 class DatabaseNote(msgspec.Struct, frozen=True):
@@ -27,7 +27,7 @@ class DatabaseChoice:
         # From the last head that named a database, so it is still known after Redis is emptied.
         self.remembered: DatabaseNote | None = None
         # A file with the URL of a database other than the default, for when Redis has lost it.
-        self.signpost = default_file.with_suffix(".url")
+        self.signpost = default_file.with_suffix(SIGNPOST)
         self._opened: dict[Location, Database] = {}
         self._opening = threading.Lock()
 

@@ -15,6 +15,8 @@ GIVE_IT = f"Give it in --database or {VARIABLE}"
 _POSTGRESQL = ("postgres", "postgresql", "postgresql+psycopg")
 _HOST = re.compile(r"(\[.*\]|[^:]*)(:\d*)?")
 _SECRET_OPTIONS = ("password", "sslpassword")
+SIGNPOST = ".url"
+_ENDINGS = (".sqlite", SIGNPOST)
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,11 @@ def default_file(redis_address: str, realm: str) -> Path:
     return Path(platformdirs.user_data_dir("rating-worker"), f"{readable}-{realm}-{digest}.sqlite")
 
 
-def realms_with_default_file(redis_address: str) -> list[str]:
+def realms_in_data_folder(redis_address: str) -> list[str]:
+    """The realms of this Redis that have a default file here, or a signpost to another database."""
     start, _, _ = default_file(redis_address, "\n").name.partition("\n")
-    files = default_file(redis_address, "").parent.glob(f"{start}*.sqlite")
+    folder = default_file(redis_address, "").parent
+    files = {it.with_suffix(".sqlite") for it in folder.glob(f"{start}*") if it.suffix in _ENDINGS}
     names = {file: file.stem.removeprefix(start).rpartition("-")[0] for file in files}
     return [name for file, name in names.items() if file == default_file(redis_address, name)]
 

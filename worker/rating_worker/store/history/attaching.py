@@ -21,6 +21,7 @@ from rating_worker.store.database.choice import DatabaseNote
 from rating_worker.store.database.saved_log import SavedLog
 from rating_worker.store.database.sql import Database
 from rating_worker.store.database.url import GIVE_IT, of_file, parse_url
+from rating_worker.store.files import replacing
 from rating_worker.store.history.ownership import (
     is_from_before_erasure,
     require_abandoned,
@@ -281,8 +282,7 @@ def _from_before_erasure(saved: SavedLog) -> WrongDatabase:
 def _remember(realm: Realm, head: Head, saved: SavedLog, is_worker: bool) -> None:
     choice, known, location = realm.databases, saved.head, saved.database.location
     url, bound = location.without_password, head.database
-    if not choice.given or choice.default_file.exists() or choice.signpost.exists():
-        _leave_signpost(realm, url if location.file != choice.default_file else None)
+    _leave_signpost(realm, url if location.file != choice.default_file else None)
     is_bound = bound is not None and bound.id == known.id
     note = DatabaseNote(known.id, url, socket.gethostname(), choice.is_named(location))
     if is_bound:
@@ -310,4 +310,5 @@ def _leave_signpost(realm: Realm, url: str | None) -> None:
             signpost.unlink()
         elif not (signpost.exists() and signpost.read_text() == url):
             signpost.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            signpost.write_text(url)
+            with replacing(signpost) as file:
+                file.write(url.encode())
