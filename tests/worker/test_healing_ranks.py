@@ -114,3 +114,22 @@ def test_the_ranks_that_a_replay_moved_are_not_announced_anew(site):
     site.redis.flushall()
     site.rate()
     assert ranks(site) and {json.dumps(each) for each in ranks(site)} <= heard
+
+
+@pytest.mark.parametrize("replays", [1, 2])
+@pytest.mark.parametrize("games_between", [0, 20])
+def test_a_rollback_to_before_a_replay_announces_no_old_move_anew(site, games_between, replays):
+    start(site, TOP)
+    site.rate(*games(40), *(annulled(f"s1-{number}") for number in range(20)))
+    snapshot = site.snapshot()
+    site.rate(*games(games_between, seed=2))
+    for _ in range(replays):
+        replay(site.realm, Request(ruleset=None, recompute=True))
+        site.rate()
+    for number in range(10):
+        site.rate(game(f"won{number}", "newcomer", f"loser{number}"))
+    heard = ranks(site)
+    site.roll_back(snapshot)
+    site.rate()
+    assert ranks(site)[-1] == heard[-1]
+    assert all(each in heard for each in ranks(site))

@@ -17,11 +17,11 @@ def announce_erased(
     commit: Commit, realm: Realm, player_ids: Sequence[str], erasure: str, position: str
 ) -> None:
     now = datetime.now(UTC)
+    # Numbered by sorting, since a healing finds the same players in another order.
+    event_ids = {id_: f"erased:{erasure}:{n}" for n, id_ in enumerate(sorted(player_ids), 1)}
     events = [
-        PlayerErased(
-            event_id=f"erased:{erasure}:{n}", player_id=id_, log_id=position, occurred_at=now
-        )
-        for n, id_ in enumerate(player_ids, 1)
+        PlayerErased(event_id=event_ids[id_], player_id=id_, log_id=position, occurred_at=now)
+        for id_ in player_ids
     ]
     if events:
         bodies = "\n".join(event.model_dump_json() for event in events) + " " * _NODE_BYTES

@@ -95,6 +95,9 @@ class Rebuilding:
         self._bring_dead_letters_back(commit)
         if self._was_erased:
             self._forget_the_erased(commit, set(state.accounts), position)
+        if self._was_erased or self._has_stale_ranks(position):
+            for pool in pools_with_keys(realm, [realm.keys.ranks("")]):
+                commit.write("UNLINK", realm.keys.ranks(pool))
         skips_changes = self._skips_changes()
         if self._has_lost_changes:
             bring_groups_back(realm, self._bookmarks, parked=not skips_changes)
@@ -136,6 +139,15 @@ class Rebuilding:
             self._announced(), known.revised_through
         )
 
+    def _has_stale_ranks(self, position: str) -> bool:
+        """Whether consumers may have heard later ranks than Redis remembers.
+
+        Those moves cannot be repeated under their ids, so announcing begins anew from the boards.
+        """
+        head = self._head
+        is_revised = head.revision < self._saved.head.revision
+        return bool(head.origin) and (is_revised or is_before(head.position, position))
+
     def _observe(self, entries: list[Entry], changes: Changes) -> None:
         self._position = entries[-1][0] if entries else self._position
         self._rejections += changes.rejections
@@ -153,7 +165,7 @@ class Rebuilding:
         if head.origin and head.revision + 1 == self._saved.head.revision and not gone:
             for some in StoredState(realm, head).account_ids(BATCH):
                 gone |= dict.fromkeys(set(some) - accounts)
-        for key in (keys.answers, keys.receipts, keys.digests, *map(keys.ranks, head.totals.pools)):
+        for key in (keys.answers, keys.receipts, keys.digests):
             commit.write("UNLINK", key)
         if not gone and self._bookmarks.groups and self._skips_changes():
             watch.record_loss(realm, watch.Loss("erasure_unannounced", position))
