@@ -106,8 +106,8 @@ def tear_a_write(storm):
 
 
 def delete_a_key(storm):
-    name = storm.dice.choice(["realm", "events", "accounts", "games", "journal", "ratings:fast"])
-    storm.redis_server.redis.delete(storm.site.key(name))
+    names = "realm", "events", "accounts", "games", "journal", "ratings:fast", "board:fast", "names"
+    storm.redis_server.redis.delete(storm.site.key(storm.dice.choice(names)))
 
 
 def flush_scripts(storm):

@@ -181,6 +181,16 @@ class Operations(RuleBasedStateMachine):
         self.snapshot = self.site.snapshot() if remember else {}
 
     @rule()
+    def lose_the_boards(self):
+        self.work()
+        self.each_announcement_is_made_once()
+        boards, ranks = self.site.boards(), self.ranks_heard.copy()
+        self.site.redis.delete(self.site.key("names"), *self.site.redis.keys("*:board:*"))
+        self.work()
+        self.each_announcement_is_made_once()
+        assert (self.site.boards(), self.ranks_heard) == (boards, ranks)
+
+    @rule()
     def take_a_snapshot(self):
         self.snapshot = self.site.snapshot()
 

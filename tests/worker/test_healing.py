@@ -7,11 +7,12 @@ import pytest
 
 from rating_schemas import RatingChanged
 from rating_worker import Client, RatingError
+from rating_worker.errors import StateDamaged
 from rating_worker.operations.healing import stream
 from rating_worker.operations.rebuilding.refold import Refold
 from rating_worker.store.database.saved_log import SavedLog
 from rating_worker.store.state.log import Log
-from tests.support.events import adopted, annulled, as_fields, game, games
+from tests.support.events import adopted, annulled, as_fields, correction, game, games
 from tests.support.servers import RedisServer, tear_last_commit, until
 from tests.support.site import Site, cli
 
@@ -216,6 +217,30 @@ def test_unreadable_state_is_built_again(site):
     site.redis.hset(site.key("ratings:fast"), "ana", "junk")
     site.rate(game())
     assert site.assert_exact().counts == {"rated": 2}
+
+
+@pytest.mark.parametrize("key", ["board:fast", "names"])
+@pytest.mark.parametrize("worker", ["stopped", "idle", "busy"])
+def test_a_lost_board_or_index_is_not_taken_for_an_empty_one(site, key, worker):
+    site.rate(*games(30))
+    loop, members = site.commit_loop(), site.redis.zcard(site.key(key))
+    site.redis.delete(site.key(key))
+    assert key in site.warnings("state_damaged")
+    site.send(*[game()] * (worker == "busy"))
+    if worker != "stopped":
+        with pytest.raises(StateDamaged, match=key):
+            loop.step(0)
+    site.rate()
+    assert site.redis.zcard(site.key(key)) == members + 2 * (worker == "busy")
+    site.cli("verify")
+
+
+def test_a_board_that_everybody_has_left_is_no_damage(site):
+    site.rate(game())
+    site.rate(*(correction("player.hidden", player_id=it, hidden=True) for it in ("ana", "ben")))
+    assert not site.redis.exists(site.key("board:fast"), site.key("names"))
+    site.rate(game(white="cy", black="di"))
+    assert (site.status()["healed"], site.status()["problems"]) == ([], ["no_worker"])
 
 
 def test_lost_state_beside_whole_streams_is_not_announced_again(site):

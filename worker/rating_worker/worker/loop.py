@@ -14,7 +14,7 @@ from rating_worker.ledger.working import WorkingState
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store.database.saved_log import SavedLog
 from rating_worker.store.state.commit import Commit
-from rating_worker.store.state.damage import require_tables
+from rating_worker.store.state.damage import require_boards, require_tables
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.stored import StoredState
 from rating_worker.store.state.writing import write_accounts
@@ -122,7 +122,9 @@ class CommitLoop:
         backlog, self._at_the_end = feed.has_more, not feed.has_more
         is_news = batch.entries or (batch.consumed, batch.lost) != (self._consumed, self._lost)
         if not (earlier or is_news) and feed.is_mirrored:
-            self._run(self._checks())
+            checks = self._checks()
+            require_boards(checks, self._realm.keys, self._state.totals)
+            self._run(checks)
             if not self._saved.is_current():
                 raise Overtaken
             return False

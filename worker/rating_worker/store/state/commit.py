@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from rating_worker.errors import Overtaken, StateDamaged
 from rating_worker.store.connection.scripts import script
 from rating_worker.store.connection.server import Argument, Server, pack
+from rating_worker.store.state.keys import StateKeys
 
 # Lua's unpack fails at 8,000 values. The number is even, so that no pair is split.
 _MOST_ARGUMENTS = 4000
-_CHECKS = ("absent", "token", "entry", "type")
+_CHECKS = ("absent", "token", "entry", "type", "kept")
 
 
 def fresh_token() -> str:
@@ -44,6 +45,16 @@ class Commit:
         if must_exist or self._types.get(key) != redis_type:
             self._types[key] = redis_type
             self._step("type", key, redis_type, "required" if must_exist else "optional")
+
+    def require_kept(self, keys: StateKeys, key: str) -> None:
+        """Fails if the key is gone, though it had members when it was last tracked."""
+        self.require_type(keys.filled, "hash")
+        self._step("kept", key, keys.filled, key.removeprefix(keys.prefix))
+
+    def track(self, keys: StateKeys, key: str) -> None:
+        """Like `require_kept`, and notes whether the key has members. Call after writing it."""
+        self.require_type(keys.filled, "hash")
+        self._step("track", key, keys.filled, key.removeprefix(keys.prefix))
 
     def write(self, command: str, key: str, *arguments: Argument) -> None:
         self._step(command, key, *arguments)

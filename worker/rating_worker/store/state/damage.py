@@ -28,6 +28,16 @@ def require_tables(commit: Commit, keys: StateKeys, totals: Totals) -> None:
         commit.require_type(key, redis_type, must_exist=True)
 
 
+def require_boards(commit: Commit, keys: StateKeys, totals: Totals) -> None:
+    """For an idle worker. A commit that writes one of these keys checks it anyway."""
+    for key in _may_be_empty(keys, totals.all_time_pools_in_use):
+        commit.require_kept(keys, key)
+
+
+def _may_be_empty(keys: StateKeys, pools: list[str]) -> list[str]:
+    return [keys.names, *map(keys.board, pools)]
+
+
 def find_damage(
     server: Server, keys: Keys, totals: Totals, offloaded: Offloaded, only_lost: bool = False
 ) -> Iterator[StateDamaged]:
@@ -38,3 +48,15 @@ def find_damage(
     for (key, redis_type), found_type in zip(implied.items(), found, strict=True):
         if found_type == b"none" or not (only_lost or found_type == redis_type.encode()):
             yield StateDamaged(f"The key {key} is gone, or is no {redis_type}")
+    if server.call("TYPE", keys.filled) == b"hash":
+        for key in _lost_though_filled(server, keys, totals):
+            yield StateDamaged(f"The key {key} is gone")
+
+
+def _lost_though_filled(server: Server, keys: Keys, totals: Totals) -> list[str]:
+    candidates = _may_be_empty(keys, totals.pools)
+    filled = "HMGET", keys.filled, *(key.removeprefix(keys.prefix) for key in candidates)
+    # Ask before and after, since a commit may empty or fill a key in between.
+    before, *found, after = server.pipeline([filled, *(("TYPE", it) for it in candidates), filled])
+    rows = zip(candidates, before, found, after, strict=True)
+    return [key for key, was, found_type, still in rows if was and still and found_type == b"none"]

@@ -32,6 +32,9 @@ class StateKeys:
         self.other_games = f"{prefix}other-games"
         # Hash: bucket -> a fingerprint of each game id and event id that is in the database.
         self.fingerprints = f"{prefix}fingerprints"
+        # Hash: which of the boards and `names` have members. Redis keeps no empty key, so only this
+        # tells a lost one from an empty one. Its fields are the keys' names without the prefix.
+        self.filled = f"{prefix}filled"
 
     def ratings(self, pool: str) -> str:
         return f"{self.prefix}ratings:{pool}"
@@ -42,7 +45,7 @@ class StateKeys:
     def tables(self, pools: list[str]) -> list[str]:
         """Every key that the fold fills."""
         private = self.accounts, self.games, self.event_ids, self.journal, self.rejected, self.names
-        indexes = self.landmarks, self.other_games, self.fingerprints
+        indexes = self.landmarks, self.other_games, self.fingerprints, self.filled
         return [*private, *indexes, *map(self.ratings, pools), *map(self.board, pools)]
 
 

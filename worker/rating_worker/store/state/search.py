@@ -99,6 +99,8 @@ def write_terms(commit: Commit, keys: StateKeys, changes: Changes) -> None:
         if arguments:
             commit.require_type(keys.names, "zset")
             commit.write_many(command, keys.names, arguments)
+    if stale or current:
+        commit.track(keys, keys.names)
 
 
 class SearchIndex:

@@ -36,7 +36,9 @@ def write_records(commit: Commit, keys: StateKeys, changes: Changes) -> dict[int
     write_members(commit, keys.landmarks, landmarks_of(changes.pages))
     complete = [COMPLETE] if 0 in changes.pages else []
     write_members(commit, keys.other_games, complete + other_games_of(changes.pages))
-    write_members(commit, keys.names, terms_without_accounts(changes))
+    if terms := terms_without_accounts(changes):
+        write_members(commit, keys.names, terms)
+        commit.track(keys, keys.names)
     _write(commit, "SADD", keys.event_ids, list(changes.event_ids))
     rejected: list[Argument] = []
     for rejection in changes.rejections:
@@ -66,6 +68,7 @@ def write_accounts(commit: Commit, keys: StateKeys, changes: Changes, state: Wor
             commit.write_lines("ZREM", keys.board(pool), _column(unlisted))
         ratings = _encode_lines([standing.rating for standing in standings.values()])
         _write_column(commit, "ZADD", keys.board(pool), standings, ratings)
+        commit.track(keys, keys.board(pool))
 
     rows = formats.encode_accounts(changes.accounts.values(), _BETWEEN_ROWS)
     _write_column(commit, "HSET", keys.accounts, changes.accounts, rows, _BETWEEN_ROWS)

@@ -57,6 +57,21 @@ function check.type(key, wanted, presence)
   end
 end
 
+function check.kept(key, filled, name)
+  if redis.call('TYPE', key)['ok'] == 'none' and redis.call('HGET', filled, name) then
+    return 'missing ' .. key
+  end
+end
+
+check.track = check.kept
+function write.track(key, filled, name)
+  if redis.call('TYPE', key)['ok'] == 'none' then
+    redis.call('HDEL', filled, name)
+  else
+    redis.call('HSET', filled, name, 1)
+  end
+end
+
 function check.publish(stream, event_type)
   check_allowed('XADD', stream, '*', 'type', event_type)
 end
