@@ -317,6 +317,58 @@ def test_no_redis_is_healed_from_a_database_that_the_realm_has_left(site, tmp_pa
     assert site.standings()["fast", "ana"]["games"] == 4
 
 
+def test_the_database_that_was_left_needs_force_even_if_the_later_one_is_gone(site, tmp_path):
+    old, new = (["--database", f"sqlite:///{tmp_path}/{name}.db"] for name in ("old", "new"))
+    for database in (old, new):
+        site.send(game())
+        site.cli("run", "--drain", *database)
+    for file in tmp_path.glob("new.db*"):
+        file.unlink()
+    site.redis.flushall()
+    assert "replay --force" in site.cli("run", "--drain", *old, status=1).err
+    site.cli("replay", "--force", *old)
+    site.cli("run", "--drain", *old)
+    assert site.standings()["fast", "ana"]["games"] == 1
+
+
+def test_a_new_database_for_an_emptied_redis_names_the_one_before(site, tmp_path):
+    old, new = (["--database", f"sqlite:///{tmp_path}/{name}.db"] for name in ("old", "new"))
+    site.send(game())
+    assert "database_replaced" not in site.cli("run", "--drain", *old).err
+    site.redis.flushall()
+    assert f"from the database {tmp_path}/old.db" in site.cli("run", "--drain", *new).err
+    site.cli("run", "--drain", *old)
+    assert site.standings()["fast", "ana"]["games"] == 1
+
+
+def test_a_restore_follows_a_worker_that_could_not_make_its_database(site, tmp_path):
+    site.rate(*games(10), ruleset="pawnly")
+    standings = site.standings()
+    site.cli("archive", tmp_path / "archive")
+    site.start_afresh()
+    database = "--database", f"sqlite:///{tmp_path}/later/ratings.db"
+    site.cli("run", "--drain", *database, status=1)
+    site.cli("restore", tmp_path / "archive", *database, status=1)
+    (tmp_path / "later").mkdir()
+    site.cli("restore", tmp_path / "archive", *database)
+    assert (site.standings(), site.status()["ruleset"]) == (standings, "pawnly")
+
+
+def test_a_rollback_repeats_each_notice_of_an_erasure_under_its_own_id(site):
+    def notices():
+        erased = (it for it in site.changes() if it["type"] == "player.erased")
+        return {it["event_id"]: it["player_id"] for it in erased}
+
+    leavers = [f"leaver-{number}" for number in (3, 1, 5, 2, 4)]
+    site.rate(*(game(white=it) for it in leavers))
+    snapshot = site.snapshot()
+    site.cli("erase", *leavers)
+    heard = notices()
+    site.roll_back(snapshot)
+    site.rate()
+    assert (len(heard), notices()) == (5, heard)
+
+
 def test_a_lost_notice_of_an_erasure_is_reported_and_can_be_sent_again(site):
     site.redis.xgroup_create(site.key("changes"), "notifier", mkstream=True)
     site.rate(game(white="alice77"))

@@ -161,7 +161,7 @@ def replay(
         note(f"{result.missing:,} entries that the realm had applied are missing from this result.")
     if lost := result.recovered:
         note(
-            f"The archive has {lost.entries:,} entries that the realm had lost. "
+            f"The archive has {counted(lost.entries, 'entry')} that the realm had lost. "
             f"Have the game server resend all games since {when(id_time(lost.through))} UTC."
         )
     if result.needs_force:

@@ -30,8 +30,8 @@ _SETTINGS = (
 class Postgresql:
     errors: tuple[type[Exception], ...] = (psycopg.Error,)
     cure = (
-        "Check that it is up and has room, this role's password and rights, and that no other "
-        "program keeps a transaction open"
+        "Check that it is up and has room, this role's rights, its password in the URL or in "
+        "PGPASSWORD, and that no other program keeps a transaction open"
     )
 
     def __init__(self, url: str) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import structlog
 
 from rating_worker.errors import (
     DatabaseFailure,
@@ -15,6 +16,7 @@ from rating_worker.errors import (
     SettingError,
     WrongDatabase,
 )
+from rating_worker.ledger.state import Origin
 from rating_worker.rules.ruleset import Ruleset
 from rating_worker.store import formats
 from rating_worker.store.database.choice import DatabaseNote
@@ -34,6 +36,8 @@ from rating_worker.store.state.realm import Head, Realm
 from rating_worker.store.state.watch import any_worker_lives
 from rating_worker.wire.entries import Entry
 from rating_worker.wire.ids import START, is_before, latest
+
+log = structlog.get_logger()
 
 _PAUSE_MILLISECONDS = 500
 
@@ -84,7 +88,10 @@ def attach(
         not (note or head.totals.entries) and database.location.file != realm.databases.default_file
     ):
         former = _forgotten_default(realm, saved, archived)
-    saved = saved or _create(realm, database, former, if_new, archived)
+    if not saved:
+        saved = _create(realm, database, former, if_new, archived)
+        if not (former or archived):
+            _warn_if_replacing(realm, note, database)
     on_open(saved.head.id)
     if former:
         _copy(former, saved)
@@ -132,9 +139,7 @@ def _successor(realm: Realm, head: Head, saved: SavedLog) -> SavedLog | None:
     place, later = parse_url(saved.head.moved_to), None
     with suppress(DatabaseFailure, SettingError):
         later = SavedLog.open(realm.databases.open(place))
-        if not (later and later.head.realm == realm.name):
-            return None
-    if later is None or realm.databases.given:
+    if not (later and later.head.realm == realm.name) or realm.databases.given:
         raise WrongDatabase(
             f"This realm has moved on from the {saved.database} to the {place}. Give that with "
             "--database. If it is gone for good, `rating-worker replay --force` goes back to the "
@@ -204,10 +209,14 @@ def _create(
     head = realm.head()
     if (file := database.location.file) == realm.databases.default_file and file:
         _make_folder(file.parent)
-    origin = former.head.origin if former else archived.origin if archived else None
-    if not origin or (head.origin and not former):
+    if former:
+        origin: Origin | None = former.head.origin
+    elif archived:
+        origin = head.origin or archived.origin
+    else:
         head = realm.start(if_new)
         origin = head.origin
+    assert origin
     streams = {it: getattr(former.head, it) for it in realm.streams} if former else realm.streams
     return SavedLog.create(
         database,
@@ -217,6 +226,19 @@ def _create(
         missing=head.totals.entries,
         **streams,
     )
+
+
+def _warn_if_replacing(realm: Realm, note: DatabaseNote | None, new: Database) -> None:
+    """No refusal, since an empty Redis with a new database is also how tests start afresh."""
+    choice = realm.databases
+    if note or choice.signpost.exists():
+        old = parse_url(note.url) if note else choice.without_redis
+        log.warning(
+            "database_replaced",
+            detail=f"The {new} is new, and gets only what Redis has. Nothing was copied from "
+            f"the {old}, which this realm had before. If Redis has lost games, stop the workers, "
+            "and start them on that database or its backup.",
+        )
 
 
 def _make_folder(folder: Path) -> None:

@@ -14,6 +14,7 @@ from rating_worker.store.history.segments import NEXT_MANIFEST, Archive
 from rating_worker.store.state import watch
 from rating_worker.store.state.realm import Head, Realm
 from rating_worker.wire.ids import START, id_before, is_before, latest
+from rating_worker.words import counted
 
 
 def open_archive(realm: Realm, directory: Path) -> Archive:
@@ -92,9 +93,9 @@ def surplus(history: FullLog, archive: Archive, live: Head) -> int:
 def refuse_surplus(history: FullLog, archive: Archive, live: Head) -> None:
     if entries := surplus(history, archive, live):
         raise RatingError(
-            f"{archive.directory} has {entries:,} entries that this realm lacks. If it is this "
-            "realm's archive, then Redis and the database have both lost them: bring them back "
-            f"with `rating-worker replay --archive {archive.directory}`."
+            f"{archive.directory} has {counted(entries, 'entry')} that this realm lacks. If it is "
+            "this realm's archive, then Redis and the database have both lost them: bring them "
+            f"back with `rating-worker replay --archive {archive.directory}`."
         )
 
 
