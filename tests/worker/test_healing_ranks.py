@@ -133,3 +133,18 @@ def test_a_rollback_to_before_a_replay_announces_no_old_move_anew(site, games_be
     site.rate()
     assert ranks(site)[-1] == heard[-1]
     assert all(each in heard for each in ranks(site))
+
+
+@pytest.mark.parametrize("kept", [20, 50, 80])
+def test_the_oldest_change_that_redis_kept_may_be_from_the_middle_of_a_batch(site, kept):
+    start(site, TOP)
+    site.rate(*games(50))
+    site.rate(*games(50, seed=2))
+    heard = ranks(site)
+    site.redis.xtrim(site.key("changes"), kept, approximate=False)
+    site.rate(game())
+    heard, before = heard + ranks(site), site.changes()
+    site.redis.flushall()
+    site.rate()
+    assert site.changes()[-len(before) :] == before
+    assert all(each in heard for each in ranks(site))

@@ -116,7 +116,9 @@ class Rebuilding:
         if self._restoring:
             return self._restoring.manifest.last_id
         if self._has_lost_changes:
-            return id_before(self._bookmarks.changes)
+            # Ranks are announced once a batch, so beginning within one would announce other moves.
+            table, last_id = self._saved.table, self._saved.head.last_id
+            return id_before(table.first_of_chunk(self._bookmarks.changes, last_id))
         return self._head.position if self._head.origin else self._realm.announced_through()
 
     def _skips_changes(self) -> bool:

@@ -81,6 +81,14 @@ class LogTable:
         query = f"SELECT last FROM {self.name} WHERE last < ? ORDER BY last DESC LIMIT 1"
         return next((_id(last) for (last,) in self.database.read(query, [_key(log_id)])), START)
 
+    def first_of_chunk(self, log_id: str, last_id: str) -> str:
+        """The first id of the chunk that has this entry, or else `log_id` itself."""
+        chunks, _ = next(self.rows(self.end_of_row_before(log_id), last_id), ([], 0))
+        for chunk in chunks:
+            if id_order(chunk[0][0]) <= id_order(log_id) <= id_order(chunk[-1][0]):
+                return chunk[0][0]
+        return log_id
+
     def newest_saved_by(self, milliseconds: int, after: str) -> str:
         """The id of the newest entry saved by that time, or `after` if none after it was."""
         query = (

@@ -233,11 +233,12 @@ def _warn_if_replacing(realm: Realm, note: DatabaseNote | None, new: Database) -
     choice = realm.databases
     if note or choice.signpost.exists():
         old = parse_url(note.url) if note else choice.without_redis
+        is_same = old.without_password == new.location.without_password
+        what = "was gone or empty" if is_same else f"has nothing from the {old} before it"
         log.warning(
             "database_replaced",
-            detail=f"The {new} is new, and gets only what Redis has. Nothing was copied from "
-            f"the {old}, which this realm had before. If Redis has lost games, stop the workers, "
-            "and start them on that database or its backup.",
+            detail=f"The {new} {what}, so it gets only what Redis has. If Redis has lost games, "
+            "stop the workers, and start them on the former database or its backup.",
         )
 
 
