@@ -121,6 +121,10 @@ class Storm(ExitStack):
 
     def _prove(self):
         site, producer, consumer = self.site, self.producer, self.consumer
+        if self.kind in ("sentinel", "cluster"):
+            # One failover can bring on another, which would roll Redis back under the comparison.
+            self.settled()
+            self.wait_for_progress()
         producer.makes_games = False
         self._wait(lambda: not producer.unanswered)
         producer.stop.set()
