@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import traceback
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -28,7 +29,9 @@ STORMS_AT_A_TIME = 3
 def weather(server, seed, database, kind, faults):
     os.environ["RATING_TEST_SERVER"] = server
     storm = Storm(kind, database, seed)
-    storm.run(faults)
+    with tempfile.TemporaryDirectory() as data_folder:
+        os.environ["XDG_DATA_HOME"] = data_folder
+        storm.run(faults)
     return storm.faults, storm.producer.games, storm.takeovers
 
 
