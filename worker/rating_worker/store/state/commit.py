@@ -49,12 +49,12 @@ class Commit:
     def require_kept(self, keys: StateKeys, key: str) -> None:
         """Fails if the key is gone, though it had members when it was last tracked."""
         self.require_type(keys.filled, "hash")
-        self._step("kept", key, keys.filled, key.removeprefix(keys.prefix))
+        self._step("kept", key, keys.filled, keys.filled_field(key))
 
     def track(self, keys: StateKeys, key: str) -> None:
         """Like `require_kept`, and notes whether the key has members. Call after writing it."""
         self.require_type(keys.filled, "hash")
-        self._step("track", key, keys.filled, key.removeprefix(keys.prefix))
+        self._step("track", key, keys.filled, keys.filled_field(key))
 
     def write(self, command: str, key: str, *arguments: Argument) -> None:
         self._step(command, key, *arguments)

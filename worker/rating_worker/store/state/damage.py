@@ -55,7 +55,7 @@ def find_damage(
 
 def _lost_though_filled(server: Server, keys: Keys, totals: Totals) -> list[str]:
     candidates = _may_be_empty(keys, totals.pools)
-    filled = "HMGET", keys.filled, *(key.removeprefix(keys.prefix) for key in candidates)
+    filled = "HMGET", keys.filled, *map(keys.filled_field, candidates)
     # Ask before and after, since a commit may empty or fill a key in between.
     before, *found, after = server.pipeline([filled, *(("TYPE", it) for it in candidates), filled])
     rows = zip(candidates, before, found, after, strict=True)

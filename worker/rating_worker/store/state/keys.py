@@ -33,7 +33,7 @@ class StateKeys:
         # Hash: bucket -> a fingerprint of each game id and event id that is in the database.
         self.fingerprints = f"{prefix}fingerprints"
         # Hash: which of the boards and `names` have members. Redis keeps no empty key, so only this
-        # tells a lost one from an empty one. Its fields are the keys' names without the prefix.
+        # tells a lost one from an empty one.
         self.filled = f"{prefix}filled"
 
     def ratings(self, pool: str) -> str:
@@ -41,6 +41,10 @@ class StateKeys:
 
     def board(self, pool: str) -> str:
         return f"{self.prefix}board:{pool}"
+
+    def filled_field(self, key: str) -> str:
+        """Without the prefix, so that it still holds after a staged generation is renamed."""
+        return key.removeprefix(self.prefix)
 
     def tables(self, pools: list[str]) -> list[str]:
         """Every key that the fold fills."""
